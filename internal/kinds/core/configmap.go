@@ -1,0 +1,52 @@
+package core
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+func configMaps() *registry.Resource {
+	return registry.Define(registry.Kind[*corev1.ConfigMap]{
+		Names:          namespaced("ConfigMap", "configmaps", "cm"),
+		Validate:       validateConfigMap,
+		ValidateUpdate: validateConfigMapUpdate,
+		Columns: []registry.Column[*corev1.ConfigMap]{
+			registry.NameColumn[*corev1.ConfigMap](),
+			registry.Number("Data", corev1.ConfigMap{}.SwaggerDoc()["data"],
+				func(c *corev1.ConfigMap) int { return len(c.Data) + len(c.BinaryData) }).As("string"),
+			registry.AgeColumn[*corev1.ConfigMap](),
+		},
+	})
+}
+
+func validateConfigMap(f check.Field, c *corev1.ConfigMap) {
+	f.Meta(c, check.Namespaced, check.SubdomainName)
+	size := 0
+	for key, value := range c.Data {
+		entry := f.Child("data").Key(key)
+		entry.Format(key, validation.IsConfigMapKey)
+		if _, twice := c.BinaryData[key]; twice {
+			entry.Invalid(key, "duplicate of key present in binaryData")
+		}
+		size += len(value)
+	}
+	for key, value := range c.BinaryData {
+		f.Child("binaryData").Key(key).Format(key, validation.IsConfigMapKey)
+		size += len(value)
+	}
+	if size > corev1.MaxSecretSize {
+		f.Child("").TooLong(corev1.MaxSecretSize)
+	}
+}
+
+func validateConfigMapUpdate(f check.Field, c, old *corev1.ConfigMap) {
+	f.MetaUpdate(c, old)
+	if sealed(f, c.Immutable, old.Immutable) {
+		sealedField(f.Child("data"), c.Data, old.Data)
+		sealedField(f.Child("binaryData"), c.BinaryData, old.BinaryData)
+	}
+	validateConfigMap(f, c)
+}

@@ -1,0 +1,30 @@
+// Package kinds lists the built-in resources. Each API group's rules are in a package below it.
+package kinds
+
+import (
+	"slices"
+
+	"github.com/keelson/keelson/internal/kinds/coordination"
+	"github.com/keelson/keelson/internal/kinds/core"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// Config holds the server's settings that kinds depend on.
+type Config struct {
+	Core core.Config
+}
+
+// Resources returns every built-in row, with groups and versions in the order of discovery.
+func Resources(config Config) []*registry.Resource {
+	return slices.Concat(
+		core.Resources(config.Core),
+		coordination.Resources(),
+	)
+}
+
+// Bootstrap returns the objects that a server creates at start where they are missing.
+func Bootstrap() []registry.Object {
+	return slices.Concat(
+		core.Bootstrap(),
+	)
+}

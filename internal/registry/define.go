@@ -1,0 +1,97 @@
+package registry
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+)
+
+// Define returns the row for a kind, with its subresources.
+func Define[T Object](kind Kind[T]) *Resource {
+	r := &Resource{
+		Names: kind.complete(),
+		Body:  kind.GroupVersion.WithKind(kind.Kind),
+		Type:  structOf[T](),
+		rules: eraseKind(kind),
+	}
+	if kind.Source != nil {
+		r.Verbs = []Verb{Get, List}
+	} else {
+		r.Verbs = []Verb{Create, Delete, DeleteCollection, Get, List, Patch, Update, Watch}
+		r.Storage = kind.Storage
+		r.Storage.Collection = cmp.Or(r.Storage.Collection, kind.Plural)
+		r.Storage.Version = cmp.Or(r.Storage.Version, kind.GroupVersion)
+	}
+	r.Verbs = slices.DeleteFunc(r.Verbs, func(verb Verb) bool { return slices.Contains(kind.Without, verb) })
+	if r.Storage.Encoding.Encode == nil {
+		r.Storage.Encoding = protobufEncoding(r.Type)
+	}
+
+	for _, facet := range kind.Facets {
+		r.adopt(facetRow(r, facet))
+	}
+	if kind.Scale != nil {
+		r.adopt(&Resource{
+			Subresource: "scale", Verbs: []Verb{Get, Patch, Update},
+			Body: autoscalingv1.SchemeGroupVersion.WithKind("Scale"), Type: reflect.TypeFor[autoscalingv1.Scale](),
+			rules: Kind[Object]{Columns: scaleColumns()}, scale: eraseScale(*kind.Scale),
+		})
+	}
+	for _, action := range kind.Actions {
+		r.adopt(action)
+	}
+	for _, connection := range kind.Connections {
+		r.adopt(&Resource{
+			Subresource: connection.Name, Verbs: connection.Verbs,
+			Body: kind.GroupVersion.WithKind(connection.Kind), Connection: &connection,
+		})
+	}
+	slices.SortFunc(r.Subresources, func(a, b *Resource) int { return strings.Compare(a.Subresource, b.Subresource) })
+	return r
+}
+
+// DefineVersion returns the row for a second version of a kind, whose objects
+// are kept as the first version's. The rules in kind see only the second.
+// Its selectable fields are the first version's, under FieldAliases if it has any.
+func DefineVersion[T, Stored Object](first *Resource, kind Kind[T], toStored func(T) Stored, fromStored func(Stored) T) *Resource {
+	kind.Storage = first.Storage
+	kind.Storage.Encoding = convertedEncoding(first, toStored, fromStored)
+	for _, field := range first.rules.Fields {
+		kind.Fields = append(kind.Fields, Field[T]{field.Name, func(obj T) string { return field.Value(toStored(obj)) }})
+	}
+	r := Define(kind)
+	r.onlyAliases = len(kind.FieldAliases) > 0
+	return r
+}
+
+func (r *Resource) adopt(sub *Resource) {
+	sub.Names, sub.Parent, sub.Storage = r.Names, r, r.Storage
+	r.Subresources = append(r.Subresources, sub)
+}
+
+func facetRow[T Object](parent *Resource, facet Facet[T]) *Resource {
+	rules := parent.rules
+	rules.Begin = eraseBegin(facet.Begin)
+	rules.PrepareUpdate = erasePair(facet.Prepare)
+	rules.Generation = eraseCompare(facet.Generation)
+	rules.ValidateUpdate = erasePair(facet.Validate)
+	rules.Warn = eraseCompare(facet.Warn)
+	rules.Untracked = facet.Untracked
+	rules.CreateOnUpdate = false
+	verbs := facet.Only
+	if verbs == nil {
+		verbs = []Verb{Get, Patch, Update}
+	}
+	return &Resource{Subresource: facet.Name, Verbs: verbs, Body: parent.Body, Type: parent.Type, rules: rules}
+}
+
+func (n Names) complete() Names {
+	n.Singular = cmp.Or(n.Singular, strings.ToLower(n.Kind))
+	n.ListKind = cmp.Or(n.ListKind, n.Kind+"List")
+	return n
+}
+
+func structOf[T Object]() reflect.Type { return reflect.TypeFor[T]().Elem() }

@@ -1,0 +1,59 @@
+package registry
+
+import (
+	"context"
+	"reflect"
+)
+
+// An Encoding turns a row's objects into stored bytes and back. The bytes are
+// protobuf without an envelope, or JSON.
+type Encoding struct {
+	Encode func(ctx context.Context, obj Object) ([]byte, error)
+	// Decode takes many at once, so that a conversion webhook is called once for a list.
+	Decode func(ctx context.Context, stored [][]byte) ([]Object, error)
+	// Shape is stored with the bytes. Unless Converts is set, bytes of the
+	// row's own Shape are served as they are, and never decoded for a read.
+	Shape    string
+	Converts bool
+}
+
+type protobufMessage interface {
+	Marshal() ([]byte, error)
+	Unmarshal(data []byte) error
+}
+
+func protobufEncoding(structType reflect.Type) Encoding {
+	return Encoding{
+		Encode: func(_ context.Context, obj Object) ([]byte, error) { return obj.(protobufMessage).Marshal() },
+		Decode: func(_ context.Context, stored [][]byte) ([]Object, error) {
+			objects := make([]Object, len(stored))
+			for i, data := range stored {
+				objects[i] = reflect.New(structType).Interface().(Object)
+				if err := objects[i].(protobufMessage).Unmarshal(data); err != nil {
+					return nil, err
+				}
+			}
+			return objects, nil
+		},
+	}
+}
+
+func convertedEncoding[T, Stored Object](first *Resource, toStored func(T) Stored, fromStored func(Stored) T) Encoding {
+	inner := first.Storage.Encoding
+	return Encoding{
+		Encode: func(ctx context.Context, obj Object) ([]byte, error) {
+			stored := toStored(obj.(T))
+			first.Default(stored)
+			return inner.Encode(ctx, stored)
+		},
+		Decode: func(ctx context.Context, stored [][]byte) ([]Object, error) {
+			objects, err := inner.Decode(ctx, stored)
+			for i, obj := range objects {
+				objects[i] = fromStored(obj.(Stored))
+			}
+			return objects, err
+		},
+		Shape:    inner.Shape,
+		Converts: true,
+	}
+}

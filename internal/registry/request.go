@@ -1,0 +1,108 @@
+package registry
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/authentication/user"
+)
+
+// A Request is one use of a verb, by a client or by the server itself.
+type Request struct {
+	Context  context.Context
+	Registry *Registry
+	User     user.Info
+	Verb     Verb
+	Resource *Resource
+	// Namespace is empty for a cluster-scoped resource. Name is empty for a collection.
+	Namespace, Name string
+	DryRun          bool
+	// Manager is the name under which the request's fields are tracked.
+	Manager string
+	// Notes may be nil, if nobody would read them.
+	Notes *Notes
+}
+
+// Notes collect what a request has to say besides its answer. They are safe for concurrent use.
+type Notes struct {
+	mu          sync.Mutex
+	warnings    []string
+	annotations map[string]string
+}
+
+// Warn adds warnings for the client. Repeated ones are dropped.
+func (n *Notes) Warn(warnings ...string) {
+	if n == nil || len(warnings) == 0 {
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, warning := range warnings {
+		if warning != "" && len(n.warnings) < maxWarnings && !slices.Contains(n.warnings, warning) {
+			n.warnings = append(n.warnings, warning)
+		}
+	}
+}
+
+// maxWarnings is more than fit in an answer's headers.
+const maxWarnings = 1024
+
+// Warnings returns the warnings so far.
+func (n *Notes) Warnings() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Clip(n.warnings)
+}
+
+// Annotate adds an annotation for the audit log. The first value of a key stays.
+func (n *Notes) Annotate(key, value string) {
+	if n == nil {
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.annotations == nil {
+		n.annotations = map[string]string{}
+	}
+	if _, taken := n.annotations[key]; !taken {
+		n.annotations[key] = value
+	}
+}
+
+// Annotations returns a copy of the annotations so far.
+func (n *Notes) Annotations() map[string]string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return maps.Clone(n.annotations)
+}
+
+// Admission is what the registry needs of the admission chain.
+type Admission interface {
+	// Mutate may change a.Object, in place.
+	Mutate(a *Attributes) error
+	Validate(a *Attributes) error
+}
+
+// An Operation is a kind of write, as admission sees it. A patch is a create or an update.
+type Operation string
+
+// The operations.
+const (
+	Creating   Operation = "CREATE"
+	Updating   Operation = "UPDATE"
+	Deleting   Operation = "DELETE"
+	Connecting Operation = "CONNECT"
+)
+
+// Attributes describe a write that awaits admission.
+type Attributes struct {
+	*Request
+	Operation Operation
+	// Object is nil when deleting, and Old when creating. Both are of the Resource's body kind.
+	Object, Old Object
+	// Options are the CreateOptions, UpdateOptions or DeleteOptions.
+	Options runtime.Object
+}
