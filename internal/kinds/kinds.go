@@ -6,6 +6,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kinds/coordination"
 	"github.com/keelson/keelson/internal/kinds/core"
+	"github.com/keelson/keelson/internal/kinds/rbac"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -18,6 +19,7 @@ type Config struct {
 func Resources(config Config) []*registry.Resource {
 	return slices.Concat(
 		core.Resources(config.Core),
+		rbac.Resources(),
 		coordination.Resources(),
 	)
 }
@@ -26,5 +28,6 @@ func Resources(config Config) []*registry.Resource {
 func Bootstrap() []registry.Object {
 	return slices.Concat(
 		core.Bootstrap(),
+		rbac.Bootstrap(),
 	)
 }

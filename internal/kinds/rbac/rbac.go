@@ -1,0 +1,21 @@
+// Package rbac holds the kinds of rbac.authorization.k8s.io, and the policy that every server starts with.
+package rbac
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// Resources returns the group's rows.
+func Resources() []*registry.Resource {
+	return []*registry.Resource{clusterRoleBindings(), clusterRoles(), roleBindings(), roles()}
+}
+
+func names(kind, plural string, scope check.Scope) registry.Names {
+	return registry.Names{GroupVersion: rbacv1.SchemeGroupVersion, Kind: kind, Plural: plural, Namespaced: bool(scope)}
+}
+
+// validName asks the same of a prefix as of a whole name.
+func validName(name string, _ bool) []string { return check.PathSegmentName(name, false) }

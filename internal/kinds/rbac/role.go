@@ -1,0 +1,86 @@
+package rbac
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+func roles() *registry.Resource {
+	validate := func(f check.Field, r *rbacv1.Role) {
+		f.Meta(r, check.Namespaced, validName)
+		validateRules(f.Child("rules"), r.Rules, check.Namespaced)
+	}
+	return registry.Define(registry.Kind[*rbacv1.Role]{
+		Names:          names("Role", "roles", check.Namespaced),
+		CreateOnUpdate: true,
+		Validate:       validate,
+		ValidateUpdate: func(f check.Field, r, old *rbacv1.Role) {
+			validate(f, r)
+			f.MetaUpdate(r, old)
+		},
+	})
+}
+
+func clusterRoles() *registry.Resource {
+	return registry.Define(registry.Kind[*rbacv1.ClusterRole]{
+		Names:          names("ClusterRole", "clusterroles", check.ClusterScoped),
+		CreateOnUpdate: true,
+		Validate:       func(f check.Field, r *rbacv1.ClusterRole) { validateClusterRole(f, r, false) },
+		ValidateUpdate: func(f check.Field, r, old *rbacv1.ClusterRole) {
+			storedBadly := old.AggregationRule != nil &&
+				len(check.Run(func(f check.Field) { validateAggregation(f, old.AggregationRule, false) })) > 0
+			validateClusterRole(f, r, storedBadly)
+			f.MetaUpdate(r, old)
+		},
+	})
+}
+
+func validateClusterRole(f check.Field, r *rbacv1.ClusterRole, anyLabelValue bool) {
+	f.Meta(r, check.ClusterScoped, validName)
+	validateRules(f.Child("rules"), r.Rules, check.ClusterScoped)
+	if r.AggregationRule != nil {
+		validateAggregation(f.Child("aggregationRule"), r.AggregationRule, anyLabelValue)
+	}
+}
+
+func validateAggregation(f check.Field, rule *rbacv1.AggregationRule, anyLabelValue bool) {
+	f = f.Child("clusterRoleSelectors")
+	if len(rule.ClusterRoleSelectors) == 0 {
+		f.Required("at least one clusterRoleSelector required if aggregationRule is non-nil")
+	}
+	options := metavalidation.LabelSelectorValidationOptions{AllowInvalidLabelValueInSelector: anyLabelValue}
+	for i, selector := range rule.ClusterRoleSelectors {
+		f.Add(metavalidation.ValidateLabelSelector(&selector, options, f.Index(i).Path())...)
+		if parsed, err := metav1.LabelSelectorAsSelector(&selector); err != nil {
+			f.Index(i).Invalid(parsed, "invalid label selector.")
+		}
+	}
+}
+
+func validateRules(list check.Field, rules []rbacv1.PolicyRule, scope check.Scope) {
+	for i, rule := range rules {
+		f := list.Index(i)
+		if len(rule.Verbs) == 0 {
+			f.Child("verbs").Required("verbs must contain at least one value")
+		}
+		if urls := rule.NonResourceURLs; len(urls) > 0 {
+			if scope == check.Namespaced {
+				f.Child("nonResourceURLs").Invalid(urls, "namespaced rules cannot apply to non-resource URLs")
+			}
+			if len(rule.APIGroups)+len(rule.Resources)+len(rule.ResourceNames) > 0 {
+				f.Child("nonResourceURLs").Invalid(urls, "rules cannot apply to both regular resources and non-resource URLs")
+			}
+			continue
+		}
+		if len(rule.APIGroups) == 0 {
+			f.Child("apiGroups").Required("resource rules must supply at least one api group")
+		}
+		if len(rule.Resources) == 0 {
+			f.Child("resources").Required("resource rules must supply at least one resource")
+		}
+	}
+}
