@@ -4,6 +4,7 @@ package kinds
 import (
 	"slices"
 
+	"github.com/keelson/keelson/internal/kinds/apps"
 	"github.com/keelson/keelson/internal/kinds/coordination"
 	"github.com/keelson/keelson/internal/kinds/core"
 	"github.com/keelson/keelson/internal/kinds/rbac"
@@ -19,6 +20,7 @@ type Config struct {
 func Resources(config Config) []*registry.Resource {
 	return slices.Concat(
 		core.Resources(config.Core),
+		apps.Resources(config.Core.PodRules()),
 		rbac.Resources(),
 		coordination.Resources(),
 	)

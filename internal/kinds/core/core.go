@@ -26,6 +26,9 @@ func Resources(config Config) []*registry.Resource {
 	return []*registry.Resource{
 		configMaps(),
 		namespaces(),
+		pods(config),
+		podTemplates(config),
+		replicationControllers(config),
 		secrets(),
 		serviceAccounts(),
 	}

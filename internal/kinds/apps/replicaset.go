@@ -1,0 +1,82 @@
+package apps
+
+import (
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/kinds/podspec"
+	"github.com/keelson/keelson/internal/kinds/workload"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+type replicaSet = *appsv1.ReplicaSet
+
+func (r rules) replicaSets() *registry.Resource {
+	template := func(s replicaSet) *corev1.PodTemplateSpec { return &s.Spec.Template }
+	specDoc, statusDoc := appsv1.ReplicaSetSpec{}.SwaggerDoc(), appsv1.ReplicaSetStatus{}.SwaggerDoc()
+	return registry.Define(registry.Kind[replicaSet]{
+		Names: names("ReplicaSet", "replicasets", "rs"),
+		Default: func(s replicaSet) {
+			workload.Default(&s.Spec.Replicas, 1)
+			podspec.DefaultTemplate(&s.Spec.Template)
+		},
+		PrepareCreate: func(_ *registry.Request, s replicaSet) { s.Status = appsv1.ReplicaSetStatus{} },
+		PrepareUpdate: func(_ *registry.Request, s, old replicaSet) { s.Status = old.Status },
+		Generation:    func(s, old replicaSet) bool { return !workload.Same(&s.Spec, &old.Spec) },
+		Validate: func(f check.Field, s replicaSet) {
+			f.Meta(s, check.Namespaced, check.SubdomainName)
+			r.validateReplicaSetSpec(f.Child("spec"), &s.Spec, selection{})
+		},
+		ValidateUpdate: func(f check.Field, s, old replicaSet) {
+			f.Meta(s, check.Namespaced, check.SubdomainName)
+			f.MetaUpdate(s, old)
+			r.validateReplicaSetSpec(f.Child("spec"), &s.Spec, selection{old.Spec.Selector, &old.Spec.Template})
+			f.Child("spec", "selector").Immutable(s.Spec.Selector, old.Spec.Selector)
+		},
+		Warn: func(s, old replicaSet) []string {
+			return append(warnName(s.Name, old == nil), warnTemplate(s, old, old == nil, &s.Spec.Template)...)
+		},
+		Untracked: []string{"status"},
+		Fields: []registry.Field[replicaSet]{
+			{Name: "status.replicas", Value: func(s replicaSet) string { return strconv.Itoa(int(s.Status.Replicas)) }},
+		},
+		Columns: []registry.Column[replicaSet]{
+			registry.NameColumn[replicaSet](),
+			registry.Number("Desired", specDoc["replicas"], func(s replicaSet) int32 { return *s.Spec.Replicas }),
+			registry.Number("Current", statusDoc["replicas"], func(s replicaSet) int32 { return s.Status.Replicas }),
+			registry.Number("Ready", statusDoc["readyReplicas"], func(s replicaSet) int32 { return s.Status.ReadyReplicas }),
+			registry.AgeColumn[replicaSet](),
+			workload.ContainersColumn(template).Wide(),
+			workload.ImagesColumn(template).Wide(),
+			workload.SelectorColumn("Selector is a label query over pods that should match the replica count. "+
+				"If the selector is empty, it is defaulted to the labels present on the pod template. Label keys and values that must match "+
+				"in order to be controlled by this replica set. "+aboutSelectors,
+				func(s replicaSet) *metav1.LabelSelector { return s.Spec.Selector }),
+		},
+		Facets: []registry.Facet[replicaSet]{{
+			Name:    "status",
+			Prepare: func(_ *registry.Request, s, old replicaSet) { s.Spec = old.Spec },
+			Validate: func(f check.Field, s, old replicaSet) {
+				f.MetaUpdate(s, old)
+				workload.ReplicaCounts{
+					Replicas: s.Status.Replicas, FullyLabeled: s.Status.FullyLabeledReplicas, Ready: s.Status.ReadyReplicas,
+					Available: s.Status.AvailableReplicas, ObservedGeneration: s.Status.ObservedGeneration,
+				}.Validate(f.Child("status"))
+			},
+			Untracked: []string{"spec"},
+		}},
+		Scale: scale(func(s replicaSet) (**int32, int32, *metav1.LabelSelector) {
+			return &s.Spec.Replicas, s.Status.Replicas, s.Spec.Selector
+		}),
+	})
+}
+
+func (r rules) validateReplicaSetSpec(f check.Field, spec *appsv1.ReplicaSetSpec, old selection) {
+	workload.Count(f, "replicas", spec.Replicas)
+	workload.Count(f, "minReadySeconds", &spec.MinReadySeconds)
+	r.validateReplicated(f, selection{spec.Selector, &spec.Template}, old)
+}

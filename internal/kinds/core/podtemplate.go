@@ -1,0 +1,45 @@
+package core
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/kinds/podspec"
+	"github.com/keelson/keelson/internal/kinds/workload"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+type podTemplate = *corev1.PodTemplate
+
+func podTemplates(config Config) *registry.Resource {
+	rules := config.PodRules()
+	template := func(t podTemplate) *corev1.PodTemplateSpec { return &t.Template }
+	return registry.Define(registry.Kind[podTemplate]{
+		Names:      namespaced("PodTemplate", "podtemplates"),
+		Default:    func(t podTemplate) { podspec.DefaultTemplate(&t.Template) },
+		Generation: func(t, old podTemplate) bool { return !workload.Same(&t.Template, &old.Template) },
+		Validate: func(f check.Field, t podTemplate) {
+			f.Meta(t, check.Namespaced, check.SubdomainName)
+			rules.Template(f.Child("template"), &t.Template, nil)
+		},
+		ValidateUpdate: func(f check.Field, t, old podTemplate) {
+			f.MetaUpdate(t, old)
+			rules.Template(f.Child("template"), &t.Template, &old.Template)
+		},
+		Warn: func(t, old podTemplate) []string {
+			if old != nil && t.Generation == old.Generation {
+				return nil
+			}
+			return podspec.WarnTemplate("template", &t.Template)
+		},
+		Deletion: registry.Deletion[podTemplate]{ReturnsObject: true},
+		Columns: []registry.Column[podTemplate]{
+			registry.NameColumn[podTemplate](),
+			workload.ContainersColumn(template),
+			workload.ImagesColumn(template),
+			registry.Text("Pod Labels", "The labels for the pod template.",
+				func(t podTemplate) string { return labels.FormatLabels(t.Template.Labels) }),
+		},
+	})
+}

@@ -1,0 +1,118 @@
+package core
+
+import (
+	"maps"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/kinds/podspec"
+	"github.com/keelson/keelson/internal/kinds/workload"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+type replicationController = *corev1.ReplicationController
+
+func replicationControllers(config Config) *registry.Resource {
+	type rc = replicationController
+	r := podRules{config.PodRules()}
+	names := namespaced("ReplicationController", "replicationcontrollers", "rc")
+	names.Categories = []string{"all"}
+	template := func(c rc) *corev1.PodTemplateSpec { return c.Spec.Template }
+	specDoc, statusDoc := corev1.ReplicationControllerSpec{}.SwaggerDoc(), corev1.ReplicationControllerStatus{}.SwaggerDoc()
+	return registry.Define(registry.Kind[rc]{
+		Names:         names,
+		Storage:       registry.Storage{Collection: "controllers"},
+		Default:       defaultReplicationController,
+		PrepareCreate: func(_ *registry.Request, c rc) { c.Status = corev1.ReplicationControllerStatus{} },
+		PrepareUpdate: func(_ *registry.Request, c, old rc) { c.Status = old.Status },
+		Generation:    func(c, old rc) bool { return !workload.Same(&c.Spec, &old.Spec) },
+		Validate:      func(f check.Field, c rc) { r.validateReplicationController(f, c, nil) },
+		ValidateUpdate: func(f check.Field, c, old rc) {
+			r.validateReplicationController(f, c, old.Spec.Template)
+			f.MetaUpdate(c, old)
+		},
+		Warn:      warnReplicationController,
+		Untracked: []string{"status"},
+		Deletion:  registry.Deletion[rc]{OrphansByDefault: true},
+		Fields: []registry.Field[rc]{
+			{Name: "status.replicas", Value: func(c rc) string { return strconv.Itoa(int(c.Status.Replicas)) }},
+		},
+		Columns: []registry.Column[rc]{
+			registry.NameColumn[rc](),
+			registry.Number("Desired", specDoc["replicas"], func(c rc) int32 { return *c.Spec.Replicas }),
+			registry.Number("Current", statusDoc["replicas"], func(c rc) int32 { return c.Status.Replicas }),
+			registry.Number("Ready", statusDoc["readyReplicas"], func(c rc) int32 { return c.Status.ReadyReplicas }),
+			registry.AgeColumn[rc](),
+			workload.ContainersColumn(template).Wide(),
+			workload.ImagesColumn(template).Wide(),
+			registry.Text("Selector", specDoc["selector"], func(c rc) string { return labels.FormatLabels(c.Spec.Selector) }).Wide(),
+		},
+		Facets: []registry.Facet[rc]{{
+			Name:    "status",
+			Prepare: func(_ *registry.Request, c, old rc) { c.Spec = old.Spec },
+			Validate: func(f check.Field, c, old rc) {
+				f.MetaUpdate(c, old)
+				workload.ReplicaCounts{
+					Replicas: c.Status.Replicas, FullyLabeled: c.Status.FullyLabeledReplicas, Ready: c.Status.ReadyReplicas,
+					Available: c.Status.AvailableReplicas, ObservedGeneration: c.Status.ObservedGeneration,
+				}.Validate(f.Child("status"))
+			},
+			Untracked: []string{"spec"},
+		}},
+		Scale: &registry.Scale[rc]{
+			Read: func(c rc) (int32, int32, string, error) {
+				return *c.Spec.Replicas, c.Status.Replicas, labels.Set(c.Spec.Selector).String(), nil
+			},
+			Write: func(c rc, replicas int32) error {
+				c.Spec.Replicas = &replicas
+				return nil
+			},
+		},
+	})
+}
+
+func defaultReplicationController(c replicationController) {
+	workload.Default(&c.Spec.Replicas, 1)
+	template := c.Spec.Template
+	if template == nil {
+		return
+	}
+	if len(c.Spec.Selector) == 0 {
+		c.Spec.Selector = maps.Clone(template.Labels)
+	}
+	if len(c.Labels) == 0 {
+		c.Labels = maps.Clone(template.Labels)
+	}
+	podspec.DefaultTemplate(template)
+}
+
+func (r podRules) validateReplicationController(root check.Field, c replicationController, old *corev1.PodTemplateSpec) {
+	root.Meta(c, check.Namespaced, check.SubdomainName)
+	f, spec := root.Child("spec"), &c.Spec
+	workload.Count(f, "minReadySeconds", &spec.MinReadySeconds)
+	if len(spec.Selector) == 0 {
+		f.Child("selector").Required("")
+	}
+	workload.Count(f, "replicas", spec.Replicas)
+	template := f.Child("template")
+	if spec.Template == nil {
+		template.Required("")
+		return
+	}
+	workload.SelectsTemplate(template, labels.SelectorFromValidatedSet(spec.Selector), spec.Template)
+	r.Template(template, spec.Template, old)
+	workload.RunsForever(template, "ReplicationController", spec.Template)
+}
+
+func warnReplicationController(c, old replicationController) []string {
+	var warnings []string
+	if old == nil {
+		warnings = podspec.WarnName("Pod names and hostnames", c.Name)
+	} else if c.Generation == old.Generation {
+		return nil
+	}
+	return append(warnings, podspec.WarnTemplate("spec.template", c.Spec.Template)...)
+}
