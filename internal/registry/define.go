@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Define returns the row for a kind, with its subresources.
@@ -64,6 +65,16 @@ func DefineVersion[T, Stored Object](first *Resource, kind Kind[T], toStored fun
 	}
 	r := Define(kind)
 	r.onlyAliases = len(kind.FieldAliases) > 0
+	if first.versions == nil {
+		same := func(obj Object) Object { return obj }
+		first.versions = map[schema.GroupVersion]*conversion{first.GroupVersion: {first, same, same}}
+	}
+	r.versions = first.versions
+	r.versions[r.GroupVersion] = &conversion{
+		row:        r,
+		toStored:   func(obj Object) Object { return toStored(obj.(T)) },
+		fromStored: func(obj Object) Object { return fromStored(obj.(Stored)) },
+	}
 	return r
 }
 

@@ -3,6 +3,8 @@ package registry
 import (
 	"context"
 	"reflect"
+
+	"github.com/keelson/keelson/internal/codec"
 )
 
 // An Encoding turns a row's objects into stored bytes and back. The bytes are
@@ -17,19 +19,14 @@ type Encoding struct {
 	Converts bool
 }
 
-type protobufMessage interface {
-	Marshal() ([]byte, error)
-	Unmarshal(data []byte) error
-}
-
 func protobufEncoding(structType reflect.Type) Encoding {
 	return Encoding{
-		Encode: func(_ context.Context, obj Object) ([]byte, error) { return obj.(protobufMessage).Marshal() },
+		Encode: func(_ context.Context, obj Object) ([]byte, error) { return obj.(codec.Message).Marshal() },
 		Decode: func(_ context.Context, stored [][]byte) ([]Object, error) {
 			objects := make([]Object, len(stored))
 			for i, data := range stored {
 				objects[i] = reflect.New(structType).Interface().(Object)
-				if err := objects[i].(protobufMessage).Unmarshal(data); err != nil {
+				if err := objects[i].(codec.Message).Unmarshal(data); err != nil {
 					return nil, err
 				}
 			}

@@ -1,4 +1,144 @@
 package registry
 
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// Config is what a Registry is made of.
+type Config struct {
+	Store *store.Store
+	// Resources are the rows that do not change while the server runs.
+	Resources []*Resource
+	// Served reports whether clients see a row. The server itself can use all of them.
+	Served func(*Resource) bool
+	// Types gives field tracking the schemas of those rows.
+	Types managedfields.TypeConverter
+	Now   func() time.Time
+}
+
 // A Registry runs the verbs of a table's rows against a store.
-type Registry struct{}
+type Registry struct {
+	// Admission, if set, judges every write. It reads the registry, so it is
+	// set after New, and before the first request.
+	Admission Admission
+	// Extra, if set, returns the rows that come and go. It is set as Admission is,
+	// is called for most requests, and returns the same table until a row changes.
+	Extra func() *Table
+
+	store  *store.Store
+	types  managedfields.TypeConverter
+	now    func() time.Time
+	fixed  *Table
+	byType map[reflect.Type]*Resource
+	merged atomic.Pointer[mergedTable]
+}
+
+type mergedTable struct{ extra, whole *Table }
+
+// New returns a registry.
+func New(config Config) *Registry {
+	g := &Registry{store: config.Store, types: config.Types, now: config.Now, byType: map[reflect.Type]*Resource{}}
+	var served []*Resource
+	for _, row := range config.Resources {
+		g.byType[row.Type] = row
+		if config.Served == nil || config.Served(row) {
+			served = append(served, row)
+		}
+	}
+	g.fixed = NewTable(served)
+	return g
+}
+
+// Store returns the store that the verbs work on.
+func (g *Registry) Store() *store.Store { return g.store }
+
+// Now returns the time by the server's clock.
+func (g *Registry) Now() time.Time { return g.now() }
+
+// Fixed returns the served rows that never change.
+func (g *Registry) Fixed() *Table { return g.fixed }
+
+// Table returns all served rows. It returns the same table until a row changes.
+func (g *Registry) Table() *Table {
+	if g.Extra == nil {
+		return g.fixed
+	}
+	extra := g.Extra()
+	if last := g.merged.Load(); last != nil && last.extra == extra {
+		return last.whole
+	}
+	rows := g.fixed.Rows()
+	for _, row := range extra.Rows() {
+		if g.fixed.Version(row.GroupVersion) == nil {
+			rows = append(rows, row)
+		}
+	}
+	whole := NewTable(rows)
+	g.merged.Store(&mergedTable{extra, whole})
+	return whole
+}
+
+// Version returns a served group version, or nil.
+func (g *Registry) Version(gv schema.GroupVersion) *Version {
+	if version := g.fixed.Version(gv); version != nil || g.Extra == nil {
+		return version
+	}
+	return g.Extra().Version(gv)
+}
+
+// A Result is the answer of a verb: stored bytes where there are some, and otherwise an object.
+type Result struct {
+	// Entry has no Revision unless it has been in the store.
+	Entry  *store.Entry
+	Object runtime.Object
+	// Created and Deleted say that the object came to be, or is gone.
+	Created, Deleted bool
+}
+
+// Verbatim reports whether an entry's bytes are what the resource serves.
+func (r *Resource) Verbatim(entry *store.Entry) bool {
+	return !r.Storage.Encoding.Converts && entry.Shape == r.Storage.Encoding.Shape
+}
+
+// Objects decodes entries of the resource. The caller owns the objects.
+func (r *Resource) Objects(ctx context.Context, entries ...*store.Entry) ([]Object, error) {
+	stored := make([][]byte, len(entries))
+	for i, entry := range entries {
+		stored[i] = entry.Data
+	}
+	objects, err := r.Storage.Encoding.Decode(ctx, stored)
+	if err != nil {
+		return nil, err
+	}
+	for _, obj := range objects {
+		obj.GetObjectKind().SetGroupVersionKind(r.Main().Body)
+	}
+	return objects, nil
+}
+
+// Object decodes one entry of the resource. The caller owns the object.
+func (r *Resource) Object(ctx context.Context, entry *store.Entry) (Object, error) {
+	objects, err := r.Objects(ctx, entry)
+	if err != nil {
+		return nil, err
+	}
+	return objects[0], nil
+}
+
+func (g *Registry) rowOf(structType reflect.Type) *Resource {
+	row := g.byType[structType]
+	if row == nil {
+		panic(fmt.Sprintf("registry: no resource has the type %v", structType))
+	}
+	return row
+}

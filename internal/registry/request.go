@@ -20,10 +20,16 @@ type Request struct {
 	// Namespace is empty for a cluster-scoped resource. Name is empty for a collection.
 	Namespace, Name string
 	DryRun          bool
-	// Manager is the name under which the request's fields are tracked.
-	Manager string
+	// FieldManager and FieldValidation are the request's options, as given.
+	FieldManager, FieldValidation string
+	// UserAgent names the manager of the request's fields, unless FieldManager does.
+	UserAgent string
+	// MayCreate, if set, is asked before an update or patch creates an object.
+	MayCreate func() error
 	// Notes may be nil, if nobody would read them.
 	Notes *Notes
+
+	unadmitted, applying bool
 }
 
 // Notes collect what a request has to say besides its answer. They are safe for concurrent use.

@@ -4,11 +4,13 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 )
 
 // An Object is an API object with metadata: a pointer to a struct, or an Unstructured.
@@ -74,6 +76,9 @@ type Resource struct {
 	action *Action[Object]
 	// onlyAliases hides the names in rules.Fields from selectors.
 	onlyAliases bool
+	// versions converts to and from the other versions of the kind, if it has any.
+	versions map[schema.GroupVersion]*conversion
+	tracker  atomic.Pointer[managedfields.FieldManager]
 }
 
 // Storage says where and how a resource's objects are kept.
@@ -140,10 +145,12 @@ func (r *Resource) Sub(name string) *Resource {
 
 // New returns an object of the body's kind that has nothing else set.
 func (r *Resource) New() Object {
-	obj := reflect.New(r.Type).Interface().(Object)
+	obj := r.empty()
 	obj.GetObjectKind().SetGroupVersionKind(r.Body)
 	return obj
 }
+
+func (r *Resource) empty() Object { return reflect.New(r.Type).Interface().(Object) }
 
 // Default fills in the defaults of an object of the body's kind.
 func (r *Resource) Default(obj Object) {

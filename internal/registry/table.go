@@ -76,3 +76,27 @@ func (v *Version) Resource(plural string) *Resource {
 	}
 	return v.Resources[i]
 }
+
+// Rows returns the table's resources, in an order from which NewTable makes an equal table.
+func (t *Table) Rows() []*Resource {
+	var rows []*Resource
+	for _, group := range t.Groups {
+		for _, version := range group.Versions {
+			rows = append(rows, version.Resources...)
+		}
+	}
+	return rows
+}
+
+// OfKind returns the version's resource of the given kind, or nil. v may be nil.
+func (v *Version) OfKind(kind string) *Resource {
+	if v == nil {
+		return nil
+	}
+	for _, r := range v.Resources {
+		if r.Kind == kind {
+			return r
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package codec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const protobufMagic = "k8s\x00"
+
+// envelopeTail is the envelope's empty content encoding and content type.
+const envelopeTail = "\x1a\x00\x22\x00"
+
+// A Message is a value with a protobuf encoding.
+type Message interface {
+	Marshal() ([]byte, error)
+	Unmarshal(data []byte) error
+}
+
+// AppendEnvelope appends an object's protobuf inside the envelope that names its kind.
+func AppendEnvelope(out []byte, kind schema.GroupVersionKind, raw []byte) []byte {
+	return AppendEnvelopeTail(append(AppendEnvelopeHead(out, kind, len(raw)), raw...))
+}
+
+// AppendEnvelopeHead appends what comes before an object of the given size.
+func AppendEnvelopeHead(out []byte, kind schema.GroupVersionKind, size int) []byte {
+	apiVersion := kind.GroupVersion().String()
+	out = append(out, protobufMagic...)
+	out = appendDelimiter(out, 1, delimitedSize(len(apiVersion))+delimitedSize(len(kind.Kind)))
+	out = append(appendDelimiter(out, 1, len(apiVersion)), apiVersion...)
+	out = append(appendDelimiter(out, 2, len(kind.Kind)), kind.Kind...)
+	return appendDelimiter(out, 2, size)
+}
+
+// AppendEnvelopeTail appends what comes after the object.
+func AppendEnvelopeTail(out []byte) []byte { return append(out, envelopeTail...) }
+
+// OpenEnvelope returns the kind that an envelope names and the protobuf inside it.
+func OpenEnvelope(data []byte) (runtime.TypeMeta, []byte, error) {
+	inner, found := bytes.CutPrefix(data, []byte(protobufMagic))
+	switch {
+	case len(data) == 0:
+		return runtime.TypeMeta{}, nil, errors.New("empty data")
+	case !found:
+		return runtime.TypeMeta{}, nil, fmt.Errorf(
+			"provided data does not appear to be a protobuf message, expected prefix %v", []byte(protobufMagic))
+	case len(inner) == 0:
+		return runtime.TypeMeta{}, nil, errors.New("empty body")
+	}
+	var envelope runtime.Unknown
+	err := envelope.Unmarshal(inner)
+	return envelope.TypeMeta, envelope.Raw, err
+}
+
+// AppendField appends a length-delimited field with a number below 16.
+func AppendField(out []byte, number int, value []byte) []byte {
+	return append(appendDelimiter(out, number, len(value)), value...)
+}
+
+// FieldSize returns how many bytes AppendField adds.
+func FieldSize(value []byte) int { return delimitedSize(len(value)) }
+
+func appendDelimiter(out []byte, number, size int) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(out, protowire.Number(number), protowire.BytesType), uint64(size))
+}
+
+func delimitedSize(size int) int { return 1 + protowire.SizeBytes(size) }

@@ -1,0 +1,127 @@
+// Package codec reads and writes API objects on the wire and in the store.
+//
+// Stored bytes are an object's protobuf without an envelope, or its compact
+// JSON. The functions here edit and wrap them without decoding.
+package codec
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// ErrNoMetadata reports stored bytes that are not an object with metadata.
+var ErrNoMetadata = errors.New("the encoded object has no readable metadata")
+
+// Field numbers that every API object shares.
+const (
+	metadataField        = 1
+	resourceVersionField = 6
+)
+
+// IsJSON tells the two forms of stored bytes apart: protobuf begins with the tag of the metadata.
+func IsJSON(stored []byte) bool { return len(stored) > 0 && stored[0] == '{' }
+
+// Stamp returns a copy of stored bytes with metadata.resourceVersion set to
+// revision, or to none if that is 0. The result equals what encoding the
+// changed object would give, so stored bytes can be compared.
+func Stamp(stored []byte, revision int64) ([]byte, error) {
+	version := ""
+	if revision != 0 {
+		version = strconv.FormatInt(revision, 10)
+	}
+	if IsJSON(stored) {
+		return stampJSON(stored, version)
+	}
+	return stampProtobuf(stored, version)
+}
+
+// Metadata returns the part of stored bytes that is the object's metadata, in the same form.
+func Metadata(stored []byte) ([]byte, error) {
+	if IsJSON(stored) {
+		if meta, found := JSONValue(stored, "metadata"); found {
+			return meta, nil
+		}
+		return nil, ErrNoMetadata
+	}
+	meta, _, err := splitProtobuf(stored)
+	return meta, err
+}
+
+func splitProtobuf(stored []byte) (meta, rest []byte, err error) {
+	number, kind, tagSize := protowire.ConsumeTag(stored)
+	if tagSize < 0 || number != metadataField || kind != protowire.BytesType {
+		return nil, nil, ErrNoMetadata
+	}
+	meta, size := protowire.ConsumeBytes(stored[tagSize:])
+	if size < 0 {
+		return nil, nil, ErrNoMetadata
+	}
+	return meta, stored[tagSize+size:], nil
+}
+
+func stampProtobuf(stored []byte, version string) ([]byte, error) {
+	meta, rest, err := splitProtobuf(stored)
+	if err != nil {
+		return nil, err
+	}
+	after, before := meta, 0
+	for len(after) > 0 {
+		number, _, size := protowire.ConsumeField(after)
+		if size < 0 {
+			return nil, ErrNoMetadata
+		}
+		if number > resourceVersionField {
+			break
+		}
+		if after = after[size:]; number < resourceVersionField {
+			before += size
+		}
+	}
+	metaSize := before + delimitedSize(len(version)) + len(after)
+	out := make([]byte, 0, delimitedSize(metaSize)+len(rest))
+	out = appendDelimiter(out, metadataField, metaSize)
+	out = append(out, meta[:before]...)
+	out = append(appendDelimiter(out, resourceVersionField, len(version)), version...)
+	return append(append(out, after...), rest...), nil
+}
+
+// stampJSON relies on sorted keys, which is how maps are encoded.
+func stampJSON(stored []byte, version string) ([]byte, error) {
+	var meta member
+	for m := range members(stored, 0) {
+		if string(m.key) == "metadata" {
+			meta = m
+			break
+		}
+	}
+	if meta.key == nil || stored[meta.value] != '{' {
+		return nil, ErrNoMetadata
+	}
+	// The members before and after the version, without the commas that join them to it.
+	first, last := meta.value+1, meta.end-1
+	before, after := stored[first:first], stored[last:last]
+	for m := range members(stored, meta.value) {
+		if string(m.key) < "resourceVersion" {
+			before = stored[first:m.end]
+		} else if string(m.key) > "resourceVersion" {
+			after = stored[m.start:last]
+			break
+		}
+	}
+	var stamp []byte
+	if version != "" {
+		stamp = []byte(`"resourceVersion":"` + version + `"`)
+	}
+	out := slices.Grow([]byte(nil), len(stored)+len(stamp)+1)
+	out = append(out, stored[:first]...)
+	for _, part := range [][]byte{before, stamp, after} {
+		if len(part) > 0 && len(out) > first {
+			out = append(out, ',')
+		}
+		out = append(out, part...)
+	}
+	return append(out, stored[last:]...), nil
+}

@@ -1,0 +1,57 @@
+package registry
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// mutate runs mutating admission on a create, if old is nil, or on an update.
+func (g *Registry) mutate(req *Request, obj, old Object) error {
+	if g.Admission != nil && !req.unadmitted {
+		if err := g.Admission.Mutate(req.attributes(obj, old)); err != nil {
+			return err
+		}
+	}
+	req.dedupeOwners(obj, " after mutating admission happens")
+	return nil
+}
+
+// admit runs validating admission on a create, if old is nil, or on an update.
+func (g *Registry) admit(req *Request, obj, old Object) error {
+	if g.Admission == nil || req.unadmitted {
+		return nil
+	}
+	return g.Admission.Validate(req.attributes(obj, old))
+}
+
+// admitDelete runs both kinds of admission on a delete.
+func (g *Registry) admitDelete(req *Request, old Object, options *metav1.DeleteOptions) error {
+	if g.Admission == nil || req.unadmitted {
+		return nil
+	}
+	a := &Attributes{Request: req, Operation: Deleting, Old: old, Options: options}
+	if err := g.Admission.Mutate(a); err != nil {
+		return err
+	}
+	return g.Admission.Validate(a)
+}
+
+func (req *Request) attributes(obj, old Object) *Attributes {
+	var dryRun []string
+	if req.DryRun {
+		dryRun = []string{metav1.DryRunAll}
+	}
+	var options runtime.Object
+	a := &Attributes{Request: req, Object: obj, Old: old}
+	if old == nil {
+		a.Operation = Creating
+		options = &metav1.CreateOptions{DryRun: dryRun, FieldManager: req.FieldManager, FieldValidation: req.FieldValidation}
+		options.GetObjectKind().SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("CreateOptions"))
+	} else {
+		a.Operation = Updating
+		options = &metav1.UpdateOptions{DryRun: dryRun, FieldManager: req.FieldManager, FieldValidation: req.FieldValidation}
+		options.GetObjectKind().SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("UpdateOptions"))
+	}
+	a.Options = options
+	return a
+}

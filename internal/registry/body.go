@@ -1,0 +1,115 @@
+package registry
+
+import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/codec"
+)
+
+// Decode reads the body of a create or update and fills in its defaults.
+func (g *Registry) Decode(req *Request, format codec.Format, body []byte) (Object, error) {
+	r := req.Resource
+	obj, decoded, err := g.decode(r, format, body)
+	if err == nil {
+		err = req.judge(decoded.Objections)
+	}
+	var otherVersion *otherVersionError
+	switch {
+	case err == nil:
+		return obj, nil
+	case errors.As(err, &otherVersion):
+		return nil, apierrors.NewBadRequest(err.Error())
+	case decoded.Recognized:
+		return nil, badRequest("%s in version %q cannot be handled as a %s: %v",
+			decoded.Kind.Kind, decoded.Kind.Version, r.Body.Kind, err)
+	}
+	return nil, badRequest("the object provided is unrecognized (must be of type %s): %v (%s)", r.Body.Kind, err, summary(body))
+}
+
+func (g *Registry) decode(r *Resource, format codec.Format, body []byte) (Object, codec.Decoded, error) {
+	obj := r.empty()
+	decoded, err := codec.Decode(format, body, obj)
+	if !decoded.Recognized {
+		return nil, decoded, err
+	}
+	kind := &decoded.Kind
+	kind.Kind = cmp.Or(kind.Kind, r.Body.Kind)
+	if kind.Version == "" && (kind.Group == "" || kind.Group == r.Body.Group) {
+		kind.Group, kind.Version = r.Body.Group, r.Body.Version
+	}
+	if *kind != r.Body {
+		return nil, decoded, g.wrongKind(r, *kind)
+	}
+	if err != nil {
+		return nil, decoded, err
+	}
+	obj.GetObjectKind().SetGroupVersionKind(r.Body)
+	r.Default(obj)
+	return obj, decoded, nil
+}
+
+// An otherVersionError is about a body of the right kind in a version that the URL does not name.
+type otherVersionError struct{ given, wanted schema.GroupVersion }
+
+func (e *otherVersionError) Error() string {
+	return fmt.Sprintf("the API version in the data (%s) does not match the expected API version (%s)", e.given, e.wanted)
+}
+
+// wrongKind words its errors as the reference does, which names its own Go packages.
+func (g *Registry) wrongKind(r *Resource, given schema.GroupVersionKind) error {
+	switch {
+	case r.Main().versions[given.GroupVersion()] != nil && given.Kind == r.Body.Kind:
+		return &otherVersionError{given.GroupVersion(), r.Body.GroupVersion()}
+	case g.fixed.Version(given.GroupVersion()).OfKind(given.Kind) != nil:
+		group, _, _ := strings.Cut(r.Body.Group, ".")
+		return fmt.Errorf("converting (%s.%s) to (%s.%s): unknown conversion",
+			given.Version, given.Kind, cmp.Or(group, "core"), r.Body.Kind)
+	}
+	return runtime.NewNotRegisteredErrForKind("pkg/api/legacyscheme/scheme.go:30", given)
+}
+
+// judge does with unknown and duplicate fields what the request's fieldValidation asks.
+func (req *Request) judge(objections []error) error {
+	if len(objections) == 0 || req.FieldValidation == metav1.FieldValidationIgnore {
+		return nil
+	}
+	if req.FieldValidation == metav1.FieldValidationStrict {
+		return runtime.NewStrictDecodingError(objections)
+	}
+	for _, objection := range objections {
+		// A header holds one line, and YAML's complaints come as several.
+		lines := strings.TrimPrefix(objection.Error(), "yaml: unmarshal errors:\n")
+		for line := range strings.SplitSeq(lines, "\n") {
+			req.Notes.Warn(strings.TrimSpace(line))
+		}
+	}
+	return nil
+}
+
+func summary(body []byte) string {
+	const most = 30
+	shown, more := body[:min(len(body), most)], ""
+	if len(body) > most {
+		more = " ..."
+	}
+	switch {
+	case len(body) == 0:
+		return "<empty>"
+	case body[0] == '{':
+		return string(shown) + more
+	}
+	return hex.EncodeToString(shown) + more
+}
+
+func badRequest(format string, args ...any) error {
+	return apierrors.NewBadRequest(fmt.Sprintf(format, args...))
+}

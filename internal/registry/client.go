@@ -1,0 +1,194 @@
+package registry
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// A Client is how the server itself uses one resource. Its writes take the
+// same path as anyone's, past authorization, and its errors are API errors.
+type Client[T Object] struct {
+	template Request
+}
+
+// For returns a client of the fixed resource whose Go type is T. It panics if there is none.
+func For[T Object](g *Registry) Client[T] { return ClientOf[T](g, g.rowOf(structOf[T]())) }
+
+// ClientOf returns a client of any row. T may be Object itself.
+func ClientOf[T Object](g *Registry, row *Resource) Client[T] {
+	return Client[T]{Request{Registry: g, Resource: row, User: serverUser{}, UserAgent: "kube-apiserver"}}
+}
+
+// serverUser is the identity of the server's own writes.
+type serverUser struct{}
+
+func (serverUser) GetName() string { return user.APIServerUser }
+func (serverUser) GetUID() string  { return "" }
+func (serverUser) GetGroups() []string {
+	return []string{user.SystemPrivilegedGroup, user.AllAuthenticated}
+}
+func (serverUser) GetExtra() map[string][]string { return nil }
+
+// Resource returns the client's row.
+func (c Client[T]) Resource() *Resource { return c.template.Resource }
+
+// Facet returns a client whose updates go to a subresource, such as "status".
+func (c Client[T]) Facet(name string) Client[T] {
+	c.template.Resource = c.template.Resource.Main().Sub(name)
+	return c
+}
+
+// Managing returns a client whose fields are tracked under another name than "kube-apiserver".
+func (c Client[T]) Managing(manager string) Client[T] {
+	c.template.UserAgent = manager
+	return c
+}
+
+// Within returns a client whose writes are part of req: they have its user
+// and its dry run, and pass no admission of their own.
+func (c Client[T]) Within(req *Request) Client[T] {
+	c.template.User, c.template.DryRun, c.template.unadmitted = req.User, req.DryRun, true
+	return c
+}
+
+// DryRun returns a client whose writes are dry runs, or are not.
+func (c Client[T]) DryRun(dry bool) Client[T] {
+	c.template.DryRun = dry
+	return c
+}
+
+func (c Client[T]) request(ctx context.Context, verb Verb, namespace, name string) *Request {
+	req := c.template
+	req.Context, req.Verb, req.Namespace, req.Name = ctx, verb, namespace, name
+	return &req
+}
+
+// Entry returns an object's stored form, or nil.
+func (c Client[T]) Entry(namespace, name string) *store.Entry {
+	return c.template.Registry.store.Get(c.Resource().Storage.Collection, store.Key(namespace, name))
+}
+
+// Entries returns the stored form of a namespace's objects, or of all if that is "". selector may be nil.
+func (c Client[T]) Entries(namespace string, selector labels.Selector) []*store.Entry {
+	query := store.Query{Collection: c.Resource().Storage.Collection, Namespace: namespace, Labels: selector}
+	page, _ := c.template.Registry.store.List(query, store.Window{}) // the latest revision is never compacted
+	return page.Entries
+}
+
+// Get returns an object that the caller owns.
+func (c Client[T]) Get(ctx context.Context, namespace, name string) (T, error) {
+	entry := c.Entry(namespace, name)
+	if entry == nil {
+		return orNil[T](nil), apierrors.NewNotFound(c.Resource().GroupResource(), name)
+	}
+	return c.result(ctx, Result{Entry: entry}, nil)
+}
+
+// List returns objects that the caller owns. Its arguments are those of Entries.
+func (c Client[T]) List(ctx context.Context, namespace string, selector labels.Selector) ([]T, error) {
+	objects, err := c.Resource().Objects(ctx, c.Entries(namespace, selector)...)
+	typed := make([]T, len(objects))
+	for i, obj := range objects {
+		typed[i] = obj.(T)
+	}
+	return typed, err
+}
+
+// Peek returns an object that is shared and must not be changed, or nil if there is none.
+// It decodes once for each revision and keeps the result, so it is for small, much-read resources.
+func (c Client[T]) Peek(namespace, name string) (T, error) {
+	entry := c.Entry(namespace, name)
+	if entry == nil {
+		return orNil[T](nil), nil
+	}
+	return c.Shared(entry)
+}
+
+// PeekAll is Peek for a namespace's objects, or for all if that is "".
+func (c Client[T]) PeekAll(namespace string) ([]T, error) {
+	if c.template.Registry.store.Count(c.Resource().Storage.Collection) == 0 {
+		return nil, nil
+	}
+	entries := c.Entries(namespace, nil)
+	objects := make([]T, len(entries))
+	for i, entry := range entries {
+		var err error
+		if objects[i], err = c.Shared(entry); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// Shared decodes an entry as Peek does.
+func (c Client[T]) Shared(entry *store.Entry) (T, error) {
+	return store.Memo(entry, func() (T, error) { return c.result(context.Background(), Result{Entry: entry}, nil) })
+}
+
+// Create stores a copy of obj.
+func (c Client[T]) Create(ctx context.Context, obj T) (T, error) {
+	fresh := obj.DeepCopyObject().(Object)
+	fresh.GetObjectKind().SetGroupVersionKind(c.Resource().Body)
+	c.Resource().Default(fresh)
+	result, err := c.template.Registry.Create(c.request(ctx, Create, obj.GetNamespace(), ""), fresh)
+	return c.result(ctx, result, err)
+}
+
+// Update changes an object, calling change again whenever it loses a race. An error from change ends it.
+func (c Client[T]) Update(ctx context.Context, namespace, name string, change func(obj T) error) (T, error) {
+	g, req := c.template.Registry, c.request(ctx, Update, namespace, name)
+	result, err := g.update(req, edit{apply: func(old Object) (Object, error) {
+		obj := old.DeepCopyObject().(T)
+		if err := change(obj); err != nil {
+			return nil, err
+		}
+		req.Resource.Default(obj)
+		return g.track(req, obj, old)
+	}})
+	return c.result(ctx, result, err)
+}
+
+// Overwrite is Update without the kind's rules, field tracking or admission, for changes that only the server may make.
+func (c Client[T]) Overwrite(ctx context.Context, namespace, name string, change func(obj T) error) (T, error) {
+	g, req := c.template.Registry, c.request(ctx, Update, namespace, name)
+	for {
+		current := g.current(req)
+		if current == nil {
+			return orNil[T](nil), req.notFound()
+		}
+		obj, err := c.result(ctx, Result{Entry: current}, nil)
+		if err == nil {
+			err = change(obj)
+		}
+		if err != nil {
+			return orNil[T](nil), err
+		}
+		if entry, err := g.put(req, obj, current); !errors.Is(err, store.ErrConflict) {
+			return c.result(ctx, Result{Entry: entry}, err)
+		}
+	}
+}
+
+// Delete deletes an object, or marks it for deletion.
+func (c Client[T]) Delete(ctx context.Context, namespace, name string, options metav1.DeleteOptions) error {
+	req := c.request(ctx, Delete, namespace, name)
+	req.DryRun = req.DryRun || len(options.DryRun) > 0
+	options.SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("DeleteOptions"))
+	_, err := c.template.Registry.Delete(req, &options)
+	return err
+}
+
+func (c Client[T]) result(ctx context.Context, result Result, err error) (T, error) {
+	if err == nil && result.Entry != nil {
+		result.Object, err = c.Resource().Object(ctx, result.Entry)
+	}
+	typed, _ := result.Object.(T)
+	return typed, err
+}

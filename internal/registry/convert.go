@@ -1,0 +1,62 @@
+package registry
+
+import (
+	"errors"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A conversion links one version of a kind to the version that is stored.
+type conversion struct {
+	row                  *Resource
+	toStored, fromStored func(Object) Object
+}
+
+// Convert returns an object of the resource's body kind in another version. It may share memory with obj.
+// The error satisfies runtime.IsNotRegisteredError if there is no such version.
+func (r *Resource) Convert(obj Object, to schema.GroupVersion) (Object, error) {
+	kind := obj.GetObjectKind().GroupVersionKind()
+	if kind.GroupVersion() == to {
+		return obj, nil
+	}
+	source, target := r.Main().versions[kind.GroupVersion()], r.Main().versions[to]
+	if source == nil || target == nil {
+		return nil, runtime.NewNotRegisteredGVKErrForTarget("keelson", kind, to)
+	}
+	converted := target.fromStored(source.toStored(obj))
+	converted.GetObjectKind().SetGroupVersionKind(target.row.Body)
+	return converted, nil
+}
+
+// rowScheme is what the field tracking library needs of a runtime.Scheme, for one row.
+type rowScheme struct{ row *Resource }
+
+func (s rowScheme) New(schema.GroupVersionKind) (runtime.Object, error) { return s.row.New(), nil }
+
+func (s rowScheme) Default(obj runtime.Object) { s.row.Default(obj.(Object)) }
+
+func (s rowScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+	obj := in.(Object)
+	if generic, ok := in.(*unstructured.Unstructured); ok && !s.row.Unstructured() {
+		row := s.row
+		if other := row.Main().versions[generic.GroupVersionKind().GroupVersion()]; other != nil {
+			row = other.row
+		}
+		obj = row.New()
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(generic.Object, obj); err != nil {
+			return nil, err
+		}
+	}
+	return s.row.Convert(obj, target.(schema.GroupVersion))
+}
+
+func (rowScheme) Convert(_, _, _ any) error { return errors.ErrUnsupported }
+
+func (rowScheme) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
+	return "", "", errors.ErrUnsupported
+}
+
+// Unstructured reports whether the resource has no Go type of its own.
+func (r *Resource) Unstructured() bool { return r.Type == structOf[*unstructured.Unstructured]() }

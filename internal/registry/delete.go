@@ -1,0 +1,225 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// Delete removes an object, or marks it for removal if a grace period or finalizers hold it.
+func (g *Registry) Delete(req *Request, options *metav1.DeleteOptions) (Result, error) {
+	if refuse := req.Resource.rules.Deletion.Refuse; refuse != nil {
+		if err := refuse(req); err != nil {
+			return Result{}, err
+		}
+	}
+	for {
+		result, err := g.tryDelete(req, options.DeepCopy())
+		if !errors.Is(err, store.ErrConflict) {
+			return result, err
+		}
+	}
+}
+
+// DeleteCollection deletes each object that a list would return, and returns that list.
+func (g *Registry) DeleteCollection(req *Request, list *ListOptions, options *metav1.DeleteOptions) (Listing, error) {
+	listing, err := g.List(req, list)
+	if err != nil {
+		return Listing{}, err
+	}
+	for _, entry := range listing.Entries {
+		one := *req
+		one.Namespace, one.Name = entry.Namespace(), entry.Name()
+		if _, err := g.Delete(&one, options); err != nil && !apierrors.IsNotFound(err) {
+			return Listing{}, err
+		}
+	}
+	return listing, nil
+}
+
+func (g *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Result, error) {
+	r, rules := req.Resource, &req.Resource.rules.Deletion
+	current := g.current(req)
+	if current == nil {
+		return Result{}, req.notFound()
+	}
+	old, err := r.Object(req.Context, current)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := req.checkPreconditions(old, options.Preconditions); err != nil {
+		return Result{}, err
+	}
+	obj, now := old.DeepCopyObject().(Object), g.now()
+	terminating := rules.Terminate != nil && old.GetDeletionTimestamp() == nil
+	if !terminating && rules.Held != nil && rules.Held(old) {
+		return Result{Entry: current}, nil
+	}
+	graceful, waiting := rules.beginGrace(obj, options, now)
+	if waiting {
+		return req.deleted(current, old, false), nil
+	}
+	if err := g.admitDelete(req, old, options); err != nil {
+		return Result{}, err
+	}
+
+	rules.settleFinalizers(obj, options)
+	held := len(obj.GetFinalizers()) > 0
+	switch {
+	case terminating:
+		obj.SetDeletionTimestamp(ptr.To(metav1.NewTime(now)))
+		rules.Terminate(obj)
+	case held && !graceful:
+		markDeleted(obj, now)
+	}
+	if terminating || graceful || held || len(old.GetFinalizers()) > 0 {
+		if current, err = g.put(req, obj, current); err != nil {
+			return Result{}, err
+		}
+		if terminating || held || graceful && *obj.GetDeletionGracePeriodSeconds() > 0 {
+			return Result{Entry: current}, nil
+		}
+		if req.DryRun {
+			return Result{Entry: current, Deleted: true}, nil
+		}
+		return g.finishDelete(req, current, obj)
+	}
+	gone, err := g.remove(req, current, obj)
+	return req.deleted(gone, obj, true), err
+}
+
+// finishDelete removes an object that this request has just marked, whoever else has written to it since.
+func (g *Registry) finishDelete(req *Request, marked *store.Entry, obj Object) (Result, error) {
+	gone, err := g.remove(req, marked, obj)
+	for errors.Is(err, store.ErrConflict) {
+		current := g.current(req)
+		if current == nil {
+			return req.deleted(marked, obj, true), nil
+		}
+		latest, decodeErr := req.Resource.Object(req.Context, current)
+		if decodeErr != nil || latest.GetUID() != obj.GetUID() {
+			return req.deleted(marked, obj, true), decodeErr
+		}
+		gone, err = g.remove(req, current, latest)
+	}
+	return req.deleted(gone, obj, true), err
+}
+
+func (req *Request) deleted(entry *store.Entry, obj Object, gone bool) Result {
+	r := req.Resource
+	if r.rules.Deletion.ReturnsObject {
+		return Result{Entry: entry, Deleted: gone}
+	}
+	return Result{Deleted: gone, Object: &metav1.Status{
+		Status:  metav1.StatusSuccess,
+		Details: &metav1.StatusDetails{Name: obj.GetName(), Group: r.GroupVersion.Group, Kind: r.Plural, UID: obj.GetUID()},
+	}}
+}
+
+func (req *Request) checkPreconditions(obj Object, wanted *metav1.Preconditions) error {
+	if wanted == nil {
+		return nil
+	}
+	r := req.Resource
+	fail := func(what, want, have, hint string) error {
+		if r.rules.Deletion.Terminate != nil {
+			return req.conflict(fmt.Errorf("Precondition failed: %s in precondition: %s, %[1]s in object meta: %[3]s", what, want, have))
+		}
+		return apierrors.NewConflict(schema.GroupResource{Group: r.GroupVersion.Group, Resource: r.Kind}, req.Name, fmt.Errorf(
+			"the %s in the precondition (%s) does not match the %[1]s in record (%[3]s). The object might have been %s",
+			what, want, have, hint))
+	}
+	if wanted.UID != nil && *wanted.UID != obj.GetUID() {
+		return fail("UID", string(*wanted.UID), string(obj.GetUID()), "deleted and then recreated")
+	}
+	if wanted.ResourceVersion != nil && *wanted.ResourceVersion != obj.GetResourceVersion() {
+		return fail("ResourceVersion", *wanted.ResourceVersion, obj.GetResourceVersion(), "modified")
+	}
+	return nil
+}
+
+// beginGrace starts or shortens an object's grace period, and reports whether it did.
+// waiting means that one is running which the request leaves as it is.
+func (d *Deletion[T]) beginGrace(obj T, options *metav1.DeleteOptions, now time.Time) (begun, waiting bool) {
+	if ptr.Deref(options.GracePeriodSeconds, 0) < 0 {
+		options.GracePeriodSeconds = ptr.To[int64](1)
+	}
+	if d.GracePeriod == nil {
+		return false, false
+	}
+	asked, deadline := options.GracePeriodSeconds, obj.GetDeletionTimestamp()
+	if deadline == nil {
+		period := d.GracePeriod(obj, asked)
+		options.GracePeriodSeconds = &period
+		setDeadline(obj, now.Add(seconds(period)), period)
+		return true, false
+	}
+	running := ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)
+	if running == 0 {
+		return false, false
+	}
+	if asked == nil || *asked >= running {
+		return false, true
+	}
+	if end := deadline.Add(seconds(*asked - running)); end.Before(now) {
+		setDeadline(obj, now, min(*asked, 1))
+	} else {
+		setDeadline(obj, end, *asked)
+	}
+	return true, false
+}
+
+func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
+
+func markDeleted(obj Object, now time.Time) {
+	if earlier := obj.GetDeletionTimestamp(); earlier != nil && earlier.Time.Before(now) {
+		now = earlier.Time
+	}
+	setDeadline(obj, now, 0)
+}
+
+func setDeadline(obj Object, deadline time.Time, period int64) {
+	// Controllers that watch only generations must see that deletion has begun.
+	if obj.GetDeletionTimestamp() == nil && obj.GetGeneration() > 0 {
+		obj.SetGeneration(obj.GetGeneration() + 1)
+	}
+	obj.SetDeletionTimestamp(ptr.To(metav1.NewTime(deadline)))
+	obj.SetDeletionGracePeriodSeconds(&period)
+}
+
+// settleFinalizers sets the finalizers that tell the garbage collector what to do with dependents.
+func (d *Deletion[T]) settleFinalizers(obj T, options *metav1.DeleteOptions) {
+	finalizers := obj.GetFinalizers()
+	isPolicy := func(name string) bool {
+		return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
+	}
+	wanted := ""
+	switch policy := ptr.Deref(options.PropagationPolicy, ""); {
+	case d.NoDependents:
+	case ptr.Deref(options.OrphanDependents, false), policy == metav1.DeletePropagationOrphan:
+		wanted = metav1.FinalizerOrphanDependents
+	case policy == metav1.DeletePropagationForeground:
+		wanted = metav1.FinalizerDeleteDependents
+	case options.OrphanDependents != nil, policy != "":
+	case slices.ContainsFunc(finalizers, isPolicy):
+		return
+	case d.OrphansByDefault:
+		wanted = metav1.FinalizerOrphanDependents
+	}
+	finalizers = slices.DeleteFunc(finalizers, func(name string) bool { return isPolicy(name) && name != wanted })
+	if wanted != "" && !slices.Contains(finalizers, wanted) {
+		finalizers = append(finalizers, wanted)
+	}
+	if len(finalizers) == 0 {
+		finalizers = nil
+	}
+	obj.SetFinalizers(finalizers)
+}

@@ -1,0 +1,161 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// ListOptions are those of a list or watch, with the selectors parsed.
+type ListOptions = internalversion.ListOptions
+
+// A Listing is a list, or one page of it.
+type Listing struct {
+	Meta    metav1.ListMeta
+	Entries []*store.Entry
+}
+
+// versionPatience is how long a read waits for a resourceVersion that the store has not reached.
+const versionPatience = 3 * time.Second
+
+// Get returns an object as it is now, which is not before the resourceVersion.
+func (g *Registry) Get(req *Request, resourceVersion string) (Result, error) {
+	if source := req.Resource.rules.Source; source != nil {
+		obj, err := source.Get(req)
+		return Result{Object: obj}, err
+	}
+	version, err := parseVersionOption(resourceVersion)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := g.reach(req.Context, version); err != nil {
+		return Result{}, err
+	}
+	entry := g.current(req)
+	switch {
+	case entry == nil:
+		return Result{}, req.notFound()
+	case req.Resource.scale != nil:
+		return req.scaleResult(entry)
+	}
+	return Result{Entry: entry}, nil
+}
+
+// List returns the objects that the options select, all from one revision.
+func (g *Registry) List(req *Request, options *ListOptions) (Listing, error) {
+	query, err := req.query(options)
+	if err != nil {
+		return Listing{}, err
+	}
+	if req.Resource.rules.Source != nil {
+		return listSource(req, query)
+	}
+	window, err := g.window(req, options)
+	if err != nil {
+		return Listing{}, err
+	}
+	page, err := g.store.List(query, window)
+	if errors.Is(err, store.ErrCompacted) {
+		return Listing{}, listExpired(req, options, window)
+	}
+	listing := Listing{Meta: metav1.ListMeta{ResourceVersion: formatVersion(page.Revision)}, Entries: page.Entries}
+	if page.More {
+		listing.Meta.Continue = continueToken(req, page.Revision, page.Entries[len(page.Entries)-1].Key+"\x00")
+	}
+	if page.Remaining > 0 {
+		listing.Meta.RemainingItemCount = &page.Remaining
+	}
+	return listing, err
+}
+
+// window works out which revision and keys a list is of.
+func (g *Registry) window(req *Request, options *ListOptions) (store.Window, error) {
+	window := store.Window{Limit: int(options.Limit)}
+	if options.Continue != "" {
+		if options.ResourceVersion != "" && options.ResourceVersion != "0" {
+			return window, badRequest("specifying resource version is not allowed when using continue")
+		}
+		var err error
+		if window.Revision, window.From, err = parseContinueToken(req, options.Continue); err != nil {
+			return window, badRequest("invalid continue token: %v", err)
+		}
+		return window, g.reach(req.Context, window.Revision)
+	}
+	version, err := parseVersionOption(options.ResourceVersion)
+	if err != nil {
+		return window, badRequest("invalid resource version: %v", err)
+	}
+	switch match := options.ResourceVersionMatch; {
+	case options.ResourceVersion == "0":
+		window.Limit = 0 // as the reference does, when it answers from its cache
+	case match == metav1.ResourceVersionMatchExact, match == "" && options.Limit > 0:
+		window.Revision = version
+	}
+	return window, g.reach(req.Context, version)
+}
+
+func listExpired(req *Request, options *ListOptions, window store.Window) error {
+	if options.Continue == "" {
+		return apierrors.NewResourceExpired("The resourceVersion for the provided list is too old.")
+	}
+	err := apierrors.NewResourceExpired("The provided continue parameter is too old to display a consistent list result. " +
+		"You can start a new list without the continue parameter, or use the continue token in this response to " +
+		"retrieve the remainder of the results. Continuing with the provided token results in an inconsistent list - " +
+		"objects that were created, modified, or deleted between the time the first chunk was returned and now may " +
+		"show up in the list.")
+	err.ErrStatus.Continue = continueToken(req, latestRevision, window.From)
+	return err
+}
+
+func listSource(req *Request, query store.Query) (Listing, error) {
+	r := req.Resource
+	objects, err := r.rules.Source.List(req)
+	if err != nil {
+		return Listing{}, err
+	}
+	var listing Listing
+	for _, obj := range objects {
+		data, err := r.Storage.Encoding.Encode(req.Context, obj)
+		if err != nil {
+			return Listing{}, err
+		}
+		entry := &store.Entry{Key: store.Key(obj.GetNamespace(), obj.GetName()), Data: data, Header: r.Header(obj)}
+		listing.Entries = append(listing.Entries, entry)
+	}
+	listing.Entries = slices.DeleteFunc(listing.Entries, func(e *store.Entry) bool { return !query.Matches(e) })
+	return listing, nil
+}
+
+// reach waits a little for the store to be at a revision.
+func (g *Registry) reach(ctx context.Context, revision int64) error {
+	if revision <= g.store.Revision() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, versionPatience)
+	defer cancel()
+	if g.store.Await(ctx, revision) == nil {
+		return nil
+	}
+	err := apierrors.NewTimeoutError(fmt.Sprintf("Too large resource version: %d, current: %d", revision, g.store.Revision()), 1)
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{
+		{Type: metav1.CauseTypeResourceVersionTooLarge, Message: "Too large resource version"},
+	}
+	return err
+}
+
+func parseVersionOption(text string) (int64, error) {
+	version, err := parseVersion(text)
+	if err != nil {
+		return 0, field.Invalid(field.NewPath("resourceVersion"), text, err.Error())
+	}
+	return version, nil
+}

@@ -1,0 +1,98 @@
+package registry
+
+import (
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/store"
+)
+
+// scaleOf returns the Scale of a parent object. r is the scale subresource.
+func (r *Resource) scaleOf(parent Object) (*autoscalingv1.Scale, error) {
+	wanted, present, selector, err := r.scale.Read(parent)
+	if err != nil {
+		return nil, err
+	}
+	scale := r.New().(*autoscalingv1.Scale)
+	scale.ObjectMeta = metav1.ObjectMeta{
+		Name: parent.GetName(), Namespace: parent.GetNamespace(), UID: parent.GetUID(),
+		ResourceVersion: parent.GetResourceVersion(), CreationTimestamp: parent.GetCreationTimestamp(),
+	}
+	scale.Spec.Replicas, scale.Status.Replicas, scale.Status.Selector = wanted, present, selector
+	return scale, nil
+}
+
+func (req *Request) scaleResult(entry *store.Entry) (Result, error) {
+	parent, err := req.Resource.Object(req.Context, entry)
+	if err != nil {
+		return Result{}, err
+	}
+	scale, err := req.Resource.scaleOf(parent)
+	return Result{Object: scale}, err
+}
+
+// updateScale applies an edit to the Scale of old, and updates old to match. Admission sees only Scales.
+func (g *Registry) updateScale(req *Request, e edit, old Object, current *store.Entry) (Result, error) {
+	r := req.Resource
+	oldScale, err := r.scaleOf(old)
+	if err != nil {
+		return Result{}, err
+	}
+	owners := r.replicaOwners(old)
+	if oldScale.ManagedFields, err = owners.ToSubresource(); err != nil {
+		return Result{}, err
+	}
+	edited, err := e.apply(oldScale)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := g.mutate(req, edited, oldScale); err != nil {
+		return Result{}, err
+	}
+	scale := edited.(*autoscalingv1.Scale)
+	errs := check.Run(func(f check.Field) {
+		f.Meta(scale, check.Scope(r.Namespaced), check.SubdomainName)
+		f.Child("spec", "replicas").NonNegative(int64(scale.Spec.Replicas))
+	})
+	if len(errs) > 0 {
+		return Result{}, apierrors.NewInvalid(r.Body.GroupKind(), req.Name, errs)
+	}
+
+	obj := old.DeepCopyObject().(Object)
+	if err := r.scale.Write(obj, scale.Spec.Replicas); err != nil {
+		return Result{}, err
+	}
+	if scale.ResourceVersion != "" {
+		obj.SetResourceVersion(scale.ResourceVersion)
+	}
+	managers, err := owners.ToParent(scale.ManagedFields)
+	if err != nil {
+		return Result{}, err
+	}
+	obj.SetManagedFields(managers)
+	result, err := g.replace(req, r.Parent, obj, old, current, func() error {
+		admitted, err := r.scaleOf(obj)
+		if err != nil {
+			return err
+		}
+		oldScale.ManagedFields = nil
+		return g.admit(req, admitted, oldScale)
+	})
+	if err != nil || result.Entry == nil {
+		return Result{Object: scale}, err
+	}
+	return req.scaleResult(result.Entry)
+}
+
+// replicaOwners maps ownership of a parent's replicas to that of its Scale's, and back.
+func (r *Resource) replicaOwners(parent Object) *managedfields.ScaleHandler {
+	path := fieldPath(r.scale.ReplicasPath)
+	paths := managedfields.ResourcePathMappings{r.GroupVersion.String(): path}
+	for _, entry := range parent.GetManagedFields() {
+		paths[entry.APIVersion] = path
+	}
+	return managedfields.NewScaleHandler(parent.GetManagedFields(), r.GroupVersion, paths)
+}

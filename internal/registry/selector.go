@@ -1,0 +1,46 @@
+package registry
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// query returns the store's form of a list or watch.
+func (req *Request) query(options *ListOptions) (store.Query, error) {
+	r := req.Resource
+	query := store.Query{Collection: r.Storage.Collection, Namespace: req.Namespace, Labels: options.LabelSelector}
+	if options.FieldSelector == nil || options.FieldSelector.Empty() {
+		return query, nil
+	}
+	var err error
+	query.Fields, err = options.FieldSelector.Transform(func(name, value string) (string, string, error) {
+		stored, err := r.storedField(name)
+		return stored, value, err
+	})
+	if query.Fields == nil {
+		query.Fields = fields.Everything()
+	}
+	return query, err
+}
+
+// storedField returns the name in an entry's header of a field that a selector asks about.
+func (r *Resource) storedField(name string) (string, error) {
+	rules := &r.rules
+	if stored, found := rules.FieldAliases[name]; found {
+		return stored, nil
+	}
+	plain := len(rules.Fields) == 0 && rules.UnknownField == ""
+	switch {
+	case name == store.NameField, name == store.NamespaceField && (r.Namespaced || plain):
+		return name, nil
+	case !r.onlyAliases && slices.ContainsFunc(rules.Fields, func(f Field[Object]) bool { return f.Name == name }):
+		return name, nil
+	case plain:
+		return "", badRequest("%q is not a known field selector: only %q, %q", name, store.NameField, store.NamespaceField)
+	}
+	return "", badRequest(cmp.Or(rules.UnknownField, "field label not supported: %s"), name)
+}

@@ -1,0 +1,98 @@
+package registry
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// fieldManager returns the row's field tracker, which is built on first use.
+func (g *Registry) fieldManager(r *Resource) (*managedfields.FieldManager, error) {
+	if built := r.tracker.Load(); built != nil {
+		return built, nil
+	}
+	var untracked map[fieldpath.APIVersion]fieldpath.Filter
+	if len(r.rules.Untracked) > 0 {
+		paths := fieldpath.NewSet()
+		for _, dotted := range r.rules.Untracked {
+			paths.Insert(fieldPath(strings.Split(dotted, ".")))
+		}
+		untracked = map[fieldpath.APIVersion]fieldpath.Filter{
+			fieldpath.APIVersion(r.GroupVersion.String()): fieldpath.NewExcludeSetFilter(paths),
+		}
+		for gv := range r.Main().versions {
+			untracked[fieldpath.APIVersion(gv.String())] = fieldpath.NewExcludeSetFilter(paths)
+		}
+	}
+	scheme := rowScheme{r}
+	built, err := managedfields.NewDefaultFieldManager(
+		g.types, scheme, scheme, scheme, r.Body, r.Body.GroupVersion(), r.Subresource, untracked)
+	if err == nil {
+		r.tracker.Store(built)
+	}
+	return built, err
+}
+
+func fieldPath(names []string) fieldpath.Path {
+	path := make(fieldpath.Path, len(names))
+	for i := range names {
+		path[i].FieldName = &names[i]
+	}
+	return path
+}
+
+// track records in obj's managedFields that the request owns what differs from old, which may be nil.
+func (g *Registry) track(req *Request, obj, old Object) (Object, error) {
+	tracker, err := g.fieldManager(req.Resource)
+	if err != nil {
+		return nil, err
+	}
+	if old == nil {
+		old = req.Resource.New()
+	}
+	return tracker.UpdateNoErrors(old, obj, req.manager()).(Object), nil
+}
+
+// manager returns the request's field manager, which defaults to the product in its User-Agent.
+func (req *Request) manager() string {
+	if req.FieldManager != "" {
+		return req.FieldManager
+	}
+	product, _, _ := strings.Cut(req.UserAgent, "/")
+	var name []byte
+	for _, letter := range product {
+		if len(name)+utf8.RuneLen(letter) > metavalidation.FieldManagerMaxLength {
+			break
+		}
+		if unicode.IsPrint(letter) {
+			name = utf8.AppendRune(name, letter)
+		}
+	}
+	return string(name)
+}
+
+// onlyTimesDiffer reports whether two managedFields have the same entries, at different times.
+func onlyTimesDiffer(entries, old []metav1.ManagedFieldsEntry) bool {
+	if len(entries) != len(old) {
+		return false
+	}
+	moved := false
+	for _, entry := range entries {
+		i := slices.IndexFunc(old, func(was metav1.ManagedFieldsEntry) bool {
+			return was.Manager == entry.Manager && was.Operation == entry.Operation && was.APIVersion == entry.APIVersion &&
+				was.Subresource == entry.Subresource && was.FieldsV1 != nil && entry.FieldsV1 != nil &&
+				was.FieldsV1.Equal(*entry.FieldsV1)
+		})
+		if i < 0 {
+			return false
+		}
+		moved = moved || !old[i].Time.Equal(entry.Time)
+	}
+	return moved
+}

@@ -1,0 +1,216 @@
+package registry
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/apilevel"
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/store"
+)
+
+// An edit is what differs between an update and each kind of patch.
+type edit struct {
+	// apply returns the new object, with its fields tracked. It leaves old as it is.
+	// old is nil if there is no object, and creates is set.
+	apply   func(old Object) (Object, error)
+	creates bool
+	// uid, if set, is a precondition.
+	uid types.UID
+}
+
+// Update replaces an object. obj has its defaults.
+func (g *Registry) Update(req *Request, obj Object) (Result, error) {
+	if err := req.settleIdentity(obj); err != nil {
+		return Result{}, err
+	}
+	req.dedupeOwners(obj, "")
+	return g.update(req, edit{
+		creates: req.Resource.rules.CreateOnUpdate,
+		uid:     obj.GetUID(),
+		apply: func(old Object) (Object, error) {
+			fresh := obj.DeepCopyObject().(Object)
+			if old == nil {
+				wipeSystemFields(fresh)
+			}
+			return g.track(req, fresh, old)
+		},
+	})
+}
+
+func (g *Registry) update(req *Request, e edit) (Result, error) {
+	for {
+		result, err := g.tryUpdate(req, e)
+		if !errors.Is(err, store.ErrConflict) {
+			return result, err
+		}
+	}
+}
+
+func (g *Registry) tryUpdate(req *Request, e edit) (Result, error) {
+	current := g.current(req)
+	if current == nil {
+		if !e.creates {
+			return Result{}, req.notFound()
+		}
+		if e.uid != "" {
+			return Result{}, req.uidConflict(e.uid, "")
+		}
+		return g.createByUpdate(req, e)
+	}
+	old, err := req.Resource.Object(req.Context, current)
+	if err != nil {
+		return Result{}, err
+	}
+	if e.uid != "" && e.uid != old.GetUID() {
+		return Result{}, req.uidConflict(e.uid, old.GetUID())
+	}
+	if req.Resource.scale != nil {
+		return g.updateScale(req, e, old, current)
+	}
+	obj, err := e.apply(old)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := g.mutate(req, obj, old); err != nil {
+		return Result{}, err
+	}
+	return g.replace(req, req.Resource, obj, old, current, func() error { return g.admit(req, obj, old) })
+}
+
+func (g *Registry) createByUpdate(req *Request, e edit) (Result, error) {
+	obj, err := e.apply(nil)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := g.mutate(req, obj, nil); err != nil {
+		return Result{}, err
+	}
+	if req.MayCreate != nil {
+		if err := req.MayCreate(); err != nil {
+			return Result{}, err
+		}
+	}
+	entry, err := g.insert(req, obj)
+	return Result{Entry: entry, Created: true}, err
+}
+
+// replace takes an object from mutating admission into the store, by the rules of r.
+func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *store.Entry, admit func() error) (result Result, err error) {
+	if err := req.settleVersion(r, obj, current); err != nil {
+		return Result{}, err
+	}
+	if r.rules.Begin != nil {
+		finish, err := r.rules.Begin(req, obj, old)
+		if err != nil {
+			return Result{}, err
+		}
+		if finish != nil {
+			defer func() { finish(result.Entry != nil && !req.DryRun) }()
+		}
+	}
+	if err := req.settleNamespace(obj); err != nil {
+		return Result{}, err
+	}
+	r.prepareUpdate(req, obj, old)
+	if errs := r.validateUpdate(obj, old); len(errs) > 0 {
+		return Result{}, apierrors.NewInvalid(r.Body.GroupKind(), obj.GetName(), errs)
+	}
+	r.conclude(req, obj, old)
+	forgetIdleTouch(req, obj, old, current)
+	if err := admit(); err != nil {
+		return Result{}, err
+	}
+
+	if r.released(obj, old) {
+		if _, err := g.remove(req, current, old); err != nil {
+			return Result{}, err
+		}
+		return Result{Object: obj, Deleted: true}, nil
+	}
+	entry, err := g.put(req, obj, current)
+	return Result{Entry: entry}, err
+}
+
+// settleVersion requires that obj was made from the current entry, unless it makes no claim.
+func (req *Request) settleVersion(r *Resource, obj Object, current *store.Entry) error {
+	version, err := parseVersion(obj.GetResourceVersion())
+	switch {
+	case err != nil:
+		return err
+	case version == 0 && r.rules.NeedsVersion:
+		return apierrors.NewInvalid(schema.GroupKind{Group: r.GroupVersion.Group, Kind: r.Plural}, req.Name, field.ErrorList{
+			field.Invalid(field.NewPath("metadata", "resourceVersion"), version, "must be specified for an update"),
+		})
+	case version != 0 && version != current.Revision:
+		return req.conflict(errors.New("the object has been modified; please apply your changes to the latest version and try again"))
+	}
+	obj.SetResourceVersion(formatVersion(current.Revision))
+	return nil
+}
+
+func (r *Resource) prepareUpdate(req *Request, obj, old Object) {
+	obj.SetGeneration(old.GetGeneration())
+	apilevel.DropGated(obj, old)
+	if r.rules.PrepareUpdate != nil {
+		r.rules.PrepareUpdate(req, obj, old)
+	}
+	if r.rules.Generation != nil && r.rules.Generation(obj, old) {
+		obj.SetGeneration(old.GetGeneration() + 1)
+	}
+	keepSystemFields(obj, old)
+}
+
+func (r *Resource) validateUpdate(obj, old Object) field.ErrorList {
+	return check.Run(func(f check.Field) {
+		f.GenericMeta(obj, check.Scope(r.Namespaced), check.PathSegmentName)
+		f.MetaUpdate(obj, old)
+		if r.rules.ValidateUpdate != nil {
+			r.rules.ValidateUpdate(f, obj, old)
+		}
+	})
+}
+
+// forgetIdleTouch restores the times in managedFields if nothing else has changed,
+// as when all that a request altered has been reset or defaulted back.
+func forgetIdleTouch(req *Request, obj, old Object, current *store.Entry) {
+	touched := obj.GetManagedFields()
+	if !onlyTimesDiffer(touched, old.GetManagedFields()) {
+		return
+	}
+	obj.SetManagedFields(old.GetManagedFields())
+	if data, err := encode(req, obj); err != nil || !bytes.Equal(data, current.Data) {
+		obj.SetManagedFields(touched)
+	}
+}
+
+// released reports whether an update lifts the last hold on an object that awaits deletion.
+func (r *Resource) released(obj, old Object) bool {
+	return old.GetDeletionTimestamp() != nil && ptr.Deref(old.GetDeletionGracePeriodSeconds(), 0) == 0 &&
+		len(obj.GetFinalizers()) == 0 && (r.rules.Deletion.Held == nil || !r.rules.Deletion.Held(obj))
+}
+
+func (req *Request) uidConflict(wanted, found types.UID) error {
+	key := "/registry/" + req.Resource.Storage.Collection + "/" + store.Key(req.Namespace, req.Name)
+	return req.conflict(fmt.Errorf("StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, "+
+		"AdditionalErrorMsg: Precondition failed: UID in precondition: %s, UID in object meta: %s", key, wanted, found))
+}
+
+// parseVersion returns the revision in a resourceVersion, or 0 for none.
+func parseVersion(text string) (int64, error) {
+	if text == "" {
+		return 0, nil
+	}
+	version, err := strconv.ParseUint(text, 10, 64)
+	return int64(min(version, 1<<63-1)), err
+}
+
+func formatVersion(revision int64) string { return strconv.FormatInt(revision, 10) }

@@ -1,0 +1,57 @@
+package registry
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// A View is a value compiled from some resources, such as an index of role
+// bindings. It is rebuilt on the first read after one of them changes, so a
+// write is in force by the time it returns, and an unread view costs nothing.
+type View[V any] struct {
+	build   func() (V, error)
+	sources []*atomic.Int64
+
+	mu      sync.Mutex
+	current atomic.Pointer[builtView[V]]
+}
+
+type builtView[V any] struct {
+	value    V
+	revision int64
+}
+
+// NewView returns a view of what build makes of the sources. Calls of build do not overlap.
+func NewView[V any](g *Registry, build func() (V, error), sources ...*Resource) *View[V] {
+	v := &View[V]{build: build}
+	for _, source := range sources {
+		v.sources = append(v.sources, g.store.Changed(source.Storage.Collection))
+	}
+	return v
+}
+
+// Get returns the value, which is shared and must not be changed.
+func (v *View[V]) Get() (V, error) {
+	wanted := v.revision()
+	if built := v.current.Load(); built != nil && built.revision >= wanted {
+		return built.value, nil
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if built := v.current.Load(); built != nil && built.revision >= wanted {
+		return built.value, nil
+	}
+	revision := v.revision()
+	value, err := v.build()
+	if err == nil {
+		v.current.Store(&builtView[V]{value, revision})
+	}
+	return value, err
+}
+
+func (v *View[V]) revision() (latest int64) {
+	for _, source := range v.sources {
+		latest = max(latest, source.Load())
+	}
+	return latest
+}

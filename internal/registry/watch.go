@@ -1,0 +1,53 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// A Stream is an open watch. It ends with its request's context.
+type Stream struct {
+	// Failure, if set, is to be sent as the only event, and the rest is unset.
+	Failure error
+	// Initial are the objects to report as added, as they were at Revision.
+	Initial []*store.Entry
+	// Revision is the one after which Watcher reports changes.
+	Revision int64
+	Watcher  *store.Watcher
+}
+
+// Watch opens a stream of the changes to what the options select. The options have their defaults.
+func (g *Registry) Watch(req *Request, options *ListOptions) (Stream, error) {
+	query, err := req.query(options)
+	if err != nil {
+		return Stream{}, err
+	}
+	version, err := parseVersionOption(options.ResourceVersion)
+	if err != nil {
+		return Stream{}, err
+	}
+	stream := Stream{Revision: version}
+	if ptr.Deref(options.SendInitialEvents, false) {
+		if err := g.reach(req.Context, version); err != nil {
+			return Stream{Failure: err}, nil
+		}
+		page, err := g.store.List(query, store.Window{})
+		if err != nil {
+			return Stream{}, err
+		}
+		stream.Initial, stream.Revision = page.Entries, page.Revision
+	} else if version == 0 {
+		stream.Revision = g.store.Revision()
+	}
+	stream.Watcher, err = g.store.Watch(req.Context, query, stream.Revision)
+	if errors.Is(err, store.ErrCompacted) {
+		return Stream{Failure: apierrors.NewResourceExpired(
+			fmt.Sprintf("too old resource version: %d (%d)", stream.Revision, g.store.Floor(query.Collection)))}, nil
+	}
+	return stream, err
+}

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"errors"
+	"maps"
+	"slices"
+)
+
+// record adds an event to the history. The caller holds mu.
+func (s *Store) record(c *collection, event *Event) {
+	c.history = append(c.history, event)
+	s.history = append(s.history, event)
+	s.historyBytes += event.retained()
+}
+
+// trim forgets the oldest events while stale says so. The caller holds mu.
+func (s *Store) trim(stale func(oldest *Event) bool) {
+	for len(s.history) > 0 && stale(s.history[0]) {
+		event := s.history[0]
+		c := s.collections[event.Collection]
+		s.history[0], c.history[0] = nil, nil
+		s.history, c.history = s.history[1:], c.history[1:]
+		s.historyBytes -= event.retained()
+		c.floor = event.Revision
+		c.snapshots = slices.DeleteFunc(c.snapshots, func(kept snapshot) bool { return kept.last < c.floor })
+		s.renditions.release(event.Prev)
+		s.renditions.release(event.departed.Load())
+		if s.options.Journal != nil {
+			s.forgotten = append(s.forgotten, event)
+		}
+	}
+}
+
+// floorOf returns the oldest revision at which c can be read. A quiet
+// collection's is far older than the history, which spares its clients a relist.
+func (s *Store) floorOf(c *collection) int64 { return max(s.floor, c.floor) }
+
+// Floor returns the oldest revision at which a collection can be read or watched.
+func (s *Store) Floor(collection string) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.floorOf(s.collection(collection))
+}
+
+// Compact forgets all history up to a revision, in every collection. Reads of older revisions then fail.
+func (s *Store) Compact(revision int64) {
+	s.mu.Lock()
+	revision = min(revision, s.Revision())
+	s.trim(func(oldest *Event) bool { return oldest.Revision <= revision })
+	s.floor = max(s.floor, revision)
+	s.mu.Unlock()
+	s.sequencer.nudge()
+}
+
+// An expiry is an entry that has a time to live.
+type expiry struct {
+	collection string
+	entry      *Entry
+}
+
+func (a expiry) before(b expiry) bool {
+	if a.entry.Expires != b.entry.Expires {
+		return a.entry.Expires < b.entry.Expires
+	}
+	return a.entry.Revision < b.entry.Revision
+}
+
+// Sweep does what the passing of time calls for: it deletes expired entries,
+// and drops old history and unused indexes. The store's owner calls it every second or so.
+func (s *Store) Sweep() error {
+	now := s.options.Now()
+	var expired []Write
+	s.mu.Lock()
+	s.trim(func(oldest *Event) bool { return now.Sub(oldest.Time) > s.options.HistoryAge })
+	for _, c := range s.collections {
+		maps.DeleteFunc(c.indexes, func(_ attribute, x *index) bool { return now.Sub(x.used) > indexIdle })
+	}
+	s.expiries.Ascend(func(e expiry) bool {
+		due := e.entry.Expires <= now.UnixNano()
+		if due {
+			expired = append(expired, Write{
+				Collection: e.collection, Key: e.entry.Key, Expect: e.entry.Revision, Author: Author{Verb: "expire"},
+			})
+		}
+		return due
+	})
+	s.mu.Unlock()
+	s.sequencer.nudge()
+
+	for batch := range slices.Chunk(expired, 256) {
+		// A conflict means that an entry was renewed. The others wait for the next sweep.
+		if _, err := s.Commit(batch...); err != nil && !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package store
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// The selectable fields that every object has, and the one that each kubelet selects by.
+const (
+	NameField      = "metadata.name"
+	NamespaceField = "metadata.namespace"
+	nodeField      = "spec.nodeName"
+)
+
+// A Query selects objects of one collection. Only Collection is required.
+type Query struct {
+	Collection string
+	Namespace  string
+	Labels     labels.Selector
+	Fields     fields.Selector
+	// ReadField, if set, is used in place of Header.Fields. It must be quick.
+	ReadField func(e *Entry, name string) string
+}
+
+// Selective reports whether the query has a selector.
+func (q *Query) Selective() bool {
+	return q.Labels != nil && !q.Labels.Empty() || q.Fields != nil && !q.Fields.Empty()
+}
+
+// Matches reports whether the query selects an entry, which may be nil.
+func (q *Query) Matches(e *Entry) bool {
+	switch {
+	case e == nil, q.Namespace != "" && e.Namespace() != q.Namespace:
+		return false
+	case q.Labels != nil && !q.Labels.Matches(e.Labels):
+		return false
+	}
+	return q.Fields == nil || q.Fields.Empty() || q.Fields.Matches(entryFields{e, q.ReadField})
+}
+
+type entryFields struct {
+	entry *Entry
+	read  func(*Entry, string) string
+}
+
+func (f entryFields) Has(string) bool { return true }
+
+func (f entryFields) Get(name string) string {
+	if f.read != nil && name != NameField && name != NamespaceField {
+		return f.read(f.entry, name)
+	}
+	value, _ := attribute{field: true, name: name}.of(f.entry)
+	return value
+}
+
+// narrowest returns an attribute and the value that it has in every match,
+// choosing the one likely to leave the fewest entries.
+func (q *Query) narrowest() (a attribute, value string, found bool) {
+	if value, found := q.exactField(NameField); found {
+		return attribute{true, NameField}, value, true
+	}
+	if value, found := q.exactField(nodeField); found && q.ReadField == nil {
+		return attribute{true, nodeField}, value, true
+	}
+	if q.Labels != nil {
+		requirements, _ := q.Labels.Requirements()
+		for _, r := range requirements {
+			op, values := r.Operator(), r.ValuesUnsorted()
+			if len(values) == 1 && (op == selection.Equals || op == selection.DoubleEquals || op == selection.In) {
+				return attribute{false, r.Key()}, values[0], true
+			}
+		}
+	}
+	return attribute{}, "", false
+}
+
+func (q *Query) exactField(name string) (string, bool) {
+	if q.Fields == nil {
+		return "", false
+	}
+	return q.Fields.RequiresExactMatch(name)
+}
+
+// A Window picks a page of a list. The zero value is all of the latest revision.
+type Window struct {
+	// Revision must not be above the store's.
+	Revision int64
+	// From is the least key to return.
+	From  string
+	Limit int
+}
+
+// A Page is a list, or part of one, in the order of keys.
+type Page struct {
+	Entries  []*Entry
+	Revision int64
+	// More says that the limit was reached before the last key.
+	More bool
+	// Remaining is how many objects come after the page, if the query has no selector.
+	Remaining int64
+}
+
+// List returns the entries that a query selects, or ErrCompacted.
+func (s *Store) List(q Query, w Window) (Page, error) {
+	s.mu.Lock()
+	c := s.collection(q.Collection)
+	page := Page{Revision: w.Revision}
+	if w.Revision == 0 {
+		page.Revision = s.Revision()
+	} else if w.Revision < s.floorOf(c) {
+		s.mu.Unlock()
+		return Page{}, ErrCompacted
+	}
+	entries := c.at(page.Revision)
+	candidates, value := entries, ""
+	a, exact, narrowed := q.narrowest()
+	oneKey := narrowed && q.Namespace != "" && a == attribute{true, NameField}
+	if narrowed && !oneKey && c.changed.Load() <= page.Revision {
+		if index := c.indexBy(a, s.options.Now()); index != nil {
+			candidates, value = index.items.Clone(), exact
+		}
+	}
+	s.mu.Unlock()
+
+	prefix, from := Key(q.Namespace, ""), w.From
+	if oneKey {
+		from = max(from, prefix+exact)
+	}
+	ascend(candidates, value, prefix, from, func(e *Entry) bool {
+		if q.Matches(e) {
+			page.Entries = append(page.Entries, e)
+		}
+		return !oneKey && (w.Limit <= 0 || len(page.Entries) < w.Limit)
+	})
+	if w.Limit > 0 && len(page.Entries) == w.Limit && !oneKey {
+		counting := !q.Selective()
+		ascend(entries, "", prefix, page.Entries[w.Limit-1].Key+"\x00", func(*Entry) bool {
+			if page.More = true; counting {
+				page.Remaining++
+			}
+			return counting
+		})
+	}
+	return page, nil
+}
+
+// ascend visits the items with a value whose keys have the prefix and are not below from.
+func ascend(items *tree, value, prefix, from string, visit func(*Entry) bool) {
+	items.AscendGreaterOrEqual(item{value: value, key: max(prefix, from)}, func(it item) bool {
+		return it.value == value && strings.HasPrefix(it.key, prefix) && visit(it.entry)
+	})
+}
