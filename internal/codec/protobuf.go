@@ -64,6 +64,14 @@ func AppendField(out []byte, number int, value []byte) []byte {
 // FieldSize returns how many bytes AppendField adds.
 func FieldSize(value []byte) int { return delimitedSize(len(value)) }
 
+// AppendNestedField appends a field that holds a message with one field.
+func AppendNestedField(out []byte, outer, inner int, value []byte) []byte {
+	return AppendField(appendDelimiter(out, outer, FieldSize(value)), inner, value)
+}
+
+// NestedFieldSize returns how many bytes AppendNestedField adds.
+func NestedFieldSize(value []byte) int { return delimitedSize(FieldSize(value)) }
+
 func appendDelimiter(out []byte, number, size int) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(out, protowire.Number(number), protowire.BytesType), uint64(size))
 }

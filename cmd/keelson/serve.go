@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/keelson/keelson"
+	"github.com/keelson/keelson/internal/flags"
+	"github.com/keelson/keelson/internal/server"
+)
+
+func standaloneCommand() *cobra.Command {
+	config := server.StandaloneDefaults()
+	config.DataDir = defaultDataDir()
+	cmd := &cobra.Command{
+		Use:   "keelson",
+		Short: "A Kubernetes API server that needs no set-up",
+		Long: "Keelson serves the Kubernetes API from one data directory, with its own certificate\n" +
+			"authority and RBAC on. It writes an administrator's kubeconfig there.",
+		Example: "  keelson\n  keelson --data-dir=./cluster --secure-port=7443",
+	}
+	args := adopt(cmd, flags.Set(&config))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if config.DataDir == "" {
+			return errors.New("there is no home directory to keep the data in: set --data-dir")
+		}
+		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: config.DataDir, Flags: *args}
+		return serve(cmd, options, func(s *keelson.Server) error {
+			path, err := filepath.Abs(filepath.Join(config.DataDir, "admin.kubeconfig"))
+			if err == nil {
+				err = s.WriteKubeconfig(path)
+			}
+			if err != nil {
+				return fmt.Errorf("cannot write the kubeconfig (%w): choose another --data-dir", err)
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), exportLine(path))
+			return nil
+		})
+	}
+	return cmd
+}
+
+func apiServerCommand(name string) *cobra.Command {
+	config := server.APIServerDefaults()
+	cmd := &cobra.Command{
+		Use:     name,
+		Short:   "Serve with kube-apiserver's flags and defaults",
+		Example: "  keelson apiserver --data-dir=/var/lib/keelson --client-ca-file=ca.crt --authorization-mode=Node,RBAC",
+	}
+	args := adopt(cmd, flags.Set(&config))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return serve(cmd, keelson.Options{DropIn: true, Flags: *args}, func(*keelson.Server) error { return nil })
+	}
+	return cmd
+}
+
+// adopt gives a command the server's flags, and returns where it collects those given, to pass on to Start.
+func adopt(cmd *cobra.Command, set *pflag.FlagSet) *[]string {
+	var args []string
+	set.VisitAll(func(flag *pflag.Flag) { flag.Value = recorded{flag.Value, flag.Name, &args} })
+	cmd.Flags().AddFlagSet(set)
+	cmd.Args = func(cmd *cobra.Command, extra []string) error {
+		if len(extra) > 0 {
+			return fmt.Errorf("unexpected argument %q: see %s --help", extra[0], cmd.CommandPath())
+		}
+		return nil
+	}
+	return &args
+}
+
+type recorded struct {
+	pflag.Value
+	name string
+	args *[]string
+}
+
+func (r recorded) Set(text string) error {
+	*r.args = append(*r.args, "--"+r.name+"="+text)
+	return r.Value.Set(text)
+}
+
+// serve runs a server until the command's context ends.
+func serve(cmd *cobra.Command, options keelson.Options, started func(*keelson.Server) error) error {
+	options.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	s, err := keelson.Start(cmd.Context(), options)
+	if err != nil {
+		return err
+	}
+	options.Logger.Info("serving", "url", s.URL())
+	if err := started(s); err != nil {
+		return errors.Join(err, s.Close())
+	}
+	<-cmd.Context().Done()
+	return s.Close()
+}
+
+func defaultDataDir() string {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, ".keelson")
+}
+
+// exportLine returns the shell's command that points kubectl at a kubeconfig.
+func exportLine(path string) string {
+	if runtime.GOOS == "windows" {
+		return "$env:KUBECONFIG = '" + strings.ReplaceAll(path, "'", "''") + "'"
+	}
+	return "export KUBECONFIG='" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}

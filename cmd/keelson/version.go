@@ -1,0 +1,25 @@
+package main
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/server"
+)
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print keelson's version, and the version of the API that it serves",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			own, api := "(devel)", server.Version()
+			if build, found := debug.ReadBuildInfo(); found && build.Main.Version != "" {
+				own = build.Main.Version
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "keelson %s, Kubernetes API %s.%s, %s %s\n", own, api.Major, api.Minor, api.GoVersion, api.Platform)
+		},
+	}
+}

@@ -1,0 +1,107 @@
+// Package admission is the chain of plugins that may change or refuse a write.
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// A Plugin is one link of the chain. Either function may be nil.
+type Plugin struct {
+	Mutate   func(a *registry.Attributes) error
+	Validate func(a *registry.Attributes) error
+}
+
+// Config is what plugins are made from.
+type Config struct {
+	Registry   *registry.Registry
+	Authorizer authorizer.UnconditionalAuthorizer
+	// Enable and Disable name the plugins whose default is overridden.
+	Enable, Disable []string
+}
+
+// A Chain runs plugins in the reference's order. It implements registry.Admission.
+type Chain struct {
+	plugins []Plugin
+}
+
+// New returns the chain of the enabled plugins.
+func New(config Config) (*Chain, error) {
+	known := plugins()
+	for _, name := range slices.Concat(config.Enable, config.Disable) {
+		if !slices.ContainsFunc(known, func(p listing) bool { return p.name == name }) {
+			return nil, fmt.Errorf("the admission plugin %q is unknown: choose among %s", name, strings.Join(names(known), ", "))
+		}
+	}
+	chain := &Chain{}
+	for _, p := range known {
+		enabled, disabled := slices.Contains(config.Enable, p.name), slices.Contains(config.Disable, p.name)
+		switch {
+		case enabled && disabled:
+			return nil, fmt.Errorf("the admission plugin %s is both enabled and disabled: choose one", p.name)
+		case enabled && p.make == nil:
+			return nil, fmt.Errorf("keelson does not implement the admission plugin %s: do not enable it", p.name)
+		case p.make != nil && (enabled || p.onByDefault && !disabled):
+			chain.plugins = append(chain.plugins, p.make(config))
+		}
+	}
+	return chain, nil
+}
+
+func names(known []listing) []string {
+	var implemented []string
+	for _, p := range known {
+		if p.make != nil {
+			implemented = append(implemented, p.name)
+		}
+	}
+	return implemented
+}
+
+// Mutate runs the mutating half of each plugin.
+func (c *Chain) Mutate(a *registry.Attributes) error {
+	for _, p := range c.plugins {
+		if p.Mutate != nil {
+			if err := p.Mutate(a); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Validate runs the validating half of each plugin.
+func (c *Chain) Validate(a *registry.Attributes) error {
+	for _, p := range c.plugins {
+		if p.Validate != nil {
+			if err := p.Validate(a); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// is reports whether a write is to a resource, given as "pods" or "pods/resize", of a group.
+func is(a *registry.Attributes, group, path string) bool {
+	plural, subresource, _ := strings.Cut(path, "/")
+	r := a.Resource
+	return r.GroupResource() == schema.GroupResource{Group: group, Resource: plural} && r.Subresource == subresource
+}
+
+// forbidden returns a plugin's refusal, naming the object as well as it can.
+func forbidden(a *registry.Attributes, cause error) *apierrors.StatusError {
+	name := a.Name
+	if name == "" && a.Object != nil {
+		name = cmp.Or(a.Object.GetName(), a.Object.GetGenerateName())
+	}
+	return apierrors.NewForbidden(a.Resource.GroupResource(), cmp.Or(name, "Unknown"), cause)
+}

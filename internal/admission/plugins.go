@@ -1,0 +1,51 @@
+package admission
+
+// A listing is one of the reference's plugins. make is nil if keelson does not implement it.
+type listing struct {
+	name        string
+	onByDefault bool
+	make        func(Config) Plugin
+}
+
+// plugins lists all of the reference's plugins, in the order in which they run.
+func plugins() []listing {
+	const on, off = true, false
+	return []listing{
+		{"AlwaysAdmit", off, nil},
+		{"NamespaceAutoProvision", off, nil},
+		{"NamespaceLifecycle", on, namespaceLifecycle},
+		{"NamespaceExists", off, nil},
+		{"LimitPodHardAntiAffinityTopology", off, nil},
+		{"LimitRanger", on, nil},
+		{"ServiceAccount", on, nil},
+		{"NodeRestriction", off, nil},
+		{"TaintNodesByCondition", on, nil},
+		{"AlwaysPullImages", off, nil},
+		{"ImagePolicyWebhook", off, nil},
+		{"PodSecurity", on, nil},
+		{"PodNodeSelector", off, nil},
+		{"Priority", on, nil},
+		{"DefaultTolerationSeconds", on, nil},
+		{"PodTolerationRestriction", off, nil},
+		{"EventRateLimit", off, nil},
+		{"ExtendedResourceToleration", off, nil},
+		{"DefaultStorageClass", on, nil},
+		{"StorageObjectInUseProtection", on, nil},
+		{"OwnerReferencesPermissionEnforcement", off, nil},
+		{"PersistentVolumeClaimResize", on, nil},
+		{"RuntimeClass", on, nil},
+		{"CertificateApproval", on, nil},
+		{"CertificateSigning", on, nil},
+		{"ClusterTrustBundleAttest", on, nil},
+		{"CertificateSubjectRestriction", on, nil},
+		{"DefaultIngressClass", on, nil},
+		{"DenyServiceExternalIPs", off, nil},
+		{"PodTopologyLabels", on, nil},
+		{"MutatingAdmissionPolicy", on, nil},
+		{"MutatingAdmissionWebhook", on, nil},
+		{"ValidatingAdmissionPolicy", on, nil},
+		{"ValidatingAdmissionWebhook", on, nil},
+		{"ResourceQuota", on, nil},
+		{"AlwaysDeny", off, nil},
+	}
+}

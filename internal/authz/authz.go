@@ -1,0 +1,105 @@
+// Package authz decides who may do what.
+package authz
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// Config says which authorizers to ask.
+type Config struct {
+	// Modes are asked in order, until one has an opinion.
+	Modes []string
+}
+
+// A Chain asks each of its authorizers in turn. Members of system:masters may do anything.
+type Chain struct {
+	links []authorizer.UnconditionalAuthorizer
+}
+
+// New returns the chain of the configured modes.
+func New(config Config, g *registry.Registry) (*Chain, error) {
+	chain := &Chain{}
+	for _, mode := range config.Modes {
+		switch mode {
+		case "RBAC":
+			chain.links = append(chain.links, NewRBAC(g))
+		case "Node":
+			chain.links = append(chain.links, always(authorizer.DecisionNoOpinion, ""))
+		case "AlwaysAllow":
+			chain.links = append(chain.links, always(authorizer.DecisionAllow, ""))
+		case "AlwaysDeny":
+			chain.links = append(chain.links, always(authorizer.DecisionNoOpinion, "Everything is forbidden."))
+		default:
+			return nil, fmt.Errorf("keelson has no authorization mode %q: choose among RBAC, Node, AlwaysAllow and AlwaysDeny", mode)
+		}
+	}
+	return chain, nil
+}
+
+func always(decision authorizer.Decision, reason string) authorizer.AuthorizerFunc {
+	return func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
+		return decision, reason, nil
+	}
+}
+
+// Authorize implements authorizer.UnconditionalAuthorizer.
+func (c *Chain) Authorize(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	if slices.Contains(a.GetUser().GetGroups(), user.SystemPrivilegedGroup) {
+		return authorizer.DecisionAllow, "", nil
+	}
+	var reasons []string
+	var errs []error
+	for _, link := range c.links {
+		decision, reason, err := link.Authorize(ctx, a)
+		if decision != authorizer.DecisionNoOpinion {
+			return decision, reason, err
+		}
+		if errs = append(errs, err); reason != "" {
+			reasons = append(reasons, reason)
+		}
+	}
+	return authorizer.DecisionNoOpinion, strings.Join(reasons, "\n"), errors.Join(errs...)
+}
+
+// Require returns nil if the user may do what a describes, and otherwise the error to answer with.
+func Require(ctx context.Context, judge authorizer.UnconditionalAuthorizer, a authorizer.Attributes) error {
+	decision, reason, err := judge.Authorize(ctx, a)
+	switch {
+	case decision == authorizer.DecisionAllow:
+		return nil
+	case err != nil:
+		return apierrors.NewInternalError(err)
+	}
+	return Forbidden(a, reason)
+}
+
+// Forbidden returns the refusal of what a describes.
+func Forbidden(a authorizer.Attributes, reason string) error {
+	message := fmt.Sprintf("User %q cannot %s ", a.GetUser().GetName(), a.GetVerb())
+	resource := strings.TrimSuffix(a.GetResource()+"/"+a.GetSubresource(), "/")
+	switch {
+	case !a.IsResourceRequest():
+		message += fmt.Sprintf("path %q", a.GetPath())
+	case a.GetNamespace() == "":
+		message += fmt.Sprintf("resource %q in API group %q at the cluster scope", resource, a.GetAPIGroup())
+	default:
+		message += fmt.Sprintf("resource %q in API group %q in the namespace %q", resource, a.GetAPIGroup(), a.GetNamespace())
+	}
+	// The message repeats what the client sent, and a browser may show it.
+	message = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(message)
+	if reason != "" {
+		message += ": " + reason
+	}
+	return apierrors.NewForbidden(schema.GroupResource{Group: a.GetAPIGroup(), Resource: a.GetResource()}, a.GetName(), errors.New(message))
+}

@@ -1,0 +1,161 @@
+package authz
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// RBAC allows what the roles bound to a user allow. A decision looks only at that user's bindings.
+type RBAC struct {
+	roles        registry.Client[*rbacv1.Role]
+	clusterRoles registry.Client[*rbacv1.ClusterRole]
+	// The two kinds of binding have a view each, so that a change to one leaves the other be.
+	clusterGrants, localGrants *registry.View[grants]
+}
+
+// A holder is a user or a group, within a namespace or the whole cluster.
+type holder struct {
+	namespace, name string
+	group           bool
+}
+
+type grants map[holder][]grant
+
+// A grant is one subject of one binding.
+type grant struct {
+	role rbacv1.RoleRef
+	// reason explains a decision that rests on the grant.
+	reason string
+}
+
+// NewRBAC returns an authorizer that follows the roles and bindings in the registry.
+func NewRBAC(g *registry.Registry) *RBAC {
+	cluster, local := registry.For[*rbacv1.ClusterRoleBinding](g), registry.For[*rbacv1.RoleBinding](g)
+	return &RBAC{
+		roles:        registry.For[*rbacv1.Role](g),
+		clusterRoles: registry.For[*rbacv1.ClusterRole](g),
+		clusterGrants: registry.NewView(g, func() (grants, error) {
+			bindings, err := cluster.PeekAll("")
+			index := grants{}
+			for _, b := range bindings {
+				index.add("", fmt.Sprintf("ClusterRoleBinding %q", b.Name), b.RoleRef, b.Subjects)
+			}
+			return index, err
+		}, cluster.Resource()),
+		localGrants: registry.NewView(g, func() (grants, error) {
+			bindings, err := local.PeekAll("")
+			index := grants{}
+			for _, b := range bindings {
+				index.add(b.Namespace, fmt.Sprintf("RoleBinding %q", b.Name+"/"+b.Namespace), b.RoleRef, b.Subjects)
+			}
+			return index, err
+		}, local.Resource()),
+	}
+}
+
+func (index grants) add(namespace, binding string, role rbacv1.RoleRef, subjects []rbacv1.Subject) {
+	for _, subject := range subjects {
+		who, shown := holder{namespace, subject.Name, subject.Kind == rbacv1.GroupKind}, subject.Name
+		if subject.Kind == rbacv1.ServiceAccountKind {
+			home := cmp.Or(subject.Namespace, namespace)
+			who.name, shown = "system:serviceaccount:"+home+":"+subject.Name, subject.Name+"/"+home
+		}
+		reason := fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", binding, role.Kind, role.Name, subject.Kind, shown)
+		index[who] = append(index[who], grant{role, reason})
+	}
+}
+
+// of yields a user's grants in one namespace, or in the cluster if that is "".
+func (index grants) of(who user.Info, namespace string) iter.Seq[grant] {
+	return func(yield func(grant) bool) {
+		all := func(h holder) bool { return !slices.ContainsFunc(index[h], func(g grant) bool { return !yield(g) }) }
+		if !all(holder{namespace, who.GetName(), false}) {
+			return
+		}
+		for _, group := range who.GetGroups() {
+			if !all(holder{namespace, group, true}) {
+				return
+			}
+		}
+	}
+}
+
+// Authorize implements authorizer.UnconditionalAuthorizer.
+func (r *RBAC) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	var problems []error
+	for _, scope := range []struct {
+		view      *registry.View[grants]
+		namespace string
+	}{{r.clusterGrants, ""}, {r.localGrants, a.GetNamespace()}} {
+		index, err := scope.view.Get()
+		if err != nil {
+			return authorizer.DecisionNoOpinion, "", err
+		}
+		for grant := range index.of(a.GetUser(), scope.namespace) {
+			rules, err := r.Rules(grant.role, scope.namespace)
+			if err != nil {
+				problems = append(problems, err)
+			}
+			for i := range rules {
+				if allows(&rules[i], a) {
+					return authorizer.DecisionAllow, grant.reason, nil
+				}
+			}
+		}
+	}
+	if len(problems) > 0 {
+		return authorizer.DecisionNoOpinion, fmt.Sprintf("RBAC: %v", utilerrors.NewAggregate(problems)), nil
+	}
+	return authorizer.DecisionNoOpinion, "", nil
+}
+
+// Rules returns the rules of the role that a binding in a namespace refers to. They are shared.
+func (r *RBAC) Rules(ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {
+	var err error
+	if ref.Kind == "Role" {
+		var role *rbacv1.Role
+		if role, err = r.roles.Peek(namespace, ref.Name); role != nil {
+			return role.Rules, nil
+		}
+	} else {
+		var role *rbacv1.ClusterRole
+		if role, err = r.clusterRoles.Peek("", ref.Name); role != nil {
+			return role.Rules, nil
+		}
+	}
+	return nil, cmp.Or(err, error(apierrors.NewNotFound(rbacv1.Resource(strings.ToLower(ref.Kind)), ref.Name)))
+}
+
+func allows(rule *rbacv1.PolicyRule, a authorizer.Attributes) bool {
+	if !covers(rule.Verbs, a.GetVerb()) {
+		return false
+	}
+	if !a.IsResourceRequest() {
+		return slices.ContainsFunc(rule.NonResourceURLs, func(pattern string) bool {
+			return pattern == a.GetPath() || strings.HasSuffix(pattern, "*") && strings.HasPrefix(a.GetPath(), strings.TrimRight(pattern, "*"))
+		})
+	}
+	return covers(rule.APIGroups, a.GetAPIGroup()) &&
+		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, a.GetName())) &&
+		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
+			resource, subresource, nested := strings.Cut(pattern, "/")
+			return pattern == "*" || nested == (a.GetSubresource() != "") && subresource == a.GetSubresource() &&
+				(resource == a.GetResource() || resource == "*")
+		})
+}
+
+func covers(patterns []string, value string) bool {
+	return slices.Contains(patterns, value) || slices.Contains(patterns, "*")
+}

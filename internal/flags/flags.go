@@ -1,0 +1,63 @@
+// Package flags binds kube-apiserver's flags, and keelson's few, to a server's configuration.
+package flags
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/keelson/keelson/internal/server"
+)
+
+// Set returns the flags. They change c, whose present values are their defaults.
+func Set(c *server.Config) *pflag.FlagSet {
+	f := pflag.NewFlagSet("keelson", pflag.ContinueOnError)
+	f.SetOutput(io.Discard)
+
+	f.Var(address{&c.BindAddress}, "bind-address", "The IP address to listen on.")
+	f.Var(address{&c.AdvertiseAddress}, "advertise-address", "The IP address at which the cluster reaches this server. The default is the bind address, or that of the default route.")
+	f.Var(port{&c.Port}, "secure-port", "The port for HTTPS. 0 picks a free one.")
+	f.StringVar(&c.TLSCertFile, "tls-cert-file", c.TLSCertFile, "The serving certificate, followed by any intermediates.")
+	f.StringVar(&c.TLSKeyFile, "tls-private-key-file", c.TLSKeyFile, "The key of --tls-cert-file.")
+	f.StringVar(&c.CertDir, "cert-dir", c.CertDir, "Where apiserver.crt and apiserver.key are found, or made, if there is no --tls-cert-file.")
+	f.DurationVar(&c.RequestTimeout, "request-timeout", c.RequestTimeout, "The longest that a request may take, unless it is a watch or a stream.")
+	f.Var(seconds{&c.MinWatchTimeout}, "min-request-timeout", "A watch without a timeout lasts between this many seconds and twice as many.")
+	f.DurationVar(&c.ShutdownDelay, "shutdown-delay-duration", c.ShutdownDelay, "How long to go on serving, while not ready, before stopping.")
+
+	f.StringVar(&c.Store, "storage-backend", c.Store, "The store: embedded or memory.")
+	f.StringVar(&c.DataDir, "data-dir", c.DataDir, "The directory of the embedded store.")
+	f.DurationVar(&c.HistoryAge, "history-age", c.HistoryAge, "How long past revisions are kept, for watches and paged lists.")
+	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")
+
+	f.StringVar(&c.Authentication.ClientCAFile, "client-ca-file", "", "Authorities of client certificates, whose common name is the user and whose organizations are the groups.")
+	f.StringVar(&c.Authentication.TokenFile, "token-auth-file", "", `A file of lines such as: token,user,uid,"group1,group2".`)
+	f.BoolVar(&c.Authentication.Anonymous, "anonymous-auth", c.Authentication.Anonymous, "Treat a request without credentials as from system:anonymous.")
+	f.StringArrayVar(&c.ServiceAccountIssuers, "service-account-issuer", c.ServiceAccountIssuers, "The issuer of service account tokens.")
+	f.StringArrayVar(&c.ServiceAccountKeyFiles, "service-account-key-file", nil, "Keys that verify service account tokens.")
+	f.StringVar(&c.ServiceAccountSigningKey, "service-account-signing-key-file", "", "The key that signs service account tokens.")
+	f.StringSliceVar(&c.Authorization.Modes, "authorization-mode", c.Authorization.Modes, "The authorizers to ask, in order.")
+	f.StringSliceVar(&c.Admission.Enable, "enable-admission-plugins", nil, "Admission plugins to run besides the default ones.")
+	f.StringSliceVar(&c.Admission.Disable, "disable-admission-plugins", nil, "Default admission plugins not to run.")
+
+	core := &c.Kinds.Core
+	f.Var(settings{&c.RuntimeConfig}, "runtime-config", "Parts of the API to switch off or on, as in batch=false,apps/v1/daemonsets=false.")
+	f.BoolVar(&core.AllowPrivileged, "allow-privileged", core.AllowPrivileged, "Let containers be privileged.")
+	f.Var(serviceRanges{&core.ServiceRanges}, "service-cluster-ip-range", "The range of cluster IPs, or one of each family.")
+	f.Var(&core.NodePorts, "service-node-port-range", "The range of node ports.")
+	f.DurationVar(&core.EventTTL, "event-ttl", core.EventTTL, "How long Events are kept.")
+	f.Var(choice{&c.EndpointReconciler, []string{"lease", "master-count", "none"}}, "endpoint-reconciler-type", "How the kubernetes Service's endpoints are kept: lease, master-count or none.")
+	return f
+}
+
+// Parse changes c as the arguments say.
+func Parse(c *server.Config, args []string) error {
+	set := Set(c)
+	if err := set.Parse(args); err != nil {
+		return fmt.Errorf("%w: see --help for the flags and their values", err)
+	}
+	if set.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q: flags begin with --, and a boolean's value follows =", set.Arg(0))
+	}
+	return nil
+}

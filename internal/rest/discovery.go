@@ -1,0 +1,157 @@
+package rest
+
+import (
+	"crypto/sha512"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+)
+
+var aggregatedKind = apidiscoveryv2.SchemeGroupVersion.WithKind("APIGroupDiscoveryList")
+
+// discovery keeps the aggregated documents of one table, which every client asks for.
+type discovery struct {
+	table       *registry.Table
+	core, named aggregated
+}
+
+type aggregated struct {
+	once           sync.Once
+	json, protobuf []byte
+	etag           string
+	err            error
+}
+
+func (h *Handler) serveDiscovery(w http.ResponseWriter, r *request.Request) error {
+	path := strings.TrimSuffix(r.URL.Path, "/")
+	if !strings.HasPrefix(path, "/api") {
+		return h.Next(w, r)
+	}
+	table := h.Registry.Table()
+	if path == "/api" || path == "/apis" {
+		return h.serveRoot(w, r, table, path == "/api")
+	}
+	var document runtime.Object
+	var group string
+	switch parts := strings.Split(path[1:], "/"); {
+	case parts[0] == "api":
+		document = resourceList(table.Version(schema.GroupVersion{Version: parts[1]}), false)
+	case parts[0] != "apis" || parts[1] == "":
+		return h.Next(w, r)
+	case len(parts) == 2:
+		group = parts[1]
+		if found := table.Group(group); found != nil {
+			document = withKind(apiGroup(found), "APIGroup")
+		}
+	default:
+		group = parts[1]
+		document = resourceList(table.Version(schema.GroupVersion{Group: group, Version: parts[2]}), true)
+	}
+	builtIn := h.Registry.Fixed().Group(group) != nil
+	switch {
+	case document == nil && builtIn:
+		return errNoRoute()
+	case document == nil:
+		return h.Next(w, r)
+	case builtIn && r.Method != http.MethodGet:
+		return errGeneric(http.StatusMethodNotAllowed, "")
+	}
+	as, found := negotiate(r, func(as representation) bool { return as.view.Empty() })
+	if !found {
+		return errNotAcceptable(r, builtIn, false)
+	}
+	return sendObject(w, r, http.StatusOK, as, document)
+}
+
+// serveRoot serves /api, if core is set, or /apis.
+func (h *Handler) serveRoot(w http.ResponseWriter, r *request.Request, table *registry.Table, core bool) error {
+	if core && r.Method != http.MethodGet {
+		return errGeneric(http.StatusMethodNotAllowed, "")
+	}
+	as, found := negotiate(r, func(as representation) bool { return as.view.Empty() || as.view == aggregatedKind })
+	if !found {
+		return errNotAcceptable(r, core, false)
+	}
+	var groups []*registry.Group
+	for _, group := range table.Groups {
+		if (group.Name == "") == core {
+			groups = append(groups, group)
+		}
+	}
+	switch {
+	case !as.view.Empty():
+		return h.aggregated(table, core).serve(w, r, as, groups)
+	case core:
+		return sendObject(w, r, http.StatusOK, as, coreVersions(groups, h.Address))
+	}
+	list := &metav1.APIGroupList{Groups: []metav1.APIGroup{}}
+	for _, group := range groups {
+		list.Groups = append(list.Groups, *apiGroup(group))
+	}
+	return sendObject(w, r, http.StatusOK, as, withKind(list, "APIGroupList"))
+}
+
+func (h *Handler) aggregated(table *registry.Table, core bool) *aggregated {
+	d := h.discovered.Load()
+	if d == nil || d.table != table {
+		d = &discovery{table: table}
+		h.discovered.Store(d)
+	}
+	if core {
+		return &d.core
+	}
+	return &d.named
+}
+
+func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as representation, groups []*registry.Group) error {
+	a.once.Do(func() {
+		list := groupDiscoveryList(groups)
+		if a.json, a.err = marshal(codec.JSON, list); a.err == nil {
+			a.protobuf, a.err = marshal(codec.Protobuf, list)
+		}
+		a.etag = fmt.Sprintf(`"%X"`, sha512.Sum512(a.json))
+	})
+	if a.err != nil {
+		return a.err
+	}
+	header := w.Header()
+	header.Set("ETag", a.etag)
+	header.Set("Vary", "Accept")
+	header.Set("Cache-Control", "public")
+	if r.Header.Get("If-None-Match") == a.etag {
+		w.WriteHeader(http.StatusNotModified)
+		return nil
+	}
+	data := a.json
+	if as.format == codec.Protobuf {
+		data = a.protobuf
+	}
+	contentType := fmt.Sprintf("%s;g=%s;v=%s;as=%s", as.format, as.view.Group, as.view.Version, as.view.Kind)
+	return sendEncoded(w, r, http.StatusOK, as, contentType, data)
+}
+
+// Paths returns the discovery paths, for the index at /.
+func (h *Handler) Paths() []string {
+	paths := []string{"/api", "/apis", "/apis/"}
+	for _, group := range h.Registry.Table().Groups {
+		prefix := "/api"
+		if group.Name != "" {
+			prefix = "/apis/" + group.Name
+			paths = append(paths, prefix)
+		}
+		for _, version := range group.Versions {
+			paths = append(paths, prefix+"/"+version.GroupVersion.Version)
+		}
+	}
+	return paths
+}

@@ -1,0 +1,131 @@
+package rest
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// This file derives the discovery documents from the table.
+
+func withKind(document runtime.Object, kind string) runtime.Object {
+	document.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: kind})
+	return document
+}
+
+func coreVersions(groups []*registry.Group, address string) *metav1.APIVersions {
+	document := &metav1.APIVersions{
+		TypeMeta:                   metav1.TypeMeta{Kind: "APIVersions"},
+		Versions:                   []string{},
+		ServerAddressByClientCIDRs: []metav1.ServerAddressByClientCIDR{{ClientCIDR: "0.0.0.0/0", ServerAddress: address}},
+	}
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			document.Versions = append(document.Versions, version.GroupVersion.Version)
+		}
+	}
+	return document
+}
+
+func apiGroup(group *registry.Group) *metav1.APIGroup {
+	document := &metav1.APIGroup{Name: group.Name}
+	for _, version := range group.Versions {
+		document.Versions = append(document.Versions, metav1.GroupVersionForDiscovery{
+			GroupVersion: version.GroupVersion.String(), Version: version.GroupVersion.Version,
+		})
+	}
+	document.PreferredVersion = document.Versions[0]
+	return document
+}
+
+// resourceList returns nil for a nil version. The core group's list has no apiVersion.
+func resourceList(version *registry.Version, named bool) runtime.Object {
+	if version == nil {
+		return nil
+	}
+	list := &metav1.APIResourceList{TypeMeta: metav1.TypeMeta{Kind: "APIResourceList"}, GroupVersion: version.GroupVersion.String()}
+	if named {
+		list.APIVersion = "v1"
+	}
+	for _, row := range version.Resources {
+		list.APIResources = append(list.APIResources, metav1.APIResource{
+			Name: row.Plural, SingularName: row.Singular, Namespaced: row.Namespaced, Kind: row.Kind, Verbs: verbNames(row),
+			ShortNames: row.ShortNames, Categories: row.Categories, StorageVersionHash: storageVersionHash(row),
+		})
+		for _, sub := range row.Subresources {
+			kind := responseKind(sub)
+			list.APIResources = append(list.APIResources, metav1.APIResource{
+				Name: sub.Path(), Namespaced: row.Namespaced, Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
+				Verbs: verbNames(sub),
+			})
+		}
+	}
+	return list
+}
+
+func groupDiscoveryList(groups []*registry.Group) *apidiscoveryv2.APIGroupDiscoveryList {
+	list := &apidiscoveryv2.APIGroupDiscoveryList{Items: []apidiscoveryv2.APIGroupDiscovery{}}
+	list.SetGroupVersionKind(aggregatedKind)
+	for _, group := range groups {
+		item := apidiscoveryv2.APIGroupDiscovery{ObjectMeta: metav1.ObjectMeta{Name: group.Name}}
+		for _, version := range group.Versions {
+			described := apidiscoveryv2.APIVersionDiscovery{
+				Version: version.GroupVersion.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent,
+			}
+			for _, row := range version.Resources {
+				described.Resources = append(described.Resources, resourceDiscovery(row))
+			}
+			item.Versions = append(item.Versions, described)
+		}
+		list.Items = append(list.Items, item)
+	}
+	return list
+}
+
+func resourceDiscovery(row *registry.Resource) apidiscoveryv2.APIResourceDiscovery {
+	described := apidiscoveryv2.APIResourceDiscovery{
+		Resource: row.Plural, ResponseKind: responseKind(row), Scope: apidiscoveryv2.ScopeCluster,
+		SingularResource: row.Singular, Verbs: verbNames(row), ShortNames: row.ShortNames, Categories: row.Categories,
+	}
+	if row.Namespaced {
+		described.Scope = apidiscoveryv2.ScopeNamespace
+	}
+	for _, sub := range row.Subresources {
+		described.Subresources = append(described.Subresources, apidiscoveryv2.APISubresourceDiscovery{
+			Subresource: sub.Subresource, ResponseKind: responseKind(sub), Verbs: verbNames(sub),
+		})
+	}
+	return described
+}
+
+// responseKind leaves out the group and version where they are the resource's own.
+func responseKind(row *registry.Resource) *metav1.GroupVersionKind {
+	if row.Body.GroupVersion() == row.GroupVersion {
+		return &metav1.GroupVersionKind{Kind: row.Body.Kind}
+	}
+	return &metav1.GroupVersionKind{Group: row.Body.Group, Version: row.Body.Version, Kind: row.Body.Kind}
+}
+
+func verbNames(row *registry.Resource) []string {
+	names := make([]string, len(row.Verbs))
+	for i, verb := range row.Verbs {
+		names[i] = string(verb)
+	}
+	return names
+}
+
+// storageVersionHash lets a migrator see when the stored version of a kind changes.
+func storageVersionHash(row *registry.Resource) string {
+	if !row.Stored() {
+		return ""
+	}
+	stored := row.Storage.Version
+	sum := sha256.Sum256([]byte(stored.Group + "/" + stored.Version + "/" + row.Kind))
+	return base64.StdEncoding.EncodeToString(sum[:8])
+}

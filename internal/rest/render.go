@@ -1,0 +1,187 @@
+package rest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/store"
+)
+
+// A renderer turns entries into items: objects, or their metadata, as they stand in a list.
+// An item is protobuf without an envelope, or JSON, which lacks its kind if the object has a Go type.
+type renderer struct {
+	ctx      context.Context
+	store    *store.Store
+	row      *registry.Resource
+	protobuf bool
+	// kind is the items' kind: the row's own, or that of metadata.
+	kind schema.GroupVersionKind
+	// form names these items in the store's cache.
+	form string
+}
+
+func (x *exchange) renderer(protobuf bool, kind schema.GroupVersionKind) *renderer {
+	row := x.req.Resource
+	encoding := "json "
+	if protobuf {
+		encoding = "protobuf "
+	}
+	return &renderer{
+		ctx: x.req.Context, store: x.Registry.Store(), row: row, protobuf: protobuf, kind: kind,
+		form: encoding + kind.Kind + kind.Version + row.GroupVersion.Group + row.GroupVersion.Version + row.Storage.Encoding.Shape,
+	}
+}
+
+// itemRenderer returns the renderer for what the client asked for, which is not a table.
+func (x *exchange) itemRenderer() *renderer {
+	kind := x.req.Resource.Body
+	if !x.as.view.Empty() {
+		kind = x.as.view.GroupVersion().WithKind(metadataView)
+	}
+	return x.renderer(x.as.format == codec.Protobuf, kind)
+}
+
+func (d *renderer) wholeObjects() bool { return d.kind == d.row.Body }
+
+// batches splits entries into those to decode at once: few, unless each decoding may call a webhook.
+func batches(row *registry.Resource, entries []*store.Entry) iter.Seq[[]*store.Entry] {
+	if row.Unstructured() && row.Storage.Encoding.Converts {
+		return slices.Chunk(entries, max(1, len(entries)))
+	}
+	return slices.Chunk(entries, 64)
+}
+
+// each calls visit with the item of each entry, in order. Items are shared.
+func (d *renderer) each(entries []*store.Entry, visit func(item []byte) error) error {
+	var items [][]byte
+	for batch := range batches(d.row, entries) {
+		var missing []*store.Entry
+		items = items[:0]
+		for _, entry := range batch {
+			item := d.ready(entry)
+			if items = append(items, item); item == nil {
+				missing = append(missing, entry)
+			}
+		}
+		objects, err := d.decode(missing)
+		if err != nil {
+			return err
+		}
+		for i, item := range items {
+			if item == nil {
+				if item, err = d.encode(objects[0]); err != nil {
+					return err
+				}
+				if objects = objects[1:]; batch[i].Revision != 0 {
+					d.store.Remember(batch[i], d.form, item)
+				}
+			}
+			if err := visit(item); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// one returns an entry's item.
+func (d *renderer) one(entry *store.Entry) (item []byte, err error) {
+	if item = d.ready(entry); item == nil {
+		err = d.each([]*store.Entry{entry}, func(made []byte) error { item = made; return nil })
+	}
+	return item, err
+}
+
+// ready returns an entry's item if that needs no decoding, and otherwise nil.
+func (d *renderer) ready(entry *store.Entry) []byte {
+	if d.row.Verbatim(entry) && codec.IsJSON(entry.Data) != d.protobuf {
+		if d.wholeObjects() {
+			return entry.Data
+		}
+		if meta, err := codec.Metadata(entry.Data); err == nil && d.protobuf {
+			// The metadata is the first field of both kinds.
+			return entry.Data[:codec.FieldSize(meta)]
+		}
+	}
+	item, _ := entry.Rendition(d.form)
+	return item
+}
+
+func (d *renderer) decode(entries []*store.Entry) ([]registry.Object, error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	return d.row.Objects(d.ctx, entries...)
+}
+
+// encode returns the item of an object, which it may change.
+func (d *renderer) encode(obj runtime.Object) ([]byte, error) {
+	if !d.wholeObjects() {
+		partial, err := metadataOf(obj)
+		if err != nil {
+			return nil, err
+		}
+		partial.SetGroupVersionKind(d.kind)
+		obj = partial
+	} else if !d.row.Unstructured() {
+		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	}
+	if d.protobuf {
+		return obj.(codec.Message).Marshal()
+	}
+	return json.Marshal(obj)
+}
+
+// appendObject appends an item as it stands alone, naming its kind.
+func (d *renderer) appendObject(out, item []byte) []byte {
+	switch {
+	case d.protobuf:
+		return codec.AppendEnvelope(out, d.kind, item)
+	case !d.wholeObjects() || d.row.Unstructured():
+		return append(out, item...)
+	}
+	out = append(append(out, `{"kind":"`...), d.kind.Kind...)
+	if out = append(out, `","apiVersion":"`...); d.kind.Group != "" {
+		out = append(append(out, d.kind.Group...), '/')
+	}
+	return append(append(append(out, d.kind.Version...), `",`...), item[1:]...)
+}
+
+func metadataOf(obj runtime.Object) (*metav1.PartialObjectMetadata, error) {
+	partial := &metav1.PartialObjectMetadata{}
+	switch obj := obj.(type) {
+	case metav1.ObjectMetaAccessor:
+		partial.ObjectMeta = *obj.GetObjectMeta().(*metav1.ObjectMeta)
+		return partial, nil
+	case runtime.Unstructured:
+		only := map[string]any{"metadata": obj.UnstructuredContent()["metadata"]}
+		return partial, runtime.DefaultUnstructuredConverter.FromUnstructured(only, partial)
+	}
+	return nil, fmt.Errorf("%T has no metadata", obj)
+}
+
+// restyle turns compact JSON into the text that the client asked for, with a final newline.
+func (as representation) restyle(compact []byte) ([]byte, error) {
+	switch {
+	case as.format == codec.Protobuf:
+		return compact, nil
+	case as.format == codec.YAML:
+		return yaml.JSONToYAML(compact)
+	case as.pretty:
+		var indented bytes.Buffer
+		err := json.Indent(&indented, compact, "", "  ")
+		return indented.Bytes(), err
+	}
+	return append(compact, '\n'), nil
+}

@@ -1,0 +1,161 @@
+// Package rest serves the resource table over HTTP: routes, options,
+// content negotiation, watch streams and discovery.
+//
+// Reads write the store's bytes, or a cached rendition of them, between a
+// head and a tail. Only tables and YAML decode on every request.
+package rest
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+)
+
+// A Handler serves /api and /apis.
+type Handler struct {
+	Registry *registry.Registry
+	// Authorizer is asked before an update or patch creates an object.
+	Authorizer authorizer.UnconditionalAuthorizer
+	// Address is the host and port that /api advertises.
+	Address string
+	// MinWatchTimeout is the least time for which a watch without a timeout stays open.
+	MinWatchTimeout time.Duration
+	// Next gets the requests that are for no served group.
+	Next request.Handler
+
+	discovered atomic.Pointer[discovery]
+}
+
+// An exchange is one request for a resource, on its way to an answer.
+type exchange struct {
+	*Handler
+	w   http.ResponseWriter
+	r   *request.Request
+	req *registry.Request
+	as  representation
+}
+
+// Serve is a request.Handler.
+func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
+	if !r.IsResourceRequest() {
+		return h.serveDiscovery(w, r)
+	}
+	row := h.Registry.Version(schema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
+	if row == nil {
+		if h.Registry.Fixed().Group(r.Group) == nil {
+			return h.Next(w, r)
+		}
+		return errNoRoute()
+	}
+	req, err := route(row, r)
+	if err != nil {
+		return err
+	}
+	req.Registry = h.Registry
+	r.Notes.Warn(row.Deprecation)
+	if req.Resource.Connection != nil {
+		return req.Resource.Connection.Serve(req, w, r.Request)
+	}
+
+	x := &exchange{Handler: h, w: w, r: r, req: req}
+	if x.as, err = negotiateFor(req, r); err != nil {
+		return err
+	}
+	switch req.Verb {
+	case registry.Get:
+		return x.get()
+	case registry.List:
+		return x.list()
+	case registry.Watch:
+		return x.watch()
+	case registry.Create:
+		return x.create()
+	case registry.Update:
+		return x.update()
+	case registry.Patch:
+		return x.patch()
+	case registry.Delete:
+		return x.delete()
+	default:
+		return x.deleteCollection()
+	}
+}
+
+// route matches a request's path and method against a row and its subresources.
+func route(row *registry.Resource, r *request.Request) (*registry.Request, error) {
+	req := &registry.Request{
+		Context: r.Context(), User: r.User, Verb: registry.Verb(r.Verb), Resource: row,
+		UserAgent: r.UserAgent(), Notes: &r.Notes,
+	}
+	named := len(r.Parts) > 1
+	if named {
+		req.Name = r.Parts[1]
+	}
+	if r.InNamespace {
+		req.Namespace = r.Namespace
+	}
+	if len(r.Parts) > 2 {
+		req.Resource = row.Sub(r.Subresource)
+	}
+	target := req.Resource
+	everywhere := row.Namespaced && req.Namespace == ""
+	switch {
+	case target == nil, r.PathVerb == "proxy", r.InNamespace && !row.Namespaced,
+		r.PathVerb != "" && !target.Allows(registry.Watch),
+		named && (everywhere || req.Name == "" || target.Parent == nil && !target.Allows(registry.Get)),
+		everywhere && !target.Allows(registry.List),
+		len(r.Parts) > 3 && (target.Connection == nil || !target.Connection.HasPath):
+		return nil, errNoRoute()
+	case !allowed(req, r, everywhere):
+		return nil, errMethodNotAllowed(req)
+	}
+	if problems := content.IsPathSegmentName(req.Name); len(problems) > 0 {
+		return nil, badRequest("Name parameter invalid: %q: %s", req.Name, strings.Join(problems, ";"))
+	}
+	return req, nil
+}
+
+func allowed(req *registry.Request, r *request.Request, everywhere bool) bool {
+	if connection := req.Resource.Connection; connection != nil {
+		// A proxy passes on every method.
+		return connection.HasPath || r.Method != http.MethodHead && req.Resource.Allows(req.Verb)
+	}
+	switch req.Verb {
+	case registry.Get, registry.List, registry.Watch:
+		return r.Method == http.MethodGet && req.Resource.Allows(req.Verb)
+	case registry.Create:
+		return !everywhere && (req.Name == "" || req.Resource.Parent != nil) && req.Resource.Allows(req.Verb)
+	case registry.DeleteCollection:
+		return !everywhere && req.Resource.Allows(req.Verb)
+	}
+	return req.Name != "" && req.Resource.Allows(req.Verb)
+}
+
+// mayCreate is a registry.Request's MayCreate.
+func (x *exchange) mayCreate() error {
+	r := x.r
+	return authz.Require(r.Context(), x.Authorizer, authorizer.AttributesRecord{
+		User: r.User, Verb: string(registry.Create), ResourceRequest: true, Path: r.URL.Path,
+		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Subresource: r.Subresource,
+		Namespace: r.Namespace, Name: r.Name,
+	})
+}
+
+func errNoRoute() error { return errGeneric(http.StatusNotFound, "") }
+
+func errMethodNotAllowed(req *registry.Request) error {
+	if req.Resource.Main().Unstructured() {
+		return apierrors.NewMethodNotSupported(req.Resource.GroupResource(), string(req.Verb))
+	}
+	return errGeneric(http.StatusMethodNotAllowed, "")
+}

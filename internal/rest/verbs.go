@@ -1,0 +1,144 @@
+package rest
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+func (x *exchange) get() error {
+	if x.r.Flag("export") {
+		return badRequest("the export parameter, deprecated since v1.14, is no longer supported")
+	}
+	result, err := x.Registry.Get(x.req, x.r.Query.Get("resourceVersion"))
+	if err != nil {
+		return err
+	}
+	return x.sendResult(http.StatusOK, result)
+}
+
+func (x *exchange) list() error {
+	options, err := x.listOptions()
+	if err != nil {
+		return err
+	}
+	listing, err := x.Registry.List(x.req, options)
+	if err != nil {
+		return err
+	}
+	return x.sendList(listing)
+}
+
+func (x *exchange) create() error {
+	obj, err := x.readObject("CreateOptions")
+	if err != nil {
+		return err
+	}
+	return x.sendWritten(x.Registry.Create(x.req, obj))
+}
+
+func (x *exchange) update() error {
+	obj, err := x.readObject("UpdateOptions")
+	if err != nil {
+		return err
+	}
+	x.req.MayCreate = x.mayCreate
+	return x.sendWritten(x.Registry.Update(x.req, obj))
+}
+
+func (x *exchange) readObject(optionsKind string) (registry.Object, error) {
+	format, err := x.bodyFormat()
+	if err != nil {
+		return nil, err
+	}
+	body, err := x.readBody()
+	if err != nil {
+		return nil, err
+	}
+	x.readWriteOptions()
+	errs := metavalidation.ValidateCreateOptions(&metav1.CreateOptions{
+		DryRun: x.r.Query["dryRun"], FieldManager: x.req.FieldManager, FieldValidation: x.req.FieldValidation,
+	})
+	if len(errs) > 0 {
+		return nil, invalidOptions(optionsKind, errs)
+	}
+	return x.Registry.Decode(x.req, format, body)
+}
+
+func (x *exchange) patch() error {
+	media, _, _ := strings.Cut(x.r.Header.Get("Content-Type"), ";")
+	patchType, accepted := types.PatchType(strings.TrimSpace(media)), x.req.Resource.PatchTypes()
+	if !slices.Contains(accepted, patchType) {
+		if x.req.Resource.Main().Unstructured() {
+			return errUnsupportedMedia(accepted...)
+		}
+		return errGeneric(http.StatusUnsupportedMediaType, "415: Unsupported Media Type")
+	}
+	body, err := x.readBody()
+	if err != nil {
+		return err
+	}
+	x.readWriteOptions()
+	options := &metav1.PatchOptions{
+		DryRun: x.r.Query["dryRun"], FieldManager: x.req.FieldManager, FieldValidation: x.req.FieldValidation,
+		Force: x.optionalFlag("force"),
+	}
+	if errs := metavalidation.ValidatePatchOptions(options, patchType); len(errs) > 0 {
+		return invalidOptions("PatchOptions", errs)
+	}
+	x.req.MayCreate = x.mayCreate
+	return x.sendWritten(x.Registry.Patch(x.req, patchType, body, ptr.Deref(options.Force, false)))
+}
+
+func (x *exchange) sendWritten(result registry.Result, err error) error {
+	if err != nil {
+		return err
+	}
+	code := http.StatusOK
+	if result.Created {
+		code = http.StatusCreated
+	}
+	if status, ok := result.Object.(*metav1.Status); ok {
+		status.Code = cmp.Or(status.Code, int32(code))
+	}
+	return x.sendResult(code, result)
+}
+
+func (x *exchange) delete() error {
+	options, err := x.deleteOptions()
+	if err != nil {
+		return err
+	}
+	result, err := x.Registry.Delete(x.req, options)
+	if err != nil {
+		return err
+	}
+	if !result.Deleted && !ptr.Deref(options.OrphanDependents, true) {
+		return x.sendResult(http.StatusAccepted, result)
+	}
+	return x.sendResult(http.StatusOK, result)
+}
+
+func (x *exchange) deleteCollection() error {
+	selection, err := x.listOptions()
+	if err != nil {
+		return err
+	}
+	options, err := x.deleteOptions()
+	if err != nil {
+		return err
+	}
+	listing, err := x.Registry.DeleteCollection(x.req, selection, options)
+	if err != nil {
+		return err
+	}
+	return x.sendList(listing)
+}

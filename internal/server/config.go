@@ -1,0 +1,92 @@
+package server
+
+import (
+	"log/slog"
+	"net/netip"
+	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/authn"
+	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/kinds"
+	"github.com/keelson/keelson/internal/kinds/core"
+)
+
+// The stores.
+const (
+	MemoryStore   = "memory"
+	EmbeddedStore = "embedded"
+)
+
+// Config is all of a server's settings. Package flags documents most of them.
+type Config struct {
+	Logger *slog.Logger
+	Now    func() time.Time
+
+	// Standalone makes the server its own certificate authority, with an administrator.
+	Standalone bool
+
+	BindAddress, AdvertiseAddress netip.Addr
+	Port                          int
+	TLSCertFile, TLSKeyFile       string
+	CertDir                       string
+
+	Store        string
+	DataDir      string
+	HistoryAge   time.Duration
+	HistoryBytes int
+
+	RequestTimeout  time.Duration
+	MinWatchTimeout time.Duration
+	ShutdownDelay   time.Duration
+	// RuntimeConfig switches parts of the API on and off.
+	RuntimeConfig      map[string]string
+	EndpointReconciler string
+
+	ServiceAccountIssuers    []string
+	ServiceAccountKeyFiles   []string
+	ServiceAccountSigningKey string
+
+	Authentication authn.Config
+	Authorization  authz.Config
+	Admission      admission.Config
+	Kinds          kinds.Config
+}
+
+// APIServerDefaults returns kube-apiserver's defaults.
+func APIServerDefaults() Config {
+	return Config{
+		Logger:             slog.New(slog.DiscardHandler),
+		Now:                time.Now,
+		BindAddress:        netip.IPv4Unspecified(),
+		Port:               6443,
+		CertDir:            "/var/run/kubernetes",
+		HistoryAge:         time.Hour,
+		HistoryBytes:       128 << 20,
+		RequestTimeout:     time.Minute,
+		MinWatchTimeout:    30 * time.Minute,
+		EndpointReconciler: "lease",
+		Authentication:     authn.Config{Anonymous: true},
+		Authorization:      authz.Config{Modes: []string{"AlwaysAllow"}},
+		Kinds: kinds.Config{Core: core.Config{
+			ServiceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")},
+			NodePorts:     utilnet.PortRange{Base: 30000, Size: 2768},
+			EventTTL:      time.Hour,
+		}},
+	}
+}
+
+// StandaloneDefaults returns the defaults of a server that needs no set-up and is closed to strangers.
+func StandaloneDefaults() Config {
+	c := APIServerDefaults()
+	c.Standalone = true
+	c.BindAddress = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	c.CertDir = ""
+	c.EndpointReconciler = "none"
+	c.Authorization.Modes = []string{"Node", "RBAC"}
+	c.Kinds.Core.AllowPrivileged = true
+	c.Kinds.Core.ServiceRanges = []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}
+	return c
+}

@@ -1,0 +1,111 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/keelson/keelson/internal/pki"
+)
+
+// Credentials are a server's certificates.
+type Credentials struct {
+	// Trust holds the certificates that a client must trust, as PEM.
+	Trust []byte
+	// Authority signs client certificates, and Admin is one that may do anything.
+	// Only a standalone server has them.
+	Authority, Admin *pki.Pair
+
+	serving *pki.Pair
+}
+
+// renewalLead is how long before it expires the administrator's certificate is replaced, at a start.
+const renewalLead = 365 * 24 * time.Hour
+
+func (s *Server) loadCredentials(context.Context) error {
+	if s.config.Standalone {
+		if err := s.loadAuthority(); err != nil {
+			return fmt.Errorf("cannot keep the server's certificates: %w", err)
+		}
+	}
+	c, config := &s.Credentials, &s.config
+	var err error
+	switch {
+	case (config.TLSCertFile == "") != (config.TLSKeyFile == ""):
+		return errors.New("--tls-cert-file and --tls-private-key-file go together: set both, or neither")
+	case config.TLSCertFile != "":
+		if c.serving, err = pki.ReadPair(config.TLSCertFile, config.TLSKeyFile); err != nil {
+			return fmt.Errorf("cannot serve TLS (%w): check --tls-cert-file and --tls-private-key-file", err)
+		}
+	case config.CertDir != "" || !config.Standalone:
+		if c.serving, err = pki.KeptPair(filepath.Join(config.CertDir, "apiserver"), s.selfSigned); err != nil {
+			return fmt.Errorf("cannot keep a serving certificate (%w): set --cert-dir to a directory that can be written", err)
+		}
+	default:
+		c.Trust = c.Authority.CertPEM
+		c.serving, err = c.Authority.IssueServer(s.hostNames()...)
+		return err
+	}
+	c.Trust = c.serving.CertPEM
+	return nil
+}
+
+// loadAuthority gives a standalone server its authority and administrator, kept in the data directory if it has one.
+func (s *Server) loadAuthority() (err error) {
+	c := &s.Credentials
+	base := func(name string) string { return filepath.Join(s.config.DataDir, "pki", name) }
+	keep := func(name string, create func() (*pki.Pair, error)) (*pki.Pair, error) {
+		if s.config.DataDir == "" {
+			return create()
+		}
+		return pki.KeptPair(base(name), create)
+	}
+	if c.Authority, err = keep("ca", func() (*pki.Pair, error) { return pki.NewAuthority("keelson-ca") }); err != nil {
+		return err
+	}
+	authority := c.Authority.TLS.Leaf
+	s.config.Authentication.ClientCAs = append(slices.Clip(s.config.Authentication.ClientCAs), authority)
+
+	issue := func() (*pki.Pair, error) { return c.Authority.IssueClient("admin", user.SystemPrivilegedGroup) }
+	if c.Admin, err = keep("admin", issue); err != nil || s.config.DataDir == "" {
+		return err
+	}
+	if admin := c.Admin.TLS.Leaf; time.Until(admin.NotAfter) < renewalLead || admin.CheckSignatureFrom(authority) != nil {
+		if err = os.Remove(base("admin.crt")); err == nil {
+			c.Admin, err = keep("admin", issue)
+		}
+	}
+	return err
+}
+
+// selfSigned returns a serving certificate followed by that of an authority made for it alone.
+func (s *Server) selfSigned() (*pki.Pair, error) {
+	authority, err := pki.NewAuthority("keelson-serving-ca")
+	if err != nil {
+		return nil, err
+	}
+	pair, err := authority.IssueServer(s.hostNames()...)
+	if err != nil {
+		return nil, err
+	}
+	pair.CertPEM = append(pair.CertPEM, authority.CertPEM...)
+	return pair, nil
+}
+
+func (s *Server) hostNames() []string {
+	names := []string{
+		"localhost", "127.0.0.1", "::1", s.config.AdvertiseAddress.String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc",
+		s.config.Kinds.Core.ServiceRanges[0].Masked().Addr().Next().String(),
+	}
+	if !s.config.BindAddress.IsUnspecified() {
+		names = append(names, s.config.BindAddress.String())
+	}
+	return names
+}

@@ -1,0 +1,138 @@
+// Package server wires the other packages into a running API server: the
+// listener, the filters that every request passes, and the routes that are not resources.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/authn"
+	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/kinds"
+	"github.com/keelson/keelson/internal/openapi"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/rest"
+	"github.com/keelson/keelson/internal/store"
+)
+
+// A Server is a running API server.
+type Server struct {
+	// Credentials are what a client needs to reach the server.
+	Credentials Credentials
+
+	config        Config
+	log           *slog.Logger
+	listener      net.Listener
+	http          *http.Server
+	store         *store.Store
+	registry      *registry.Registry
+	authenticator *authn.Authenticator
+	authorizer    *authz.Chain
+	// handler gets the requests that have passed the filters.
+	handler request.Handler
+
+	// running ends when the server stops: background work and long-running requests end with it.
+	running    context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	inFlight   atomic.Int64
+	draining   atomic.Bool
+	closeOnce  sync.Once
+	closeErr   error
+}
+
+// Start returns a server that is ready for requests. ctx bounds only the start.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{config: config, log: config.Logger}
+	s.running, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	// The store comes before the credentials, because its lock guards the whole data directory.
+	for _, step := range []func(context.Context) error{s.listen, s.openStore, s.loadCredentials, s.assemble, s.bootstrap, s.serve} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(err, s.release())
+		}
+	}
+	return s, nil
+}
+
+// assemble builds the chain of handlers and all that it needs.
+func (s *Server) assemble(context.Context) (err error) {
+	config := &s.config
+	rows := kinds.Resources(config.Kinds)
+	served, err := runtimeConfig(config.RuntimeConfig, rows)
+	if err != nil {
+		return err
+	}
+	s.registry = registry.New(registry.Config{
+		Store: s.store, Resources: rows, Served: served, Types: openapi.TypeConverter(), Now: config.Now,
+	})
+	if slices.Contains(config.Authorization.Modes, "AlwaysAllow") {
+		config.Authentication.Anonymous = false // or anyone could do anything
+	}
+	if s.authenticator, err = authn.New(config.Authentication); err != nil {
+		return err
+	}
+	if s.authorizer, err = authz.New(config.Authorization, s.registry); err != nil {
+		return err
+	}
+	config.Admission.Registry, config.Admission.Authorizer = s.registry, s.authorizer
+	if s.registry.Admission, err = admission.New(config.Admission); err != nil {
+		return err
+	}
+	api := &rest.Handler{
+		Registry: s.registry, Authorizer: s.authorizer,
+		Address: s.advertised().String(), MinWatchTimeout: config.MinWatchTimeout,
+	}
+	api.Next = s.routes(api.Paths).serve
+	s.handler = api.Serve
+	return nil
+}
+
+// bootstrap creates the objects that every server has, and starts the background work.
+func (s *Server) bootstrap(ctx context.Context) error {
+	if err := s.registry.Seed(ctx, kinds.Bootstrap()); err != nil {
+		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
+	}
+	s.spawn(s.sweep)
+	return nil
+}
+
+// spawn runs work until its context ends, which Close waits for.
+func (s *Server) spawn(work func(ctx context.Context)) {
+	s.background.Go(func() { work(s.running) })
+}
+
+// Close stops being ready, waits out the shutdown delay, finishes the requests in progress,
+// ends the watches and closes the store. Later calls wait for the first, and return what it did.
+func (s *Server) Close() error {
+	s.closeOnce.Do(func() {
+		s.draining.Store(true)
+		time.Sleep(s.config.ShutdownDelay)
+		s.stop()
+		s.drain()
+		s.closeErr = s.release()
+	})
+	return s.closeErr
+}
+
+// release frees whatever the server has acquired so far.
+func (s *Server) release() error {
+	s.stop()
+	if s.listener != nil {
+		_ = s.listener.Close() // already closed, if it has served
+	}
+	s.background.Wait()
+	if s.store == nil {
+		return nil
+	}
+	return s.store.Close()
+}

@@ -1,0 +1,57 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/store/bolt"
+)
+
+func (s *Server) openStore(context.Context) (err error) {
+	config := &s.config
+	options := store.Options{Now: config.Now, HistoryAge: config.HistoryAge, HistoryBytes: config.HistoryBytes}
+	backend := config.Store
+	if backend == "" && config.DataDir != "" {
+		backend = EmbeddedStore
+	} else if backend == "" && config.Standalone {
+		backend = MemoryStore
+	}
+	switch backend {
+	case MemoryStore:
+	case EmbeddedStore:
+		if config.DataDir == "" {
+			return errors.New("the embedded store needs a directory: set --data-dir")
+		}
+		if options.Journal, err = bolt.Open(config.DataDir); err != nil {
+			return err
+		}
+	case "":
+		return errors.New("no store is chosen: set --data-dir, or --storage-backend=memory")
+	default:
+		return fmt.Errorf("keelson has no store %q: set --storage-backend to embedded or memory", backend)
+	}
+	s.store, err = store.Open(options)
+	return err
+}
+
+// sweep lets the store expire objects and history.
+func (s *Server) sweep(ctx context.Context) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for reported := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		err := cmp.Or(s.store.Sweep(), s.store.Err())
+		if err != nil && !reported {
+			s.log.Error("the store cannot write", "error", err)
+		}
+		reported = err != nil
+	}
+}

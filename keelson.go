@@ -1,0 +1,102 @@
+// Package keelson runs a Kubernetes API server inside a Go program.
+//
+// [Start] with the zero [Options] gives a server on a free loopback port, with
+// its objects in memory, its own certificate authority and RBAC on.
+// [Server.Config] connects any client-go client to it as an administrator.
+// Servers share no state, so a process may run many.
+package keelson
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/netip"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/keelson/keelson/internal/flags"
+	"github.com/keelson/keelson/internal/server"
+)
+
+// Options configure a server. The zero value is useful.
+type Options struct {
+	// Addr is the IP address and port to listen on. The default is a free port on 127.0.0.1.
+	Addr string
+
+	// DataDir holds the objects and the server's certificates, and is made if
+	// it is missing. By default they are in memory, and end with the server.
+	DataDir string
+
+	// Flags are further settings, in the form of kube-apiserver's command line,
+	// such as "--token-auth-file=tokens.csv". They override the fields above.
+	Flags []string
+
+	// DropIn starts from kube-apiserver's defaults, and not from keelson's:
+	// every address, port 6443, no authority or administrator of its own, and
+	// no authorization unless Flags ask for it.
+	DropIn bool
+
+	// Logger gets the server's log. The default discards it.
+	Logger *slog.Logger
+}
+
+// A Server is a running API server.
+type Server struct {
+	inner  *server.Server
+	detach func() bool
+}
+
+// Start returns a server that is ready for requests. It runs until ctx ends or Close is called.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	config, err := options.config()
+	if err != nil {
+		return nil, err
+	}
+	inner, err := server.Start(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	// Close returns the error again, to a caller who wants it.
+	return &Server{inner, context.AfterFunc(ctx, func() { _ = inner.Close() })}, nil
+}
+
+func (o Options) config() (server.Config, error) {
+	config := server.APIServerDefaults()
+	if !o.DropIn {
+		config = server.StandaloneDefaults()
+		config.Port = 0
+	}
+	if o.Addr != "" {
+		address, err := netip.ParseAddrPort(o.Addr)
+		if err != nil {
+			return config, fmt.Errorf("Options.Addr is %q: it must be an IP address and a port, such as 127.0.0.1:6443", o.Addr)
+		}
+		config.BindAddress, config.Port = address.Addr(), int(address.Port())
+	}
+	if o.Logger != nil {
+		config.Logger = o.Logger
+	}
+	config.DataDir = o.DataDir
+	return config, flags.Parse(&config, o.Flags)
+}
+
+// URL returns the server's address, as in "https://127.0.0.1:6443".
+func (s *Server) URL() string { return s.inner.URL() }
+
+// Config returns a new configuration for client-go, without client-side throttling.
+// It is an administrator's, except with Options.DropIn, where it has no credentials.
+func (s *Server) Config() *rest.Config {
+	credentials := s.inner.Credentials
+	config := &rest.Config{Host: s.URL(), QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: credentials.Trust}}
+	if admin := credentials.Admin; admin != nil {
+		config.CertData, config.KeyData = admin.CertPEM, admin.KeyPEM
+	}
+	return config
+}
+
+// Close finishes the requests in progress, ends the watches and releases the
+// port and the data directory. It may be called again, and then waits for the first call.
+func (s *Server) Close() error {
+	s.detach()
+	return s.inner.Close()
+}
