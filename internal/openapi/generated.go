@@ -18,6 +18,9 @@ var (
 	// generatedSchemas has the OpenAPI v3 schema of each type, by name.
 	//go:embed generated/schemas.tsv
 	generatedSchemas sortedTable
+	// generatedDigest changes when generatedSchemas does.
+	//go:embed generated/schemas.sha256
+	generatedDigest string
 	// generatedShapes has the apply schema of each type, by name.
 	//go:embed generated/apply.tsv
 	generatedShapes sortedTable

@@ -158,3 +158,9 @@ func (r *Resource) Default(obj Object) {
 		r.rules.Default(obj)
 	}
 }
+
+// DocumentsDeletedObject reports whether OpenAPI gives the object, not a Status, as the answer to a delete.
+// A kind that terminates answers with the object too, but is not documented so.
+func (r *Resource) DocumentsDeletedObject() bool {
+	return r.rules.Deletion.ReturnsObject && r.rules.Deletion.Terminate == nil
+}

@@ -5,7 +5,9 @@
 package main
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"log"
 	"maps"
 	"os"
@@ -46,6 +48,8 @@ func main() {
 		schemas[name] = schema
 	}
 	writeTable("schemas.tsv", schemas)
+	digest := sha256.Sum256(must(json.Marshal(schemas)))
+	check(os.WriteFile(openAPIDir+"schemas.sha256", fmt.Appendf(nil, "%x\n", digest), 0o644))
 	writeTable("kinds.tsv", kinds)
 	writeTable("apply.tsv", applySchema(schemas))
 	check(os.WriteFile(newerFile, newerFields(slices.Sorted(maps.Keys(byGoName))), 0o644))

@@ -48,22 +48,21 @@ type groupVersionKind struct {
 func registeredKinds() map[string][]groupVersionKind {
 	groupName := regexp.MustCompile(`const GroupName = "(.*)"`)
 	knownType := regexp.MustCompile(`&(\w+)\{\}`)
-	packages := []string{
-		"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1",
-		"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1",
-	}
-	api := sourceDir(served, "k8s.io/api")
-	for _, file := range must(filepath.Glob(api + "/*/*/register.go")) {
-		packages = append(packages, "k8s.io/api"+strings.TrimPrefix(filepath.Dir(file), api))
+	files := map[string]string{}
+	for _, root := range []string{"k8s.io/api", "k8s.io/apiextensions-apiserver/pkg/apis", "k8s.io/kube-aggregator/pkg/apis"} {
+		dir := sourceDir(served, root)
+		for _, file := range must(filepath.Glob(dir + "/*/v*/register.go")) {
+			files[root+strings.TrimPrefix(filepath.Dir(file), dir)] = file
+		}
 	}
 	kinds := map[string][]groupVersionKind{}
-	for _, pkg := range packages {
-		source := string(must(os.ReadFile(sourceDir(served, pkg) + "/register.go")))
+	for pkg, file := range files {
+		source := string(must(os.ReadFile(file)))
 		group, version := groupName.FindStringSubmatch(source)[1], filepath.Base(pkg)
 		for _, match := range knownType.FindAllStringSubmatch(source, -1) {
 			kinds[pkg+"."+match[1]] = []groupVersionKind{{group, match[1], version}}
 		}
-		if strings.Contains(source, "AddToGroupVersion") && group != "apidiscovery.k8s.io" {
+		if group != "apidiscovery.k8s.io" {
 			for _, kind := range []string{"DeleteOptions", "WatchEvent"} {
 				name := metaPackage + "." + kind
 				kinds[name] = append(kinds[name], groupVersionKind{group, kind, version})

@@ -1,0 +1,113 @@
+package openapi
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha512"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	gnosticv2 "github.com/google/gnostic-models/openapiv2"
+	gnosticv3 "github.com/google/gnostic-models/openapiv3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// A dialect is a version of OpenAPI.
+type dialect struct {
+	name  string
+	write func(o *outline) ([]byte, error)
+	parse func(json []byte) (proto.Message, error)
+}
+
+func v2Dialect() dialect {
+	return dialect{"v2", (*outline).v2, func(json []byte) (proto.Message, error) { return gnosticv2.ParseDocument(json) }}
+}
+
+func v3Dialect() dialect {
+	return dialect{"v3", (*outline).v3, func(json []byte) (proto.Message, error) { return gnosticv3.ParseDocument(json) }}
+}
+
+// An encoding is a form in which a document is sent.
+type encoding struct{ protobuf, gzip bool }
+
+// A document is one OpenAPI document. It has no content until a client asks, and then only in the encodings asked for.
+type document struct {
+	dialect dialect
+	// rows are those that the document describes. It is current for as long as they are in the table.
+	rows    []*registry.Resource
+	fill    func(o *outline)
+	hash    string
+	created time.Time
+
+	mu      sync.Mutex
+	encoded map[encoding][]byte
+}
+
+// buildDigest stands for the code and the schemas that documents are made from.
+var buildDigest = sync.OnceValue(func() [sha512.Size]byte {
+	build, _ := debug.ReadBuildInfo()
+	return sha512.Sum512(fmt.Append(nil, generatedDigest, build))
+})
+
+// newDocument hashes what the document will be made from, so that naming it does not build it.
+func newDocument(path string, d dialect, rows []*registry.Resource, fill func(o *outline)) *document {
+	hash := sha512.New()
+	fmt.Fprintf(hash, "%x %s\n", buildDigest(), path)
+	for _, main := range rows {
+		for _, row := range slices.Concat([]*registry.Resource{main}, main.Subresources) {
+			fmt.Fprintln(hash, row.GroupVersion, row.Path(), row.Kind, row.ListKind, row.Namespaced, row.Body, row.Verbs)
+		}
+	}
+	return &document{dialect: d, rows: rows, fill: fill, hash: fmt.Sprintf("%X", hash.Sum(nil)), created: time.Now()}
+}
+
+func (d *document) bytes(e encoding) ([]byte, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	body, err := d.encode(e)
+	if err != nil {
+		return nil, err
+	}
+	if d.encoded == nil {
+		d.encoded = map[encoding][]byte{}
+	}
+	d.encoded[e] = body
+	return body, nil
+}
+
+func (d *document) encode(e encoding) ([]byte, error) {
+	switch {
+	case d.encoded[e] != nil:
+		return d.encoded[e], nil
+	case e.gzip:
+		plain, err := d.encode(encoding{protobuf: e.protobuf})
+		if err != nil {
+			return nil, err
+		}
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		if _, err := w.Write(plain); err != nil {
+			return nil, err
+		}
+		err = w.Close()
+		return packed.Bytes(), err
+	case e.protobuf:
+		json, err := d.encode(encoding{})
+		if err != nil {
+			return nil, err
+		}
+		message, err := d.dialect.parse(json)
+		if err != nil {
+			return nil, err
+		}
+		return proto.Marshal(message)
+	}
+	o := newOutline()
+	d.fill(o)
+	return d.dialect.write(o)
+}

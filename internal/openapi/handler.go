@@ -1,0 +1,180 @@
+package openapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/munnerz/goautoneg"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+const (
+	v2Path = "/openapi/v2"
+	v3Path = "/openapi/v3"
+)
+
+// NewHandler returns the handler of /openapi/v2, /openapi/v3 and the paths below that.
+// It describes the table that is current at each request, and does no work before the first.
+func NewHandler(table func() *registry.Table) http.Handler { return &handler{table: table} }
+
+type handler struct {
+	table func() *registry.Table
+
+	mu      sync.Mutex
+	current *catalog
+}
+
+// A catalog is the documents of one table.
+type catalog struct {
+	table *registry.Table
+	// documents are by URL path.
+	documents map[string]*document
+	index     []byte
+	created   time.Time
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c := h.catalog()
+	switch doc := c.documents[r.URL.Path]; {
+	case r.URL.Path == v3Path:
+		http.ServeContent(w, r, "", c.created, bytes.NewReader(c.index))
+	case doc == nil:
+		w.WriteHeader(http.StatusNotFound)
+	default:
+		doc.ServeHTTP(w, r)
+	}
+}
+
+func (h *handler) catalog() *catalog {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if table := h.table(); h.current == nil {
+		h.current = newCatalog(table, nil)
+	} else if h.current.table != table {
+		h.current = newCatalog(table, h.current.documents)
+	}
+	return h.current
+}
+
+// newCatalog keeps each earlier document whose rows are still the table's.
+func newCatalog(table *registry.Table, earlier map[string]*document) *catalog {
+	c := &catalog{table: table, documents: map[string]*document{}, created: time.Now()}
+	put := func(path string, d dialect, rows []*registry.Resource, fill func(o *outline)) *document {
+		doc := earlier[path]
+		if doc == nil || !slices.Equal(doc.rows, rows) {
+			doc = newDocument(path, d, rows, fill)
+		}
+		c.documents[path] = doc
+		return doc
+	}
+	type entry struct {
+		URL string `json:"serverRelativeURL"`
+	}
+	index := map[string]entry{}
+	putV3 := func(name string, rows []*registry.Resource, fill func(o *outline)) {
+		path := v3Path + "/" + name
+		index[name] = entry{put(path, v3Dialect(), rows, fill).hashURL(path)}
+	}
+
+	for name, fill := range serverPaths() {
+		putV3(name, nil, fill)
+	}
+	var allRows []*registry.Resource
+	for _, group := range table.Groups {
+		if name := group.Name; name != "" {
+			putV3("apis/"+name, nil, func(o *outline) { o.addGroup(name) })
+		}
+		for _, version := range group.Versions {
+			putV3(versionPath(version.GroupVersion), version.Resources, func(o *outline) { o.addVersion(version) })
+			allRows = append(allRows, version.Resources...)
+		}
+	}
+	parts := slices.Collect(maps.Values(c.documents))
+	put(v2Path, v2Dialect(), allRows, func(o *outline) {
+		for _, part := range parts {
+			part.fill(o)
+		}
+	})
+	c.index, _ = json.Marshal(map[string]map[string]entry{"paths": index}) // strings always encode
+	return c
+}
+
+func (d *document) hashURL(path string) string { return path + "?hash=" + d.hash }
+
+func (d *document) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	var e encoding
+	if d.dialect.name == "v2" {
+		header.Add("Vary", "Accept-Encoding")
+		e.gzip = acceptsGzip(r.Header.Get("Accept-Encoding"))
+	}
+	header.Add("Vary", "Accept")
+	mediaType := d.dialect.negotiate(r.Header.Get("Accept"))
+	if mediaType == "" {
+		w.WriteHeader(http.StatusNotAcceptable)
+		return
+	}
+	e.protobuf = mediaType != jsonMedia
+	header.Set("Content-Type", mediaType)
+	header.Set("Etag", strconv.Quote(d.hash))
+	if hash := r.URL.Query().Get("hash"); hash != "" && d.dialect.name == "v3" {
+		if hash != d.hash {
+			http.Redirect(w, r, d.hashURL(r.URL.Path), http.StatusMovedPermanently)
+			return
+		}
+		header.Set("Cache-Control", "public, immutable")
+		header.Set("Expires", time.Now().UTC().AddDate(1, 0, 0).Format(time.RFC1123))
+	}
+	var body []byte
+	// A client that has the document does not make us build it.
+	if r.Header.Get("If-None-Match") != header.Get("Etag") {
+		var err error
+		if body, err = d.bytes(e); err != nil {
+			header.Set("Cache-Control", "no-cache, private")
+			header.Del("Etag")
+			http.Error(w, "building the OpenAPI document: "+err.Error(), http.StatusInternalServerError)
+			return
+		}
+	}
+	if e.gzip {
+		header.Set("Content-Encoding", "gzip")
+	}
+	http.ServeContent(w, r, "", d.created, bytes.NewReader(body))
+}
+
+// negotiate returns the media type to answer in, or "" if the client takes none that we have.
+func (d dialect) negotiate(accept string) string {
+	if accept == "" {
+		return jsonMedia
+	}
+	protobuf := "com.github.proto-openapi.spec." + d.name
+	for _, clause := range goautoneg.ParseAccept(accept) {
+		if clause.Type != "application" && clause.Type != "*" {
+			continue
+		}
+		switch clause.SubType {
+		case "json", "*":
+			return jsonMedia
+		case protobuf + ".v1.0+protobuf", protobuf + "@v1.0+protobuf":
+			return "application/" + protobuf + ".v1.0+protobuf"
+		}
+	}
+	return ""
+}
+
+func acceptsGzip(acceptEncoding string) bool {
+	for clause := range strings.SplitSeq(strings.ReplaceAll(acceptEncoding, " ", ""), ",") {
+		if name, quality, weighed := strings.Cut(clause, ";q="); name == "gzip" {
+			return !weighed || strings.Trim(quality, "0.") != ""
+		}
+	}
+	return false
+}
