@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/openapi"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -21,6 +22,8 @@ type mux map[string]request.Handler
 func (s *Server) routes(apiPaths func() []string) mux {
 	m := mux{"/version": serveVersion, "/version/": serveVersion}
 	s.addHealthRoutes(m)
+	documents := plain(openapi.NewHandler(s.registry.Table))
+	m["/openapi/v2"], m["/openapi/v3"], m["/openapi/v3/*"] = documents, documents, documents
 	m["/"] = func(w http.ResponseWriter, _ *request.Request) error {
 		listed := slices.DeleteFunc(slices.Collect(maps.Keys(m)), func(path string) bool {
 			return strings.HasSuffix(path, "/") || strings.HasSuffix(path, "*")
