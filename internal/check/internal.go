@@ -109,3 +109,10 @@ func (p *internalPrinter) plain(v reflect.Value) []byte {
 }
 
 func isAPIType(t reflect.Type) bool { return strings.HasPrefix(t.PkgPath(), "k8s.io/api/") }
+
+// ImmutableInternal is Immutable for a value that errors show as Internal does.
+func (f Field) ImmutableInternal(value, old any) {
+	if !Equal(value, old) {
+		f.Invalid(Internal(value), "field is immutable")
+	}
+}

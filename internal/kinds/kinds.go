@@ -5,8 +5,11 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/internal/kinds/apps"
+	"github.com/keelson/keelson/internal/kinds/autoscaling"
+	"github.com/keelson/keelson/internal/kinds/batch"
 	"github.com/keelson/keelson/internal/kinds/coordination"
 	"github.com/keelson/keelson/internal/kinds/core"
+	"github.com/keelson/keelson/internal/kinds/policy"
 	"github.com/keelson/keelson/internal/kinds/rbac"
 	"github.com/keelson/keelson/internal/registry"
 )
@@ -21,6 +24,9 @@ func Resources(config Config) []*registry.Resource {
 	return slices.Concat(
 		core.Resources(config.Core),
 		apps.Resources(config.Core.PodRules()),
+		autoscaling.Resources(),
+		batch.Resources(config.Core.PodRules()),
+		policy.Resources(),
 		rbac.Resources(),
 		coordination.Resources(),
 	)

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/check"
@@ -45,10 +44,7 @@ func validateSelector(f check.Field, noun string, selector, old *metav1.LabelSel
 		f.Required("")
 		return
 	}
-	// Older servers stored selectors whose values are not those of labels, and a selector cannot change.
-	var options metavalidation.LabelSelectorValidationOptions
-	options.AllowInvalidLabelValueInSelector = len(metavalidation.ValidateLabelSelector(old, options, nil)) > 0
-	f.Add(metavalidation.ValidateLabelSelector(selector, options, f.Path())...)
+	workload.Selector(f, selector, old)
 	if len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
 		f.Invalid(selector, "empty selector is invalid for "+noun)
 	}

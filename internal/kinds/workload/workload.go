@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -64,6 +65,14 @@ func PortionOfAll(f check.Field, portion intstr.IntOrString) int {
 		f.Invalid(portion, "must not be greater than 100%")
 	}
 	return number
+}
+
+// Selector requires a valid selector, or none. Older servers stored selectors
+// whose values are not those of labels; if old is one, such values are allowed.
+func Selector(f check.Field, selector, old *metav1.LabelSelector) {
+	var options metavalidation.LabelSelectorValidationOptions
+	options.AllowInvalidLabelValueInSelector = len(metavalidation.ValidateLabelSelector(old, options, nil)) > 0
+	f.Add(metavalidation.ValidateLabelSelector(selector, options, f.Path())...)
 }
 
 // SelectsTemplate requires that the selector matches the labels of the template at f.
