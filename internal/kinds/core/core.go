@@ -24,6 +24,7 @@ type Config struct {
 // Resources returns the group's rows.
 func Resources(config Config) []*registry.Resource {
 	return []*registry.Resource{
+		bindings(),
 		configMaps(),
 		namespaces(),
 		pods(config),

@@ -55,6 +55,7 @@ func pods(config Config) *registry.Resource {
 		Columns:       podColumns(),
 		RowConditions: podRowConditions,
 		Facets:        []registry.Facet[pod]{podStatus(), r.ephemeralContainers(), r.resize()},
+		Actions:       []*registry.Resource{podBinding(), podEviction()},
 	})
 }
 

@@ -171,6 +171,17 @@ const (
 // In returns the container's field below that of its PodSpec.
 func (p Place) In(spec check.Field) check.Field { return spec.Child(p.List).Index(p.Index) }
 
+// Noun returns what messages call a container in this place.
+func (p Place) Noun() string {
+	switch p.List {
+	case InitList:
+		return "init container"
+	case EphemeralList:
+		return "ephemeral container"
+	}
+	return "container"
+}
+
 // Containers yields the init, main and ephemeral containers, in that order.
 func Containers(spec *corev1.PodSpec) iter.Seq2[Place, *corev1.Container] {
 	return func(yield func(Place, *corev1.Container) bool) {

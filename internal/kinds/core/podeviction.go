@@ -1,0 +1,156 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/component-helpers/apps/poddisruptionbudget"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+type budget = *policyv1.PodDisruptionBudget
+
+// maxDisruptedPods bounds the evictions that a budget's controller has yet to confirm.
+const maxDisruptedPods = 2000
+
+// errPodChanged means that an eviction must be decided again.
+var errPodChanged = errors.New("the pod changed during its eviction")
+
+func podEviction() *registry.Resource {
+	return registry.Action[*policyv1.Eviction]{
+		Prepare: func(req *registry.Request, e *policyv1.Eviction) error { return namesMatch(req, "Eviction", e.Name) },
+		Do: func(req *registry.Request, e *policyv1.Eviction) (runtime.Object, error) {
+			options := ptr.Deref(e.DeleteOptions, metav1.DeleteOptions{})
+			within := *req
+			within.DryRun = req.DryRun || len(options.DryRun) > 0
+			for req.Context.Err() == nil {
+				if err := evict(&within, options); !errors.Is(err, errPodChanged) {
+					return created(), err
+				}
+			}
+			return nil, req.Context.Err()
+		},
+	}.Subresource("eviction", policyv1.SchemeGroupVersion.WithKind("Eviction"))
+}
+
+func evict(req *registry.Request, options metav1.DeleteOptions) error {
+	pods := registry.For[pod](req.Registry).Within(req)
+	p, err := pods.Get(req.Context, req.Namespace, req.Name)
+	if err != nil {
+		return err
+	}
+	// An eviction that is free because of the pod's state holds only while that state does.
+	free := p.Status.Phase == corev1.PodPending
+	if !free && !podFinished(p) && p.DeletionTimestamp == nil {
+		if free, err = chargeBudget(req, p); err != nil {
+			return err
+		}
+	}
+	wanted := ptr.Deref(options.Preconditions, metav1.Preconditions{})
+	marked, err := pods.Overwrite(req.Context, req.Namespace, req.Name, func(now pod) error {
+		if err := meetsPreconditions(now, wanted); err != nil {
+			return err
+		}
+		if free && now.ResourceVersion != p.ResourceVersion {
+			return errPodChanged
+		}
+		setPodCondition(now, corev1.PodCondition{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
+		})
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	options.Preconditions = &metav1.Preconditions{UID: &marked.UID}
+	pinned := !req.DryRun && (free || wanted.ResourceVersion != nil)
+	if pinned {
+		options.Preconditions.ResourceVersion = &marked.ResourceVersion
+	}
+	err = pods.Delete(req.Context, req.Namespace, req.Name, options)
+	if free && wanted.ResourceVersion == nil && apierrors.IsConflict(err) {
+		return errPodChanged
+	}
+	return err
+}
+
+func meetsPreconditions(p pod, wanted metav1.Preconditions) error {
+	stale := func(what, wanted, actual, fate string) error {
+		return apierrors.NewConflict(schema.GroupResource{Resource: "Pod"}, p.Name, fmt.Errorf(
+			"the %s in the precondition (%s) does not match the %[1]s in record (%[3]s). The object might have been %s", what, wanted, actual, fate))
+	}
+	if wanted.UID != nil && *wanted.UID != p.UID {
+		return stale("UID", string(*wanted.UID), string(p.UID), "deleted and then recreated")
+	}
+	if wanted.ResourceVersion != nil && *wanted.ResourceVersion != p.ResourceVersion {
+		return stale("ResourceVersion", *wanted.ResourceVersion, p.ResourceVersion, "modified")
+	}
+	return nil
+}
+
+// chargeBudget takes one disruption from the budget that covers a pod, unless the pod is unready and may go free.
+func chargeBudget(req *registry.Request, p pod) (free bool, err error) {
+	client := registry.For[budget](req.Registry)
+	budgets, err := client.List(req.Context, p.Namespace, nil)
+	budgets = slices.DeleteFunc(budgets, func(b budget) bool {
+		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+		return err != nil || !selector.Matches(labels.Set(p.Labels))
+	})
+	if err != nil || len(budgets) == 0 {
+		return false, err
+	}
+	if len(budgets) > 1 {
+		return false, &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusInternalServerError,
+			Message: "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
+		}}
+	}
+	b := budgets[0]
+	healthy := b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
+	if !podConditionHolds(p, corev1.PodReady) && (healthy || ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow) {
+		return true, nil
+	}
+	_, err = client.Facet("status").DryRun(req.DryRun).Update(req.Context, b.Namespace, b.Name, func(b budget) error { return spend(b, p.Name) })
+	return false, err
+}
+
+func spend(b budget, podName string) error {
+	exhausted := func(retryAfter int, why string) error {
+		err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", retryAfter)
+		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget " + b.Name + " " + why}}
+		return err
+	}
+	forbidden := func(why string) error {
+		return apierrors.NewForbidden(policyv1.Resource("poddisruptionbudget"), b.Name, errors.New(why))
+	}
+	s := &b.Status
+	switch {
+	case s.ObservedGeneration < b.Generation:
+		return exhausted(10, "is still being processed by the server.")
+	case s.DisruptionsAllowed < 0:
+		return forbidden("pdb disruptions allowed is negative")
+	case len(s.DisruptedPods) > maxDisruptedPods:
+		return forbidden("DisruptedPods map too big - too many evictions not confirmed by PDB controller")
+	case s.DisruptionsAllowed == 0:
+		return exhausted(0, fmt.Sprintf("needs %d healthy pods and has %d currently", s.DesiredHealthy, s.CurrentHealthy))
+	}
+	if s.DisruptionsAllowed--; s.DisruptionsAllowed == 0 {
+		poddisruptionbudget.UpdateDisruptionAllowedCondition(b)
+	}
+	if s.DisruptedPods == nil {
+		s.DisruptedPods = map[string]metav1.Time{}
+	}
+	s.DisruptedPods[podName] = metav1.Now()
+	return nil
+}
