@@ -9,8 +9,14 @@ import (
 	"github.com/keelson/keelson/internal/kinds/batch"
 	"github.com/keelson/keelson/internal/kinds/coordination"
 	"github.com/keelson/keelson/internal/kinds/core"
+	"github.com/keelson/keelson/internal/kinds/discovery"
+	"github.com/keelson/keelson/internal/kinds/events"
+	"github.com/keelson/keelson/internal/kinds/networking"
+	"github.com/keelson/keelson/internal/kinds/node"
 	"github.com/keelson/keelson/internal/kinds/policy"
 	"github.com/keelson/keelson/internal/kinds/rbac"
+	"github.com/keelson/keelson/internal/kinds/scheduling"
+	"github.com/keelson/keelson/internal/kinds/storage"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -24,11 +30,17 @@ func Resources(config Config) []*registry.Resource {
 	return slices.Concat(
 		core.Resources(config.Core),
 		apps.Resources(config.Core.PodRules()),
+		events.Resources(config.Core.EventTTL),
 		autoscaling.Resources(),
 		batch.Resources(config.Core.PodRules()),
+		networking.Resources(),
 		policy.Resources(),
 		rbac.Resources(),
+		storage.Resources(),
+		scheduling.Resources(),
 		coordination.Resources(),
+		node.Resources(),
+		discovery.Resources(),
 	)
 }
 
@@ -37,5 +49,6 @@ func Bootstrap() []registry.Object {
 	return slices.Concat(
 		core.Bootstrap(),
 		rbac.Bootstrap(),
+		scheduling.Bootstrap(),
 	)
 }

@@ -1,6 +1,8 @@
 package registry
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -74,6 +76,15 @@ func Age(then, now time.Time) string {
 		return "<unknown>"
 	}
 	return duration.HumanDuration(now.Sub(then))
+}
+
+// Abridge joins the first three items, and counts the rest.
+func Abridge(items []string) string {
+	const shown = 3
+	if len(items) > shown {
+		return fmt.Sprintf("%s + %d more...", strings.Join(items[:shown], ","), len(items)-shown)
+	}
+	return strings.Join(items, ",")
 }
 
 func column[T Object](name, declared, description string, cell func(T, time.Time) any) Column[T] {

@@ -51,7 +51,7 @@ func New(config Config) *Registry {
 	var served []*Resource
 	for _, row := range config.Resources {
 		g.byType[row.Type] = row
-		if config.Served == nil || config.Served(row) {
+		if len(row.Verbs) > 0 && (config.Served == nil || config.Served(row)) {
 			served = append(served, row)
 		}
 	}

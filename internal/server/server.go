@@ -15,8 +15,10 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/allocator"
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/controllers"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/openapi"
 	"github.com/keelson/keelson/internal/registry"
@@ -73,7 +75,7 @@ func (s *Server) assemble(context.Context) (err error) {
 		return err
 	}
 	s.registry = registry.New(registry.Config{
-		Store: s.store, Resources: rows, Served: served, Types: openapi.TypeConverter(), Now: config.Now,
+		Store: s.store, Resources: append(rows, allocator.PortsResource()), Served: served, Types: openapi.TypeConverter(), Now: config.Now,
 	})
 	if slices.Contains(config.Authorization.Modes, "AlwaysAllow") {
 		config.Authentication.Anonymous = false // or anyone could do anything
@@ -99,10 +101,15 @@ func (s *Server) assemble(context.Context) (err error) {
 
 // bootstrap creates the objects that every server has, and starts the background work.
 func (s *Server) bootstrap(ctx context.Context) error {
-	if err := s.registry.Seed(ctx, kinds.Bootstrap()); err != nil {
+	network := &controllers.ServiceNetwork{
+		Registry: s.registry, Log: s.log, Ranges: s.config.Kinds.Core.ServiceRanges, NodePorts: s.config.Kinds.Core.NodePorts,
+		Advertised: s.advertised(), KeepsEndpoints: s.config.EndpointReconciler != "none",
+	}
+	if err := s.registry.Seed(ctx, append(kinds.Bootstrap(), network.Objects()...)); err != nil {
 		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 	}
 	s.spawn(s.sweep)
+	s.spawn(network.Run)
 	return nil
 }
 

@@ -2,6 +2,7 @@
 package core
 
 import (
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -19,18 +20,28 @@ type Config struct {
 	ServiceRanges []netip.Prefix
 	NodePorts     utilnet.PortRange
 	EventTTL      time.Duration
+	// ComponentTransport, if set, lets componentstatuses ask after this host's scheduler and controller manager.
+	ComponentTransport http.RoundTripper
 }
 
 // Resources returns the group's rows.
 func Resources(config Config) []*registry.Resource {
 	return []*registry.Resource{
 		bindings(),
+		componentStatuses(config.ComponentTransport),
 		configMaps(),
+		endpoints(),
+		limitRanges(),
 		namespaces(),
+		nodes(),
+		persistentVolumeClaims(),
+		persistentVolumes(),
 		pods(config),
 		podTemplates(config),
 		replicationControllers(config),
+		resourceQuotas(),
 		secrets(),
+		services(config),
 		serviceAccounts(),
 	}
 }

@@ -25,6 +25,14 @@ func RoundUp(lists ...corev1.ResourceList) {
 	}
 }
 
+// ClassOf returns the storage class of a claim or volume, whose annotation overrides its field.
+func ClassOf(obj metav1.Object, field *string) string {
+	if class, annotated := obj.GetAnnotations()[corev1.BetaStorageClassAnnotation]; annotated {
+		return class
+	}
+	return ptr.Deref(field, "")
+}
+
 // DefaultClaimSpec fills in the defaults of a claim, or of a template for one.
 func DefaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
 	setDefault(&spec.VolumeMode, corev1.PersistentVolumeFilesystem)

@@ -144,7 +144,7 @@ func validateProjected(f check.Field, v *corev1.ProjectedVolumeSource) {
 		}
 		if token := source.ServiceAccountToken; token != nil {
 			count++
-			validateTokenLifetime(at.Child("serviceAccountToken", "expirationSeconds"), ptr.Deref(token.ExpirationSeconds, 0))
+			ValidateTokenLifetime(at.Child("serviceAccountToken", "expirationSeconds"), ptr.Deref(token.ExpirationSeconds, 0))
 			if f.Child("path").Present(token.Path) {
 				validateFilePath(f.Child("path"), token.Path)
 			}
@@ -155,7 +155,8 @@ func validateProjected(f check.Field, v *corev1.ProjectedVolumeSource) {
 	}
 }
 
-func validateTokenLifetime(f check.Field, seconds int64) {
+// ValidateTokenLifetime checks how long a token that is mounted in a pod is to last.
+func ValidateTokenLifetime(f check.Field, seconds int64) {
 	const minutes = 10
 	if seconds < minutes*60 {
 		f.Invalid(seconds, fmt.Sprintf("may not specify a duration less than %d minutes", minutes))

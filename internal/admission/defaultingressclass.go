@@ -1,0 +1,26 @@
+package admission
+
+import (
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/kinds/networking"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// defaultIngressClass gives the default class to a new Ingress that names none.
+func defaultIngressClass(config Config) Plugin {
+	classes := registry.For[*networkingv1.IngressClass](config.Registry)
+	return Plugin{Mutate: func(a *registry.Attributes) error {
+		ingress, ok := a.Object.(*networkingv1.Ingress)
+		if !ok || a.Operation != registry.Creating || ingress.Spec.IngressClassName != nil ||
+			metav1.HasAnnotation(ingress.ObjectMeta, networking.ClassAnnotation) {
+			return nil
+		}
+		var err error
+		ingress.Spec.IngressClassName, err = newestDefault(classes, func(class *networkingv1.IngressClass) bool {
+			return class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
+		})
+		return err
+	}}
+}

@@ -1,0 +1,37 @@
+package admission
+
+import (
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/kinds/volume"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// persistentVolumeClaimResize lets a claim grow only if its class allows that.
+// That the claim is bound, validation has already required.
+func persistentVolumeClaimResize(config Config) Plugin {
+	classes := registry.For[*storagev1.StorageClass](config.Registry)
+	return Plugin{Validate: func(a *registry.Attributes) error {
+		if a.Operation != registry.Updating || !is(a, "", "persistentvolumeclaims") {
+			return nil
+		}
+		claim, old := a.Object.(*corev1.PersistentVolumeClaim), a.Old.(*corev1.PersistentVolumeClaim)
+		if claim.Spec.Resources.Requests.Storage().Cmp(*old.Spec.Resources.Requests.Storage()) <= 0 {
+			return nil
+		}
+		name := volume.ClassOf(claim, claim.Spec.StorageClassName)
+		class, err := classes.Peek("", name)
+		if err != nil {
+			return err
+		}
+		if class == nil || name != volume.ClassOf(old, old.Spec.StorageClassName) || !ptr.Deref(class.AllowVolumeExpansion, false) {
+			return forbidden(a, errors.New(
+				"only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize"))
+		}
+		return nil
+	}}
+}

@@ -1,0 +1,31 @@
+package admission
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// storageObjectInUseProtection adds the finalizers by which controllers keep storage while it is in use.
+func storageObjectInUseProtection(Config) Plugin {
+	return Plugin{Mutate: func(a *registry.Attributes) error {
+		var finalizer string
+		switch a.Object.(type) {
+		case *corev1.PersistentVolume:
+			finalizer = "kubernetes.io/pv-protection"
+		case *corev1.PersistentVolumeClaim:
+			finalizer = "kubernetes.io/pvc-protection"
+		case *storagev1.VolumeAttributesClass:
+			finalizer = "kubernetes.io/vac-protection"
+		default:
+			return nil
+		}
+		if finalizers := a.Object.GetFinalizers(); a.Operation == registry.Creating && !slices.Contains(finalizers, finalizer) {
+			a.Object.SetFinalizers(append(finalizers, finalizer))
+		}
+		return nil
+	}}
+}

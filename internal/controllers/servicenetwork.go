@@ -1,0 +1,167 @@
+// Package controllers holds the loops that run inside the server.
+package controllers
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/allocator"
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// defaultName is that of the default ServiceCIDR, and of the Service by which pods reach the API.
+const defaultName = "kubernetes"
+
+// A ServiceNetwork keeps the default ServiceCIDR, the Service default/kubernetes
+// with its endpoints, and the records of cluster IPs and node ports.
+type ServiceNetwork struct {
+	Registry *registry.Registry
+	Log      *slog.Logger
+	// Ranges are the default ServiceCIDR. The Service has the first address of the first.
+	Ranges    []netip.Prefix
+	NodePorts utilnet.PortRange
+	// Advertised is where the cluster reaches this server.
+	Advertised netip.AddrPort
+	// KeepsEndpoints is false if something else keeps the Service's endpoints.
+	KeepsEndpoints bool
+}
+
+// Objects returns what must exist before the first request, for Registry.Seed.
+func (n *ServiceNetwork) Objects() []registry.Object {
+	objects := []registry.Object{n.cidr()}
+	if registry.For[*corev1.Service](n.Registry).Entry(metav1.NamespaceDefault, defaultName) == nil {
+		service, address := n.service(), n.Ranges[0].Masked().Addr().Next()
+		// If another Service has taken the address, this one waits until it is free.
+		held, _ := registry.For[*networkingv1.IPAddress](n.Registry).Peek("", address.String())
+		if record := allocator.NewIPAddress(address, service); held == nil || check.Equal(held.Spec, record.Spec) {
+			objects = append(objects, record, service)
+		}
+	}
+	if n.KeepsEndpoints {
+		objects = append(objects, n.endpoints(), n.endpointSlice())
+	}
+	return objects
+}
+
+// Run reconciles at once and then every ten seconds, and repairs at once and then every minute, until ctx ends.
+func (n *ServiceNetwork) Run(ctx context.Context) {
+	repairer := &allocator.Repairer{Registry: n.Registry, NodePorts: n.NodePorts}
+	ticker := time.NewTicker(10 * time.Second)
+	defer ticker.Stop()
+	for round := 0; ; round++ {
+		var err error
+		if round%6 == 0 {
+			err = repairer.Repair(ctx)
+		}
+		if err = errors.Join(err, n.Reconcile(ctx)); err != nil && ctx.Err() == nil {
+			n.Log.Warn("cannot reconcile the service network", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// Reconcile restores what is missing, and updates what the server's settings have outdated.
+func (n *ServiceNetwork) Reconcile(ctx context.Context) error {
+	if err := n.Registry.Seed(ctx, n.Objects()); err != nil {
+		return err
+	}
+	errs := []error{n.reconcileCIDR(ctx)}
+	if n.KeepsEndpoints {
+		errs = append(errs,
+			conform(ctx, n.Registry, n.endpoints(), func(have, want *corev1.Endpoints) { have.Subsets = want.Subsets }),
+			conform(ctx, n.Registry, n.endpointSlice(), func(have, want *discoveryv1.EndpointSlice) {
+				have.AddressType, have.Endpoints, have.Ports = want.AddressType, want.Endpoints, want.Ports
+			}))
+	}
+	return errors.Join(errs...)
+}
+
+// conform writes past validation, which would refuse a server that advertises a loopback address.
+func conform[T registry.Object](ctx context.Context, g *registry.Registry, want T, adopt func(have, want T)) error {
+	_, err := registry.For[T](g).Overwrite(ctx, want.GetNamespace(), want.GetName(), func(have T) error {
+		adopt(have, want)
+		return nil
+	})
+	return err
+}
+
+// reconcileCIDR adds a second family to the default range. Any other change takes deleting the ServiceCIDR.
+func (n *ServiceNetwork) reconcileCIDR(ctx context.Context) error {
+	want := n.cidr()
+	return conform(ctx, n.Registry, want, func(have, want *networkingv1.ServiceCIDR) {
+		if len(have.Spec.CIDRs) == 1 && have.Spec.CIDRs[0] == want.Spec.CIDRs[0] {
+			have.Spec = want.Spec
+		}
+		if have.DeletionTimestamp == nil && len(have.Status.Conditions) == 0 && slices.Equal(have.Spec.CIDRs, want.Spec.CIDRs) {
+			have.Status = want.Status
+		}
+	})
+}
+
+func (n *ServiceNetwork) cidr() *networkingv1.ServiceCIDR {
+	cidr := &networkingv1.ServiceCIDR{ObjectMeta: metav1.ObjectMeta{Name: defaultName}}
+	for _, r := range n.Ranges {
+		cidr.Spec.CIDRs = append(cidr.Spec.CIDRs, r.Masked().String())
+	}
+	cidr.Status.Conditions = []metav1.Condition{{
+		Type: networkingv1.ServiceCIDRConditionReady, Status: metav1.ConditionTrue,
+		Message: "Kubernetes default Service CIDR is ready", LastTransitionTime: metav1.NewTime(n.Registry.Now()),
+	}}
+	return cidr
+}
+
+func defaultMeta(labels map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: defaultName, Labels: labels}
+}
+
+func (n *ServiceNetwork) service() *corev1.Service {
+	address := n.Ranges[0].Masked().Addr().Next()
+	return &corev1.Service{
+		ObjectMeta: defaultMeta(map[string]string{"component": "apiserver", "provider": "kubernetes"}),
+		Spec: corev1.ServiceSpec{
+			Ports:          []corev1.ServicePort{{Name: "https", Port: 443, TargetPort: intstr.FromInt32(int32(n.Advertised.Port()))}},
+			ClusterIP:      address.String(),
+			ClusterIPs:     []string{address.String()},
+			IPFamilies:     []corev1.IPFamily{allocator.Family(address)},
+			IPFamilyPolicy: ptr.To(corev1.IPFamilyPolicySingleStack),
+		},
+	}
+}
+
+func (n *ServiceNetwork) endpoints() *corev1.Endpoints {
+	return &corev1.Endpoints{
+		ObjectMeta: defaultMeta(map[string]string{discoveryv1.LabelSkipMirror: "true"}),
+		Subsets: []corev1.EndpointSubset{{
+			Addresses: []corev1.EndpointAddress{{IP: n.Advertised.Addr().String()}},
+			Ports:     []corev1.EndpointPort{{Name: "https", Port: int32(n.Advertised.Port())}},
+		}},
+	}
+}
+
+func (n *ServiceNetwork) endpointSlice() *discoveryv1.EndpointSlice {
+	return &discoveryv1.EndpointSlice{
+		ObjectMeta:  defaultMeta(map[string]string{discoveryv1.LabelServiceName: defaultName}),
+		AddressType: discoveryv1.AddressType(allocator.Family(n.Advertised.Addr())),
+		Endpoints: []discoveryv1.Endpoint{{
+			Addresses: []string{n.Advertised.Addr().String()}, Conditions: discoveryv1.EndpointConditions{Ready: ptr.To(true)},
+		}},
+		Ports: []discoveryv1.EndpointPort{{Name: ptr.To("https"), Port: ptr.To(int32(n.Advertised.Port()))}},
+	}
+}

@@ -1,0 +1,220 @@
+// Package discovery holds the kinds of discovery.k8s.io.
+package discovery
+
+import (
+	"cmp"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+type slice = *discoveryv1.EndpointSlice
+
+// Resources returns the group's rows.
+func Resources() []*registry.Resource {
+	doc := discoveryv1.EndpointSlice{}.SwaggerDoc()
+	return []*registry.Resource{registry.Define(registry.Kind[slice]{
+		Names: registry.Names{
+			GroupVersion: discoveryv1.SchemeGroupVersion, Kind: "EndpointSlice", Plural: "endpointslices", Namespaced: true,
+		},
+		Default:       defaultSlice,
+		PrepareCreate: func(_ *registry.Request, s slice) { dropTopology(s, nil) },
+		PrepareUpdate: func(_ *registry.Request, s, old slice) {
+			// A change counts as a generation even if it is then dropped.
+			if s.AddressType != old.AddressType || !check.Equal(s.Labels, old.Labels) || !check.Equal(s.Ports, old.Ports) ||
+				!check.Equal(s.Endpoints, old.Endpoints) {
+				s.Generation = old.Generation + 1
+			}
+			if !check.Equal(s.Endpoints, old.Endpoints) {
+				dropTopology(s, old.Endpoints)
+			}
+		},
+		Generation: func(s, old slice) bool { return s.Generation != old.Generation },
+		Validate:   validateSlice,
+		ValidateUpdate: func(f check.Field, s, old slice) {
+			validateSlice(f, s)
+			f.Child("addressType").Immutable(s.AddressType, old.AddressType)
+		},
+		Warn: warnSlice,
+		Columns: []registry.Column[slice]{
+			registry.NameColumn[slice](),
+			registry.Text("AddressType", doc["addressType"], func(s slice) string { return string(s.AddressType) }),
+			registry.Text("Ports", doc["ports"], slicePorts),
+			registry.Text("Endpoints", doc["endpoints"], sliceAddresses),
+			registry.AgeColumn[slice](),
+		},
+	})}
+}
+
+func defaultSlice(s slice) {
+	for i := range s.Ports {
+		port := &s.Ports[i]
+		if port.Name == nil {
+			port.Name = new(string)
+		}
+		if port.Protocol == nil {
+			port.Protocol = ptr.To(corev1.ProtocolTCP)
+		}
+	}
+}
+
+// dropTopology removes what only v1beta1 could write. A node that was named only there moves to nodeName.
+func dropTopology(s slice, old []discoveryv1.Endpoint) {
+	known := sets.New[string]()
+	for _, endpoint := range old {
+		known.Insert(endpoint.DeprecatedTopology[corev1.LabelHostname])
+	}
+	for i := range s.Endpoints {
+		endpoint := &s.Endpoints[i]
+		node := endpoint.DeprecatedTopology[corev1.LabelHostname]
+		if endpoint.NodeName == nil && known.Has(node) && len(validation.IsDNS1123Subdomain(node)) == 0 {
+			endpoint.NodeName = &node
+		}
+		endpoint.DeprecatedTopology = nil
+	}
+}
+
+func validateSlice(f check.Field, s slice) {
+	f.Meta(s, check.Namespaced, check.SubdomainName)
+	if at := f.Child("addressType"); at.Present(string(s.AddressType)) {
+		check.OneOf(at, s.AddressType, discoveryv1.AddressTypeFQDN, discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6)
+	}
+	if endpoints := f.Child("endpoints"); endpoints.MaxItems(len(s.Endpoints), 1000) {
+		for i := range s.Endpoints {
+			validateEndpoint(endpoints.Index(i), &s.Endpoints[i], s.AddressType)
+		}
+	}
+	if ports := f.Child("ports"); ports.MaxItems(len(s.Ports), 20000) {
+		validatePorts(ports, s.Ports)
+	}
+}
+
+func validateEndpoint(f check.Field, e *discoveryv1.Endpoint, addressType discoveryv1.AddressType) {
+	addresses := f.Child("addresses")
+	if len(e.Addresses) == 0 {
+		addresses.Required("must contain at least 1 address")
+	}
+	addresses.MaxItems(len(e.Addresses), 100)
+	for i, address := range e.Addresses {
+		validateAddress(addresses, i, address, addressType)
+	}
+	if e.NodeName != nil {
+		f.Child("nodeName").DNSSubdomain(*e.NodeName)
+	}
+	if e.Hostname != nil {
+		f.Child("hostname").DNSLabel(*e.Hostname)
+	}
+	if e.Hints == nil {
+		return
+	}
+	zones := validateHints(f.Child("hints", "forZones"), e.Hints.ForZones,
+		func(zone discoveryv1.ForZone) string { return zone.Name }, validation.IsValidLabelValue)
+	if zones {
+		validateHints(f.Child("hints", "forNodes"), e.Hints.ForNodes,
+			func(node discoveryv1.ForNode) string { return node.Name }, validation.IsDNS1123Subdomain)
+	}
+}
+
+func validateAddress(list check.Field, i int, address string, addressType discoveryv1.AddressType) {
+	f, before := list.Index(i), list.Count()
+	switch addressType {
+	case discoveryv1.AddressTypeFQDN:
+		f.Add(validation.IsFullyQualifiedDomainName(f.Path(), address)...)
+		return
+	case discoveryv1.AddressTypeIPv4:
+		f.LegacyIP(address)
+	case discoveryv1.AddressTypeIPv6:
+		f.Add(validation.IsValidIP(f.Path(), address)...)
+	default:
+		return
+	}
+	if f.Count() > before {
+		return
+	}
+	if netutils.IsIPv6String(address) != (addressType == discoveryv1.AddressTypeIPv6) {
+		list.Invalid(address, "must be an "+string(addressType)+" address")
+	}
+	f.RoutableIP(address)
+}
+
+// validateHints reports whether the list was short enough to be looked at.
+func validateHints[H any](f check.Field, hints []H, nameOf func(H) string, rule func(string) []string) bool {
+	if !f.MaxItems(len(hints), 8) {
+		return false
+	}
+	seen := sets.New[string]()
+	for i, hint := range hints {
+		at, name := f.Index(i).Child("name"), nameOf(hint)
+		if seen.Has(name) {
+			at.Duplicate(name)
+		}
+		seen.Insert(name)
+		at.Format(name, rule)
+	}
+	return true
+}
+
+func validatePorts(f check.Field, ports []discoveryv1.EndpointPort) {
+	seen := sets.New[string]()
+	for i, port := range ports {
+		at, name := f.Index(i), ptr.Deref(port.Name, "")
+		if name != "" {
+			at.Child("name").DNSLabel(name)
+		}
+		if seen.Has(name) {
+			at.Child("name").Duplicate(name)
+		}
+		seen.Insert(name)
+		check.OneOf(at.Child("protocol"), ptr.Deref(port.Protocol, ""), corev1.ProtocolSCTP, corev1.ProtocolTCP, corev1.ProtocolUDP)
+		if port.AppProtocol != nil {
+			at.Child("appProtocol").QualifiedName(*port.AppProtocol)
+		}
+	}
+}
+
+func warnSlice(s, _ slice) []string {
+	if s.AddressType == discoveryv1.AddressTypeFQDN {
+		return []string{"spec.addressType: FQDN endpoints are deprecated"}
+	}
+	switch s.Labels[discoveryv1.LabelManagedBy] {
+	case "endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io":
+		return nil
+	}
+	var warnings []string
+	for i, endpoint := range s.Endpoints {
+		for j, address := range endpoint.Addresses {
+			at := field.NewPath("endpoints").Index(i).Child("addresses").Index(j)
+			warnings = append(warnings, validation.GetWarningsForIP(at, address)...)
+		}
+	}
+	return warnings
+}
+
+func slicePorts(s slice) string {
+	var ports []string
+	for _, port := range s.Ports {
+		if port.Port != nil {
+			ports = append(ports, strconv.Itoa(int(*port.Port)))
+		} else {
+			ports = append(ports, ptr.Deref(port.Name, "*"))
+		}
+	}
+	return cmp.Or(registry.Abridge(ports), "<unset>")
+}
+
+func sliceAddresses(s slice) string {
+	var addresses []string
+	for _, endpoint := range s.Endpoints {
+		addresses = append(addresses, endpoint.Addresses...)
+	}
+	return cmp.Or(registry.Abridge(addresses), "<unset>")
+}

@@ -1,0 +1,73 @@
+package networking
+
+import (
+	"net/netip"
+	"strings"
+	"time"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+type ipAddress = *networkingv1.IPAddress
+
+func ipAddresses() *registry.Resource {
+	return registry.Define(registry.Kind[ipAddress]{
+		Names:    names("IPAddress", "ipaddresses", false, "ip"),
+		Validate: validateIPAddress,
+		ValidateUpdate: func(f check.Field, a, old ipAddress) {
+			validateIPAddress(f, a)
+			f.MetaUpdate(a, old)
+			f.Child("spec", "parentRef").ImmutableInternal(a.Spec.ParentRef, old.Spec.ParentRef)
+		},
+		Columns: []registry.Column[ipAddress]{
+			registry.NameColumn[ipAddress](),
+			registry.Text("ParentRef", networkingv1.IPAddressSpec{}.SwaggerDoc()["parentRef"], addressParent),
+			registry.Timed("", "", func(a ipAddress, now time.Time) string { return registry.Age(a.CreationTimestamp.Time, now) }),
+		},
+	})
+}
+
+func canonicalIPName(name string, _ bool) []string {
+	address, err := netip.ParseAddr(name)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	if address.String() != name {
+		return []string{"must be a canonical format IP address"}
+	}
+	return nil
+}
+
+func validateIPAddress(f check.Field, a ipAddress) {
+	f.Meta(a, check.ClusterScoped, canonicalIPName)
+	f = f.Child("spec", "parentRef")
+	parent := a.Spec.ParentRef
+	if parent == nil {
+		f.Required("")
+		return
+	}
+	if parent.Group != "" {
+		f.Child("group").DNSSubdomain(parent.Group)
+	}
+	requireSegment(f.Child("resource"), parent.Resource)
+	requireSegment(f.Child("name"), parent.Name)
+	if parent.Namespace != "" {
+		requireSegment(f.Child("namespace"), parent.Namespace)
+	}
+}
+
+func addressParent(a ipAddress) string {
+	parent := a.Spec.ParentRef
+	if parent == nil {
+		return "<none>"
+	}
+	text := strings.ToLower(schema.GroupResource{Group: parent.Group, Resource: parent.Resource}.String())
+	if parent.Namespace != "" {
+		text += "/" + parent.Namespace
+	}
+	return text + "/" + parent.Name
+}

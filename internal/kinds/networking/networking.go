@@ -1,0 +1,19 @@
+// Package networking holds the kinds of networking.k8s.io.
+package networking
+
+import (
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// Resources returns the group's rows.
+func Resources() []*registry.Resource {
+	return []*registry.Resource{ingressClasses(), ingresses(), ipAddresses(), networkPolicies(), serviceCIDRs()}
+}
+
+func names(kind, plural string, namespaced bool, shortNames ...string) registry.Names {
+	return registry.Names{
+		GroupVersion: networkingv1.SchemeGroupVersion, Kind: kind, Plural: plural, Namespaced: namespaced, ShortNames: shortNames,
+	}
+}
