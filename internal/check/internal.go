@@ -58,14 +58,9 @@ func (p *internalPrinter) fields(v reflect.Value) {
 	}
 }
 
-// field prints one entry of a layout: a field, or "Internal=Served" for one that has another name.
-func (p *internalPrinter) field(parent reflect.Value, entry string) {
-	name, served, renamed := strings.Cut(entry, "=")
-	if !renamed {
-		served = name
-	}
-	field, _ := parent.Type().FieldByName(served)
-	v := parent.FieldByName(served)
+func (p *internalPrinter) field(parent reflect.Value, name string) {
+	field, _ := parent.Type().FieldByName(name)
+	v := parent.FieldByName(name)
 	switch {
 	case field.Anonymous && isAPIType(field.Type):
 		p.fields(v)

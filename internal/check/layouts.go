@@ -1,9 +1,22 @@
 package check
 
 // internalLayout lists the fields that kube-apiserver prints for a type,
-// where their order or names are not those of k8s.io/api, or where that has newer ones.
+// where they or their order are not those of k8s.io/api.
 func internalLayout(typeName string) string {
 	switch typeName {
+	case "PodSpec":
+		return `Volumes InitContainers Containers EphemeralContainers RestartPolicy TerminationGracePeriodSeconds
+			ActiveDeadlineSeconds DNSPolicy NodeSelector ServiceAccountName AutomountServiceAccountToken NodeName SecurityContext
+			ImagePullSecrets Hostname Subdomain SetHostnameAsFQDN Affinity SchedulerName Tolerations HostAliases PriorityClassName
+			Priority PreemptionPolicy DNSConfig ReadinessGates RuntimeClassName Overhead EnableServiceLinks
+			TopologySpreadConstraints OS SchedulingGates ResourceClaims Resources HostnameOverride`
+	case "PodSecurityContext":
+		return `SELinuxOptions WindowsOptions RunAsUser RunAsGroup RunAsNonRoot SupplementalGroups SupplementalGroupsPolicy
+			FSGroup FSGroupChangePolicy Sysctls SeccompProfile AppArmorProfile SELinuxChangePolicy`
+	case "VolumeSource":
+		return `HostPath EmptyDir GCEPersistentDisk AWSElasticBlockStore GitRepo Secret NFS ISCSI Glusterfs PersistentVolumeClaim
+			RBD Quobyte FlexVolume Cinder CephFS Flocker DownwardAPI FC AzureFile ConfigMap VsphereVolume AzureDisk
+			PhotonPersistentDisk Projected PortworxVolume ScaleIO StorageOS CSI Ephemeral Image`
 	}
 	return ""
 }

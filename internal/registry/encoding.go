@@ -35,6 +35,20 @@ func protobufEncoding(structType reflect.Type) Encoding {
 	}
 }
 
+// ProtobufEncoding returns the default encoding, with a step after decoding that restores what protobuf cannot hold.
+func ProtobufEncoding[T Object](restore func(obj T)) Encoding {
+	encoding := protobufEncoding(structOf[T]())
+	decode := encoding.Decode
+	encoding.Decode = func(ctx context.Context, stored [][]byte) ([]Object, error) {
+		objects, err := decode(ctx, stored)
+		for _, obj := range objects {
+			restore(obj.(T))
+		}
+		return objects, err
+	}
+	return encoding
+}
+
 func convertedEncoding[T, Stored Object](first *Resource, toStored func(T) Stored, fromStored func(Stored) T) Encoding {
 	inner := first.Storage.Encoding
 	return Encoding{

@@ -27,10 +27,12 @@ func (r rules) daemonSets() *registry.Resource {
 		Begin:   refuseBadTemplateGeneration,
 		PrepareCreate: func(_ *registry.Request, d daemonSet) {
 			d.Status = appsv1.DaemonSetStatus{}
+			podspec.DropGated(&d.Spec.Template.Spec, nil)
 			setTemplateGeneration(d, max(templateGeneration(d), 1))
 		},
 		PrepareUpdate: func(_ *registry.Request, d, old daemonSet) {
 			d.Status = old.Status
+			podspec.DropGated(&d.Spec.Template.Spec, &old.Spec.Template.Spec)
 			generation := templateGeneration(old)
 			if !workload.Same(&d.Spec.Template, &old.Spec.Template) {
 				generation++

@@ -22,11 +22,17 @@ func (r rules) deployments() *registry.Resource {
 	template := func(d deployment) *corev1.PodTemplateSpec { return &d.Spec.Template }
 	statusDoc := appsv1.DeploymentStatus{}.SwaggerDoc()
 	return registry.Define(registry.Kind[deployment]{
-		Names:         names("Deployment", "deployments", "deploy"),
-		Default:       defaultDeployment,
-		Begin:         refuseBadRollback,
-		PrepareCreate: func(_ *registry.Request, d deployment) { d.Status = appsv1.DeploymentStatus{} },
-		PrepareUpdate: func(_ *registry.Request, d, old deployment) { d.Status = old.Status },
+		Names:   names("Deployment", "deployments", "deploy"),
+		Default: defaultDeployment,
+		Begin:   refuseBadRollback,
+		PrepareCreate: func(_ *registry.Request, d deployment) {
+			d.Status = appsv1.DeploymentStatus{}
+			podspec.DropGated(&d.Spec.Template.Spec, nil)
+		},
+		PrepareUpdate: func(_ *registry.Request, d, old deployment) {
+			d.Status = old.Status
+			podspec.DropGated(&d.Spec.Template.Spec, &old.Spec.Template.Spec)
+		},
 		// Annotations count, since the controller copies them to ReplicaSets.
 		Generation: func(d, old deployment) bool {
 			return !maps.Equal(d.Annotations, old.Annotations) || !workload.Same(&d.Spec, &old.Spec)

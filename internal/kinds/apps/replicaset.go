@@ -24,9 +24,15 @@ func (r rules) replicaSets() *registry.Resource {
 			workload.Default(&s.Spec.Replicas, 1)
 			podspec.DefaultTemplate(&s.Spec.Template)
 		},
-		PrepareCreate: func(_ *registry.Request, s replicaSet) { s.Status = appsv1.ReplicaSetStatus{} },
-		PrepareUpdate: func(_ *registry.Request, s, old replicaSet) { s.Status = old.Status },
-		Generation:    func(s, old replicaSet) bool { return !workload.Same(&s.Spec, &old.Spec) },
+		PrepareCreate: func(_ *registry.Request, s replicaSet) {
+			s.Status = appsv1.ReplicaSetStatus{}
+			podspec.DropGated(&s.Spec.Template.Spec, nil)
+		},
+		PrepareUpdate: func(_ *registry.Request, s, old replicaSet) {
+			s.Status = old.Status
+			podspec.DropGated(&s.Spec.Template.Spec, &old.Spec.Template.Spec)
+		},
+		Generation: func(s, old replicaSet) bool { return !workload.Same(&s.Spec, &old.Spec) },
 		Validate: func(f check.Field, s replicaSet) {
 			f.Meta(s, check.Namespaced, check.SubdomainName)
 			r.validateReplicaSetSpec(f.Child("spec"), &s.Spec, selection{})

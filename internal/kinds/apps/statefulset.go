@@ -21,11 +21,18 @@ type statefulSet = *appsv1.StatefulSet
 func (r rules) statefulSets() *registry.Resource {
 	template := func(s statefulSet) *corev1.PodTemplateSpec { return &s.Spec.Template }
 	return registry.Define(registry.Kind[statefulSet]{
-		Names:         names("StatefulSet", "statefulsets", "sts"),
-		Default:       defaultStatefulSet,
-		PrepareCreate: func(_ *registry.Request, s statefulSet) { s.Status = appsv1.StatefulSetStatus{} },
-		PrepareUpdate: func(_ *registry.Request, s, old statefulSet) { s.Status = old.Status },
-		Generation:    func(s, old statefulSet) bool { return !workload.Same(&s.Spec, &old.Spec) },
+		Names:   names("StatefulSet", "statefulsets", "sts"),
+		Storage: registry.Storage{Encoding: registry.ProtobufEncoding(nameClaimKinds)},
+		Default: defaultStatefulSet,
+		PrepareCreate: func(_ *registry.Request, s statefulSet) {
+			s.Status = appsv1.StatefulSetStatus{}
+			podspec.DropGated(&s.Spec.Template.Spec, nil)
+		},
+		PrepareUpdate: func(_ *registry.Request, s, old statefulSet) {
+			s.Status = old.Status
+			podspec.DropGated(&s.Spec.Template.Spec, &old.Spec.Template.Spec)
+		},
+		Generation: func(s, old statefulSet) bool { return !workload.Same(&s.Spec, &old.Spec) },
 		Validate: func(f check.Field, s statefulSet) {
 			f.Meta(s, check.Namespaced, check.LabelName)
 			r.validateStatefulSetSpec(f.Child("spec"), &s.Spec, nil)
@@ -70,12 +77,19 @@ func defaultStatefulSet(s statefulSet) {
 	workload.Default(&spec.Replicas, 1)
 	workload.Default(&spec.RevisionHistoryLimit, 10)
 	podspec.DefaultTemplate(&spec.Template)
+	nameClaimKinds(s)
 	for i := range spec.VolumeClaimTemplates {
 		claim := &spec.VolumeClaimTemplates[i]
-		claim.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
 		volume.DefaultClaimSpec(&claim.Spec)
 		claim.Status.Phase = cmp.Or(claim.Status.Phase, corev1.ClaimPending)
 		volume.RoundUp(claim.Status.Capacity, claim.Status.AllocatedResources)
+	}
+}
+
+// nameClaimKinds sets what JSON shows of every claim template, and protobuf has no place for.
+func nameClaimKinds(s statefulSet) {
+	for i := range s.Spec.VolumeClaimTemplates {
+		s.Spec.VolumeClaimTemplates[i].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
 	}
 }
 
@@ -116,14 +130,15 @@ func (r rules) validateStatefulSetSpec(f check.Field, spec, old *appsv1.Stateful
 		if old == nil || len(check.Run(func(f check.Field) { r.pods.Template(f, stored.template, stored.template) })) == 0 {
 			r.pods.Template(template, templateWithClaims(spec), stored.template)
 		}
+		podspec.ValidateTemplateMeta(template, &spec.Template, stored.template)
 	}
 	workload.RunsForever(template, "StatefulSet", &spec.Template)
 }
 
-// templateWithClaims returns the template as the controller completes it: with a volume for each claim.
+// templateWithClaims returns the template as the controller completes it: with a volume for each claim, and names of its own choice.
 func templateWithClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
 	template := spec.Template
-	template.Spec.Volumes = nil
+	template.Spec.Volumes, template.Spec.Hostname, template.Spec.Subdomain = nil, "", ""
 	claimed := map[string]bool{}
 	for i := range spec.VolumeClaimTemplates {
 		if name := spec.VolumeClaimTemplates[i].Name; !claimed[name] {

@@ -12,7 +12,11 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-const shownMetrics = 2
+const (
+	shownMetrics = 2
+	// onlyInV2 ends a description that the reference takes from an older version.
+	onlyInV2 = " If not set, the default metric will be set to 80% average CPU utilization."
+)
 
 func columns[T registry.Object](read func(T) autoscaler) []registry.Column[T] {
 	doc := autoscalingv2.HorizontalPodAutoscalerSpec{}.SwaggerDoc()
@@ -22,7 +26,7 @@ func columns[T registry.Object](read func(T) autoscaler) []registry.Column[T] {
 			target := read(obj).Spec.ScaleTargetRef
 			return target.Kind + "/" + target.Name
 		}),
-		registry.Text("Targets", doc["metrics"], func(obj T) string { return targetsCell(read(obj)) }),
+		registry.Text("Targets", strings.TrimSuffix(doc["metrics"], onlyInV2), func(obj T) string { return targetsCell(read(obj)) }),
 		registry.Text("MinPods", doc["minReplicas"], func(obj T) string { return strconv.Itoa(int(ptr.Deref(read(obj).Spec.MinReplicas, 1))) }),
 		registry.Number("MaxPods", doc["maxReplicas"], func(obj T) int32 { return read(obj).Spec.MaxReplicas }).As("string"),
 		registry.Number("Replicas", autoscalingv2.HorizontalPodAutoscalerStatus{}.SwaggerDoc()["currentReplicas"],

@@ -80,7 +80,12 @@ func validateMetric(f check.Field, m autoscalingv2.MetricSpec, checkVersions boo
 	if m.Type == "" {
 		f.Child("type").Required("must specify a metric source type")
 	}
-	check.OneOf(f.Child("type"), m.Type, "ContainerResource", "External", "Object", "Pods", "Resource")
+	knownType := func() bool {
+		return check.OneOf(f.Child("type"), m.Type, "ContainerResource", "External", "Object", "Pods", "Resource")
+	}
+	if !knownType() {
+		defer knownType() // the reference says it again after the sources' own errors
+	}
 	sources := [...]struct {
 		name     string
 		kind     autoscalingv2.MetricSourceType

@@ -26,11 +26,17 @@ const maxCronJobName = 52
 func (r rules) cronJobs() *registry.Resource {
 	specDoc, statusDoc := batchv1.CronJobSpec{}.SwaggerDoc(), batchv1.CronJobStatus{}.SwaggerDoc()
 	return registry.Define(registry.Kind[cronJob]{
-		Names:         names("CronJob", "cronjobs", "cj"),
-		Default:       defaultCronJob,
-		PrepareCreate: func(_ *registry.Request, c cronJob) { c.Status = batchv1.CronJobStatus{} },
-		PrepareUpdate: func(_ *registry.Request, c, old cronJob) { c.Status = old.Status },
-		Generation:    func(c, old cronJob) bool { return !workload.Same(&c.Spec, &old.Spec) },
+		Names:   names("CronJob", "cronjobs", "cj"),
+		Default: defaultCronJob,
+		PrepareCreate: func(_ *registry.Request, c cronJob) {
+			c.Status = batchv1.CronJobStatus{}
+			podspec.DropGated(&c.Spec.JobTemplate.Spec.Template.Spec, nil)
+		},
+		PrepareUpdate: func(_ *registry.Request, c, old cronJob) {
+			c.Status = old.Status
+			podspec.DropGated(&c.Spec.JobTemplate.Spec.Template.Spec, &old.Spec.JobTemplate.Spec.Template.Spec)
+		},
+		Generation: func(c, old cronJob) bool { return !workload.Same(&c.Spec, &old.Spec) },
 		Validate: func(f check.Field, c cronJob) {
 			f.Meta(c, check.Namespaced, check.SubdomainName)
 			r.validateCronJobSpec(f.Child("spec"), &c.Spec, nil)

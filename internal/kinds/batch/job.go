@@ -25,10 +25,13 @@ type job = *batchv1.Job
 
 func (r rules) jobs() *registry.Resource {
 	return registry.Define(registry.Kind[job]{
-		Names:          names("Job", "jobs"),
-		Default:        defaultJob,
-		PrepareCreate:  prepareJob,
-		PrepareUpdate:  func(_ *registry.Request, j, old job) { j.Status = old.Status },
+		Names:         names("Job", "jobs"),
+		Default:       defaultJob,
+		PrepareCreate: prepareJob,
+		PrepareUpdate: func(_ *registry.Request, j, old job) {
+			j.Status = old.Status
+			podspec.DropGated(&j.Spec.Template.Spec, &old.Spec.Template.Spec)
+		},
 		Generation:     func(j, old job) bool { return !workload.Same(&j.Spec, &old.Spec) },
 		Validate:       func(f check.Field, j job) { r.validateJob(f, j, nil) },
 		ValidateUpdate: r.validateJobUpdate,
@@ -100,6 +103,7 @@ func ownLabels(j job) [][2]string {
 // prepareJob generates the selector. It keeps what a client has set, for validation to refuse.
 func prepareJob(_ *registry.Request, j job) {
 	j.Status = batchv1.JobStatus{}
+	podspec.DropGated(&j.Spec.Template.Spec, nil)
 	if ptr.Deref(j.Spec.ManualSelector, false) {
 		return
 	}
@@ -126,7 +130,7 @@ func (r rules) validateJob(f check.Field, j, old job) {
 	r.validateSelectedSpec(f.Child("spec"), j, old)
 	if completions := ptr.Deref(j.Spec.Completions, 0); isIndexed(&j.Spec) && completions > 0 {
 		if hostname := fmt.Sprintf("%s-%d", j.Name, completions-1); len(validation.IsDNS1123Label(hostname)) > 0 {
-			f.Child("metadata", "name").Invalid(j.Name, "will not able to create pod with invalid DNS label "+hostname)
+			f.Child("metadata", "name").Invalid(j.Name, "will not able to create pod with invalid DNS label: "+hostname)
 		}
 	}
 }

@@ -31,8 +31,11 @@ func pods(config Config) *registry.Resource {
 			podspec.DefaultPod(p)
 			defaultPodStatus(&p.Status)
 		},
-		PrepareCreate:  preparePod,
-		PrepareUpdate:  func(_ *registry.Request, p, old pod) { p.Status = old.Status },
+		PrepareCreate: preparePod,
+		PrepareUpdate: func(_ *registry.Request, p, old pod) {
+			p.Status = old.Status
+			podspec.DropGated(&p.Spec, &old.Spec)
+		},
 		Generation:     podSpecChanged,
 		Validate:       func(f check.Field, p pod) { r.Pod(f, p, nil) },
 		ValidateUpdate: r.validateUpdate,
@@ -69,6 +72,7 @@ func preparePod(_ *registry.Request, p pod) {
 			Reason: corev1.PodReasonSchedulingGated, Message: "Scheduling is blocked due to non-empty scheduling gates",
 		}}
 	}
+	podspec.DropGated(&p.Spec, nil)
 	podspec.MergeLabelKeys(p)
 	podspec.AdoptAppArmorAnnotations(p)
 }

@@ -70,7 +70,7 @@ func created() *metav1.Status {
 func bindable(p pod, b *corev1.Binding) error {
 	stale := func(what, wanted, actual string) error {
 		return apierrors.NewConflict(corev1.Resource("pods"), p.Name, fmt.Errorf("StorageError: invalid object, Code: 4, "+
-			"Key: /registry/pods/%s/%s, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: "+
+			"Key: /pods/%s/%s, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: "+
 			"%s in precondition: %s, %[3]s in object meta: %[5]s", p.Namespace, p.Name, what, wanted, actual))
 	}
 	refuse := func(why string) error {

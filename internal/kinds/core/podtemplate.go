@@ -16,9 +16,11 @@ func podTemplates(config Config) *registry.Resource {
 	rules := config.PodRules()
 	template := func(t podTemplate) *corev1.PodTemplateSpec { return &t.Template }
 	return registry.Define(registry.Kind[podTemplate]{
-		Names:      namespaced("PodTemplate", "podtemplates"),
-		Default:    func(t podTemplate) { podspec.DefaultTemplate(&t.Template) },
-		Generation: func(t, old podTemplate) bool { return !workload.Same(&t.Template, &old.Template) },
+		Names:         namespaced("PodTemplate", "podtemplates"),
+		Default:       func(t podTemplate) { podspec.DefaultTemplate(&t.Template) },
+		PrepareCreate: func(_ *registry.Request, t podTemplate) { podspec.DropGated(&t.Template.Spec, nil) },
+		PrepareUpdate: func(_ *registry.Request, t, old podTemplate) { podspec.DropGated(&t.Template.Spec, &old.Template.Spec) },
+		Generation:    func(t, old podTemplate) bool { return !workload.Same(&t.Template, &old.Template) },
 		Validate: func(f check.Field, t podTemplate) {
 			f.Meta(t, check.Namespaced, check.SubdomainName)
 			rules.Template(f.Child("template"), &t.Template, nil)

@@ -23,16 +23,32 @@ func replicationControllers(config Config) *registry.Resource {
 	template := func(c rc) *corev1.PodTemplateSpec { return c.Spec.Template }
 	specDoc, statusDoc := corev1.ReplicationControllerSpec{}.SwaggerDoc(), corev1.ReplicationControllerStatus{}.SwaggerDoc()
 	return registry.Define(registry.Kind[rc]{
-		Names:         names,
-		Storage:       registry.Storage{Collection: "controllers"},
-		Default:       defaultReplicationController,
-		PrepareCreate: func(_ *registry.Request, c rc) { c.Status = corev1.ReplicationControllerStatus{} },
-		PrepareUpdate: func(_ *registry.Request, c, old rc) { c.Status = old.Status },
-		Generation:    func(c, old rc) bool { return !workload.Same(&c.Spec, &old.Spec) },
-		Validate:      func(f check.Field, c rc) { r.validateReplicationController(f, c, nil) },
+		Names:   names,
+		Storage: registry.Storage{Collection: "controllers"},
+		Default: defaultReplicationController,
+		PrepareCreate: func(_ *registry.Request, c rc) {
+			c.Status = corev1.ReplicationControllerStatus{}
+			if c.Spec.Template != nil {
+				podspec.DropGated(&c.Spec.Template.Spec, nil)
+			}
+		},
+		PrepareUpdate: func(_ *registry.Request, c, old rc) {
+			c.Status = old.Status
+			if c.Spec.Template != nil {
+				podspec.DropGated(&c.Spec.Template.Spec, &old.Spec.Template.Spec)
+			}
+		},
+		Generation: func(c, old rc) bool { return !workload.Same(&c.Spec, &old.Spec) },
+		Validate: func(f check.Field, c rc) {
+			f.Meta(c, check.Namespaced, check.SubdomainName)
+			r.validateControllerSpec(f.Child("spec"), &c.Spec, nil)
+		},
 		ValidateUpdate: func(f check.Field, c, old rc) {
-			r.validateReplicationController(f, c, old.Spec.Template)
+			// The reference reports what is wrong with the spec twice.
+			f.Meta(c, check.Namespaced, check.SubdomainName)
+			r.validateControllerSpec(f.Child("spec"), &c.Spec, old.Spec.Template)
 			f.MetaUpdate(c, old)
+			r.validateControllerSpec(f.Child("spec"), &c.Spec, old.Spec.Template)
 		},
 		Warn:      warnReplicationController,
 		Untracked: []string{"status"},
@@ -89,9 +105,7 @@ func defaultReplicationController(c replicationController) {
 	podspec.DefaultTemplate(template)
 }
 
-func (r podRules) validateReplicationController(root check.Field, c replicationController, old *corev1.PodTemplateSpec) {
-	root.Meta(c, check.Namespaced, check.SubdomainName)
-	f, spec := root.Child("spec"), &c.Spec
+func (r podRules) validateControllerSpec(f check.Field, spec *corev1.ReplicationControllerSpec, old *corev1.PodTemplateSpec) {
 	workload.Count(f, "minReadySeconds", &spec.MinReadySeconds)
 	if len(spec.Selector) == 0 {
 		f.Child("selector").Required("")
@@ -108,11 +122,11 @@ func (r podRules) validateReplicationController(root check.Field, c replicationC
 }
 
 func warnReplicationController(c, old replicationController) []string {
-	var warnings []string
-	if old == nil {
-		warnings = podspec.WarnName("Pod names and hostnames", c.Name)
-	} else if c.Generation == old.Generation {
-		return nil
+	switch {
+	case old == nil:
+		return append(podspec.WarnName("Pod names and hostnames", c.Name), podspec.WarnTemplate("spec.template", c.Spec.Template)...)
+	case c.Generation != old.Generation:
+		return podspec.WarnTemplate("spec.template", old.Spec.Template) // the stored one, as in the reference
 	}
-	return append(warnings, podspec.WarnTemplate("spec.template", c.Spec.Template)...)
+	return nil
 }

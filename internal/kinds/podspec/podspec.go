@@ -22,19 +22,33 @@ type Rules struct {
 
 // Template validates the pod template at f. old is nil unless this is an update.
 func (r Rules) Template(f check.Field, template, old *corev1.PodTemplateSpec) {
-	v := validator{Rules: r, meta: &template.ObjectMeta, spec: &template.Spec}
-	if old != nil {
-		v.old = &validator{Rules: r, meta: &old.ObjectMeta, spec: &old.Spec}
-	}
-	f.Child("labels").Labels(template.Labels)
-	f.Add(apivalidation.ValidateAnnotations(template.Annotations, f.Path().Child("annotations"))...)
-	v.annotations(f.Child("annotations"))
+	v := r.templateValidator(template, old)
+	v.templateMeta(f)
 	spec := f.Child("spec")
 	v.podSpec(spec)
 	v.profilesAgree(spec)
 	if len(v.spec.EphemeralContainers) > 0 {
 		spec.Child("ephemeralContainers").Forbidden("ephemeral containers not allowed in pod template")
 	}
+}
+
+// ValidateTemplateMeta is the part of Rules.Template that is about labels and annotations.
+func ValidateTemplateMeta(f check.Field, template, old *corev1.PodTemplateSpec) {
+	Rules{}.templateValidator(template, old).templateMeta(f)
+}
+
+func (r Rules) templateValidator(template, old *corev1.PodTemplateSpec) *validator {
+	v := &validator{Rules: r, meta: &template.ObjectMeta, spec: &template.Spec}
+	if old != nil {
+		v.old = r.templateValidator(old, nil)
+	}
+	return v
+}
+
+func (v *validator) templateMeta(f check.Field) {
+	f.Child("labels").Labels(v.meta.Labels)
+	f.Add(apivalidation.ValidateAnnotations(v.meta.Annotations, f.Path().Child("annotations"))...)
+	v.annotations(f.Child("annotations"))
 }
 
 // Pod validates the metadata and spec of the pod at f. old is nil unless this is an update.
