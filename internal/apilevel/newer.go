@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,6 +24,11 @@ var newer = planner{marks: func(t reflect.Type) map[string]string {
 	}
 	return marks
 }}
+
+// IsNewer reports whether the API level lacks a struct's field, given by its Go name.
+func IsNewer(t reflect.Type, field string) bool {
+	return slices.Contains(newerFields(t.PkgPath()+"."+t.Name()), field)
+}
 
 // StripNewer zeroes the fields of obj that the API level lacks. It is for objects decoded from protobuf.
 func StripNewer(obj runtime.Object) {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"reflect"
 	"strings"
+
+	"github.com/keelson/keelson/internal/apilevel"
 )
 
 // Internal wraps a value of a k8s.io/api type for an error message. kube-apiserver prints such a
@@ -54,7 +56,9 @@ func (p *internalPrinter) fields(v reflect.Value) {
 		return
 	}
 	for i := range v.NumField() {
-		p.field(v, v.Type().Field(i).Name)
+		if name := v.Type().Field(i).Name; !apilevel.IsNewer(v.Type(), name) {
+			p.field(v, name)
+		}
 	}
 }
 
