@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/store"
@@ -153,6 +154,14 @@ func (c Client[T]) Update(ctx context.Context, namespace, name string, change fu
 		return g.track(req, obj, old)
 	}})
 	return c.result(ctx, result, err)
+}
+
+// Apply applies a patch in JSON under the client's manager, taking over the fields of others.
+func (c Client[T]) Apply(ctx context.Context, namespace, name string, patch []byte) error {
+	req := c.request(ctx, Patch, namespace, name)
+	req.FieldManager = req.UserAgent
+	_, err := req.Registry.Patch(req, types.ApplyYAMLPatchType, patch, true)
+	return err
 }
 
 // Overwrite is Update without the kind's rules, field tracking or admission, for changes that only the server may make.

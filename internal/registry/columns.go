@@ -1,13 +1,17 @@
 package registry
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/keelson/keelson/internal/store"
 )
 
 // A Column is one column of what kubectl get prints. One without a name adds a cell and no heading.
@@ -125,6 +129,22 @@ func (r *Resource) Row(obj Object, now time.Time) metav1.TableRow {
 		row.Conditions = r.rules.RowConditions(obj)
 	}
 	return row
+}
+
+// InRowOrder returns a list's entries in the order in which a table shows them.
+func (r *Resource) InRowOrder(ctx context.Context, entries []*store.Entry) ([]*store.Entry, error) {
+	if r.rules.RowOrder == nil {
+		return entries, nil
+	}
+	objects, err := r.Objects(ctx, entries...)
+	if err != nil {
+		return nil, err
+	}
+	decoded := map[*store.Entry]Object{}
+	for i, obj := range objects {
+		decoded[entries[i]] = obj
+	}
+	return slices.SortedFunc(slices.Values(entries), func(a, b *store.Entry) int { return r.rules.RowOrder(decoded[a], decoded[b]) }), nil
 }
 
 func (r *Resource) columns() []Column[Object] {

@@ -82,7 +82,7 @@ func (g *Registry) insert(req *Request, obj Object) (entry *store.Entry, err err
 		return nil, err
 	}
 	r.prepareCreate(req, obj)
-	if errs := r.validateCreate(obj); len(errs) > 0 {
+	if errs := r.validateCreate(req, obj); len(errs) > 0 {
 		return nil, apierrors.NewInvalid(r.Body.GroupKind(), obj.GetName(), errs)
 	}
 	r.conclude(req, obj, nil)
@@ -105,8 +105,11 @@ func (r *Resource) prepareCreate(req *Request, obj Object) {
 	}
 }
 
-func (r *Resource) validateCreate(obj Object) field.ErrorList {
+func (r *Resource) validateCreate(req *Request, obj Object) field.ErrorList {
 	return check.Run(func(f check.Field) {
+		if r.rules.Consult != nil {
+			r.rules.Consult(f, req, obj, nil)
+		}
 		if r.rules.Validate != nil {
 			r.rules.Validate(f, obj)
 		}

@@ -1,6 +1,10 @@
 package registry
 
-import "time"
+import (
+	"time"
+
+	"github.com/keelson/keelson/internal/check"
+)
 
 // The verbs work on Object. These adapters let a kind's hooks work on its own type.
 
@@ -22,7 +26,11 @@ func eraseKind[T Object](k Kind[T]) Kind[Object] {
 		FieldAliases:   k.FieldAliases,
 		UnknownField:   k.UnknownField,
 		RowConditions:  eraseRead(k.RowConditions),
+		RowOrder:       eraseCompare(k.RowOrder),
 		Source:         eraseSource(k.Source),
+	}
+	if k.Consult != nil {
+		erased.Consult = func(f check.Field, req *Request, obj, old Object) { k.Consult(f, req, obj.(T), orNil[T](old)) }
 	}
 	for _, field := range k.Fields {
 		erased.Fields = append(erased.Fields, Field[Object]{field.Name, eraseRead(field.Value)})

@@ -29,6 +29,9 @@ type Kind[T Object] struct {
 	PrepareUpdate func(req *Request, obj, old T)
 	// Generation reports whether an update is a new generation. With it, objects begin at 1.
 	Generation func(obj, old T) bool
+	// Consult makes the checks that need other objects. It runs before Validate and ValidateUpdate,
+	// a facet's too. old is nil on create.
+	Consult func(f check.Field, req *Request, obj, old T)
 	// Validate checks a new object, its metadata included.
 	Validate func(f check.Field, obj T)
 	// ValidateUpdate checks an update. It calls Validate itself, if the kind wants that.
@@ -55,6 +58,8 @@ type Kind[T Object] struct {
 	// Columns default to the name and the time of creation.
 	Columns       []Column[T]
 	RowConditions func(obj T) []metav1.TableRowCondition
+	// RowOrder sorts a table's rows, which are otherwise in the order of the list.
+	RowOrder func(a, b T) int
 
 	Facets      []Facet[T]
 	Scale       *Scale[T]

@@ -121,7 +121,7 @@ func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *
 		return Result{}, err
 	}
 	r.prepareUpdate(req, obj, old)
-	if errs := r.validateUpdate(obj, old); len(errs) > 0 {
+	if errs := r.validateUpdate(req, obj, old); len(errs) > 0 {
 		return Result{}, apierrors.NewInvalid(r.Body.GroupKind(), obj.GetName(), errs)
 	}
 	r.conclude(req, obj, old)
@@ -169,10 +169,13 @@ func (r *Resource) prepareUpdate(req *Request, obj, old Object) {
 	keepSystemFields(obj, old)
 }
 
-func (r *Resource) validateUpdate(obj, old Object) field.ErrorList {
+func (r *Resource) validateUpdate(req *Request, obj, old Object) field.ErrorList {
 	return check.Run(func(f check.Field) {
 		f.GenericMeta(obj, check.Scope(r.Namespaced), check.PathSegmentName)
 		f.MetaUpdate(obj, old)
+		if r.rules.Consult != nil {
+			r.rules.Consult(f, req, obj, old)
+		}
 		if r.rules.ValidateUpdate != nil {
 			r.rules.ValidateUpdate(f, obj, old)
 		}

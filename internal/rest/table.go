@@ -69,6 +69,10 @@ func (t *tabulator) appendTable(out []byte, result registry.Result) (_ []byte, e
 }
 
 func (t *tabulator) eachRow(entries []*store.Entry, visit func(row []byte) error) error {
+	entries, err := t.req.Resource.InRowOrder(t.req.Context, entries)
+	if err != nil {
+		return err
+	}
 	now := t.Registry.Now()
 	for batch := range batches(t.req.Resource, entries) {
 		objects, err := t.req.Resource.Objects(t.req.Context, batch...)
