@@ -7,14 +7,17 @@ import (
 	"github.com/keelson/keelson/internal/kinds/apps"
 	"github.com/keelson/keelson/internal/kinds/autoscaling"
 	"github.com/keelson/keelson/internal/kinds/batch"
+	"github.com/keelson/keelson/internal/kinds/certificates"
 	"github.com/keelson/keelson/internal/kinds/coordination"
 	"github.com/keelson/keelson/internal/kinds/core"
 	"github.com/keelson/keelson/internal/kinds/discovery"
 	"github.com/keelson/keelson/internal/kinds/events"
+	"github.com/keelson/keelson/internal/kinds/flowcontrol"
 	"github.com/keelson/keelson/internal/kinds/networking"
 	"github.com/keelson/keelson/internal/kinds/node"
 	"github.com/keelson/keelson/internal/kinds/policy"
 	"github.com/keelson/keelson/internal/kinds/rbac"
+	"github.com/keelson/keelson/internal/kinds/resource"
 	"github.com/keelson/keelson/internal/kinds/scheduling"
 	"github.com/keelson/keelson/internal/kinds/storage"
 	"github.com/keelson/keelson/internal/registry"
@@ -33,6 +36,7 @@ func Resources(config Config) []*registry.Resource {
 		events.Resources(config.Core.EventTTL),
 		autoscaling.Resources(),
 		batch.Resources(config.Core.PodRules()),
+		certificates.Resources(),
 		networking.Resources(),
 		policy.Resources(),
 		rbac.Resources(),
@@ -41,6 +45,8 @@ func Resources(config Config) []*registry.Resource {
 		coordination.Resources(),
 		node.Resources(),
 		discovery.Resources(),
+		resource.Resources(),
+		flowcontrol.Resources(),
 	)
 }
 
@@ -48,6 +54,7 @@ func Resources(config Config) []*registry.Resource {
 func Bootstrap() []registry.Object {
 	return slices.Concat(
 		core.Bootstrap(),
+		flowcontrol.Bootstrap(),
 		rbac.Bootstrap(),
 		scheduling.Bootstrap(),
 	)

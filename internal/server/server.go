@@ -110,6 +110,7 @@ func (s *Server) bootstrap(ctx context.Context) error {
 	}
 	s.spawn(s.sweep)
 	s.spawn(network.Run)
+	s.spawn(func(ctx context.Context) { controllers.FlowControl(ctx, s.registry, s.log) })
 	return nil
 }
 

@@ -147,12 +147,12 @@ func validateEphemeral(f check.Field, v *corev1.EphemeralVolumeSource) {
 		f.Required("")
 		return
 	}
-	validateTemplateMeta(f.Child("metadata"), &v.VolumeClaimTemplate.ObjectMeta)
+	ValidateTemplateMeta(f.Child("metadata"), &v.VolumeClaimTemplate.ObjectMeta)
 	ValidateClaimSpec(f.Child("spec"), &v.VolumeClaimTemplate.Spec, nil)
 }
 
-// validateTemplateMeta allows labels and annotations only.
-func validateTemplateMeta(f check.Field, meta *metav1.ObjectMeta) {
+// ValidateTemplateMeta allows labels and annotations only.
+func ValidateTemplateMeta(f check.Field, meta *metav1.ObjectMeta) {
 	f.Add(apivalidation.ValidateAnnotations(meta.Annotations, f.Child("annotations").Path())...)
 	f.Child("labels").Labels(meta.Labels)
 	forbid := func(name string, set bool) {

@@ -1,0 +1,83 @@
+package admission
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// certificateApproval lets only those approve or deny a request who may approve for its signer.
+func certificateApproval(config Config) Plugin {
+	return Plugin{Validate: func(a *registry.Attributes) error {
+		if !is(a, certificatesv1.GroupName, "certificatesigningrequests/approval") {
+			return nil
+		}
+		return requireSignerVerb(config, a, "approve")
+	}}
+}
+
+// certificateSigning lets only those change a request's status who may sign for its signer.
+func certificateSigning(config Config) Plugin {
+	return Plugin{Validate: func(a *registry.Attributes) error {
+		if !is(a, certificatesv1.GroupName, "certificatesigningrequests/status") ||
+			check.Equal(signingRequest(a.Object).Status, signingRequest(a.Old).Status) {
+			return nil
+		}
+		return requireSignerVerb(config, a, "sign")
+	}}
+}
+
+// certificateSubjectRestriction refuses requests for a client certificate that would pass every authorization.
+func certificateSubjectRestriction(Config) Plugin {
+	return Plugin{Validate: func(a *registry.Attributes) error {
+		if a.Operation != registry.Creating || !is(a, certificatesv1.GroupName, "certificatesigningrequests") {
+			return nil
+		}
+		spec := signingRequest(a.Object).Spec
+		if spec.SignerName != certificatesv1.KubeAPIServerClientSignerName {
+			return nil
+		}
+		block, _ := pem.Decode(spec.Request)
+		if block == nil {
+			return forbidden(a, errors.New("failed to parse CSR: PEM block type must be CERTIFICATE REQUEST"))
+		}
+		request, err := x509.ParseCertificateRequest(block.Bytes)
+		if err != nil {
+			return forbidden(a, fmt.Errorf("failed to parse CSR: %w", err))
+		}
+		if slices.Contains(request.Subject.Organization, user.SystemPrivilegedGroup) {
+			return forbidden(a, fmt.Errorf("use of %s signer with %s group is not allowed", spec.SignerName, user.SystemPrivilegedGroup))
+		}
+		return nil
+	}}
+}
+
+func signingRequest(obj registry.Object) *certificatesv1.CertificateSigningRequest {
+	return obj.(*certificatesv1.CertificateSigningRequest)
+}
+
+// requireSignerVerb requires a verb on the stored request's signer, or on all signers of its domain.
+func requireSignerVerb(config Config, a *registry.Attributes, verb string) error {
+	signer := signingRequest(a.Old).Spec.SignerName
+	domain, _, _ := strings.Cut(signer, "/")
+	for _, name := range []string{signer, domain + "/*"} {
+		decision, _, err := config.Authorizer.Authorize(a.Context, authorizer.AttributesRecord{
+			User: a.User, Verb: verb, ResourceRequest: true,
+			APIGroup: certificatesv1.GroupName, APIVersion: "*", Resource: "signers", Name: name,
+		})
+		if err == nil && decision == authorizer.DecisionAllow {
+			return nil
+		}
+	}
+	return forbidden(a, fmt.Errorf("user not permitted to %s requests with signerName %q", verb, signer))
+}

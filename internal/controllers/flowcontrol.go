@@ -1,0 +1,150 @@
+package controllers
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/kinds/flowcontrol"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/store"
+)
+
+const (
+	flowStatusManager = "api-priority-and-fairness-config-consumer-v1"
+	flowSpecManager   = "api-priority-and-fairness-config-producer-v1"
+	// flowRestoreInterval is how long a bootstrap object can stay deleted or changed.
+	flowRestoreInterval = time.Minute
+)
+
+type flowController struct {
+	registry *registry.Registry
+	schemas  registry.Client[*flowcontrolv1.FlowSchema]
+	levels   registry.Client[*flowcontrolv1.PriorityLevelConfiguration]
+}
+
+// FlowControl keeps each FlowSchema's Dangling condition true to the facts, and restores
+// the bootstrap configuration, until ctx ends.
+func FlowControl(ctx context.Context, g *registry.Registry, log *slog.Logger) {
+	c := flowController{g, registry.For[*flowcontrolv1.FlowSchema](g), registry.For[*flowcontrolv1.PriorityLevelConfiguration](g)}
+	restore := time.NewTicker(flowRestoreInterval)
+	defer restore.Stop()
+	for ctx.Err() == nil {
+		if err := c.round(ctx, restore.C); err != nil && ctx.Err() == nil {
+			log.Error("cannot maintain the flow control objects", "err", err)
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Second):
+			}
+		}
+	}
+}
+
+// round sets the conditions, and returns once there may be more to do.
+func (c flowController) round(ctx context.Context, restore <-chan time.Time) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var changes [2]*store.Watcher
+	for i, row := range []*registry.Resource{c.schemas.Resource(), c.levels.Resource()} {
+		s := c.registry.Store()
+		watcher, err := s.Watch(ctx, store.Query{Collection: row.Storage.Collection}, s.Revision())
+		if err != nil {
+			return err
+		}
+		changes[i] = watcher
+	}
+	if err := c.markDangling(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-changes[0].Ready():
+	case <-changes[1].Ready():
+	case <-restore:
+		return c.restore(ctx)
+	}
+	return nil
+}
+
+func (c flowController) markDangling(ctx context.Context) error {
+	schemas, err := c.schemas.PeekAll("")
+	for _, schema := range schemas {
+		level := schema.Spec.PriorityLevelConfiguration.Name
+		wanted := flowcontrolv1.FlowSchemaCondition{
+			Type: flowcontrolv1.FlowSchemaConditionDangling, Status: flowcontrolv1.ConditionFalse, Reason: "Found",
+			Message: fmt.Sprintf("This FlowSchema references the PriorityLevelConfiguration object named %q ", level),
+		}
+		if c.levels.Entry("", level) == nil {
+			wanted.Status, wanted.Reason = flowcontrolv1.ConditionTrue, "NotFound"
+			wanted.Message += "but there is no such object"
+		} else {
+			wanted.Message += "and it exists"
+		}
+		if !slices.ContainsFunc(schema.Status.Conditions, func(has flowcontrolv1.FlowSchemaCondition) bool {
+			has.LastTransitionTime = metav1.Time{}
+			return has == wanted
+		}) {
+			err = errors.Join(err, c.setCondition(ctx, schema.Name, wanted))
+		}
+	}
+	return err
+}
+
+func (c flowController) setCondition(ctx context.Context, name string, condition flowcontrolv1.FlowSchemaCondition) error {
+	condition.LastTransitionTime = metav1.NewTime(c.registry.Now())
+	encoded, err := json.Marshal(condition)
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"apiVersion":%q,"kind":"FlowSchema","metadata":{"name":%q},"status":{"conditions":[%s]}}`,
+		flowcontrolv1.SchemeGroupVersion, name, encoded)
+	if err := c.schemas.Facet("status").Managing(flowStatusManager).Apply(ctx, "", name, patch); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// restore recreates bootstrap objects, and resets the specs of those that ask for it.
+func (c flowController) restore(ctx context.Context) error {
+	err := c.registry.Seed(ctx, flowcontrol.Bootstrap())
+	for _, obj := range flowcontrol.Bootstrap() {
+		switch wanted := obj.(type) {
+		case *flowcontrolv1.FlowSchema:
+			err = errors.Join(err, restoreSpec(ctx, c.schemas, obj.GetName(), func(s *flowcontrolv1.FlowSchema) { s.Spec = wanted.Spec }))
+		case *flowcontrolv1.PriorityLevelConfiguration:
+			// The exempt level's shares are the operator's to set.
+			if wanted.Spec.Exempt == nil {
+				err = errors.Join(err, restoreSpec(ctx, c.levels, obj.GetName(),
+					func(l *flowcontrolv1.PriorityLevelConfiguration) { l.Spec = wanted.Spec }))
+			}
+		}
+	}
+	return err
+}
+
+func restoreSpec[T registry.Object](ctx context.Context, client registry.Client[T], name string, setSpec func(T)) error {
+	reset := func(obj T) error {
+		if obj.GetAnnotations()[flowcontrolv1.AutoUpdateAnnotationKey] == "true" {
+			setSpec(obj)
+		}
+		return nil
+	}
+	stored, err := client.Get(ctx, "", name)
+	if err != nil {
+		return err
+	}
+	// Admission should not see a write that would change nothing.
+	if wanted := stored.DeepCopyObject().(T); reset(wanted) == nil && !check.Equal(wanted, stored) {
+		_, err = client.Managing(flowSpecManager).Update(ctx, "", name, reset)
+	}
+	return err
+}

@@ -1,0 +1,125 @@
+package resource
+
+import (
+	"slices"
+
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// A deviceID names a device. Its fields are those that messages show.
+type deviceID struct{ Driver, Pool, Device, ShareID string }
+
+func reportedDevice(s resourcev1.AllocatedDeviceStatus) deviceID {
+	return deviceID{Driver: s.Driver, Pool: s.Pool, Device: s.Device}
+}
+
+func (d deviceID) validate(f check.Field) {
+	validateDriverName(f.Child("driver"), d.Driver)
+	validatePoolName(f.Child("pool"), d.Pool)
+	f.Child("device").DNSLabel(d.Device)
+}
+
+func results(c claim) []resourcev1.DeviceRequestAllocationResult {
+	if c.Status.Allocation == nil {
+		return nil
+	}
+	return c.Status.Allocation.Devices.Results
+}
+
+func allocatedDevices(c claim) map[deviceID]bool {
+	devices := map[deviceID]bool{}
+	for _, result := range results(c) {
+		devices[deviceID{Driver: result.Driver, Pool: result.Pool, Device: result.Device}] = true
+	}
+	return devices
+}
+
+// prepareClaimStatus also drops what drivers have reported about the devices that the claim gives up.
+func prepareClaimStatus(_ *registry.Request, c, old claim) {
+	c.Spec = old.Spec
+	metav1.ResetObjectMetaForStatus(c, old)
+	before, after := allocatedDevices(old), allocatedDevices(c)
+	c.Status.Devices = slices.DeleteFunc(c.Status.Devices, func(s resourcev1.AllocatedDeviceStatus) bool {
+		return before[reportedDevice(s)] && !after[reportedDevice(s)]
+	})
+}
+
+func validateClaimStatus(f check.Field, c, old claim) {
+	f.MetaUpdate(c, old)
+	f = f.Child("status")
+	reserved := f.Child("reservedFor")
+	distinct(reserved, c.Status.ReservedFor, resourcev1.ResourceClaimReservedForMaxSize, "uid",
+		func(r resourcev1.ResourceClaimConsumerReference) types.UID { return r.UID },
+		func(f check.Field, r resourcev1.ResourceClaimConsumerReference) {
+			f.Child("resource").Present(r.Resource)
+			f.Child("name").Present(r.Name)
+			f.Child("uid").Present(string(r.UID))
+		})
+	allocated := allocatedDevices(c)
+	distinct(f.Child("devices"), c.Status.Devices, unlimited, "deviceID", reportedDevice,
+		func(f check.Field, s resourcev1.AllocatedDeviceStatus) { validateDeviceStatus(f, s, allocated) })
+
+	isNew := func(r resourcev1.ResourceClaimConsumerReference) bool {
+		return !slices.Contains(old.Status.ReservedFor, r)
+	}
+	switch {
+	case len(c.Status.ReservedFor) > 0 && c.Status.Allocation == nil:
+		reserved.Forbidden("may not be specified when `allocated` is not set")
+	case c.DeletionTimestamp != nil && slices.ContainsFunc(c.Status.ReservedFor, isNew):
+		reserved.Forbidden("new entries may not be added while `deallocationRequested` or `deletionTimestamp` are set")
+	}
+	switch allocation := c.Status.Allocation; {
+	case allocation != nil && old.Status.Allocation != nil:
+		f.Child("allocation").ImmutableInternal(allocation, old.Status.Allocation)
+	case allocation != nil:
+		namesIn(c.Spec).validateAllocation(f.Child("allocation"), allocation)
+	}
+}
+
+func (n requestNames) validateAllocation(f check.Field, allocation *resourcev1.AllocationResult) {
+	each(f.Child("devices", "results"), allocation.Devices.Results, resourcev1.AllocationResultsMaxSize,
+		func(f check.Field, result resourcev1.DeviceRequestAllocationResult) {
+			n.validateReference(f.Child("request"), result.Request)
+			deviceID{Driver: result.Driver, Pool: result.Pool, Device: result.Device}.validate(f)
+		})
+	// The class and the claim can each give the most that they are allowed.
+	each(f.Child("devices", "config"), allocation.Devices.Config, 2*resourcev1.DeviceConfigMaxSize,
+		func(f check.Field, config resourcev1.DeviceAllocationConfiguration) {
+			if source := f.Child("source"); source.Present(string(config.Source)) {
+				check.OneOf(source, config.Source, resourcev1.AllocationConfigSourceClaim, resourcev1.AllocationConfigSourceClass)
+			}
+			n.validateReferences(f, config.Requests)
+			fresh.validateConfiguration(f, config.DeviceConfiguration)
+		})
+	if allocation.NodeSelector != nil {
+		f.Child("nodeSelector").NodeSelector(allocation.NodeSelector)
+	}
+}
+
+func validateDeviceStatus(f check.Field, s resourcev1.AllocatedDeviceStatus, allocated map[deviceID]bool) {
+	id := reportedDevice(s)
+	id.validate(f)
+	if !allocated[id] {
+		f.Invalid(id, "must be an allocated device in the claim")
+	}
+	f.Child("conditions").MaxItems(len(s.Conditions), resourcev1.AllocatedDeviceStatusMaxConditions)
+	f.Add(metavalidation.ValidateConditions(s.Conditions, f.Child("conditions").Path())...)
+	if s.Data != nil && len(s.Data.Raw) > 0 {
+		fresh.validateJSONObject(f.Child("data"), *s.Data, resourcev1.AllocatedDeviceStatusDataMaxLength)
+	}
+	if network := s.NetworkData; network != nil {
+		f = f.Child("networkData")
+		f.Child("interfaceName").MaxLength(network.InterfaceName, resourcev1.NetworkDeviceDataInterfaceNameMaxLength)
+		f.Child("hardwareAddress").MaxLength(network.HardwareAddress, resourcev1.NetworkDeviceDataHardwareAddressMaxLength)
+		distinct(f.Child("ips"), network.IPs, resourcev1.NetworkDeviceDataMaxIPs, "", itself, func(f check.Field, ip string) {
+			f.Add(validation.IsValidInterfaceAddress(f.Path(), ip)...)
+		})
+	}
+}

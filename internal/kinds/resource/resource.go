@@ -1,0 +1,48 @@
+// Package resource holds the kinds of resource.k8s.io, with which devices are allocated.
+package resource
+
+import (
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// Resources returns the group's rows.
+func Resources() []*registry.Resource {
+	return []*registry.Resource{deviceClasses(), claims(), claimTemplates(), resourceSlices()}
+}
+
+// define completes a kind with what all of the group's share.
+func define[T registry.Object](name, plural string, scope check.Scope, kind registry.Kind[T]) *registry.Resource {
+	kind.Names = registry.Names{GroupVersion: resourcev1.SchemeGroupVersion, Kind: name, Plural: plural, Namespaced: bool(scope)}
+	kind.Storage.Version = schema.GroupVersion{Group: resourcev1.GroupName, Version: "v1beta2"}
+	kind.Deletion.ReturnsObject = true
+	kind.Columns = append(append([]registry.Column[T]{registry.NameColumn[T]()}, kind.Columns...), registry.AgeColumn[T]())
+	return registry.Define(kind)
+}
+
+type deviceClass = *resourcev1.DeviceClass
+
+func deviceClasses() *registry.Resource {
+	return define("DeviceClass", "deviceclasses", check.ClusterScoped, registry.Kind[deviceClass]{
+		Generation: func(c, old deviceClass) bool { return !check.Equal(c.Spec, old.Spec) },
+		Validate: func(f check.Field, c deviceClass) {
+			f.Meta(c, check.ClusterScoped, check.SubdomainName)
+			validateClassSpec(f.Child("spec"), c.Spec, fresh, fresh)
+		},
+		ValidateUpdate: func(f check.Field, c, old deviceClass) {
+			f.MetaUpdate(c, old)
+			validateClassSpec(f.Child("spec"), c.Spec,
+				age(check.Equal(c.Spec.Selectors, old.Spec.Selectors)), age(check.Equal(c.Spec.Config, old.Spec.Config)))
+		},
+	})
+}
+
+func validateClassSpec(f check.Field, spec resourcev1.DeviceClassSpec, selectors, config age) {
+	selectors.validateSelectors(f.Child("selectors"), spec.Selectors)
+	each(f.Child("config"), spec.Config, resourcev1.DeviceConfigMaxSize, func(f check.Field, c resourcev1.DeviceClassConfiguration) {
+		config.validateConfiguration(f, c.DeviceConfiguration)
+	})
+}
