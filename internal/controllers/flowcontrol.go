@@ -21,7 +21,6 @@ import (
 
 const (
 	flowStatusManager = "api-priority-and-fairness-config-consumer-v1"
-	flowSpecManager   = "api-priority-and-fairness-config-producer-v1"
 	// flowRestoreInterval is how long a bootstrap object can stay deleted or changed.
 	flowRestoreInterval = time.Minute
 )
@@ -144,7 +143,7 @@ func restoreSpec[T registry.Object](ctx context.Context, client registry.Client[
 	}
 	// Admission should not see a write that would change nothing.
 	if wanted := stored.DeepCopyObject().(T); reset(wanted) == nil && !check.Equal(wanted, stored) {
-		_, err = client.Managing(flowSpecManager).Update(ctx, "", name, reset)
+		_, err = client.Managing(flowcontrol.Manager).Update(ctx, "", name, reset)
 	}
 	return err
 }

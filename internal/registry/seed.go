@@ -10,6 +10,7 @@ import (
 
 // Seed creates those of the objects that are missing, in one batch. They are
 // the server's own, so they skip admission, Begin and validation. It takes them over.
+// An object may name the manager of its fields, in an entry of managedFields that has nothing else.
 func (g *Registry) Seed(ctx context.Context, objects []Object) error {
 	var writes []store.Write
 	for _, obj := range objects {
@@ -17,6 +18,10 @@ func (g *Registry) Seed(ctx context.Context, objects []Object) error {
 		req := ClientOf[Object](g, r).request(ctx, Create, obj.GetNamespace(), obj.GetName())
 		if g.current(req) != nil {
 			continue
+		}
+		if named := obj.GetManagedFields(); len(named) > 0 {
+			req.FieldManager = named[0].Manager
+			obj.SetManagedFields(nil)
 		}
 		obj.GetObjectKind().SetGroupVersionKind(r.Body)
 		r.Default(obj)

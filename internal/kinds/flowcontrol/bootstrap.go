@@ -8,6 +8,9 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
+// Manager owns the fields of the bootstrap objects.
+const Manager = "api-priority-and-fairness-config-producer-v1"
+
 const (
 	anything = "*"
 	// The mandatory schemas and levels have these names.
@@ -83,7 +86,10 @@ func mandatorySchemas() []flowSchema {
 }
 
 func bootstrapMeta(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Annotations: map[string]string{flowcontrolv1.AutoUpdateAnnotationKey: "true"}}
+	return metav1.ObjectMeta{
+		Name: name, Annotations: map[string]string{flowcontrolv1.AutoUpdateAnnotationKey: "true"},
+		ManagedFields: []metav1.ManagedFieldsEntry{{Manager: Manager}},
+	}
 }
 
 func catchAllLevel() priorityLevel {
