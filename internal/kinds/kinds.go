@@ -4,6 +4,7 @@ package kinds
 import (
 	"slices"
 
+	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/kinds/apps"
 	"github.com/keelson/keelson/internal/kinds/autoscaling"
 	"github.com/keelson/keelson/internal/kinds/batch"
@@ -41,6 +42,7 @@ func Resources(config Config) []*registry.Resource {
 		policy.Resources(),
 		rbac.Resources(),
 		storage.Resources(),
+		apiextensions.Resources(),
 		scheduling.Resources(),
 		coordination.Resources(),
 		node.Resources(),

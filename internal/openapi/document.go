@@ -59,6 +59,9 @@ func newDocument(path string, d dialect, rows []*registry.Resource, fill func(o 
 	hash := sha512.New()
 	fmt.Fprintf(hash, "%x %s\n", buildDigest(), path)
 	for _, main := range rows {
+		if main.Schema != nil {
+			fmt.Fprintln(hash, main.Schema.Digest)
+		}
 		for _, row := range slices.Concat([]*registry.Resource{main}, main.Subresources) {
 			fmt.Fprintln(hash, row.GroupVersion, row.Path(), row.Kind, row.ListKind, row.Namespaced, row.Body, row.Verbs)
 		}
@@ -107,7 +110,7 @@ func (d *document) encode(e encoding) ([]byte, error) {
 		}
 		return proto.Marshal(message)
 	}
-	o := newOutline()
+	o := newOutline(d.dialect.name == "v2")
 	d.fill(o)
 	return d.dialect.write(o)
 }

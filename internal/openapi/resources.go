@@ -2,7 +2,6 @@ package openapi
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/registry"
@@ -17,8 +16,10 @@ const (
 func (o *outline) addVersion(version *registry.Version) {
 	gv := version.GroupVersion
 	word, tag := groupWord(gv.Group)+upperFirst(gv.Version), lowerFirst(groupWord(gv.Group))+"_"+gv.Version
-	o.addReadOnly(versionPath(gv), tag, "get"+word+"APIResources", "get available resources",
-		metaTypes+"APIResourceList", objectMedia()...)
+	if version.Resources[0].Dynamic == nil {
+		o.addReadOnly(versionPath(gv), tag, "get"+word+"APIResources", "get available resources",
+			metaTypes+"APIResourceList", objectMedia()...)
+	}
 	for _, main := range version.Resources {
 		r := rowOutline{outline: o, row: main, root: "/" + versionPath(gv), word: word, tag: tag}
 		r.addResource()
@@ -59,7 +60,8 @@ func (r rowOutline) addResource() {
 		list.answer = r.typeOf(r.row.GroupVersion.WithKind(r.row.ListKind))
 	}
 	watchList := r.listing("watch", "watchlist", "watch individual changes to a list of "+kind+watchIsStale+".", "List")
-	if r.row.Allows(registry.Watch) {
+	watchable := r.row.Allows(registry.Watch) && r.row.Dynamic == nil
+	if watchable {
 		list.description = "list or watch objects of kind " + kind
 		r.add(r.root+"/watch"+collection, inCollection, watchList)
 		r.add(r.root+"/watch"+item, inItem, r.listing("watch", "watch", "watch changes to an object of kind "+kind+
@@ -76,7 +78,7 @@ func (r rowOutline) addResource() {
 		list.id = "list" + r.word + kind + "ForAllNamespaces"
 		r.add(r.root+"/"+r.row.Plural, nil, list)
 	}
-	if r.row.Namespaced && r.row.Allows(registry.Watch) {
+	if r.row.Namespaced && watchable {
 		watchList.id = "watch" + r.word + kind + "ListForAllNamespaces"
 		r.add(r.root+"/watch/"+r.row.Plural, nil, watchList)
 	}
@@ -107,17 +109,24 @@ func (r rowOutline) base(method, action, verb, infix, suffix string) operation {
 	if r.row.Namespaced {
 		infix += "Namespaced"
 	}
-	return operation{
+	op := operation{
 		method: method, action: action, tag: r.tag, kind: r.row.Body,
 		id:       verb + r.word + infix + r.row.Kind + upperFirst(r.row.Subresource) + suffix,
 		consumes: []string{anyMedia}, produces: objectMedia(),
 	}
+	if r.row.Dynamic != nil {
+		op.produces = op.produces[:2]
+		op.consumes = op.produces
+	}
+	return op
 }
 
 func (r rowOutline) listing(verb, action, description, suffix string) operation {
 	op := r.base(http.MethodGet, action, verb, "", suffix)
 	op.description, op.parameters, op.answer = description, r.verbs.list, metaTypes+"WatchEvent"
-	op.produces = append(op.produces, "application/json;stream=watch", "application/vnd.kubernetes.protobuf;stream=watch")
+	if r.row.Dynamic == nil {
+		op.produces = append(op.produces, "application/json;stream=watch", "application/vnd.kubernetes.protobuf;stream=watch")
+	}
 	return op
 }
 
@@ -168,7 +177,9 @@ func (r rowOutline) operation(verb registry.Verb) operation {
 	case registry.Patch:
 		op = r.base(http.MethodPatch, "patch", "patch", "", "")
 		fill("partially update "+specified, r.verbs.patch, metaTypes+"Patch", object, http.StatusCreated)
-		op.consumes = r.patchMedia()
+		if op.consumes = r.patchMedia(); r.row.Dynamic != nil {
+			op.alsoCodes = nil
+		}
 	case registry.Delete:
 		op = r.base(http.MethodDelete, "delete", "delete", "", "")
 		if !r.row.DocumentsDeletedObject() {
@@ -186,12 +197,9 @@ func (r rowOutline) operation(verb registry.Verb) operation {
 }
 
 func (r rowOutline) patchMedia() []string {
-	media := []string{
-		"application/json-patch+json", "application/merge-patch+json",
-		"application/strategic-merge-patch+json", "application/apply-patch+yaml",
-	}
-	if _, builtin := builtinType(r.row.Main().Body); !builtin {
-		return slices.Delete(media, 2, 3)
+	var media []string
+	for _, patchType := range r.row.PatchTypes() {
+		media = append(media, string(patchType))
 	}
 	return media
 }

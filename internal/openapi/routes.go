@@ -49,10 +49,16 @@ type outline struct {
 	// schemas are the OpenAPI v3 schemas that the routes lead to, as JSON, by name.
 	schemas map[string]string
 	verbs   *verbParameters
+	// swagger says that the outline is for v2, and inV2Form names the schemas that need no rewriting for it.
+	swagger  bool
+	inV2Form map[string]bool
 }
 
-func newOutline() *outline {
-	return &outline{routes: map[string]*route{}, schemas: map[string]string{}, verbs: loadVerbParameters()}
+func newOutline(swagger bool) *outline {
+	return &outline{
+		routes: map[string]*route{}, schemas: map[string]string{}, verbs: loadVerbParameters(),
+		swagger: swagger, inV2Form: map[string]bool{},
+	}
 }
 
 // add puts operations on a path. The parameters that they all have become the path's own.

@@ -1,12 +1,6 @@
 package openapi
 
-import (
-	"encoding/json"
-	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
-)
+import "strings"
 
 const v3Refs = "#/components/schemas/"
 
@@ -27,23 +21,4 @@ func (o *outline) define(name, text string) {
 		used, _, _ := strings.Cut(after, `"`)
 		o.include(used)
 	}
-}
-
-// typeOf returns the name of a kind's schema. A kind that is not built in is defined as any object.
-func (o *outline) typeOf(gvk schema.GroupVersionKind) string {
-	if name, found := builtinType(gvk); found {
-		return name
-	}
-	labels := strings.Split(gvk.Group, ".")
-	slices.Reverse(labels)
-	name := strings.Join(append(labels, gvk.Version, gvk.Kind), ".")
-	kind, _ := json.Marshal(kindJSON(gvk)) // strings always encode
-	o.define(name, `{"type":"object","x-kubernetes-group-version-kind":[`+string(kind)+`],"x-kubernetes-preserve-unknown-fields":true}`)
-	return name
-}
-
-type kindJSON struct {
-	Group   string `json:"group"`
-	Version string `json:"version"`
-	Kind    string `json:"kind"`
 }

@@ -14,13 +14,13 @@ const v2Refs = "#/definitions/"
 
 type (
 	v2Document struct {
-		Swagger             string                 `json:"swagger"`
-		Info                infoJSON               `json:"info"`
-		Paths               map[string]pathJSON    `json:"paths"`
-		Definitions         spec.Definitions       `json:"definitions"`
-		Parameters          map[string]v2Parameter `json:"parameters"`
-		SecurityDefinitions json.RawMessage        `json:"securityDefinitions"`
-		Security            json.RawMessage        `json:"security"`
+		Swagger             string                     `json:"swagger"`
+		Info                infoJSON                   `json:"info"`
+		Paths               map[string]pathJSON        `json:"paths"`
+		Definitions         map[string]json.RawMessage `json:"definitions"`
+		Parameters          map[string]v2Parameter     `json:"parameters"`
+		SecurityDefinitions json.RawMessage            `json:"securityDefinitions"`
+		Security            json.RawMessage            `json:"security"`
 
 		// keys are those of Parameters, by value.
 		keys map[v2Parameter]string
@@ -48,17 +48,24 @@ type (
 // v2 writes the outline as Swagger 2.0.
 func (o *outline) v2() ([]byte, error) {
 	doc := &v2Document{
-		Swagger: "2.0", Info: info(), Paths: map[string]pathJSON{}, Definitions: spec.Definitions{},
+		Swagger: "2.0", Info: info(), Paths: map[string]pathJSON{}, Definitions: map[string]json.RawMessage{},
 		Parameters: map[string]v2Parameter{}, keys: map[v2Parameter]string{},
 		SecurityDefinitions: json.RawMessage(securityJSON), Security: json.RawMessage(`[{"BearerToken":[]}]`),
 	}
 	for name, text := range o.schemas {
+		if o.inV2Form[name] {
+			doc.Definitions[name] = json.RawMessage(text)
+			continue
+		}
 		var schema spec.Schema
 		if err := json.Unmarshal([]byte(strings.ReplaceAll(text, v3Refs, v2Refs)), &schema); err != nil {
 			return nil, fmt.Errorf("the schema of %s: %w", name, err)
 		}
 		downgrade(&schema)
-		doc.Definitions[name] = schema
+		var err error
+		if doc.Definitions[name], err = json.Marshal(schema); err != nil {
+			return nil, err
+		}
 	}
 	for path, route := range o.routes {
 		item := pathJSON{}

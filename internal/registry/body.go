@@ -36,6 +36,9 @@ func (g *Registry) Decode(req *Request, format codec.Format, body []byte) (Objec
 }
 
 func (g *Registry) decode(r *Resource, format codec.Format, body []byte) (Object, codec.Decoded, error) {
+	if r.Unstructured() {
+		return decodeDynamic(r, format, body)
+	}
 	obj := r.empty()
 	decoded, err := codec.Decode(format, body, obj)
 	if !decoded.Recognized {

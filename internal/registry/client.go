@@ -59,6 +59,12 @@ func (c Client[T]) Within(req *Request) Client[T] {
 	return c
 }
 
+// Unadmitted returns a client whose writes pass no admission.
+func (c Client[T]) Unadmitted() Client[T] {
+	c.template.unadmitted = true
+	return c
+}
+
 // DryRun returns a client whose writes are dry runs, or are not.
 func (c Client[T]) DryRun(dry bool) Client[T] {
 	c.template.DryRun = dry

@@ -1,7 +1,9 @@
 package registry
 
 import (
+	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,10 +18,13 @@ type conversion struct {
 
 // Convert returns an object of the resource's body kind in another version. It may share memory with obj.
 // The error satisfies runtime.IsNotRegisteredError if there is no such version.
-func (r *Resource) Convert(obj Object, to schema.GroupVersion) (Object, error) {
+func (r *Resource) Convert(ctx context.Context, obj Object, to schema.GroupVersion) (Object, error) {
 	kind := obj.GetObjectKind().GroupVersionKind()
 	if kind.GroupVersion() == to {
 		return obj, nil
+	}
+	if r.Unstructured() && slices.Contains(r.Dynamic.Versions, to) {
+		return r.Dynamic.Convert(ctx, obj, to)
 	}
 	source, target := r.Main().versions[kind.GroupVersion()], r.Main().versions[to]
 	if source == nil || target == nil {
@@ -49,7 +54,8 @@ func (s rowScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersi
 			return nil, err
 		}
 	}
-	return s.row.Convert(obj, target.(schema.GroupVersion))
+	// The library passes no context. A conversion webhook has a timeout of its own.
+	return s.row.Convert(context.Background(), obj, target.(schema.GroupVersion))
 }
 
 func (rowScheme) Convert(_, _, _ any) error { return errors.ErrUnsupported }
@@ -57,6 +63,3 @@ func (rowScheme) Convert(_, _, _ any) error { return errors.ErrUnsupported }
 func (rowScheme) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
 	return "", "", errors.ErrUnsupported
 }
-
-// Unstructured reports whether the resource has no Go type of its own.
-func (r *Resource) Unstructured() bool { return r.Type == structOf[*unstructured.Unstructured]() }

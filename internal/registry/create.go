@@ -83,7 +83,7 @@ func (g *Registry) insert(req *Request, obj Object) (entry *store.Entry, err err
 	}
 	r.prepareCreate(req, obj)
 	if errs := r.validateCreate(req, obj); len(errs) > 0 {
-		return nil, apierrors.NewInvalid(r.Body.GroupKind(), obj.GetName(), errs)
+		return nil, invalid(obj, errs)
 	}
 	r.conclude(req, obj, nil)
 	if err := g.admit(req, obj, nil); err != nil {
@@ -93,6 +93,10 @@ func (g *Registry) insert(req *Request, obj Object) (entry *store.Entry, err err
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
 	return g.put(req, obj, nil)
+}
+
+func invalid(obj Object, errs field.ErrorList) error {
+	return apierrors.NewInvalid(obj.GetObjectKind().GroupVersionKind().GroupKind(), obj.GetName(), errs)
 }
 
 func (r *Resource) prepareCreate(req *Request, obj Object) {

@@ -17,6 +17,8 @@ func Define[T Object](kind Kind[T]) *Resource {
 		Body:  kind.GroupVersion.WithKind(kind.Kind),
 		Type:  structOf[T](),
 		rules: eraseKind(kind),
+
+		Schema: kind.Schema, Dynamic: kind.Dynamic,
 	}
 	if kind.Source != nil {
 		r.Verbs = []Verb{Get, List}
@@ -50,7 +52,9 @@ func Define[T Object](kind Kind[T]) *Resource {
 			Body: kind.GroupVersion.WithKind(connection.Kind), Connection: &connection,
 		})
 	}
-	slices.SortFunc(r.Subresources, func(a, b *Resource) int { return strings.Compare(a.Subresource, b.Subresource) })
+	if kind.Dynamic == nil {
+		slices.SortFunc(r.Subresources, func(a, b *Resource) int { return strings.Compare(a.Subresource, b.Subresource) })
+	}
 	return r
 }
 
@@ -79,7 +83,7 @@ func DefineVersion[T, Stored Object](first *Resource, kind Kind[T], toStored fun
 }
 
 func (r *Resource) adopt(sub *Resource) {
-	sub.Names, sub.Parent, sub.Storage = r.Names, r, r.Storage
+	sub.Names, sub.Parent, sub.Storage, sub.Schema, sub.Dynamic = r.Names, r, r.Storage, r.Schema, r.Dynamic
 	r.Subresources = append(r.Subresources, sub)
 }
 

@@ -17,6 +17,8 @@ type Encoding struct {
 	// row's own Shape are served as they are, and never decoded for a read.
 	Shape    string
 	Converts bool
+	// Edition changes whenever Decode might give another result, which voids cached renditions.
+	Edition string
 }
 
 func protobufEncoding(structType reflect.Type) Encoding {

@@ -17,6 +17,9 @@ type Kind[T Object] struct {
 	Without []Verb
 	// Source, if set, answers get and list, and nothing is stored.
 	Source *Source[T]
+	// Schema is set unless the kind is built in, and Dynamic if it has no Go type.
+	Schema  *Schema
+	Dynamic *Dynamic
 
 	// Default fills in what a client left out. It must be idempotent.
 	Default func(obj T)
@@ -104,6 +107,7 @@ type Facet[T Object] struct {
 // Scale declares the scale subresource. A write to it is an update of the parent.
 type Scale[T Object] struct {
 	// Read returns the replicas wanted and present, and the selector of the pods.
+	// If the object has no replicas yet, the rest comes with ErrNoReplicas.
 	Read  func(obj T) (wanted, present int32, selector string, err error)
 	Write func(obj T, wanted int32) error
 	// ReplicasPath is the field that Write sets. It defaults to spec.replicas.
@@ -127,7 +131,8 @@ type Source[T Object] struct {
 
 // A Field is a value that field selectors can ask about. It is kept beside the stored bytes.
 type Field[T Object] struct {
-	Name  string
+	Name string
+	// Value is nil in a Dynamic kind, where Name is the field's path.
 	Value func(obj T) string
 }
 

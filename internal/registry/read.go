@@ -67,6 +67,9 @@ func (g *Registry) List(req *Request, options *ListOptions) (Listing, error) {
 	if errors.Is(err, store.ErrCompacted) {
 		return Listing{}, listExpired(req, options, window)
 	}
+	if err != nil {
+		return Listing{}, err
+	}
 	listing := Listing{Meta: metav1.ListMeta{ResourceVersion: formatVersion(page.Revision)}, Entries: page.Entries}
 	if page.More {
 		listing.Meta.Continue = continueToken(req, page.Revision, page.Entries[len(page.Entries)-1].Key+"\x00")
@@ -74,7 +77,7 @@ func (g *Registry) List(req *Request, options *ListOptions) (Listing, error) {
 	if page.Remaining > 0 {
 		listing.Meta.RemainingItemCount = &page.Remaining
 	}
-	return listing, err
+	return listing, nil
 }
 
 // window works out which revision and keys a list is of.

@@ -58,7 +58,7 @@ type Resource struct {
 	// Parent and Subresource are set in a subresource.
 	Parent      *Resource
 	Subresource string
-	// Subresources are sorted by name.
+	// Subresources are in the order of discovery.
 	Subresources []*Resource
 	// Verbs are sorted.
 	Verbs []Verb
@@ -68,6 +68,9 @@ type Resource struct {
 	Type reflect.Type
 	// Storage is zero unless the objects are stored.
 	Storage Storage
+	// Schema and Dynamic are the Kind's, and the parent's in a subresource.
+	Schema  *Schema
+	Dynamic *Dynamic
 	// Connection is set in a subresource that handles HTTP itself.
 	Connection *Connection
 

@@ -1,6 +1,11 @@
 package registry
 
 import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,10 +15,18 @@ import (
 	"github.com/keelson/keelson/internal/store"
 )
 
+// ErrNoReplicas says that an object lacks the field that its scale subresource shows.
+var ErrNoReplicas = errors.New("the object has no replicas")
+
+// noReplicas stands for absent replicas in a Scale, so that a patch can set them.
+const noReplicas = math.MinInt32
+
 // scaleOf returns the Scale of a parent object. r is the scale subresource.
 func (r *Resource) scaleOf(parent Object) (*autoscalingv1.Scale, error) {
 	wanted, present, selector, err := r.scale.Read(parent)
-	if err != nil {
+	if errors.Is(err, ErrNoReplicas) {
+		wanted = noReplicas
+	} else if err != nil {
 		return nil, err
 	}
 	scale := r.New().(*autoscalingv1.Scale)
@@ -31,6 +44,9 @@ func (req *Request) scaleResult(entry *store.Entry) (Result, error) {
 		return Result{}, err
 	}
 	scale, err := req.Resource.scaleOf(parent)
+	if err == nil && scale.Spec.Replicas == noReplicas {
+		err = apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist", req.Resource.replicasPath()))
+	}
 	return Result{Object: scale}, err
 }
 
@@ -53,7 +69,13 @@ func (g *Registry) updateScale(req *Request, e edit, old Object, current *store.
 		return Result{}, err
 	}
 	scale := edited.(*autoscalingv1.Scale)
+	if scale.Spec.Replicas == noReplicas {
+		return Result{}, badRequest("the spec replicas field %q cannot be empty", r.replicasPath())
+	}
 	errs := check.Run(func(f check.Field) {
+		if r.Dynamic != nil {
+			return // the parent's rules are the only ones
+		}
 		f.Meta(scale, check.Scope(r.Namespaced), check.SubdomainName)
 		f.Child("spec", "replicas").NonNegative(int64(scale.Spec.Replicas))
 	})
@@ -86,6 +108,8 @@ func (g *Registry) updateScale(req *Request, e edit, old Object, current *store.
 	}
 	return req.scaleResult(result.Entry)
 }
+
+func (r *Resource) replicasPath() string { return "." + strings.Join(r.scale.ReplicasPath, ".") }
 
 // replicaOwners maps ownership of a parent's replicas to that of its Scale's, and back.
 func (r *Resource) replicaOwners(parent Object) *managedfields.ScaleHandler {

@@ -24,6 +24,14 @@ func (req *Request) query(options *ListOptions) (store.Query, error) {
 	if query.Fields == nil {
 		query.Fields = fields.Everything()
 	}
+	custom := func(term fields.Requirement) bool {
+		return term.Field != store.NameField && term.Field != store.NamespaceField
+	}
+	if r.Dynamic != nil && slices.ContainsFunc(query.Fields.Requirements(), custom) {
+		query.ReadField = func(entry *store.Entry, name string) (string, error) {
+			return r.readDynamicField(req.Context, entry, name)
+		}
+	}
 	return query, err
 }
 

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -26,13 +27,25 @@ func (g *Registry) fieldManager(r *Resource) (*managedfields.FieldManager, error
 		untracked = map[fieldpath.APIVersion]fieldpath.Filter{
 			fieldpath.APIVersion(r.GroupVersion.String()): fieldpath.NewExcludeSetFilter(paths),
 		}
-		for gv := range r.Main().versions {
+		versions := slices.Collect(maps.Keys(r.Main().versions))
+		if r.Dynamic != nil {
+			versions = r.Dynamic.Versions
+		}
+		for _, gv := range versions {
 			untracked[fieldpath.APIVersion(gv.String())] = fieldpath.NewExcludeSetFilter(paths)
 		}
 	}
-	scheme := rowScheme{r}
-	built, err := managedfields.NewDefaultFieldManager(
-		g.types, scheme, scheme, scheme, r.Body, r.Body.GroupVersion(), r.Subresource, untracked)
+	types, build, scheme := g.types, managedfields.NewDefaultFieldManager, rowScheme{r}
+	if r.Schema != nil && r.Body == r.Main().Body {
+		var err error
+		if types, err = r.Schema.Types(); err != nil {
+			return nil, err
+		}
+	}
+	if r.Unstructured() {
+		build = managedfields.NewDefaultCRDFieldManager
+	}
+	built, err := build(types, scheme, scheme, scheme, r.Body, r.Body.GroupVersion(), r.Subresource, untracked)
 	if err == nil {
 		r.tracker.Store(built)
 	}

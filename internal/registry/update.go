@@ -122,7 +122,7 @@ func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *
 	}
 	r.prepareUpdate(req, obj, old)
 	if errs := r.validateUpdate(req, obj, old); len(errs) > 0 {
-		return Result{}, apierrors.NewInvalid(r.Body.GroupKind(), obj.GetName(), errs)
+		return Result{}, invalid(obj, errs)
 	}
 	r.conclude(req, obj, old)
 	forgetIdleTouch(req, obj, old, current)

@@ -1,8 +1,12 @@
 package registry
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/keelson/keelson/internal/store"
 )
 
 // A View is a value compiled from some resources, such as an index of role
@@ -54,4 +58,28 @@ func (v *View[V]) revision() (latest int64) {
 		latest = max(latest, source.Load())
 	}
 	return latest
+}
+
+// AwaitChange returns once one of the resources has changed after a revision,
+// or ctx has ended, or patience has run out, unless that is 0.
+func (g *Registry) AwaitChange(ctx context.Context, since int64, patience time.Duration, resources ...*Resource) {
+	ctx, changed := context.WithCancel(ctx)
+	defer changed()
+	if patience > 0 {
+		defer time.AfterFunc(patience, changed).Stop()
+	}
+	for _, r := range resources {
+		watcher, err := g.store.Watch(ctx, store.Query{Collection: r.Storage.Collection}, since)
+		if err != nil {
+			return // so much has changed that the history is gone
+		}
+		go func() {
+			select {
+			case <-watcher.Ready():
+				changed()
+			case <-ctx.Done():
+			}
+		}()
+	}
+	<-ctx.Done()
 }

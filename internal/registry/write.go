@@ -28,8 +28,10 @@ func errTooLarge() error {
 func encode(req *Request, obj Object) ([]byte, error) {
 	r := req.Resource.Main()
 	obj.SetSelfLink("")
-	// The reference defaults what it reads from its store. Doing so here means that reads need not.
-	r.Default(obj)
+	if r.Dynamic == nil {
+		// The reference defaults what it reads from its store. Doing so here means that reads need not.
+		r.Default(obj)
+	}
 	data, err := r.Storage.Encoding.Encode(req.Context, obj)
 	if err != nil || len(data) <= MaxObjectBytes {
 		return data, err
@@ -51,6 +53,9 @@ func (r *Resource) Header(obj Object) store.Header {
 	header := store.Header{Labels: pairs.Pairs(), Shape: r.Storage.Encoding.Shape}
 	pairs = pairs[:0]
 	for _, field := range r.rules.Fields {
+		if field.Value == nil {
+			continue
+		}
 		if value := field.Value(obj); value != "" {
 			pairs.Add(field.Name, value)
 		}

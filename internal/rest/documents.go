@@ -90,7 +90,7 @@ func groupDiscoveryList(groups []*registry.Group) *apidiscoveryv2.APIGroupDiscov
 
 func resourceDiscovery(row *registry.Resource) apidiscoveryv2.APIResourceDiscovery {
 	described := apidiscoveryv2.APIResourceDiscovery{
-		Resource: row.Plural, ResponseKind: responseKind(row), Scope: apidiscoveryv2.ScopeCluster,
+		Resource: row.Plural, ResponseKind: aggregatedResponseKind(row), Scope: apidiscoveryv2.ScopeCluster,
 		SingularResource: row.Singular, Verbs: verbNames(row), ShortNames: row.ShortNames, Categories: row.Categories,
 	}
 	if row.Namespaced {
@@ -98,7 +98,7 @@ func resourceDiscovery(row *registry.Resource) apidiscoveryv2.APIResourceDiscove
 	}
 	for _, sub := range row.Subresources {
 		described.Subresources = append(described.Subresources, apidiscoveryv2.APISubresourceDiscovery{
-			Subresource: sub.Subresource, ResponseKind: responseKind(sub), Verbs: verbNames(sub),
+			Subresource: sub.Subresource, ResponseKind: aggregatedResponseKind(sub), Verbs: verbNames(sub),
 		})
 	}
 	return described
@@ -109,12 +109,24 @@ func responseKind(row *registry.Resource) *metav1.GroupVersionKind {
 	if row.Body.GroupVersion() == row.GroupVersion {
 		return &metav1.GroupVersionKind{Kind: row.Body.Kind}
 	}
-	return &metav1.GroupVersionKind{Group: row.Body.Group, Version: row.Body.Version, Kind: row.Body.Kind}
+	return (*metav1.GroupVersionKind)(&row.Body)
+}
+
+// aggregatedResponseKind is whole for a custom resource.
+func aggregatedResponseKind(row *registry.Resource) *metav1.GroupVersionKind {
+	if row.Dynamic != nil {
+		return (*metav1.GroupVersionKind)(&row.Body)
+	}
+	return responseKind(row)
 }
 
 func verbNames(row *registry.Resource) []string {
-	names := make([]string, len(row.Verbs))
-	for i, verb := range row.Verbs {
+	verbs := row.Verbs
+	if row.Dynamic != nil && row.Parent == nil {
+		verbs = row.Dynamic.Advertised
+	}
+	names := make([]string, len(verbs))
+	for i, verb := range verbs {
 		names[i] = string(verb)
 	}
 	return names

@@ -39,7 +39,7 @@ func (x *exchange) renderer(protobuf bool, kind schema.GroupVersionKind) *render
 	}
 	return &renderer{
 		ctx: x.req.Context, store: x.Registry.Store(), row: row, protobuf: protobuf, kind: kind,
-		form: encoding + kind.Kind + kind.Version + row.GroupVersion.Group + row.GroupVersion.Version + row.Storage.Encoding.Shape,
+		form: encoding + kind.Kind + kind.Version + row.GroupVersion.Group + row.GroupVersion.Version + row.Storage.Encoding.Edition,
 	}
 }
 

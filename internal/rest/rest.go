@@ -57,6 +57,17 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 		}
 		return errNoRoute()
 	}
+	if row.Dynamic != nil {
+		// The reference has no router for custom resources, and so other refusals.
+		switch everywhere := row.Namespaced && !r.InNamespace; {
+		case r.InNamespace && !row.Namespaced, everywhere && r.Verb != "list" && r.Verb != "watch":
+			return h.Next(w, r)
+		case r.Subresource != "" && row.Sub(r.Subresource) == nil:
+			return apierrors.NewNotFound(row.GroupResource(), r.Name)
+		case len(r.Parts) == 1 && (r.Verb == "update" || r.Verb == "patch"):
+			return badRequest("name must be provided")
+		}
+	}
 	req, err := route(row, r)
 	if err != nil {
 		return err

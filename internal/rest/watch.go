@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"strconv"
@@ -88,6 +89,10 @@ func (s *watchSession) run(ctx context.Context) error {
 	if s.options.AllowWatchBookmarks {
 		bookmarks = s.nextBookmark()
 	}
+	var retired <-chan struct{}
+	if dynamic := s.req.Resource.Dynamic; dynamic != nil {
+		retired = dynamic.Retired
+	}
 	for err := s.out.flush(); ; err = s.out.flush() {
 		if err != nil {
 			return err
@@ -97,6 +102,8 @@ func (s *watchSession) run(ctx context.Context) error {
 			return nil
 		case <-s.Watcher.Ready():
 			err = s.sendChanges()
+		case <-retired:
+			return cmp.Or(s.sendChanges(), s.out.flush())
 		case <-bookmarks:
 			bookmarks = s.nextBookmark()
 			reached := s.Registry.Store().Revision()
@@ -133,13 +140,14 @@ func (s *watchSession) sendInitial() error {
 }
 
 func (s *watchSession) sendChanges() error {
-	for _, change := range s.Watcher.Take() {
+	changes, failure := s.Watcher.Take()
+	for _, change := range changes {
 		if err := s.sendEntry(change.Type, change.Entry()); err != nil {
 			return err
 		}
 		s.Revision = change.Event.Revision
 	}
-	return nil
+	return failure
 }
 
 func (s *watchSession) sendEntry(eventType watch.EventType, entry *store.Entry) error {

@@ -19,12 +19,14 @@ import (
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/controllers"
+	"github.com/keelson/keelson/internal/crd"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/openapi"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/rest"
 	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/webhook"
 )
 
 // A Server is a running API server.
@@ -38,6 +40,8 @@ type Server struct {
 	http          *http.Server
 	store         *store.Store
 	registry      *registry.Registry
+	catalog       *crd.Catalog
+	webhooks      *webhook.Caller
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
 	// handler gets the requests that have passed the filters.
@@ -77,6 +81,9 @@ func (s *Server) assemble(context.Context) (err error) {
 	s.registry = registry.New(registry.Config{
 		Store: s.store, Resources: append(rows, allocator.PortsResource()), Served: served, Types: openapi.TypeConverter(), Now: config.Now,
 	})
+	s.webhooks = webhook.NewCaller(&webhook.Resolver{Registry: s.registry})
+	s.catalog = crd.New(s.registry, s.webhooks, s.log)
+	s.registry.Extra = s.catalog.Table
 	if slices.Contains(config.Authorization.Modes, "AlwaysAllow") {
 		config.Authentication.Anonymous = false // or anyone could do anything
 	}
@@ -109,6 +116,7 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 	}
 	s.spawn(s.sweep)
+	s.spawn(s.catalog.Run)
 	s.spawn(network.Run)
 	s.spawn(func(ctx context.Context) { controllers.FlowControl(ctx, s.registry, s.log) })
 	return nil
@@ -139,6 +147,9 @@ func (s *Server) release() error {
 		_ = s.listener.Close() // already closed, if it has served
 	}
 	s.background.Wait()
+	if s.webhooks != nil {
+		s.webhooks.Close()
+	}
 	if s.store == nil {
 		return nil
 	}

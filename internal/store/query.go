@@ -21,8 +21,8 @@ type Query struct {
 	Namespace  string
 	Labels     labels.Selector
 	Fields     fields.Selector
-	// ReadField, if set, is used in place of Header.Fields. It must be quick.
-	ReadField func(e *Entry, name string) string
+	// ReadField, if set, is used in place of Header.Fields. It may be slow: only the reader calls it.
+	ReadField func(e *Entry, name string) (string, error)
 }
 
 // Selective reports whether the query has a selector.
@@ -30,7 +30,8 @@ func (q *Query) Selective() bool {
 	return q.Labels != nil && !q.Labels.Empty() || q.Fields != nil && !q.Fields.Empty()
 }
 
-// Matches reports whether the query selects an entry, which may be nil.
+// Matches reports whether an entry's header fits the query. e may be nil.
+// With ReadField, that leaves the fields to be confirmed.
 func (q *Query) Matches(e *Entry) bool {
 	switch {
 	case e == nil, q.Namespace != "" && e.Namespace() != q.Namespace:
@@ -38,20 +39,31 @@ func (q *Query) Matches(e *Entry) bool {
 	case q.Labels != nil && !q.Labels.Matches(e.Labels):
 		return false
 	}
-	return q.Fields == nil || q.Fields.Empty() || q.Fields.Matches(entryFields{e, q.ReadField})
+	return q.Fields == nil || q.ReadField != nil || q.Fields.Empty() || q.Fields.Matches(entryFields{e})
 }
 
-type entryFields struct {
-	entry *Entry
-	read  func(*Entry, string) string
+// confirm is Matches with the fields that need ReadField.
+func (q *Query) confirm(e *Entry) (bool, error) {
+	if matches := q.Matches(e); !matches || q.ReadField == nil {
+		return matches, nil
+	}
+	values := fields.Set{NameField: e.Name(), NamespaceField: e.Namespace()}
+	for _, term := range q.Fields.Requirements() {
+		if !values.Has(term.Field) {
+			var err error
+			if values[term.Field], err = q.ReadField(e, term.Field); err != nil {
+				return false, err
+			}
+		}
+	}
+	return q.Fields.Matches(values), nil
 }
+
+type entryFields struct{ entry *Entry }
 
 func (f entryFields) Has(string) bool { return true }
 
 func (f entryFields) Get(name string) string {
-	if f.read != nil && name != NameField && name != NamespaceField {
-		return f.read(f.entry, name)
-	}
 	value, _ := attribute{field: true, name: name}.of(f.entry)
 	return value
 }
@@ -129,11 +141,13 @@ func (s *Store) List(q Query, w Window) (Page, error) {
 	if oneKey {
 		from = max(from, prefix+exact)
 	}
+	var err error
 	ascend(candidates, value, prefix, from, func(e *Entry) bool {
-		if q.Matches(e) {
+		var matches bool
+		if matches, err = q.confirm(e); matches {
 			page.Entries = append(page.Entries, e)
 		}
-		return !oneKey && (w.Limit <= 0 || len(page.Entries) < w.Limit)
+		return err == nil && !oneKey && (w.Limit <= 0 || len(page.Entries) < w.Limit)
 	})
 	if w.Limit > 0 && len(page.Entries) == w.Limit && !oneKey {
 		counting := !q.Selective()
@@ -144,7 +158,7 @@ func (s *Store) List(q Query, w Window) (Page, error) {
 			return counting
 		})
 	}
-	return page, nil
+	return page, err
 }
 
 // ascend visits the items with a value whose keys have the prefix and are not below from.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -80,19 +81,38 @@ func (w *Watcher) Ready() <-chan struct{} { return w.ready }
 
 // Take returns the queued changes, which are valid until the next call. Unless
 // the watcher has ended, they include all up to any Store.Revision read before the call.
-func (w *Watcher) Take() []Change {
+// An error is ReadField's, and comes with the changes before it.
+func (w *Watcher) Take() ([]Change, error) {
 	clear(w.taken)
 	if cap(w.taken) > 1024 {
 		w.taken = nil
 	}
 	w.mu.Lock()
-	defer w.mu.Unlock()
 	w.queue, w.taken, w.backlog = w.taken[:0], w.queue, 0
-	return w.taken
+	w.mu.Unlock()
+	if w.query.ReadField == nil {
+		return w.taken, nil
+	}
+	var confirmed []Change
+	for _, candidate := range w.taken {
+		was, errBefore := w.query.confirm(candidate.Event.Prev)
+		is, errAfter := w.query.confirm(candidate.Event.Entry)
+		if err := cmp.Or(errBefore, errAfter); err != nil {
+			return confirmed, err
+		}
+		if change, matches := changeOf(candidate.Event, was, is); matches {
+			confirmed = append(confirmed, change)
+		}
+	}
+	return confirmed, nil
 }
 
 func (w *Watcher) see(event *Event) (Change, bool) {
-	switch was, is := w.query.Matches(event.Prev), w.query.Matches(event.Entry); {
+	return changeOf(event, w.query.Matches(event.Prev), w.query.Matches(event.Entry))
+}
+
+func changeOf(event *Event, was, is bool) (Change, bool) {
+	switch {
 	case was && is:
 		return Change{watch.Modified, event}, true
 	case is:

@@ -1,0 +1,122 @@
+// Package crd turns CustomResourceDefinitions into rows of the resource table.
+//
+// The table is a view of the stored definitions, so it is right from the first
+// request after a start, and as soon as a write returns. Making a row costs
+// little: a schema is compiled when an object first needs it, and once for all
+// versions and definitions that have an equal one.
+package crd
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/kinds/apiextensions"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/webhook"
+)
+
+// A Catalog serves the custom resources of one registry.
+type Catalog struct {
+	registry    *registry.Registry
+	definitions registry.Client[apiextensions.Definition]
+	caller      *webhook.Caller
+	log         *slog.Logger
+	view        *registry.View[*edition]
+	// last is the edition that the next is made from. Only the view's build uses it.
+	last *edition
+}
+
+// An edition is the catalog at one revision.
+type edition struct {
+	table     *registry.Table
+	resources map[types.UID]*resource
+	schemas   map[string]*compiled
+}
+
+// New returns the catalog of a registry's definitions.
+func New(g *registry.Registry, caller *webhook.Caller, log *slog.Logger) *Catalog {
+	c := &Catalog{
+		registry: g, definitions: registry.For[apiextensions.Definition](g), caller: caller, log: log,
+		last: &edition{table: registry.NewTable(nil)},
+	}
+	c.view = registry.NewView(g, c.build, c.definitions.Resource())
+	return c
+}
+
+// Table returns the rows of all served versions. It is a registry.Registry's Extra.
+func (c *Catalog) Table() *registry.Table { return c.edition().table }
+
+func (c *Catalog) edition() *edition {
+	current, _ := c.view.Get() // build leaves out what it cannot read, and does not fail
+	return current
+}
+
+func (c *Catalog) build() (*edition, error) {
+	next := &edition{resources: map[types.UID]*resource{}, schemas: map[string]*compiled{}}
+	var rows []*registry.Resource
+	for _, entry := range c.definitions.Entries("", nil) {
+		outline, err := apiextensions.OutlineOf(c.definitions, entry)
+		if err != nil {
+			c.log.Error("a CustomResourceDefinition cannot be read, and is not served", "name", entry.Name(), "error", err)
+			continue
+		}
+		if !apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.Established) || c.shadowsBuiltIn(outline) {
+			continue
+		}
+		r := c.resourceFor(outline, next)
+		next.resources[outline.UID] = r
+		rows = append(rows, r.served...)
+	}
+	for uid, old := range c.last.resources {
+		if current := next.resources[uid]; current == nil || current.retired != old.retired {
+			close(old.retired)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b *registry.Resource) int {
+		return cmp.Or(strings.Compare(a.GroupVersion.Group, b.GroupVersion.Group),
+			version.CompareKubeAwareVersionStrings(b.GroupVersion.Version, a.GroupVersion.Version))
+	})
+	if next.table = c.last.table; !slices.Equal(rows, next.table.Rows()) {
+		next.table = registry.NewTable(rows)
+	}
+	c.last = next
+	return next, nil
+}
+
+// shadowsBuiltIn reports whether a definition names a built-in resource, whose objects it must never touch.
+func (c *Catalog) shadowsBuiltIn(outline *apiextensions.Outline) bool {
+	group := c.registry.Fixed().Group(outline.Spec.Group)
+	return outline.Spec.Group == apiextensionsv1.GroupName || group != nil &&
+		slices.ContainsFunc(group.Versions, func(v *registry.Version) bool { return v.Resource(outline.Spec.Names.Plural) != nil })
+}
+
+// resourceFor returns a definition's rows, which are the last edition's if nothing that they rest on has changed.
+func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *edition) *resource {
+	schemas := make([]*compiled, len(outline.Digests))
+	for i, digest := range outline.Digests {
+		if schemas[i] = cmp.Or(next.schemas[digest], c.last.schemas[digest]); schemas[i] == nil {
+			schemas[i] = newCompiled(c.definitions.Resource(), outline.Entry, i)
+		}
+		next.schemas[digest] = schemas[i]
+	}
+	r := &resource{outline: outline, schemas: schemas, caller: c.caller, retired: make(chan struct{}), creating: &sync.RWMutex{}}
+	if old := c.last.resources[outline.UID]; old != nil {
+		r.creating = old.creating
+		if old.outline.Generation == outline.Generation && check.Equal(old.outline.Status.AcceptedNames, outline.Status.AcceptedNames) {
+			if r.retired = old.retired; old.terminating() == r.terminating() {
+				return old
+			}
+		}
+	}
+	r.defineRows()
+	return r
+}

@@ -1,0 +1,137 @@
+package crd
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	internal "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/keelson/keelson/internal/kinds/apiextensions"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/store"
+)
+
+// compiled holds what is derived from one schema. Each part is made on first
+// use, from the stored bytes, so an unused definition keeps only those in memory.
+type compiled struct {
+	// structure is nil if the definition is from before v1 and has no structural schema.
+	structure  func() *structural.Structural
+	validators func() (*validators, error)
+	v3, v2     func() string
+}
+
+type validators struct {
+	// Any of these is nil if there is nothing for it to check.
+	whole, status validation.SchemaValidator
+	rules         *cel.Validator
+}
+
+func newCompiled(definitions *registry.Resource, entry *store.Entry, version int) *compiled {
+	load := func() (*internal.JSONSchemaProps, error) {
+		obj, err := definitions.Object(context.Background(), entry)
+		if err != nil {
+			return nil, err
+		}
+		return apiextensions.InternalSchema(obj.(apiextensions.Definition).Spec.Versions[version].Schema)
+	}
+	fresh := func() *structural.Structural {
+		schema, err := load()
+		if err != nil || schema == nil {
+			return nil
+		}
+		s, err := structural.NewStructural(schema)
+		if err != nil || len(structural.ValidateStructural(nil, s)) > 0 {
+			return nil
+		}
+		return s
+	}
+	c := &compiled{
+		v3: sync.OnceValue(func() string { return publishV3(fresh()) }),
+		v2: sync.OnceValue(func() string { return publishV2(fresh()) }),
+		structure: sync.OnceValue(func() *structural.Structural {
+			s := fresh()
+			if s == nil || defaulting.PruneDefaults(s) != nil {
+				return nil
+			}
+			return s
+		}),
+	}
+	c.validators = sync.OnceValues(func() (*validators, error) {
+		schema, err := load()
+		if err != nil || schema == nil {
+			return &validators{}, err
+		}
+		return newValidators(schema, c.structure())
+	})
+	return c
+}
+
+func newValidators(schema *internal.JSONSchemaProps, s *structural.Structural) (*validators, error) {
+	stripUnknownFormat := validation.StripUnsupportedFormatsPostProcessorForVersion(apiextensions.Compatibility())
+	converted := &spec.Schema{}
+	err := validation.ConvertJSONSchemaPropsWithPostProcess(schema, converted, func(node *spec.Schema) error {
+		if node.Type.Contains("integer") || node.Type.Contains("number") {
+			node.Format = "" // our API level does not enforce these
+		}
+		return stripUnknownFormat(node)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the definition's schema cannot be compiled: %w", err)
+	}
+	v := &validators{whole: validation.NewSchemaValidatorFromOpenAPI(converted)}
+	if status, found := converted.Properties["status"]; found {
+		v.status = validation.NewSchemaValidatorFromOpenAPI(&status)
+	}
+	if s != nil {
+		v.rules = cel.NewValidator(s, true, celconfig.PerCallLimit)
+	}
+	return v, nil
+}
+
+// A coercion says how to treat an object that does not fit its schema.
+type coercion struct {
+	// keepUnknown is a definition's preserveUnknownFields.
+	keepUnknown bool
+	// fromClient reports unknown fields and refuses malformed metadata. Otherwise both are dropped in silence.
+	fromClient bool
+}
+
+// coerce prunes an object and puts all metadata in it into canonical form. It returns the paths that it removed.
+func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]string, error) {
+	meta, hasMeta, unknown, err := objectmeta.GetObjectMetaWithOptions(obj.Object, objectmeta.ObjectMetaOptions{
+		DropMalformedFields: !how.fromClient, ReturnUnknownFieldPaths: how.fromClient,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := c.structure()
+	if !how.keepUnknown {
+		options := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: how.fromClient}
+		unknown = append(unknown, pruning.PruneWithOptions(obj.Object, s, true, options)...)
+		defaulting.PruneNonNullableNullsWithoutDefaults(obj.Object, s)
+	}
+	malformed, embedded := objectmeta.CoerceWithOptions(nil, obj.Object, s, false, objectmeta.CoerceOptions{
+		DropInvalidFields: !how.fromClient, ReturnUnknownFieldPaths: how.fromClient,
+	})
+	if malformed != nil {
+		return nil, malformed
+	}
+	if hasMeta {
+		err = objectmeta.SetObjectMeta(obj.Object, meta)
+	}
+	return append(unknown, embedded...), err
+}
+
+func (c *compiled) fillDefaults(obj *unstructured.Unstructured) {
+	defaulting.Default(obj.Object, c.structure())
+}

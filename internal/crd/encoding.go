@@ -1,0 +1,122 @@
+package crd
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// encoding returns how a version's objects are stored: converted to the
+// storage version, then pruned and defaulted by its schema, as a read would leave them.
+func (r *resource) encoding(version int) registry.Encoding {
+	storage, served := r.groupVersion(r.storage), r.groupVersion(version)
+	return registry.Encoding{
+		Encode: r.encode, Decode: r.decoder(served), Converts: served != storage,
+		Shape:   storage.Version + " " + r.outline.Status.AcceptedNames.Kind + " " + r.outline.Digests[r.storage],
+		Edition: fmt.Sprint(r.outline.UID, r.outline.Generation),
+	}
+}
+
+func (r *resource) encode(ctx context.Context, obj registry.Object) ([]byte, error) {
+	stored := []object{obj.(object).DeepCopy()}
+	if err := r.convert(ctx, stored, r.groupVersion(r.storage)); err != nil {
+		return nil, err
+	}
+	if err := r.conform(stored[0]); err != nil {
+		return nil, err
+	}
+	return json.Marshal(stored[0].Object)
+}
+
+func (r *resource) decoder(served schema.GroupVersion) func(context.Context, [][]byte) ([]registry.Object, error) {
+	return func(ctx context.Context, stored [][]byte) ([]registry.Object, error) {
+		objects := make([]object, len(stored))
+		for i, data := range stored {
+			objects[i] = &unstructured.Unstructured{}
+			if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &objects[i].Object); err != nil {
+				return nil, err
+			}
+			if err := r.conform(objects[i]); err != nil {
+				return nil, err
+			}
+		}
+		if err := r.convert(ctx, objects, served); err != nil {
+			return nil, err
+		}
+		decoded := make([]registry.Object, len(objects))
+		for i, obj := range objects {
+			decoded[i] = obj
+		}
+		return decoded, nil
+	}
+}
+
+// schemaOf returns the schema of an object's own version, or nil if the definition has none such.
+func (r *resource) schemaOf(obj object) *compiled {
+	gv := obj.GroupVersionKind().GroupVersion()
+	i := slices.IndexFunc(r.outline.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == gv.Version })
+	if i < 0 || gv.Group != r.outline.Spec.Group {
+		return nil
+	}
+	return r.schemas[i]
+}
+
+// conform prunes and defaults an object by its own version's schema.
+func (r *resource) conform(obj object) error {
+	schema := r.schemaOf(obj)
+	if schema == nil {
+		return fmt.Errorf("request to convert CR from an invalid group/version: %s", obj.GetAPIVersion())
+	}
+	if _, err := schema.coerce(obj, coercion{keepUnknown: r.outline.Spec.PreserveUnknownFields}); err != nil {
+		return err
+	}
+	if schema.fillDefaults(obj); obj.GetGeneration() == 0 {
+		obj.SetGeneration(1)
+	}
+	return nil
+}
+
+// convertOne is a registry.Dynamic's Convert.
+func (r *resource) convertOne(ctx context.Context, obj registry.Object, to schema.GroupVersion) (registry.Object, error) {
+	// Field tracking passes objects that hold values which a deep copy refuses, so they go through JSON.
+	data, err := json.Marshal(obj.(object).Object)
+	if err != nil {
+		return nil, err
+	}
+	copies := []object{{}}
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &copies[0].Object); err != nil {
+		return nil, err
+	}
+	err = r.convert(ctx, copies, to)
+	return copies[0], err
+}
+
+// convert puts objects into a version, in place, and prunes those that it changed.
+func (r *resource) convert(ctx context.Context, objects []object, to schema.GroupVersion) error {
+	apiVersion := to.String()
+	foreign := slices.DeleteFunc(slices.Clone(objects), func(obj object) bool { return obj.GetAPIVersion() == apiVersion })
+	if len(foreign) == 0 {
+		return nil
+	}
+	if conversion := r.outline.Spec.Conversion; conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter {
+		from := foreign[0].GroupVersionKind()
+		if err := r.callConverter(ctx, conversion.Webhook, foreign, to); err != nil {
+			return fmt.Errorf("conversion webhook for %v %w", from, err)
+		}
+	}
+	for _, obj := range foreign {
+		obj.SetAPIVersion(apiVersion)
+		if _, err := r.schemaOf(obj).coerce(obj, coercion{keepUnknown: r.outline.Spec.PreserveUnknownFields}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

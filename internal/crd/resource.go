@@ -1,0 +1,194 @@
+package crd
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/kinds/apiextensions"
+	"github.com/keelson/keelson/internal/openapi"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/webhook"
+)
+
+type object = *unstructured.Unstructured
+
+// A resource is what one generation of a definition defines.
+type resource struct {
+	outline *apiextensions.Outline
+	// schemas are in the order of the outline's versions.
+	schemas []*compiled
+	caller  *webhook.Caller
+	retired chan struct{}
+	// creating is read-locked by each create in progress, in all generations,
+	// so that deleting the definition can wait for the last of them.
+	creating *sync.RWMutex
+
+	served []*registry.Resource
+	// stored is the row of the storage version, which need not be served.
+	stored  *registry.Resource
+	storage int
+}
+
+func (r *resource) terminating() bool { return r.outline.DeletionTimestamp != nil }
+
+func (r *resource) groupVersion(i int) schema.GroupVersion {
+	return schema.GroupVersion{Group: r.outline.Spec.Group, Version: r.outline.Spec.Versions[i].Name}
+}
+
+func (r *resource) defineRows() {
+	var versions []schema.GroupVersion
+	for i, v := range r.outline.Spec.Versions {
+		if versions = append(versions, r.groupVersion(i)); v.Storage {
+			r.storage = i
+		}
+	}
+	types := sync.OnceValues(func() (managedfields.TypeConverter, error) {
+		schemas := map[schema.GroupVersionKind]string{}
+		for i, gv := range versions {
+			schemas[gv.WithKind(r.outline.Status.AcceptedNames.Kind)] = r.schemas[i].v3()
+		}
+		return openapi.TypeConverterOf(schemas, r.outline.Spec.PreserveUnknownFields)
+	})
+	for i, v := range r.outline.Spec.Versions {
+		if !v.Served && !v.Storage {
+			continue
+		}
+		kind := r.kind(i)
+		kind.Dynamic.Versions, kind.Schema.Types = versions, types
+		row := registry.Define(kind)
+		if v.Served {
+			r.served = append(r.served, row)
+		}
+		if v.Storage {
+			r.stored = row
+		}
+	}
+}
+
+func (r *resource) kind(i int) registry.Kind[object] {
+	spec, names, schema := &r.outline.Spec, r.outline.Status.AcceptedNames, r.schemas[i]
+	v := &spec.Versions[i]
+	rules := &rules{kind: r.groupVersion(i).WithKind(names.Kind), schema: schema, scope: spec.Scope == apiextensionsv1.NamespaceScoped}
+	kind := registry.Kind[object]{
+		Names: registry.Names{
+			GroupVersion: r.groupVersion(i), Kind: names.Kind, ListKind: names.ListKind, Plural: names.Plural, Singular: names.Singular,
+			ShortNames: names.ShortNames, Categories: names.Categories, Namespaced: bool(rules.scope), Deprecation: r.deprecation(i),
+		},
+		Storage: registry.Storage{Collection: spec.Group + "/" + names.Plural, Version: r.groupVersion(r.storage), Encoding: r.encoding(i)},
+		Schema:  &registry.Schema{Digest: r.outline.Digests[i], V3: schema.v3, V2: schema.v2},
+		Dynamic: &registry.Dynamic{
+			Prune: func(obj object) ([]string, error) {
+				return schema.coerce(obj, coercion{keepUnknown: spec.PreserveUnknownFields, fromClient: true})
+			},
+			Convert: r.convertOne, Advertised: r.advertised(), Retired: r.retired,
+		},
+		Default:        schema.fillDefaults,
+		Begin:          r.begin,
+		Generation:     changedBesidesMetadata,
+		Validate:       rules.validateCreate,
+		ValidateUpdate: rules.validateUpdate,
+		Warn:           warnOfFinalizers,
+		NeedsVersion:   true,
+		UnknownField:   "field label not supported: %s",
+		Columns:        columns(v.AdditionalPrinterColumns),
+	}
+	for _, field := range v.SelectableFields {
+		kind.Fields = append(kind.Fields, registry.Field[object]{Name: strings.TrimPrefix(field.JSONPath, ".")})
+	}
+	if v.Subresources != nil && v.Subresources.Scale != nil {
+		rules.scale = &scale{v.Subresources.Scale}
+		kind.Scale = rules.scale.subresource()
+	}
+	if v.Subresources != nil && v.Subresources.Status != nil {
+		kind.PrepareCreate = func(_ *registry.Request, obj object) { delete(obj.Object, "status") }
+		kind.PrepareUpdate = func(_ *registry.Request, obj, old object) { copyStatus(obj, old) }
+		kind.Untracked = []string{"status"}
+		kind.Facets = []registry.Facet[object]{{
+			Name: "status", Prepare: keepAllButStatus, Validate: rules.validateStatus, Untracked: []string{"metadata", "spec"},
+		}}
+	}
+	return kind
+}
+
+func (r *resource) advertised() []registry.Verb {
+	verbs := []registry.Verb{registry.Delete, registry.DeleteCollection, registry.Get, registry.List}
+	if !r.terminating() {
+		verbs = append(verbs, registry.Patch, registry.Create, registry.Update)
+	}
+	return append(verbs, registry.Watch)
+}
+
+// deprecation returns a version's warning, which names the best version to use instead.
+func (r *resource) deprecation(i int) string {
+	spec := &r.outline.Spec
+	this := spec.Versions[i]
+	if !this.Deprecated {
+		return ""
+	}
+	if this.DeprecationWarning != nil {
+		return *this.DeprecationWarning
+	}
+	best := this.Name
+	for _, other := range spec.Versions {
+		if other.Served && !other.Deprecated && version.CompareKubeAwareVersionStrings(other.Name, best) > 0 {
+			best = other.Name
+		}
+	}
+	warning := fmt.Sprintf("%s/%s %s is deprecated", spec.Group, this.Name, spec.Names.Kind)
+	if best != this.Name {
+		warning += fmt.Sprintf("; use %s/%s %s", spec.Group, best, spec.Names.Kind)
+	}
+	return warning
+}
+
+// begin refuses to create an object whose definition is being deleted, since nothing would remove it.
+func (r *resource) begin(req *registry.Request, _, old object) (func(bool), error) {
+	if old != nil {
+		return nil, nil
+	}
+	r.creating.RLock()
+	definitions := registry.For[apiextensions.Definition](req.Registry)
+	if entry := definitions.Entry("", r.outline.Name); entry != nil {
+		latest, err := apiextensions.OutlineOf(definitions, entry)
+		if err == nil && latest.UID == r.outline.UID && !apihelpers.IsCRDConditionTrue(latest.Definition, apiextensionsv1.Terminating) {
+			return func(bool) { r.creating.RUnlock() }, nil
+		}
+	}
+	r.creating.RUnlock()
+	return nil, apierrors.NewForbidden(req.Resource.GroupResource(), req.Name,
+		errors.New("create not allowed while custom resource definition is terminating"))
+}
+
+func changedBesidesMetadata(obj, old object) bool {
+	now, then := maps.Clone(obj.Object), maps.Clone(old.Object)
+	delete(now, "metadata")
+	delete(then, "metadata")
+	return !check.Equal(now, then)
+}
+
+func copyStatus(to, from object) {
+	if status, found := from.Object["status"]; found {
+		to.Object["status"] = status
+	} else {
+		delete(to.Object, "status")
+	}
+}
+
+func keepAllButStatus(_ *registry.Request, obj, old object) {
+	kept := old.DeepCopy()
+	copyStatus(kept, obj)
+	kept.SetManagedFields(obj.GetManagedFields())
+	obj.Object = kept.Object
+}

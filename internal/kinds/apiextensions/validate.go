@@ -1,0 +1,200 @@
+package apiextensions
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	internal "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
+	instancevalidation "k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/version"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/keelson/keelson/internal/apilevel"
+	"github.com/keelson/keelson/internal/check"
+)
+
+// Compatibility is the version whose CEL libraries and formats a new schema may use: one that a rollback still has.
+func Compatibility() *version.Version { return version.MajorMinor(apilevel.Major, apilevel.Minor-1) }
+
+// toInternal returns the form that the library validates. It shares memory with d.
+func toInternal(d Definition) (*internal.CustomResourceDefinition, error) {
+	converted := &internal.CustomResourceDefinition{}
+	return converted, apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(d, converted, nil)
+}
+
+func sameMeaning(d, old Definition) bool {
+	now, errNow := toInternal(d)
+	then, errThen := toInternal(old)
+	return errNow == nil && errThen == nil && check.Equal(now.Spec, then.Spec)
+}
+
+// validate checks a new definition if old is nil, and otherwise an update.
+func validate(f check.Field, d, old Definition) {
+	now, err := toInternal(d)
+	var then *internal.CustomResourceDefinition
+	if old != nil && err == nil {
+		then, err = toInternal(old)
+	}
+	if err != nil {
+		f.Child("spec").Invalid(field.OmitValueType{}, err.Error())
+		return
+	}
+	if old == nil {
+		f.GenericMeta(d, check.ClusterScoped, func(name string, prefix bool) []string {
+			complaints := check.SubdomainName(name, prefix)
+			if name != d.Spec.Names.Plural+"."+d.Spec.Group {
+				complaints = append(complaints, `must be spec.names.plural+"."+spec.group`)
+			}
+			return complaints
+		})
+		addExceptMetadata(f, validation.ValidateCustomResourceDefinition(context.Background(), now))
+	} else {
+		f.MetaUpdate(d, old)
+		addExceptMetadata(f, validation.ValidateCustomResourceDefinitionUpdate(context.Background(), now, then))
+	}
+	if f.Count() == 0 {
+		refuseNewerRules(f, now, then)
+	}
+}
+
+func validateStatus(f check.Field, d, old Definition) {
+	f.MetaUpdate(d, old)
+	var status internal.CustomResourceDefinitionStatus
+	if err := apiextensionsv1.Convert_v1_CustomResourceDefinitionStatus_To_apiextensions_CustomResourceDefinitionStatus(&d.Status, &status, nil); err != nil {
+		f.Child("status").Invalid(field.OmitValueType{}, err.Error())
+	}
+	f.Add(validation.ValidateCustomResourceDefinitionStatus(&status, f.Child("status").Path())...)
+}
+
+// addExceptMetadata leaves out the library's general rules for metadata, which are newer than ours.
+func addExceptMetadata(f check.Field, errs field.ErrorList) {
+	f.Add(slices.DeleteFunc(errs, func(err *field.Error) bool {
+		return strings.HasPrefix(err.Field, "metadata.") && !strings.Contains(err.Field, apiextensionsv1.KubeAPIApprovedAnnotation)
+	})...)
+}
+
+// eachSchema visits every node of a definition's schemas, with the path by which errors name it.
+func eachSchema(d *internal.CustomResourceDefinition, visit func(path func() *field.Path, node *internal.JSONSchemaProps, root bool)) {
+	var walk func(path func() *field.Path, node *internal.JSONSchemaProps, root bool)
+	walk = func(path func() *field.Path, node *internal.JSONSchemaProps, root bool) {
+		visit(path, node, root)
+		for name, property := range node.Properties {
+			walk(func() *field.Path { return path().Child("properties").Key(name) }, &property, false)
+		}
+		if node.Items != nil && node.Items.Schema != nil {
+			walk(func() *field.Path { return path().Child("items") }, node.Items.Schema, false)
+		}
+		if node.AdditionalProperties != nil && node.AdditionalProperties.Schema != nil {
+			walk(func() *field.Path { return path().Child("additionalProperties") }, node.AdditionalProperties.Schema, false)
+		}
+	}
+	start := func(path *field.Path, schema *internal.CustomResourceValidation) {
+		if schema != nil && schema.OpenAPIV3Schema != nil {
+			walk(func() *field.Path { return path.Child("openAPIV3Schema") }, schema.OpenAPIV3Schema, true)
+		}
+	}
+	start(field.NewPath("spec", "validation"), d.Spec.Validation)
+	for i, v := range d.Spec.Versions {
+		start(field.NewPath("spec", "versions").Index(i).Child("schema"), v.Schema)
+	}
+}
+
+// newerFunctions finds the rules that may use what the library's environment has and Compatibility lacks.
+var newerFunctions = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(slice|flatten|sort|sortBy|distinct|reverse|range)\s*\(`)
+})
+
+// refuseNewerRules compiles such rules again, in the older environment. then may be nil; its rules are let be.
+func refuseNewerRules(f check.Field, now, then *internal.CustomResourceDefinition) {
+	known := map[string]bool{}
+	if then != nil {
+		eachSchema(then, func(_ func() *field.Path, node *internal.JSONSchemaProps, _ bool) {
+			for _, rule := range node.XValidations {
+				known[rule.Rule], known[rule.MessageExpression] = true, true
+			}
+		})
+	}
+	suspect := func(expression string) bool { return !known[expression] && newerFunctions().MatchString(expression) }
+	eachSchema(now, func(path func() *field.Path, node *internal.JSONSchemaProps, root bool) {
+		if !slices.ContainsFunc(node.XValidations, func(rule internal.ValidationRule) bool {
+			return suspect(rule.Rule) || suspect(rule.MessageExpression)
+		}) {
+			return
+		}
+		s, err := structural.NewStructural(node)
+		if err != nil {
+			return // the library has accepted it, so it cannot happen
+		}
+		results, _ := cel.Compile(s, model.SchemaDeclType(s, root || s.XEmbeddedResource), celconfig.PerCallLimit,
+			environment.MustBaseEnvSet(Compatibility()), cel.NewExpressionsEnvLoader())
+		for i, result := range results {
+			rule, at := node.XValidations[i], path().Child("x-kubernetes-validations").Index(i)
+			if result.Error != nil && suspect(rule.Rule) {
+				f.Add(field.Invalid(at.Child("rule"), rule, result.Error.Detail))
+			}
+			if result.MessageExpressionError != nil && suspect(rule.MessageExpression) {
+				f.Add(field.Invalid(at.Child("messageExpression"), rule, result.MessageExpressionError.Detail))
+			}
+		}
+	})
+}
+
+// warnOfFormats names the string formats that nothing checks, unless old had them too.
+func warnOfFormats(d, old Definition) (warnings []string) {
+	known := unrecognizedFormats(old)
+	for _, format := range unrecognizedFormats(d) {
+		if !slices.Contains(known, format) {
+			warnings = append(warnings, fmt.Sprintf("unrecognized format %q", format))
+		}
+	}
+	return warnings
+}
+
+func unrecognizedFormats(d Definition) (formats []string) {
+	if d == nil {
+		return nil
+	}
+	var walk func(node *apiextensionsv1.JSONSchemaProps)
+	walk = func(node *apiextensionsv1.JSONSchemaProps) {
+		if node.Format != "" && node.Type == "string" {
+			only := &spec.Schema{SchemaProps: spec.SchemaProps{Type: []string{node.Type}, Format: node.Format}}
+			formats = append(formats, instancevalidation.GetUnrecognizedFormats(only, Compatibility())...)
+		}
+		for _, property := range node.Properties {
+			walk(&property)
+		}
+		if node.Items != nil && node.Items.Schema != nil {
+			walk(node.Items.Schema)
+		}
+		if node.AdditionalProperties != nil && node.AdditionalProperties.Schema != nil {
+			walk(node.AdditionalProperties.Schema)
+		}
+	}
+	for _, v := range d.Spec.Versions {
+		if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
+			walk(v.Schema.OpenAPIV3Schema)
+		}
+	}
+	return formats
+}
+
+// InternalSchema returns a version's schema in the form that the library compiles, or nil if it has none.
+func InternalSchema(given *apiextensionsv1.CustomResourceValidation) (*internal.JSONSchemaProps, error) {
+	if given == nil || given.OpenAPIV3Schema == nil {
+		return nil, nil
+	}
+	schema := &internal.JSONSchemaProps{}
+	return schema, apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(given.OpenAPIV3Schema, schema, nil)
+}

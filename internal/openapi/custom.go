@@ -1,0 +1,92 @@
+package openapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+)
+
+// This file handles the kinds that bring their own schemas.
+
+const conventions = "More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md"
+
+type kindJSON struct {
+	Group   string `json:"group"`
+	Version string `json:"version"`
+	Kind    string `json:"kind"`
+}
+
+func customName(gvk schema.GroupVersionKind) string {
+	labels := strings.Split(gvk.Group, ".")
+	slices.Reverse(labels)
+	return strings.Join(append(labels, gvk.Version, gvk.Kind), ".")
+}
+
+// withKind marks a schema, which is a JSON object that has members, as that of a kind.
+func withKind(text string, gvk schema.GroupVersionKind) string {
+	kind, _ := json.Marshal(kindJSON(gvk)) // strings always encode
+	return text[:len(text)-1] + `,"x-kubernetes-group-version-kind":[` + string(kind) + `]}`
+}
+
+// typeOf returns the name of a kind's schema, which it adds if it is the row's own, or its list's.
+func (r rowOutline) typeOf(gvk schema.GroupVersionKind) string {
+	main := r.row.Main()
+	if name, found := builtinType(gvk); found && (main.Schema == nil || gvk.Group != main.Body.Group) {
+		return name
+	}
+	name := customName(gvk)
+	if _, done := r.schemas[name]; done {
+		return name
+	}
+	text := `{"type":"object","x-kubernetes-preserve-unknown-fields":true}`
+	switch {
+	case gvk.Kind == main.ListKind:
+		r.define(name, withKind(r.listSchema(), gvk))
+		return name
+	case main.Schema == nil || gvk != main.Body:
+	case r.swagger:
+		r.include(metaTypes + "ObjectMeta")
+		text, r.inV2Form[name] = main.Schema.V2(), true
+	default:
+		text = main.Schema.V3()
+	}
+	r.define(name, withKind(text, gvk))
+	return name
+}
+
+func (r rowOutline) listSchema() string {
+	main, doc := r.row.Main(), metav1.TypeMeta{}.SwaggerDoc()
+	metadata := spec.Schema{}
+	metadata.AllOf = []spec.Schema{*spec.RefSchema(v3Refs + metaTypes + "ListMeta")}
+	list := (&spec.Schema{}).Typed("object", "").WithRequired("items").
+		WithDescription(main.ListKind+" is a list of "+main.Kind).
+		SetProperty("apiVersion", *spec.StringProperty().WithDescription(doc["apiVersion"])).
+		SetProperty("kind", *spec.StringProperty().WithDescription(doc["kind"])).
+		SetProperty("metadata", *metadata.WithDescription("Standard list metadata. " + conventions + "#types-kinds")).
+		SetProperty("items", *spec.ArrayProperty(spec.RefSchema(v3Refs + r.typeOf(main.Body))).
+			WithDescription("List of " + main.Plural + ". " + conventions))
+	text, _ := json.Marshal(list) // it holds only strings
+	return string(text)
+}
+
+// TypeConverterOf returns the converter for field tracking of a kind's versions, given their v3 schemas.
+func TypeConverterOf(versions map[schema.GroupVersionKind]string, preserveUnknownFields bool) (managedfields.TypeConverter, error) {
+	o := &outline{schemas: map[string]string{}}
+	for gvk, text := range versions {
+		o.define(customName(gvk), withKind(text, gvk))
+	}
+	models := map[string]*spec.Schema{}
+	for name, text := range o.schemas {
+		models[name] = &spec.Schema{}
+		if err := models[name].UnmarshalJSON([]byte(text)); err != nil {
+			return nil, fmt.Errorf("the schema of %s: %w", name, err)
+		}
+	}
+	return managedfields.NewTypeConverter(models, preserveUnknownFields)
+}
