@@ -29,6 +29,7 @@ func eraseKind[T Object](k Kind[T]) Kind[Object] {
 		RowOrder:       eraseCompare(k.RowOrder),
 		Source:         eraseSource(k.Source),
 	}
+	erased.GenerationSeesGated = k.GenerationSeesGated
 	if k.Consult != nil {
 		erased.Consult = func(f check.Field, req *Request, obj, old Object) { k.Consult(f, req, obj.(T), orNil[T](old)) }
 	}

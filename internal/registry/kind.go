@@ -32,6 +32,8 @@ type Kind[T Object] struct {
 	PrepareUpdate func(req *Request, obj, old T)
 	// Generation reports whether an update is a new generation. With it, objects begin at 1.
 	Generation func(obj, old T) bool
+	// GenerationSeesGated makes a change to a gated field a new generation, though the field is dropped.
+	GenerationSeesGated bool
 	// Consult makes the checks that need other objects. It runs before Validate and ValidateUpdate,
 	// a facet's too. old is nil on create.
 	Consult func(f check.Field, req *Request, obj, old T)

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -73,7 +72,7 @@ func (g *Registry) Patch(req *Request, patchType types.PatchType, patch []byte, 
 type textPatcher func(document, patch []byte) (patched []byte, objections []error, err error)
 
 func (g *Registry) patchText(req *Request, old Object, patch []byte, patcher textPatcher) (Object, error) {
-	document, err := json.Marshal(old)
+	document, err := apilevel.MarshalJSON(old)
 	if err != nil {
 		return nil, err
 	}

@@ -159,11 +159,12 @@ func (req *Request) settleVersion(r *Resource, obj Object, current *store.Entry)
 
 func (r *Resource) prepareUpdate(req *Request, obj, old Object) {
 	obj.SetGeneration(old.GetGeneration())
+	changed := r.rules.GenerationSeesGated && r.rules.Generation != nil && r.rules.Generation(obj, old)
 	apilevel.DropGated(obj, old)
 	if r.rules.PrepareUpdate != nil {
 		r.rules.PrepareUpdate(req, obj, old)
 	}
-	if r.rules.Generation != nil && r.rules.Generation(obj, old) {
+	if changed || r.rules.Generation != nil && r.rules.Generation(obj, old) {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 	keepSystemFields(obj, old)

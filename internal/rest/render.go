@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"github.com/keelson/keelson/internal/apilevel"
 	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/store"
@@ -140,7 +141,7 @@ func (d *renderer) encode(obj runtime.Object) ([]byte, error) {
 	if d.protobuf {
 		return obj.(codec.Message).Marshal()
 	}
-	return json.Marshal(obj)
+	return apilevel.MarshalJSON(obj)
 }
 
 // appendObject appends an item as it stands alone, naming its kind.

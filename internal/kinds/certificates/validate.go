@@ -154,7 +154,7 @@ func validateConditions(f check.Field, r, old signingRequest) {
 		repeated := seen[c.Type]
 		seen[c.Type] = true
 		if decision && seen[approved] && seen[denied] && !(stored[approved] && stored[denied]) {
-			kind.Invalid(c.Type, "Approved and Denied conditions are mutually exclusive")
+			f.Invalid(c.Type, "Approved and Denied conditions are mutually exclusive")
 		}
 		if repeated && !mayRepeat {
 			kind.Duplicate(c.Type)
@@ -165,26 +165,21 @@ func validateConditions(f check.Field, r, old signingRequest) {
 func validateUpdate(f check.Field, r, old signingRequest) {
 	validate(f, r, old)
 	f.MetaUpdate(r, old)
-	forbidRemoval(f, r, old, approved, denied, failed)
+	for _, kind := range []conditionType{approved, denied, failed} {
+		if len(conditionsOf(r, kind)) < len(conditionsOf(old, kind)) {
+			f.Child("status", "conditions").Forbidden(fmt.Sprintf("updates may not remove a condition of type %q", kind))
+		}
+	}
 }
 
 func validateStatusUpdate(f check.Field, r, old signingRequest) {
 	validateUpdate(f, r, old)
 	for _, kind := range []conditionType{approved, denied} {
-		forbidRemoval(f, r, old, kind)
 		if len(conditionsOf(r, kind)) > len(conditionsOf(old, kind)) {
 			f.Child("status", "conditions").Forbidden(fmt.Sprintf("updates may not add a condition of type %q", kind))
 		}
 	}
 	if len(old.Status.Certificate) > 0 && !slices.Equal(r.Status.Certificate, old.Status.Certificate) {
 		f.Child("status", "certificate").Forbidden("updates may not modify existing certificate content")
-	}
-}
-
-func forbidRemoval(f check.Field, r, old signingRequest, kinds ...conditionType) {
-	for _, kind := range kinds {
-		if len(conditionsOf(r, kind)) < len(conditionsOf(old, kind)) {
-			f.Child("status", "conditions").Forbidden(fmt.Sprintf("updates may not remove a condition of type %q", kind))
-		}
 	}
 }

@@ -30,8 +30,6 @@ func validateConditions[C any](f check.Field, conditions []C, typeOf func(C) str
 			at.Duplicate(name)
 		}
 		seen[name] = true
-		if name == "" {
-			at.Required("must not be empty")
-		}
+		at.Present(name)
 	}
 }

@@ -31,12 +31,10 @@ func claims() *registry.Resource {
 				permitAdminResults(f, req, c, old)
 			}
 		},
-		Validate: func(f check.Field, c claim) {
-			f.Meta(c, check.Namespaced, check.SubdomainName)
-			fresh.validateClaimSpec(f.Child("spec"), c.Spec)
-		},
+		Validate: validateClaim,
 		ValidateUpdate: func(f check.Field, c, old claim) {
-			f.MetaUpdate(c, old)
+			validateClaim(f, c)
+			validateMetaUpdate(f, c, old)
 			f.Child("spec").ImmutableInternal(c.Spec, old.Spec)
 			stored.validateClaimSpec(f.Child("spec"), c.Spec)
 		},
@@ -45,9 +43,14 @@ func claims() *registry.Resource {
 			registry.Text("State", "A summary of the current state (allocated, pending, reserved, etc.).", claimState),
 		},
 		Facets: []registry.Facet[claim]{{
-			Name: "status", Prepare: prepareClaimStatus, Validate: validateClaimStatus, Untracked: []string{"metadata", "spec"},
+			Name: "status", Prepare: prepareClaimStatus, Validate: validateClaimStatus, Untracked: []string{"spec"},
 		}},
 	})
+}
+
+func validateClaim(f check.Field, c claim) {
+	f.Meta(c, check.Namespaced, check.SubdomainName)
+	fresh.validateClaimSpec(f.Child("spec"), c.Spec)
 }
 
 func claimTemplates() *registry.Resource {
@@ -67,8 +70,9 @@ func claimTemplates() *registry.Resource {
 			validateSpec(f, t, fresh)
 		},
 		ValidateUpdate: func(f check.Field, t, old claimTemplate) {
+			f.Meta(t, check.Namespaced, check.SubdomainName)
 			validateSpec(f, t, fresh)
-			f.MetaUpdate(t, old)
+			validateMetaUpdate(f, t, old)
 			f.Child("spec").ImmutableInternal(t.Spec, old.Spec)
 			validateSpec(f, t, stored)
 		},

@@ -56,12 +56,17 @@ func (a age) validateClaimSpec(f check.Field, spec resourcev1.ResourceClaimSpec)
 
 func (n requestNames) validateConstraint(f check.Field, constraint resourcev1.DeviceConstraint) {
 	n.validateReferences(f, constraint.Requests)
-	f = f.Child("matchAttribute")
-	if constraint.MatchAttribute == nil {
-		f.Required("")
-		return
+	switch {
+	case constraint.MatchAttribute != nil:
+		validateAttributeName(f.Child("matchAttribute"), string(*constraint.MatchAttribute))
+	case constraint.DistinctAttribute != nil: // which the reference keeps, though its gate is off
+		validateAttributeName(f.Child("distinctAttribute"), string(*constraint.DistinctAttribute))
+	default:
+		f.Child("matchAttribute").Required("")
 	}
-	name := string(*constraint.MatchAttribute)
+}
+
+func validateAttributeName(f check.Field, name string) {
 	validateQualifiedName(f, name)
 	if name != "" && !strings.Contains(name, "/") {
 		f.Invalid(name, "must include a domain")
@@ -71,19 +76,21 @@ func (n requestNames) validateConstraint(f check.Field, constraint resourcev1.De
 func (a age) validateRequest(f check.Field, request resourcev1.DeviceRequest) {
 	const choices = "exactly one of `exactly` or `firstAvailable` is required"
 	f.Child("name").DNSLabel(request.Name)
-	switch exactly, listed := request.Exactly, len(request.FirstAvailable) > 0; {
-	case exactly == nil && !listed:
+	exactly, listed := request.Exactly, len(request.FirstAvailable) > 0
+	if exactly == nil && !listed {
 		f.Required(choices)
-	case exactly != nil && listed:
+	} else if exactly != nil && listed {
 		f.Invalid(nil, choices+", but multiple fields are set")
-	case listed:
+	}
+	if listed {
 		distinct(f.Child("firstAvailable"), request.FirstAvailable, resourcev1.FirstAvailableDeviceRequestMaxSize, "name",
 			func(sub resourcev1.DeviceSubRequest) string { return sub.Name },
 			func(f check.Field, sub resourcev1.DeviceSubRequest) {
 				f.Child("name").DNSLabel(sub.Name)
 				a.validateDemand(f, sub)
 			})
-	default:
+	}
+	if exactly != nil {
 		a.validateDemand(f.Child("exactly"), resourcev1.DeviceSubRequest{
 			DeviceClassName: exactly.DeviceClassName, Selectors: exactly.Selectors,
 			AllocationMode: exactly.AllocationMode, Count: exactly.Count, Tolerations: exactly.Tolerations,

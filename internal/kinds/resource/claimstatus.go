@@ -8,16 +8,22 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// A deviceID names a device. Its fields are those that messages show.
+// A deviceID names a device, or a share of one.
 type deviceID struct{ Driver, Pool, Device, ShareID string }
 
+// MarshalJSON spells any device as messages do, which is without its names.
+func (deviceID) MarshalJSON() ([]byte, error) {
+	return []byte(`{"Driver":{},"Pool":{},"Device":{},"ShareID":{}}`), nil
+}
+
 func reportedDevice(s resourcev1.AllocatedDeviceStatus) deviceID {
-	return deviceID{Driver: s.Driver, Pool: s.Pool, Device: s.Device}
+	return deviceID{s.Driver, s.Pool, s.Device, ptr.Deref(s.ShareID, "")}
 }
 
 func (d deviceID) validate(f check.Field) {
@@ -36,7 +42,7 @@ func results(c claim) []resourcev1.DeviceRequestAllocationResult {
 func allocatedDevices(c claim) map[deviceID]bool {
 	devices := map[deviceID]bool{}
 	for _, result := range results(c) {
-		devices[deviceID{Driver: result.Driver, Pool: result.Pool, Device: result.Device}] = true
+		devices[deviceID{result.Driver, result.Pool, result.Device, string(ptr.Deref(result.ShareID, ""))}] = true
 	}
 	return devices
 }
@@ -49,10 +55,20 @@ func prepareClaimStatus(_ *registry.Request, c, old claim) {
 	c.Status.Devices = slices.DeleteFunc(c.Status.Devices, func(s resourcev1.AllocatedDeviceStatus) bool {
 		return before[reportedDevice(s)] && !after[reportedDevice(s)]
 	})
+	// Shares are gated off, but only after they have had their part in the above.
+	if slices.ContainsFunc(results(old), func(r resourcev1.DeviceRequestAllocationResult) bool { return r.ShareID != nil }) {
+		return
+	}
+	for i := range results(c) {
+		results(c)[i].ShareID = nil
+	}
+	for i := range c.Status.Devices {
+		c.Status.Devices[i].ShareID = nil
+	}
 }
 
 func validateClaimStatus(f check.Field, c, old claim) {
-	f.MetaUpdate(c, old)
+	validateMetaUpdate(f, c, old)
 	f = f.Child("status")
 	reserved := f.Child("reservedFor")
 	distinct(reserved, c.Status.ReservedFor, resourcev1.ResourceClaimReservedForMaxSize, "uid",

@@ -18,9 +18,16 @@ func Resources() []*registry.Resource {
 func define[T registry.Object](name, plural string, scope check.Scope, kind registry.Kind[T]) *registry.Resource {
 	kind.Names = registry.Names{GroupVersion: resourcev1.SchemeGroupVersion, Kind: name, Plural: plural, Namespaced: bool(scope)}
 	kind.Storage.Version = schema.GroupVersion{Group: resourcev1.GroupName, Version: "v1beta2"}
-	kind.Deletion.ReturnsObject = true
+	kind.Deletion.ReturnsObject, kind.GenerationSeesGated = true, true
 	kind.Columns = append(append([]registry.Column[T]{registry.NameColumn[T]()}, kind.Columns...), registry.AgeColumn[T]())
 	return registry.Define(kind)
+}
+
+func validateMetaUpdate(f check.Field, obj, old registry.Object) {
+	f.MetaUpdate(obj, old)
+	for i, finalizer := range obj.GetFinalizers() {
+		f.Child("metadata", "finalizers").Index(i).StandardFinalizer(finalizer)
+	}
 }
 
 type deviceClass = *resourcev1.DeviceClass
@@ -28,16 +35,19 @@ type deviceClass = *resourcev1.DeviceClass
 func deviceClasses() *registry.Resource {
 	return define("DeviceClass", "deviceclasses", check.ClusterScoped, registry.Kind[deviceClass]{
 		Generation: func(c, old deviceClass) bool { return !check.Equal(c.Spec, old.Spec) },
-		Validate: func(f check.Field, c deviceClass) {
-			f.Meta(c, check.ClusterScoped, check.SubdomainName)
-			validateClassSpec(f.Child("spec"), c.Spec, fresh, fresh)
-		},
+		Validate:   validateClass,
 		ValidateUpdate: func(f check.Field, c, old deviceClass) {
-			f.MetaUpdate(c, old)
+			validateClass(f, c)
+			validateMetaUpdate(f, c, old)
 			validateClassSpec(f.Child("spec"), c.Spec,
 				age(check.Equal(c.Spec.Selectors, old.Spec.Selectors)), age(check.Equal(c.Spec.Config, old.Spec.Config)))
 		},
 	})
+}
+
+func validateClass(f check.Field, c deviceClass) {
+	f.Meta(c, check.ClusterScoped, check.SubdomainName)
+	validateClassSpec(f.Child("spec"), c.Spec, fresh, fresh)
 }
 
 func validateClassSpec(f check.Field, spec resourcev1.DeviceClassSpec, selectors, config age) {

@@ -25,7 +25,7 @@ func resourceSlices() *registry.Resource {
 			validateSliceSpec(f.Child("spec"), &s.Spec, nil)
 		},
 		ValidateUpdate: func(f check.Field, s, old resourceSlice) {
-			f.MetaUpdate(s, old)
+			validateMetaUpdate(f, s, old)
 			validateSliceSpec(f.Child("spec"), &s.Spec, &old.Spec)
 		},
 		Fields:       []registry.Field[resourceSlice]{{Name: "spec.nodeName", Value: node}, {Name: "spec.driver", Value: driver}},

@@ -73,10 +73,9 @@ func eachNamed[V any](f check.Field, entries map[resourcev1.QualifiedName]V, val
 }
 
 func validateDriverName(f check.Field, name string) {
-	if f.Present(name) {
-		f.MaxLength(name, resourcev1.DriverNameMaxLength)
-		f.Problems(name, validation.IsDNS1123Subdomain(strings.ToLower(name)))
-	}
+	f.Present(name)
+	f.MaxLength(name, resourcev1.DriverNameMaxLength)
+	f.Problems(name, validation.IsDNS1123Subdomain(strings.ToLower(name)))
 }
 
 func validatePoolName(f check.Field, name string) {
@@ -122,7 +121,7 @@ func (a age) validateSelectors(f check.Field, selectors []resourcev1.DeviceSelec
 }
 
 func (a age) validateExpression(f check.Field, expression string) {
-	if !f.Present(expression) || !f.MaxLength(expression, resourcev1.CELSelectorExpressionMaxLength) {
+	if !f.MaxLength(expression, resourcev1.CELSelectorExpressionMaxLength) {
 		return
 	}
 	mode := environment.NewExpressions
@@ -163,7 +162,7 @@ func (a age) validateJSONObject(f check.Field, value runtime.RawExtension, limit
 	case decoded == nil:
 		f.Required("")
 	case !isObject:
-		f.Invalid(shown, "parameters must be a valid JSON object")
+		f.Invalid(shown, "must be a valid JSON object")
 	}
 }
 
