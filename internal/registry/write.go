@@ -27,7 +27,9 @@ func errTooLarge() error {
 // encode returns the bytes to store for obj.
 func encode(req *Request, obj Object) ([]byte, error) {
 	r := req.Resource.Main()
-	obj.SetSelfLink("")
+	if !req.DryRun {
+		obj.SetSelfLink("")
+	}
 	if r.Dynamic == nil {
 		// The reference defaults what it reads from its store. Doing so here means that reads need not.
 		r.Default(obj)

@@ -5,7 +5,6 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
@@ -126,7 +125,7 @@ func validateDeviceStatus(f check.Field, s resourcev1.AllocatedDeviceStatus, all
 		f.Invalid(id, "must be an allocated device in the claim")
 	}
 	f.Child("conditions").MaxItems(len(s.Conditions), resourcev1.AllocatedDeviceStatusMaxConditions)
-	f.Add(metavalidation.ValidateConditions(s.Conditions, f.Child("conditions").Path())...)
+	f.Child("conditions").Conditions(s.Conditions)
 	if s.Data != nil && len(s.Data.Raw) > 0 {
 		fresh.validateJSONObject(f.Child("data"), *s.Data, resourcev1.AllocatedDeviceStatusDataMaxLength)
 	}
