@@ -156,8 +156,8 @@ func validateVolumeClaimStatus(f check.Field, c, old volumeClaim) {
 		volume.ValidateAmount(status.Child("capacity").Key(string(name)), amount)
 	}
 	for name, amount := range c.Status.AllocatedResources {
-		if at := status.Child("allocatedResources").Key(string(name)); validateClaimedResource(at, name) {
-			volume.ValidateAmount(at, amount)
+		if at := status.Child("allocatedResources"); validateClaimedResource(at, name) {
+			volume.ValidateAmount(at.Key(string(name)), amount)
 		}
 	}
 	for name, state := range c.Status.AllocatedResourceStatuses {

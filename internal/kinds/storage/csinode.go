@@ -1,15 +1,47 @@
 package storage
 
 import (
+	"errors"
+
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/kinds/volume"
 	"github.com/keelson/keelson/internal/registry"
 )
 
-type csiNode = *storagev1.CSINode
+// CSINode is the kind as 1.34 has it. That of k8s.io/api has a newer status, which its JSON cannot leave out.
+type CSINode struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              storagev1.CSINodeSpec `json:"spec"`
+}
+
+// DeepCopyObject implements runtime.Object.
+func (n *CSINode) DeepCopyObject() runtime.Object {
+	return &CSINode{n.TypeMeta, *n.ObjectMeta.DeepCopy(), *n.Spec.DeepCopy()}
+}
+
+// Marshal returns the object's protobuf.
+func (n *CSINode) Marshal() ([]byte, error) {
+	meta, metaErr := n.ObjectMeta.Marshal()
+	spec, specErr := n.Spec.Marshal()
+	return codec.AppendField(codec.AppendField(nil, 1, meta), 2, spec), errors.Join(metaErr, specErr)
+}
+
+// Unmarshal reads the object's protobuf.
+func (n *CSINode) Unmarshal(data []byte) error {
+	var whole storagev1.CSINode
+	err := whole.Unmarshal(data)
+	n.ObjectMeta, n.Spec = whole.ObjectMeta, whole.Spec
+	return err
+}
+
+type csiNode = *CSINode
 
 func csiNodes() *registry.Resource {
 	return registry.Define(registry.Kind[csiNode]{

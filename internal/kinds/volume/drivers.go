@@ -18,10 +18,9 @@ import (
 
 // ValidateDriverName checks the name of a CSI driver, in which case does not matter.
 func ValidateDriverName(f check.Field, name string) {
-	if f.Present(name) {
-		f.MaxLength(name, 63)
-		f.Problems(name, validation.IsDNS1123Subdomain(strings.ToLower(name)))
-	}
+	f.Present(name)
+	f.MaxLength(name, 63)
+	f.Problems(name, validation.IsDNS1123Subdomain(strings.ToLower(name)))
 }
 
 // validateByte requires 0 to 255. The least that the error names is not always 0.
