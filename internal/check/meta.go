@@ -59,6 +59,14 @@ func (f Field) MetaUpdate(obj, old metav1.Object) {
 	f.Add(withOwnerErrors(apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, meta), obj, meta)...)
 }
 
+// StrictMetaUpdate is MetaUpdate with Meta's rule for finalizers.
+func (f Field) StrictMetaUpdate(obj, old metav1.Object) {
+	f.MetaUpdate(obj, old)
+	for i, finalizer := range obj.GetFinalizers() {
+		f.Child("metadata", "finalizers").Index(i).StandardFinalizer(finalizer)
+	}
+}
+
 // StandardFinalizer requires a finalizer that has a domain, or that Kubernetes defines.
 func (f Field) StandardFinalizer(name string) {
 	standard := name == "kubernetes" || name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents

@@ -1,8 +1,11 @@
 package check
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 )
 
@@ -48,4 +51,22 @@ func (f Field) TransportProtocol(protocol corev1.Protocol) {
 	if f.Present(string(protocol)) {
 		OneOf(f, protocol, corev1.ProtocolSCTP, corev1.ProtocolTCP, corev1.ProtocolUDP)
 	}
+}
+
+// WarnIP returns the warnings about an address in a form that only older fields accept.
+func WarnIP(path *field.Path, value string) []string {
+	return notYetInvalid(validation.GetWarningsForIP(path, value))
+}
+
+// WarnCIDR is WarnIP for a range.
+func WarnCIDR(path *field.Path, value string) []string {
+	return notYetInvalid(validation.GetWarningsForCIDR(path, value))
+}
+
+// notYetInvalid rewords the library's warnings for our API level, at which such forms still pass.
+func notYetInvalid(warnings []string) []string {
+	for i, warning := range warnings {
+		warnings[i] = strings.Replace(warning, " is invalid:", " will be considered invalid in a future Kubernetes release:", 1)
+	}
+	return warnings
 }

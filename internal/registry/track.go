@@ -69,7 +69,13 @@ func (g *Registry) track(req *Request, obj, old Object) (Object, error) {
 	if old == nil {
 		old = req.Resource.New()
 	}
-	return tracker.UpdateNoErrors(old, obj, req.manager()).(Object), nil
+	tracked, err := tracker.Update(old, obj, req.manager())
+	if err != nil {
+		// An object that does not fit its schema is still written, and loses its owners.
+		obj.SetManagedFields(nil)
+		return obj, nil
+	}
+	return tracked.(Object), nil
 }
 
 // manager returns the request's field manager, which defaults to the product in its User-Agent.

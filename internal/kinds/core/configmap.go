@@ -43,7 +43,7 @@ func validateConfigMap(f check.Field, c *corev1.ConfigMap) {
 }
 
 func validateConfigMapUpdate(f check.Field, c, old *corev1.ConfigMap) {
-	f.MetaUpdate(c, old)
+	f.StrictMetaUpdate(c, old)
 	if sealed(f, c.Immutable, old.Immutable) {
 		sealedField(f.Child("data"), c.Data, old.Data)
 		sealedField(f.Child("binaryData"), c.BinaryData, old.BinaryData)

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/check"
@@ -29,7 +28,7 @@ func endpoints() *registry.Resource {
 		},
 		Validate: validateEndpoints,
 		ValidateUpdate: func(f check.Field, e, old *corev1.Endpoints) {
-			f.MetaUpdate(e, old)
+			f.StrictMetaUpdate(e, old)
 			validateEndpoints(f, e)
 		},
 		Warn: warnEndpoints,
@@ -83,7 +82,7 @@ func warnEndpoints(e, _ *corev1.Endpoints) []string {
 	var warnings []string
 	warn := func(list *field.Path, addresses []corev1.EndpointAddress) {
 		for i, address := range addresses {
-			warnings = append(warnings, validation.GetWarningsForIP(list.Index(i).Child("ip"), address.IP)...)
+			warnings = append(warnings, check.WarnIP(list.Index(i).Child("ip"), address.IP)...)
 		}
 	}
 	for i, subset := range e.Subsets {

@@ -43,7 +43,7 @@ func namespaces() *registry.Resource {
 			Only:    []registry.Verb{registry.Update},
 			Prepare: func(_ *registry.Request, n, old *corev1.Namespace) { n.Status = old.Status },
 			Validate: func(f check.Field, n, old *corev1.Namespace) {
-				f.MetaUpdate(n, old)
+				f.StrictMetaUpdate(n, old)
 				for i, finalizer := range n.Spec.Finalizers {
 					validateNamespaceFinalizer(f.Child("spec", "finalizers").Index(i), finalizer)
 				}
@@ -92,11 +92,11 @@ func validateNamespaceFinalizer(f check.Field, finalizer corev1.FinalizerName) {
 
 func validateNamespaceUpdate(f check.Field, n, old *corev1.Namespace) {
 	validateNamespace(f, n)
-	f.MetaUpdate(n, old)
+	f.StrictMetaUpdate(n, old)
 }
 
 func validateNamespaceStatus(f check.Field, n, old *corev1.Namespace) {
-	f.MetaUpdate(n, old)
+	f.StrictMetaUpdate(n, old)
 	phase := f.Child("status", "Phase")
 	switch deleted := !n.DeletionTimestamp.IsZero(); {
 	case !deleted && n.Status.Phase != corev1.NamespaceActive:

@@ -114,7 +114,7 @@ func validateNode(f check.Field, n node) {
 }
 
 func validateNodeUpdate(f check.Field, n, old node) {
-	f.MetaUpdate(n, old)
+	f.StrictMetaUpdate(n, old)
 	validateNodeAnnotations(f.Child("metadata", "annotations"), n.Annotations)
 	validateNodeResources(f.Child("status"), n)
 	addresses := sets.New[corev1.NodeAddress]()
@@ -202,7 +202,7 @@ func warnNode(n, _ node) []string {
 		warnings = append(warnings, "spec.externalID: this field is deprecated, and is unused by Kubernetes")
 	}
 	for i, cidr := range n.Spec.PodCIDRs {
-		warnings = append(warnings, validation.GetWarningsForCIDR(field.NewPath("spec", "podCIDRs").Index(i), cidr)...)
+		warnings = append(warnings, check.WarnCIDR(field.NewPath("spec", "podCIDRs").Index(i), cidr)...)
 	}
 	return warnings
 }

@@ -66,7 +66,7 @@ func persistentVolumes() *registry.Resource {
 		Facets: []registry.Facet[persistentVolume]{{
 			Name:      "status",
 			Prepare:   preparePersistentVolumeStatus,
-			Validate:  func(f check.Field, v, old persistentVolume) { f.MetaUpdate(v, old) },
+			Validate:  func(f check.Field, v, old persistentVolume) { f.StrictMetaUpdate(v, old) },
 			Untracked: []string{"spec"},
 		}},
 	})
@@ -148,7 +148,6 @@ func warnPersistentVolume(v, _ persistentVolume) []string {
 		warnings = append(warnings, "spec.persistentVolumeReclaimPolicy: The Recycle reclaim policy is deprecated. "+
 			"Instead, the recommended approach is to use dynamic provisioning.")
 	}
-	warnings = append(warnings, volume.WarnFractionalBytes(field.NewPath("spec", "capacity"), s.Capacity)...)
 	if s.NodeAffinity != nil && s.NodeAffinity.Required != nil {
 		terms := field.NewPath("spec", "nodeAffinity", "required", "nodeSelectorTerms")
 		for i, term := range s.NodeAffinity.Required.NodeSelectorTerms {

@@ -98,7 +98,7 @@ func validateVolumeClaim(f check.Field, c volumeClaim, old *corev1.PersistentVol
 
 func validateVolumeClaimUpdate(f check.Field, c, old volumeClaim) {
 	validateVolumeClaim(f, c, &old.Spec)
-	f.MetaUpdate(c, old)
+	f.StrictMetaUpdate(c, old)
 	validateVolumeClaim(f, c, &old.Spec)
 
 	// What may change is made equal in these copies.
@@ -139,18 +139,16 @@ func allowClassAdoption(f check.Field, c, old volumeClaim, spec, was *corev1.Per
 	annotation, annotated := c.Annotations[key]
 	before, wasAnnotated := old.Annotations[key]
 	adopts := was.StorageClassName == nil && spec.StorageClassName != nil && (!wasAnnotated || *spec.StorageClassName == before)
-	if adopts && wasAnnotated && (!annotated || annotation == before) {
-		spec.StorageClassName = nil
-		return
-	}
-	f.Child("metadata", "annotations", key).Immutable(annotation, before)
 	if adopts {
-		was.StorageClassName = spec.StorageClassName
+		spec.StorageClassName = nil
+	}
+	if !adopts || annotated {
+		f.Child("metadata", "annotations", key).Immutable(annotation, before)
 	}
 }
 
 func validateVolumeClaimStatus(f check.Field, c, old volumeClaim) {
-	f.MetaUpdate(c, old)
+	f.StrictMetaUpdate(c, old)
 	status := f.Child("status")
 	for name, amount := range c.Status.Capacity {
 		volume.ValidateAmount(status.Child("capacity").Key(string(name)), amount)

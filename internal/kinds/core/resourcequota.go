@@ -28,7 +28,7 @@ func resourceQuotas() *registry.Resource {
 			validateQuotaSpec(f.Child("spec"), &q.Spec)
 		},
 		ValidateUpdate: func(f check.Field, q, old resourceQuota) {
-			f.MetaUpdate(q, old)
+			f.StrictMetaUpdate(q, old)
 			validateQuotaSpec(f.Child("spec"), &q.Spec)
 			if !sets.New(q.Spec.Scopes...).Equal(sets.New(old.Spec.Scopes...)) {
 				f.Child("spec", "scopes").Invalid(q.Spec.Scopes, "field is immutable")
@@ -49,7 +49,7 @@ func resourceQuotas() *registry.Resource {
 			Name:    "status",
 			Prepare: func(_ *registry.Request, q, old resourceQuota) { q.Spec = old.Spec },
 			Validate: func(f check.Field, q, old resourceQuota) {
-				f.MetaUpdate(q, old)
+				f.StrictMetaUpdate(q, old)
 				validateQuotaAmounts(f.Child("status", "hard"), q.Status.Hard)
 				validateQuotaAmounts(f.Child("status", "used"), q.Status.Used)
 			},

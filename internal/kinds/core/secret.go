@@ -91,7 +91,7 @@ func validateSecret(f check.Field, s *corev1.Secret) {
 }
 
 func validateSecretUpdate(f check.Field, s, old *corev1.Secret) {
-	f.MetaUpdate(s, old)
+	f.StrictMetaUpdate(s, old)
 	f.Child("type").Immutable(s.Type, old.Type)
 	if sealed(f, s.Immutable, old.Immutable) {
 		sealedField(f.Child("data"), s.Data, old.Data)

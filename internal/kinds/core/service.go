@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -204,13 +203,13 @@ func warnService(s, _ service) []string {
 		warnIf(len(spec.ExternalIPs) > 0, "spec.externalIPs is ignored for headless services")
 		warnIf(spec.SessionAffinity != corev1.ServiceAffinityNone, "spec.SessionAffinity is ignored for headless services")
 	} else {
-		warnEach("clusterIPs", spec.ClusterIPs, validation.GetWarningsForIP)
+		warnEach("clusterIPs", spec.ClusterIPs, check.WarnIP)
 	}
-	warnEach("externalIPs", spec.ExternalIPs, validation.GetWarningsForIP)
+	warnEach("externalIPs", spec.ExternalIPs, check.WarnIP)
 	if spec.LoadBalancerIP != "" {
-		warnings = append(warnings, validation.GetWarningsForIP(field.NewPath("spec", "loadBalancerIP"), spec.LoadBalancerIP)...)
+		warnings = append(warnings, check.WarnIP(field.NewPath("spec", "loadBalancerIP"), spec.LoadBalancerIP)...)
 	}
-	warnEach("loadBalancerSourceRanges", spec.LoadBalancerSourceRanges, validation.GetWarningsForCIDR)
+	warnEach("loadBalancerSourceRanges", spec.LoadBalancerSourceRanges, check.WarnCIDR)
 	warnIf(!hasClusterIP(s) && len(spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
 	warnIf(hasClusterIP(s) && spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`)
 	return warnings
@@ -220,7 +219,7 @@ func warnServiceStatus(s, _ service) []string {
 	var warnings []string
 	for i, point := range s.Status.LoadBalancer.Ingress {
 		if point.IP != "" {
-			warnings = append(warnings, validation.GetWarningsForIP(field.NewPath("status", "loadBalancer", "ingress").Index(i), point.IP)...)
+			warnings = append(warnings, check.WarnIP(field.NewPath("status", "loadBalancer", "ingress").Index(i), point.IP)...)
 		}
 	}
 	return warnings

@@ -175,7 +175,7 @@ func validateClusterIPs(f check.Field, s service) {
 			break
 		}
 		if family := spec.IPFamilies[i]; family == otherFamily(allocator.Family(address)) {
-			list.Index(i).Invalid(spec.ClusterIPs[i], fmt.Sprintf("expected an %s address as indicated by `ipFamilies[%d]`", family, i))
+			list.Index(i).Invalid(spec.ClusterIPs[i], fmt.Sprintf("expected an %s value as indicated by `ipFamilies[%d]`", family, i))
 		}
 	}
 }
@@ -237,7 +237,7 @@ func validateTrafficPolicies(f check.Field, s service) {
 }
 
 func validateServiceUpdate(f check.Field, s, old service) {
-	f.MetaUpdate(s, old)
+	f.StrictMetaUpdate(s, old)
 	spec := f.Child("spec")
 	if hasClusterIP(s) && hasClusterIP(old) {
 		if !isHeadless(s) || !isHeadless(old) {
@@ -281,7 +281,7 @@ func validateStackChange[S ~string](spec check.Field, s service, name string, va
 }
 
 func validateServiceStatus(f check.Field, s, old service) {
-	f.MetaUpdate(s, old)
+	f.StrictMetaUpdate(s, old)
 	list := f.Child("status", "loadBalancer", "ingress")
 	if len(s.Status.LoadBalancer.Ingress) > 0 && !isLoadBalancer(s) {
 		list.Forbidden("may only be used when `spec.type` is 'LoadBalancer'")

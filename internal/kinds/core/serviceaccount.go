@@ -15,7 +15,7 @@ func serviceAccounts() *registry.Resource {
 		PrepareUpdate: func(_ *registry.Request, a, _ *corev1.ServiceAccount) { keepOnlySecretNames(a) },
 		Validate:      validateServiceAccount,
 		ValidateUpdate: func(f check.Field, a, old *corev1.ServiceAccount) {
-			f.MetaUpdate(a, old)
+			f.StrictMetaUpdate(a, old)
 			validateServiceAccount(f, a)
 		},
 		Warn:     warnServiceAccount,

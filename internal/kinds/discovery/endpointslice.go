@@ -21,7 +21,6 @@ type slice = *discoveryv1.EndpointSlice
 
 // Resources returns the group's rows.
 func Resources() []*registry.Resource {
-	doc := discoveryv1.EndpointSlice{}.SwaggerDoc()
 	return []*registry.Resource{registry.Define(registry.Kind[slice]{
 		Names: registry.Names{
 			GroupVersion: discoveryv1.SchemeGroupVersion, Kind: "EndpointSlice", Plural: "endpointslices", Namespaced: true,
@@ -39,17 +38,17 @@ func Resources() []*registry.Resource {
 			}
 		},
 		Generation: func(s, old slice) bool { return s.Generation != old.Generation },
-		Validate:   validateSlice,
+		Validate:   func(f check.Field, s slice) { validateSlice(f, s, nil) },
 		ValidateUpdate: func(f check.Field, s, old slice) {
-			validateSlice(f, s)
+			validateSlice(f, s, old)
 			f.Child("addressType").Immutable(s.AddressType, old.AddressType)
 		},
 		Warn: warnSlice,
 		Columns: []registry.Column[slice]{
 			registry.NameColumn[slice](),
-			registry.Text("AddressType", doc["addressType"], func(s slice) string { return string(s.AddressType) }),
-			registry.Text("Ports", doc["ports"], slicePorts),
-			registry.Text("Endpoints", doc["endpoints"], sliceAddresses),
+			registry.Text("AddressType", addressTypeColumnDoc, func(s slice) string { return string(s.AddressType) }),
+			registry.Text("Ports", portsColumnDoc, slicePorts),
+			registry.Text("Endpoints", endpointsColumnDoc, sliceAddresses),
 			registry.AgeColumn[slice](),
 		},
 	})}
@@ -83,12 +82,13 @@ func dropTopology(s slice, old []discoveryv1.Endpoint) {
 	}
 }
 
-func validateSlice(f check.Field, s slice) {
+func validateSlice(f check.Field, s, old slice) {
 	f.Meta(s, check.Namespaced, check.SubdomainName)
 	if at := f.Child("addressType"); at.Present(string(s.AddressType)) {
 		check.OneOf(at, s.AddressType, discoveryv1.AddressTypeFQDN, discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6)
 	}
-	if endpoints := f.Child("endpoints"); endpoints.MaxItems(len(s.Endpoints), 1000) {
+	changed := old == nil || !check.Equal(s.Endpoints, old.Endpoints)
+	if endpoints := f.Child("endpoints"); changed && endpoints.MaxItems(len(s.Endpoints), 1000) {
 		for i := range s.Endpoints {
 			validateEndpoint(endpoints.Index(i), &s.Endpoints[i], s.AddressType)
 		}
@@ -181,19 +181,19 @@ func validatePorts(f check.Field, ports []discoveryv1.EndpointPort) {
 	}
 }
 
-func warnSlice(s, _ slice) []string {
-	if s.AddressType == discoveryv1.AddressTypeFQDN {
-		return []string{"spec.addressType: FQDN endpoints are deprecated"}
+func warnSlice(s, old slice) []string {
+	var warnings []string
+	if old == nil && s.AddressType == discoveryv1.AddressTypeFQDN {
+		warnings = append(warnings, "spec.addressType: FQDN endpoints are deprecated")
 	}
 	switch s.Labels[discoveryv1.LabelManagedBy] {
 	case "endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io":
-		return nil
+		return warnings
 	}
-	var warnings []string
 	for i, endpoint := range s.Endpoints {
 		for j, address := range endpoint.Addresses {
 			at := field.NewPath("endpoints").Index(i).Child("addresses").Index(j)
-			warnings = append(warnings, validation.GetWarningsForIP(at, address)...)
+			warnings = append(warnings, check.WarnIP(at, address)...)
 		}
 	}
 	return warnings
@@ -218,3 +218,13 @@ func sliceAddresses(s slice) string {
 	}
 	return cmp.Or(registry.Abridge(addresses), "<unset>")
 }
+
+const addressTypeColumnDoc = "addressType specifies the type of address carried by this EndpointSlice. All addresses in this slice must be the " +
+	"same type. This field is immutable after creation. The following address types are currently supported: * IPv4: " +
+	"Represents an IPv4 Address. * IPv6: Represents an IPv6 Address. * FQDN: Represents a Fully Qualified Domain Name."
+
+const portsColumnDoc = "ports specifies the list of network ports exposed by each endpoint in this slice. Each port must have a unique " +
+	"name. When ports is empty, it indicates that there are no defined ports. When a port is defined with a nil port " +
+	"value, it indicates \"all ports\". Each slice may include a maximum of 100 ports."
+
+const endpointsColumnDoc = "endpoints is a list of unique endpoints in this slice. Each slice may include a maximum of 1000 endpoints."

@@ -75,7 +75,7 @@ func validateSeries(f check.Field, series *corev1.EventSeries) {
 // validateStrictUpdate lets only the series change.
 func validateStrictUpdate(f check.Field, e, old coreEvent) {
 	validateShared(f, e, "reportingController")
-	f.MetaUpdate(e, old)
+	f.StrictMetaUpdate(e, old)
 	if !check.Equal(e.Series, old.Series) {
 		validateSeries(f.Child("series"), e.Series)
 	}

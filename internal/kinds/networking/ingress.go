@@ -30,7 +30,7 @@ func ingresses() *registry.Resource {
 		Generation:    func(i, old ingress) bool { return !check.Equal(i.Spec, old.Spec) },
 		Validate:      validateIngress,
 		ValidateUpdate: func(f check.Field, i, old ingress) {
-			f.MetaUpdate(i, old)
+			f.StrictMetaUpdate(i, old)
 			leniencyFor(old).validateSpec(f.Child("spec"), &i.Spec)
 		},
 		Warn:      warnIngress,
@@ -208,7 +208,7 @@ func warnIngress(i, old ingress) []string {
 }
 
 func validateIngressStatus(f check.Field, i, old ingress) {
-	f.MetaUpdate(i, old)
+	f.StrictMetaUpdate(i, old)
 	for n, point := range i.Status.LoadBalancer.Ingress {
 		at := f.Child("status", "loadBalancer", "ingress").Index(n)
 		if point.IP != "" {
@@ -225,8 +225,8 @@ func warnIngressStatus(i, _ ingress) []string {
 	var warnings []string
 	for n, point := range i.Status.LoadBalancer.Ingress {
 		if point.IP != "" {
-			at := field.NewPath("status", "loadBalancer", "ingress").Index(n).Child("ip")
-			warnings = append(warnings, validation.GetWarningsForIP(at, point.IP)...)
+			at := field.NewPath("status", "loadBalancer", "ingress").Index(n)
+			warnings = append(warnings, check.WarnIP(at, point.IP)...)
 		}
 	}
 	return warnings

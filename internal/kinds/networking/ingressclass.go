@@ -25,7 +25,7 @@ func ingressClasses() *registry.Resource {
 			validateIngressClassSpec(f.Child("spec"), c.Spec)
 		},
 		ValidateUpdate: func(f check.Field, c, old ingressClass) {
-			f.MetaUpdate(c, old)
+			f.StrictMetaUpdate(c, old)
 			validateIngressClassSpec(f.Child("spec"), c.Spec)
 			f.Child("spec", "controller").Immutable(c.Spec.Controller, old.Spec.Controller)
 		},

@@ -1,12 +1,13 @@
 package networking
 
 import (
-	"net/netip"
 	"strings"
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
@@ -20,26 +21,23 @@ func ipAddresses() *registry.Resource {
 		Validate: validateIPAddress,
 		ValidateUpdate: func(f check.Field, a, old ipAddress) {
 			validateIPAddress(f, a)
-			f.MetaUpdate(a, old)
+			f.StrictMetaUpdate(a, old)
 			f.Child("spec", "parentRef").ImmutableInternal(a.Spec.ParentRef, old.Spec.ParentRef)
 		},
 		Columns: []registry.Column[ipAddress]{
 			registry.NameColumn[ipAddress](),
-			registry.Text("ParentRef", networkingv1.IPAddressSpec{}.SwaggerDoc()["parentRef"], addressParent),
+			registry.Text("ParentRef", parentColumnDoc, addressParent),
 			registry.Timed("", "", func(a ipAddress, now time.Time) string { return registry.Age(a.CreationTimestamp.Time, now) }),
 		},
 	})
 }
 
 func canonicalIPName(name string, _ bool) []string {
-	address, err := netip.ParseAddr(name)
-	if err != nil {
-		return []string{err.Error()}
+	var complaints []string
+	for _, err := range validation.IsValidIP(field.NewPath("name"), name) {
+		complaints = append(complaints, err.Detail)
 	}
-	if address.String() != name {
-		return []string{"must be a canonical format IP address"}
-	}
-	return nil
+	return complaints
 }
 
 func validateIPAddress(f check.Field, a ipAddress) {
@@ -71,3 +69,5 @@ func addressParent(a ipAddress) string {
 	}
 	return text + "/" + parent.Name
 }
+
+const parentColumnDoc = "ParentRef references the resource that an IPAddress is attached to. An IPAddress must reference a parent object."

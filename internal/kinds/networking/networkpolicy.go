@@ -30,14 +30,17 @@ func networkPolicies() *registry.Resource {
 			validatePolicySpec(f.Child("spec"), p, selectorOptions{})
 		},
 		ValidateUpdate: func(f check.Field, p, old policy) {
-			f.MetaUpdate(p, old)
 			wasInvalid := len(metavalidation.ValidateLabelSelector(&old.Spec.PodSelector, selectorOptions{}, nil)) > 0
-			validatePolicySpec(f.Child("spec"), p, selectorOptions{AllowInvalidLabelValueInSelector: wasInvalid})
+			options := selectorOptions{AllowInvalidLabelValueInSelector: wasInvalid}
+			f.Meta(p, check.Namespaced, check.SubdomainName)
+			validatePolicySpec(f.Child("spec"), p, options)
+			f.StrictMetaUpdate(p, old)
+			validatePolicySpec(f.Child("spec"), p, options) // the reference reports each fault twice
 		},
 		Warn: warnPolicy,
 		Columns: []registry.Column[policy]{
 			registry.NameColumn[policy](),
-			registry.Text("Pod-Selector", networkingv1.NetworkPolicySpec{}.SwaggerDoc()["podSelector"],
+			registry.Text("Pod-Selector", podSelectorColumnDoc,
 				func(p policy) string { return metav1.FormatLabelSelector(&p.Spec.PodSelector) }),
 			registry.AgeColumn[policy](),
 		},
@@ -170,11 +173,16 @@ func warnPolicy(p, _ policy) []string {
 				continue
 			}
 			at := field.NewPath("spec", rule.direction).Index(rule.index).Child(rule.peersName).Index(i).Child("ipBlock")
-			warnings = append(warnings, validation.GetWarningsForCIDR(at.Child("cidr"), peer.IPBlock.CIDR)...)
+			warnings = append(warnings, check.WarnCIDR(at.Child("cidr"), peer.IPBlock.CIDR)...)
 			for j, except := range peer.IPBlock.Except {
-				warnings = append(warnings, validation.GetWarningsForCIDR(at.Child("except").Index(j), except)...)
+				warnings = append(warnings, check.WarnCIDR(at.Child("except").Index(j), except)...)
 			}
 		}
 	}
 	return warnings
 }
+
+const podSelectorColumnDoc = "Selects the pods to which this NetworkPolicy object applies.  The array of ingress rules is applied to any pods " +
+	"selected by this field. Multiple network policies can select the same set of pods.  In this case, the ingress rules" +
+	" for each are combined additively. This field is NOT optional and follows standard label selector semantics. An " +
+	"empty podSelector matches all pods in this namespace."

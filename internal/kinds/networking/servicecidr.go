@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	netutils "k8s.io/utils/net"
 
@@ -18,18 +19,19 @@ func serviceCIDRs() *registry.Resource {
 		Names:          names("ServiceCIDR", "servicecidrs", false),
 		Validate:       validateServiceCIDR,
 		ValidateUpdate: validateServiceCIDRUpdate,
-		Untracked:      []string{"status"},
 		Columns: []registry.Column[serviceCIDR]{
 			registry.NameColumn[serviceCIDR](),
-			registry.Text("CIDRs", networkingv1.ServiceCIDRSpec{}.SwaggerDoc()["cidrs"],
+			registry.Text("CIDRs", cidrsColumnDoc,
 				func(c serviceCIDR) string { return strings.Join(c.Spec.CIDRs, ",") }),
 			registry.AgeColumn[serviceCIDR](),
 		},
 		Facets: []registry.Facet[serviceCIDR]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, c, old serviceCIDR) { c.Spec = old.Spec },
-			Validate:  func(f check.Field, c, old serviceCIDR) { f.MetaUpdate(c, old) },
-			Untracked: []string{"spec"},
+			Name: "status",
+			Prepare: func(_ *registry.Request, c, old serviceCIDR) {
+				c.Spec = old.Spec
+				metav1.ResetObjectMetaForStatus(c, old)
+			},
+			Validate: func(f check.Field, c, old serviceCIDR) { f.StrictMetaUpdate(c, old) },
 		}},
 	})
 }
@@ -45,21 +47,21 @@ func validateCIDRs(f check.Field, spec networkingv1.ServiceCIDRSpec) {
 		f.Required("at least one CIDR required")
 		return
 	case count > 2:
-		f.Invalid(spec.CIDRs, "may only hold up to 2 values")
+		f.Invalid(check.Internal(spec), "may only hold up to 2 values")
 		return
 	}
+	before := f.Count()
 	for i, cidr := range spec.CIDRs {
 		f.Add(validation.IsValidCIDR(f.Index(i).Path(), cidr)...)
 	}
-	if dual, err := netutils.IsDualStackCIDRStrings(spec.CIDRs); len(spec.CIDRs) == 2 && (err != nil || !dual) {
-		f.Invalid(spec.CIDRs, "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
+	if dual, _ := netutils.IsDualStackCIDRStrings(spec.CIDRs); len(spec.CIDRs) == 2 && f.Count() == before && !dual {
+		f.Invalid(check.Internal(spec), "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
 	}
 }
 
 // validateServiceCIDRUpdate allows one change: a second family.
 func validateServiceCIDRUpdate(f check.Field, c, old serviceCIDR) {
-	validateServiceCIDR(f, c)
-	f.MetaUpdate(c, old)
+	f.StrictMetaUpdate(c, old)
 	f = f.Child("spec", "cidrs")
 	grown := len(old.Spec.CIDRs) == 1 && len(c.Spec.CIDRs) == 2
 	if !grown && len(c.Spec.CIDRs) != len(old.Spec.CIDRs) {
@@ -73,3 +75,6 @@ func validateServiceCIDRUpdate(f check.Field, c, old serviceCIDR) {
 		validateCIDRs(f, c.Spec)
 	}
 }
+
+const cidrsColumnDoc = "CIDRs defines the IP blocks in CIDR notation (e.g. \"192.168.0.0/24\" or \"2001:db8::/64\") from which to assign " +
+	"service cluster IPs. Max of two CIDRs is allowed, one of each IP family. This field is immutable."

@@ -45,7 +45,7 @@ func validateRuntimeClass(f check.Field, c runtimeClass) {
 	}
 	f.Child("scheduling", "nodeSelector").Labels(c.Scheduling.NodeSelector)
 	tolerations := f.Child("scheduling", "tolerations")
-	tolerations.Tolerations(c.Scheduling.Tolerations)
+	tolerations.Child("tolerations").Tolerations(c.Scheduling.Tolerations)
 	seen := map[corev1.Toleration]bool{}
 	for i, toleration := range c.Scheduling.Tolerations {
 		key := toleration

@@ -288,11 +288,11 @@ func describePort(p corev1.ContainerPort) string {
 func (w *warner) addresses() {
 	if config := w.spec.DNSConfig; config != nil {
 		for i, server := range config.Nameservers {
-			w.warnings = append(w.warnings, validation.GetWarningsForIP(field.NewPath(w.root+"spec.dnsConfig.nameservers").Index(i), server)...)
+			w.warnings = append(w.warnings, check.WarnIP(field.NewPath(w.root+"spec.dnsConfig.nameservers").Index(i), server)...)
 		}
 	}
 	for i, alias := range w.spec.HostAliases {
-		w.warnings = append(w.warnings, validation.GetWarningsForIP(field.NewPath(w.root+"spec.hostAliases").Index(i).Child("ip"), alias.IP)...)
+		w.warnings = append(w.warnings, check.WarnIP(field.NewPath(w.root+"spec.hostAliases").Index(i).Child("ip"), alias.IP)...)
 	}
 }
 

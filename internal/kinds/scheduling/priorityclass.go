@@ -108,7 +108,7 @@ func systemClassFault(c priorityClass) string {
 }
 
 func validatePriorityClassUpdate(f check.Field, c, old priorityClass) {
-	f.MetaUpdate(c, old)
+	f.StrictMetaUpdate(c, old)
 	if c.Value != old.Value {
 		f.Child("value").Forbidden("may not be changed in an update.")
 	}

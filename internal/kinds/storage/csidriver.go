@@ -35,7 +35,7 @@ func csiDrivers() *registry.Resource {
 			validateDriverSpec(f.Child("spec"), &d.Spec)
 		},
 		ValidateUpdate: func(f check.Field, d, old driver) {
-			f.MetaUpdate(d, old)
+			f.StrictMetaUpdate(d, old)
 			spec := f.Child("spec")
 			validateDriverSpec(spec, &d.Spec)
 			spec.Child("attachedRequired").Immutable(d.Spec.AttachRequired, old.Spec.AttachRequired)

@@ -39,7 +39,7 @@ func validateCapacity(f check.Field, c capacity, options selectorOptions) {
 func validateCapacityUpdate(f check.Field, c, old capacity) {
 	wasInvalid := len(metavalidation.ValidateLabelSelector(old.NodeTopology, selectorOptions{}, nil)) > 0
 	validateCapacity(f, c, selectorOptions{AllowInvalidLabelValueInSelector: wasInvalid})
-	f.MetaUpdate(c, old)
+	f.StrictMetaUpdate(c, old)
 	f.Child("nodeTopology").Immutable(c.NodeTopology, old.NodeTopology)
 	f.Child("storageClassName").Immutable(c.StorageClassName, old.StorageClassName)
 }

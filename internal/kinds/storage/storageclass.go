@@ -37,7 +37,7 @@ func storageClasses() *registry.Resource {
 		Validate: validateStorageClass,
 		ValidateUpdate: func(f check.Field, c, old storageClass) {
 			validateStorageClass(f, c)
-			f.MetaUpdate(c, old)
+			f.StrictMetaUpdate(c, old)
 			frozen(f, "parameters", c.Parameters, old.Parameters)
 			frozen(f, "provisioner", c.Provisioner, old.Provisioner)
 			frozen(f, "reclaimPolicy", c.ReclaimPolicy, old.ReclaimPolicy)
@@ -75,7 +75,8 @@ func validateStorageClass(f check.Field, c storageClass) {
 	check.OneOf(f.Child("volumeBindingMode"), ptr.Deref(c.VolumeBindingMode, ""),
 		storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
 
-	seen := sets.New[string]()
+	// An empty term counts as a repeat.
+	seen := sets.New(validateTopologyTerm(f, nil))
 	for i, term := range c.AllowedTopologies {
 		at := f.Child("allowedTopologies").Index(i).Child("matchLabelExpressions")
 		meaning := validateTopologyTerm(at, term.MatchLabelExpressions)

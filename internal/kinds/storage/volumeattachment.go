@@ -95,6 +95,7 @@ func validateVolumeError(f check.Field, err *storagev1.VolumeError) {
 
 func validateAttachmentUpdate(f check.Field, a, old attachment) {
 	validateAttachment(f, a)
+	validateAttachment(f, a) // the reference reports each fault twice
 	if !check.Equal(a.Spec, old.Spec) {
 		f.Child("spec").Invalid(check.Internal(a.Spec), "field is immutable")
 	}

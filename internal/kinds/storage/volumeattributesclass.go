@@ -17,14 +17,14 @@ func volumeAttributesClasses() *registry.Resource {
 		Validate: validateAttributesClass,
 		ValidateUpdate: func(f check.Field, c, old attributesClass) {
 			validateAttributesClass(f, c)
-			f.MetaUpdate(c, old)
+			validateAttributesClass(f, c) // the reference reports each fault twice
 			frozen(f, "driverName", c.DriverName, old.DriverName)
 			frozen(f, "parameters", c.Parameters, old.Parameters)
 		},
 		Deletion: registry.Deletion[attributesClass]{ReturnsObject: true},
 		Columns: []registry.Column[attributesClass]{
 			registry.NameColumn[attributesClass](),
-			registry.Text("DriverName", storagev1.VolumeAttributesClass{}.SwaggerDoc()["driverName"],
+			registry.Text("DriverName", "Name of the CSI driver This field is immutable.",
 				func(c attributesClass) string { return c.DriverName }),
 			registry.AgeColumn[attributesClass](),
 		},

@@ -127,13 +127,13 @@ func validateDataSources(f check.Field, spec *corev1.PersistentVolumeClaimSpec, 
 // WarnClaimSpec returns the warnings about the claim's spec at path.
 func WarnClaimSpec(path *field.Path, spec *corev1.PersistentVolumeClaimSpec) []string {
 	return slices.Concat(
-		WarnFractionalBytes(path.Child("resources", "requests"), spec.Resources.Requests),
-		WarnFractionalBytes(path.Child("resources", "limits"), spec.Resources.Limits),
+		warnFractionalBytes(path.Child("resources", "requests"), spec.Resources.Requests),
+		warnFractionalBytes(path.Child("resources", "limits"), spec.Resources.Limits),
 	)
 }
 
-// WarnFractionalBytes warns if the storage in the list at path is not a whole number.
-func WarnFractionalBytes(path *field.Path, list corev1.ResourceList) []string {
+// warnFractionalBytes warns if the storage in the list at path is not a whole number.
+func warnFractionalBytes(path *field.Path, list corev1.ResourceList) []string {
 	size, found := list[corev1.ResourceStorage]
 	if !found || size.MilliValue()%1000 == 0 {
 		return nil

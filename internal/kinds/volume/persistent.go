@@ -140,9 +140,11 @@ func validatePersistentSource(f check.Field, name string, s *corev1.PersistentVo
 		}
 	})
 	offer(c, "fc", s.FC, validateFibreChannel)
-	offer(c, "flexVolume", s.FlexVolume, func(f check.Field, v *corev1.FlexPersistentVolumeSource) {
-		validateFlex(f, v.Driver, v.Options)
-	})
+	if v := s.FlexVolume; v != nil {
+		// This source alone is accepted beside an earlier one.
+		c.made = true
+		validateFlex(f.Child("flexVolume"), v.Driver, v.Options)
+	}
 	offer(c, "azureFile", s.AzureFile, func(f check.Field, v *corev1.AzureFilePersistentVolumeSource) {
 		validateAzureFile(f, v.SecretName, v.ShareName)
 		if v.SecretNamespace != nil {
