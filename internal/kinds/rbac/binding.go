@@ -11,19 +11,21 @@ import (
 )
 
 func roleBindings() *registry.Resource {
-	return bindings(names("RoleBinding", "rolebindings", check.Namespaced), rbacv1.RoleBinding{}.SwaggerDoc()["roleRef"],
+	return bindings(names("RoleBinding", "rolebindings", check.Namespaced),
+		"reference a Role in the current namespace or a ClusterRole",
 		func(b *rbacv1.RoleBinding) (*rbacv1.RoleRef, []rbacv1.Subject) { return &b.RoleRef, b.Subjects })
 }
 
 func clusterRoleBindings() *registry.Resource {
 	return bindings(names("ClusterRoleBinding", "clusterrolebindings", check.ClusterScoped),
-		rbacv1.ClusterRoleBinding{}.SwaggerDoc()["roleRef"],
+		"only reference a ClusterRole",
 		func(b *rbacv1.ClusterRoleBinding) (*rbacv1.RoleRef, []rbacv1.Subject) { return &b.RoleRef, b.Subjects })
 }
 
 // bindings defines either kind of binding, given how to reach its two parts.
-func bindings[T registry.Object](names registry.Names, roleDoc string, parts func(T) (*rbacv1.RoleRef, []rbacv1.Subject)) *registry.Resource {
+func bindings[T registry.Object](names registry.Names, reach string, parts func(T) (*rbacv1.RoleRef, []rbacv1.Subject)) *registry.Resource {
 	scope := check.Scope(names.Namespaced)
+	roleDoc := "RoleRef can " + reach + " in the global namespace. If the RoleRef cannot be resolved, the Authorizer must return an error."
 	role := func(b T) rbacv1.RoleRef {
 		ref, _ := parts(b)
 		return *ref
@@ -49,7 +51,7 @@ func bindings[T registry.Object](names registry.Names, roleDoc string, parts fun
 		Default:        func(b T) { defaultBinding(parts(b)) },
 		Validate:       validate,
 		ValidateUpdate: func(f check.Field, b, old T) {
-			validate(f, b)
+			twice(func() { validate(f, b) })
 			f.MetaUpdate(b, old)
 			if role(b) != role(old) {
 				f.Child("roleRef").Invalid(shownRoleRef(role(b)), "cannot change roleRef")

@@ -19,3 +19,9 @@ func names(kind, plural string, scope check.Scope) registry.Names {
 
 // validName asks the same of a prefix as of a whole name.
 func validName(name string, _ bool) []string { return check.PathSegmentName(name, false) }
+
+// twice runs the rules for a whole object on an update, where the reference lists each of their errors two times.
+func twice(rules func()) {
+	rules()
+	rules()
+}

@@ -19,7 +19,7 @@ func roles() *registry.Resource {
 		CreateOnUpdate: true,
 		Validate:       validate,
 		ValidateUpdate: func(f check.Field, r, old *rbacv1.Role) {
-			validate(f, r)
+			twice(func() { validate(f, r) })
 			f.MetaUpdate(r, old)
 		},
 	})
@@ -33,7 +33,7 @@ func clusterRoles() *registry.Resource {
 		ValidateUpdate: func(f check.Field, r, old *rbacv1.ClusterRole) {
 			storedBadly := old.AggregationRule != nil &&
 				len(check.Run(func(f check.Field) { validateAggregation(f, old.AggregationRule, false) })) > 0
-			validateClusterRole(f, r, storedBadly)
+			twice(func() { validateClusterRole(f, r, storedBadly) })
 			f.MetaUpdate(r, old)
 		},
 	})

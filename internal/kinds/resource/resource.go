@@ -18,7 +18,7 @@ func Resources() []*registry.Resource {
 func define[T registry.Object](name, plural string, scope check.Scope, kind registry.Kind[T]) *registry.Resource {
 	kind.Names = registry.Names{GroupVersion: resourcev1.SchemeGroupVersion, Kind: name, Plural: plural, Namespaced: bool(scope)}
 	kind.Storage.Version = schema.GroupVersion{Group: resourcev1.GroupName, Version: "v1beta2"}
-	kind.Deletion.ReturnsObject, kind.GenerationSeesGated = true, true
+	kind.Deletion.ReturnsObject = true
 	kind.Columns = append(append([]registry.Column[T]{registry.NameColumn[T]()}, kind.Columns...), registry.AgeColumn[T]())
 	return registry.Define(kind)
 }

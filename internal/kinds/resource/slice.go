@@ -18,8 +18,11 @@ func resourceSlices() *registry.Resource {
 	node := func(s resourceSlice) string { return ptr.Deref(s.Spec.NodeName, "") }
 	driver := func(s resourceSlice) string { return s.Spec.Driver }
 	specDoc := resourcev1.ResourceSliceSpec{}.SwaggerDoc()
+	// The linked library says a sentence more than the API level does.
+	driverDoc := strings.Replace(specDoc["driver"], " It should use only lower case characters.", "", 1)
 	return define("ResourceSlice", "resourceslices", check.ClusterScoped, registry.Kind[resourceSlice]{
-		Generation: func(s, old resourceSlice) bool { return !check.Equal(s.Spec, old.Spec) },
+		GenerationSeesGated: true,
+		Generation:          func(s, old resourceSlice) bool { return !check.Equal(s.Spec, old.Spec) },
 		Validate: func(f check.Field, s resourceSlice) {
 			f.Meta(s, check.ClusterScoped, check.SubdomainName)
 			validateSliceSpec(f.Child("spec"), &s.Spec, nil)
@@ -32,7 +35,7 @@ func resourceSlices() *registry.Resource {
 		UnknownField: "field label not supported for resource.k8s.io/v1, Kind=ResourceSlice: %s",
 		Columns: []registry.Column[resourceSlice]{
 			registry.Text("Node", specDoc["nodeName"], node),
-			registry.Text("Driver", specDoc["driver"], driver),
+			registry.Text("Driver", driverDoc, driver),
 			registry.Text("Pool", resourcev1.ResourcePool{}.SwaggerDoc()["name"], func(s resourceSlice) string { return s.Spec.Pool.Name }),
 		},
 	})
