@@ -94,15 +94,14 @@ func (r *resource) kind(i int) registry.Kind[object] {
 			},
 			Convert: r.convertOne, Advertised: r.advertised(), Retired: r.retired,
 		},
-		Default:        schema.fillDefaults,
-		Begin:          r.begin,
-		Generation:     changedBesidesMetadata,
-		Validate:       rules.validateCreate,
-		ValidateUpdate: rules.validateUpdate,
-		Warn:           warnOfFinalizers,
-		NeedsVersion:   true,
-		UnknownField:   "field label not supported: %s",
-		Columns:        columns(v.AdditionalPrinterColumns),
+		Default:      schema.fillDefaults,
+		Begin:        r.begin,
+		Generation:   changedBesidesMetadata,
+		Consult:      rules.validate,
+		Warn:         warnOfFinalizers,
+		NeedsVersion: true,
+		UnknownField: "field label not supported: %s",
+		Columns:      columns(v.AdditionalPrinterColumns),
 	}
 	for _, field := range v.SelectableFields {
 		kind.Fields = append(kind.Fields, registry.Field[object]{Name: strings.TrimPrefix(field.JSONPath, ".")})
@@ -116,7 +115,7 @@ func (r *resource) kind(i int) registry.Kind[object] {
 		kind.PrepareUpdate = func(_ *registry.Request, obj, old object) { copyStatus(obj, old) }
 		kind.Untracked = []string{"status"}
 		kind.Facets = []registry.Facet[object]{{
-			Name: "status", Prepare: keepAllButStatus, Validate: rules.validateStatus, Untracked: []string{"metadata", "spec"},
+			Name: "status", Prepare: keepAllButStatus, Untracked: []string{"metadata", "spec"},
 		}}
 	}
 	return kind

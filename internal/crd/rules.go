@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
@@ -16,8 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/common"
+	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
 )
 
 // rules validate the objects of one version. An update is ratcheted: what it leaves unchanged may stay invalid.
@@ -29,39 +32,8 @@ type rules struct {
 	scale *scale
 }
 
-func (r *rules) validateCreate(f check.Field, obj object) {
-	r.run(f, obj, nil, func(own check.Field, v *validators, _ *common.CorrelatedObject) {
-		own.GenericMeta(obj, r.scope, check.SubdomainName)
-		own.Add(validation.ValidateCustomResource(nil, obj.Object, v.whole)...)
-		r.scale.validateSpec(own, obj)
-		r.scale.validateStatus(own, obj)
-		r.validateEmbedded(own, obj)
-	})
-}
-
-func (r *rules) validateUpdate(f check.Field, obj, old object) {
-	r.run(f, obj, old, func(own check.Field, v *validators, pair *common.CorrelatedObject) {
-		own.MetaUpdate(obj, old)
-		own.Add(validation.ValidateCustomResourceUpdate(nil, obj.Object, old.Object, v.whole, validation.WithRatcheting(pair))...)
-		r.scale.validateSpec(own, obj)
-		r.scale.validateStatus(own, obj)
-		r.validateEmbedded(own, obj)
-	})
-}
-
-func (r *rules) validateStatus(f check.Field, obj, old object) {
-	r.run(f, obj, old, func(own check.Field, v *validators, pair *common.CorrelatedObject) {
-		own.MetaUpdate(obj, old)
-		if status, found := obj.Object["status"]; found && v.status != nil {
-			own.Add(validation.ValidateCustomResourceUpdate(own.Child("status").Path(), status, old.Object["status"], v.status,
-				validation.WithRatcheting(pair.Key("status")))...)
-		}
-		r.scale.validateStatus(own, obj)
-	})
-}
-
-// run checks the kind, then what byValues does, then list types and CEL rules. old is nil on create.
-func (r *rules) run(f check.Field, obj, old object, byValues func(check.Field, *validators, *common.CorrelatedObject)) {
+// validate checks a create, if old is nil, or an update of the object or its status.
+func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) {
 	v, err := r.schema.validators()
 	if err != nil {
 		f.Add(field.InternalError(nil, err))
@@ -76,8 +48,12 @@ func (r *rules) run(f check.Field, obj, old object, byValues func(check.Field, *
 		options = []cel.Option{cel.WithRatcheting(pair)}
 	}
 	errs := check.Run(func(own check.Field) {
-		if r.validateKind(own, obj); own.Count() == 0 {
-			byValues(own, v, pair)
+		switch r.validateKind(own, obj); {
+		case own.Count() > 0:
+		case req.Resource.Subresource == "status":
+			r.validateStatus(own, v, obj, old, pair)
+		default:
+			r.validateWhole(own, v, obj, old, pair)
 		}
 		if duplicates := listtype.ValidateListSetsAndMaps(nil, s, obj.Object); len(duplicates) > 0 &&
 			(old == nil || len(listtype.ValidateListSetsAndMaps(nil, s, old.Object)) == 0) {
@@ -90,10 +66,65 @@ func (r *rules) run(f check.Field, obj, old object, byValues func(check.Field, *
 		f.Add(field.Invalid(nil, nil,
 			"some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
 	default:
-		// The cost budget bounds how long this takes.
-		errs, _ := v.rules.Validate(context.Background(), nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
-		f.Add(errs...)
+		ctx := warning.WithWarningRecorder(req.Context, ratcheted{req.Notes})
+		broken, _ := v.rules.Validate(ctx, nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
+		for _, err := range broken {
+			if err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeDuplicate {
+				err.BadValue = ruledType(s, strings.TrimPrefix(err.Field, "<nil>"), s.Type)
+			}
+		}
+		f.Add(broken...)
 	}
+}
+
+func (r *rules) validateWhole(f check.Field, v *validators, obj, old object, pair *common.CorrelatedObject) {
+	if old == nil {
+		f.GenericMeta(obj, r.scope, check.SubdomainName)
+		f.Add(validation.ValidateCustomResource(nil, obj.Object, v.whole)...)
+	} else {
+		f.MetaUpdate(obj, old)
+		f.Add(validation.ValidateCustomResourceUpdate(nil, obj.Object, old.Object, v.whole, validation.WithRatcheting(pair))...)
+	}
+	r.scale.validateSpec(f, obj)
+	r.scale.validateStatus(f, obj)
+	f.Add(objectmeta.Validate(context.Background(), nil, obj.Object, r.schema.structure(), false)...)
+}
+
+func (r *rules) validateStatus(f check.Field, v *validators, obj, old object, pair *common.CorrelatedObject) {
+	f.MetaUpdate(obj, old)
+	if status, found := obj.Object["status"]; found && v.status != nil {
+		f.Add(validation.ValidateCustomResourceUpdate(f.Child("status").Path(), status, old.Object["status"], v.status,
+			validation.WithRatcheting(pair.Key("status")))...)
+	}
+	r.scale.validateStatus(f, obj)
+}
+
+// ratcheted passes on the broken rules that an update is forgiven, as warnings.
+type ratcheted struct{ notes *registry.Notes }
+
+func (r ratcheted) AddWarning(_, text string) { r.notes.Warn(text) }
+
+// ruledType returns the type of the last schema with rules along a field's path.
+// Our API level shows that as a broken rule's value, where the library shows the value itself.
+func ruledType(s *structural.Structural, path, last string) string {
+	if len(s.XValidations) > 0 {
+		last = s.Type
+	}
+	path = strings.TrimPrefix(path, ".")
+	if _, rest, indexed := strings.Cut(path, "]"); indexed && path[0] == '[' {
+		if s.Items != nil {
+			return ruledType(s.Items, rest, last)
+		}
+		if s.AdditionalProperties != nil && s.AdditionalProperties.Structural != nil {
+			return ruledType(s.AdditionalProperties.Structural, rest, last)
+		}
+	}
+	for name, property := range s.Properties {
+		if rest, found := strings.CutPrefix(path, name); found && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+			return ruledType(&property, rest, last)
+		}
+	}
+	return last
 }
 
 // breaksAssumptions reports whether an error voids what rules were compiled and costed for.
@@ -112,10 +143,6 @@ func (r *rules) validateKind(f check.Field, obj object) {
 	if apiVersion := r.kind.GroupVersion().String(); obj.GetAPIVersion() != apiVersion {
 		f.Child("apiVersion").Invalid(obj.GetAPIVersion(), "must be "+apiVersion)
 	}
-}
-
-func (r *rules) validateEmbedded(f check.Field, obj object) {
-	f.Add(objectmeta.Validate(context.Background(), nil, obj.Object, r.schema.structure(), false)...)
 }
 
 // warnOfFinalizers warns of new finalizers whose names could be anyone's. old is nil on create.

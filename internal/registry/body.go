@@ -77,7 +77,10 @@ func (g *Registry) wrongKind(r *Resource, given schema.GroupVersionKind) error {
 		return fmt.Errorf("converting (%s.%s) to (%s.%s): unknown conversion",
 			given.Version, given.Kind, cmp.Or(group, "core"), r.Body.Kind)
 	}
-	return runtime.NewNotRegisteredErrForKind("pkg/api/legacyscheme/scheme.go:30", given)
+	scheme := map[string]string{
+		"apiextensions.k8s.io": "pkg/apiserver/apiserver.go:55",
+	}[r.GroupVersion.Group]
+	return runtime.NewNotRegisteredErrForKind(cmp.Or(scheme, "pkg/api/legacyscheme/scheme.go:30"), given)
 }
 
 // judge does with unknown and duplicate fields what the request's fieldValidation asks.

@@ -199,12 +199,9 @@ func (g *Registry) apply(req *Request, old Object, patch []byte, force bool) (Ob
 		return nil, badRequest("error strict decoding YAML: error converting YAML to JSON: %v", duplicates)
 	}
 	obj := applied.(Object)
-	if old == nil {
-		if uid := obj.GetUID(); uid != "" {
-			return nil, req.conflict(fmt.Errorf(
-				"uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
-		}
-		wipeSystemFields(obj)
+	if uid := obj.GetUID(); old == nil && uid != "" {
+		return nil, req.conflict(fmt.Errorf(
+			"uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
 	}
 	return obj, nil
 }

@@ -60,7 +60,7 @@ func Resources() []*registry.Resource {
 			Name:      "status",
 			Prepare:   func(_ *registry.Request, d, old Definition) { d.Spec = old.Spec },
 			Validate:  validateStatus,
-			Untracked: []string{"spec"},
+			Untracked: []string{"metadata", "spec"},
 		}},
 	})}
 }

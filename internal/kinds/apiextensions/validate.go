@@ -51,6 +51,11 @@ func validate(f check.Field, d, old Definition) {
 		f.Child("spec").Invalid(field.OmitValueType{}, err.Error())
 		return
 	}
+	for _, converted := range []*internal.CustomResourceDefinition{now, then} {
+		if converted != nil {
+			eachRoot(converted, func(_ *field.Path, root *internal.JSONSchemaProps) { dropExamples(root) })
+		}
+	}
 	if old == nil {
 		f.GenericMeta(d, check.ClusterScoped, func(name string, prefix bool) []string {
 			complaints := check.SubdomainName(name, prefix)
@@ -83,32 +88,6 @@ func addExceptMetadata(f check.Field, errs field.ErrorList) {
 	f.Add(slices.DeleteFunc(errs, func(err *field.Error) bool {
 		return strings.HasPrefix(err.Field, "metadata.") && !strings.Contains(err.Field, apiextensionsv1.KubeAPIApprovedAnnotation)
 	})...)
-}
-
-// eachSchema visits every node of a definition's schemas, with the path by which errors name it.
-func eachSchema(d *internal.CustomResourceDefinition, visit func(path func() *field.Path, node *internal.JSONSchemaProps, root bool)) {
-	var walk func(path func() *field.Path, node *internal.JSONSchemaProps, root bool)
-	walk = func(path func() *field.Path, node *internal.JSONSchemaProps, root bool) {
-		visit(path, node, root)
-		for name, property := range node.Properties {
-			walk(func() *field.Path { return path().Child("properties").Key(name) }, &property, false)
-		}
-		if node.Items != nil && node.Items.Schema != nil {
-			walk(func() *field.Path { return path().Child("items") }, node.Items.Schema, false)
-		}
-		if node.AdditionalProperties != nil && node.AdditionalProperties.Schema != nil {
-			walk(func() *field.Path { return path().Child("additionalProperties") }, node.AdditionalProperties.Schema, false)
-		}
-	}
-	start := func(path *field.Path, schema *internal.CustomResourceValidation) {
-		if schema != nil && schema.OpenAPIV3Schema != nil {
-			walk(func() *field.Path { return path.Child("openAPIV3Schema") }, schema.OpenAPIV3Schema, true)
-		}
-	}
-	start(field.NewPath("spec", "validation"), d.Spec.Validation)
-	for i, v := range d.Spec.Versions {
-		start(field.NewPath("spec", "versions").Index(i).Child("schema"), v.Schema)
-	}
 }
 
 // newerFunctions finds the rules that may use what the library's environment has and Compatibility lacks.
@@ -188,13 +167,4 @@ func unrecognizedFormats(d Definition) (formats []string) {
 		}
 	}
 	return formats
-}
-
-// InternalSchema returns a version's schema in the form that the library compiles, or nil if it has none.
-func InternalSchema(given *apiextensionsv1.CustomResourceValidation) (*internal.JSONSchemaProps, error) {
-	if given == nil || given.OpenAPIV3Schema == nil {
-		return nil, nil
-	}
-	schema := &internal.JSONSchemaProps{}
-	return schema, apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(given.OpenAPIV3Schema, schema, nil)
 }

@@ -1,0 +1,73 @@
+package apiextensions
+
+import (
+	internal "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// eachSchema visits every node of a definition's schemas, with the path by which errors name it.
+func eachSchema(d *internal.CustomResourceDefinition, visit func(path func() *field.Path, node *internal.JSONSchemaProps, root bool)) {
+	var walk func(path func() *field.Path, node *internal.JSONSchemaProps, root bool)
+	walk = func(path func() *field.Path, node *internal.JSONSchemaProps, root bool) {
+		visit(path, node, root)
+		for name, property := range node.Properties {
+			walk(func() *field.Path { return path().Child("properties").Key(name) }, &property, false)
+		}
+		if node.Items != nil && node.Items.Schema != nil {
+			walk(func() *field.Path { return path().Child("items") }, node.Items.Schema, false)
+		}
+		if node.AdditionalProperties != nil && node.AdditionalProperties.Schema != nil {
+			walk(func() *field.Path { return path().Child("additionalProperties") }, node.AdditionalProperties.Schema, false)
+		}
+	}
+	eachRoot(d, func(path *field.Path, root *internal.JSONSchemaProps) {
+		walk(func() *field.Path { return path }, root, true)
+	})
+}
+
+func eachRoot(d *internal.CustomResourceDefinition, visit func(path *field.Path, root *internal.JSONSchemaProps)) {
+	start := func(path *field.Path, schema *internal.CustomResourceValidation) {
+		if schema != nil && schema.OpenAPIV3Schema != nil {
+			visit(path.Child("openAPIV3Schema"), schema.OpenAPIV3Schema)
+		}
+	}
+	start(field.NewPath("spec", "validation"), d.Spec.Validation)
+	for i, v := range d.Spec.Versions {
+		start(field.NewPath("spec", "versions").Index(i).Child("schema"), v.Schema)
+	}
+}
+
+// InternalSchema returns a version's schema in the form that the library compiles, or nil if it has none.
+func InternalSchema(given *apiextensionsv1.CustomResourceValidation) (*internal.JSONSchemaProps, error) {
+	if given == nil || given.OpenAPIV3Schema == nil {
+		return nil, nil
+	}
+	schema := &internal.JSONSchemaProps{}
+	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(given.OpenAPIV3Schema, schema, nil)
+	dropExamples(schema)
+	return schema, err
+}
+
+// dropExamples removes what the library judges and publishes, and our API level passes over.
+func dropExamples(node *internal.JSONSchemaProps) {
+	if node == nil {
+		return
+	}
+	node.Example, node.ExternalDocs = nil, nil
+	for name, property := range node.Properties {
+		dropExamples(&property)
+		node.Properties[name] = property
+	}
+	for _, choices := range [][]internal.JSONSchemaProps{node.AllOf, node.AnyOf, node.OneOf} {
+		for i := range choices {
+			dropExamples(&choices[i])
+		}
+	}
+	if dropExamples(node.Not); node.Items != nil {
+		dropExamples(node.Items.Schema)
+	}
+	if node.AdditionalProperties != nil {
+		dropExamples(node.AdditionalProperties.Schema)
+	}
+}
