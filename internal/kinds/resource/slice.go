@@ -18,8 +18,10 @@ func resourceSlices() *registry.Resource {
 	node := func(s resourceSlice) string { return ptr.Deref(s.Spec.NodeName, "") }
 	driver := func(s resourceSlice) string { return s.Spec.Driver }
 	specDoc := resourcev1.ResourceSliceSpec{}.SwaggerDoc()
-	// The linked library says a sentence more than the API level does.
+	// The linked library says a sentence more in each of these than the API level does.
 	driverDoc := strings.Replace(specDoc["driver"], " It should use only lower case characters.", "", 1)
+	poolDoc := strings.Replace(resourcev1.ResourcePool{}.SwaggerDoc()["name"],
+		" A field selector can be used to list only ResourceSlice objects belonging to a certain pool.", "", 1)
 	return define("ResourceSlice", "resourceslices", check.ClusterScoped, registry.Kind[resourceSlice]{
 		GenerationSeesGated: true,
 		Generation:          func(s, old resourceSlice) bool { return !check.Equal(s.Spec, old.Spec) },
@@ -36,7 +38,7 @@ func resourceSlices() *registry.Resource {
 		Columns: []registry.Column[resourceSlice]{
 			registry.Text("Node", specDoc["nodeName"], node),
 			registry.Text("Driver", driverDoc, driver),
-			registry.Text("Pool", resourcev1.ResourcePool{}.SwaggerDoc()["name"], func(s resourceSlice) string { return s.Spec.Pool.Name }),
+			registry.Text("Pool", poolDoc, func(s resourceSlice) string { return s.Spec.Pool.Name }),
 		},
 	})
 }
