@@ -24,7 +24,10 @@ func runtimeClass(config Config) Plugin {
 			}
 			var class *nodev1.RuntimeClass
 			if name := pod.Spec.RuntimeClassName; name != nil {
-				var err error
+				err := unusableName(*name)
+				if err != nil {
+					return err
+				}
 				if class, err = classes.Peek("", *name); err != nil {
 					return err
 				} else if class == nil {
@@ -38,6 +41,17 @@ func runtimeClass(config Config) Plugin {
 		}
 	}
 	return Plugin{Mutate: withClass(applyRuntimeClass), Validate: withClass(matchOverhead)}
+}
+
+// unusableName returns the error that the reference meets when it looks up a name that cannot be in a URL.
+func unusableName(name string) error {
+	if name == "" {
+		return errors.New("resource name may not be empty")
+	}
+	if complaints := check.PathSegmentName(name, false); len(complaints) > 0 {
+		return fmt.Errorf("invalid resource name %q: %v", name, complaints)
+	}
+	return nil
 }
 
 func applyRuntimeClass(spec *corev1.PodSpec, class *nodev1.RuntimeClass) error {

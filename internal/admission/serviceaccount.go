@@ -32,7 +32,7 @@ func serviceAccount(config Config) Plugin {
 		name := pod.Spec.ServiceAccountName
 		account, err := accounts.Peek(a.Namespace, name)
 		if account == nil {
-			err = cmp.Or(err, error(apierrors.NewNotFound(corev1.Resource("serviceaccount"), name)))
+			err = cmp.Or(err, unusableName(name), error(apierrors.NewNotFound(corev1.Resource("serviceaccount"), name)))
 			return nil, forbidden(a, fmt.Errorf("error looking up service account %s/%s: %w", a.Namespace, name, err))
 		}
 		return account, nil

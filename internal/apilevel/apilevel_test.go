@@ -62,11 +62,11 @@ func TestStripNewer(t *testing.T) {
 }
 
 func TestDropGatedKeepsWhatOldUses(t *testing.T) {
-	image := []corev1.Volume{{VolumeSource: corev1.VolumeSource{Image: &corev1.ImageVolumeSource{}}}}
-	pod := &corev1.Pod{Spec: corev1.PodSpec{HostnameOverride: ptr.To("new"), Volumes: image}}
+	rules := []corev1.Container{{RestartPolicyRules: []corev1.ContainerRestartRule{{}}}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{HostnameOverride: ptr.To("new"), Containers: rules}}
 	old := &corev1.Pod{Spec: corev1.PodSpec{HostnameOverride: ptr.To("old")}}
 	DropGated(pod, old)
-	if pod.Spec.HostnameOverride == nil || old.Spec.HostnameOverride == nil || pod.Spec.Volumes[0].Image != nil {
+	if pod.Spec.HostnameOverride == nil || old.Spec.HostnameOverride == nil || pod.Spec.Containers[0].RestartPolicyRules != nil {
 		t.Errorf("after an update: %v", pod.Spec)
 	}
 	DropGated(pod, nil)

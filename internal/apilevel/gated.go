@@ -30,7 +30,6 @@ func gatedFields() []gatedField {
 		gated[corev1.PodStatus]("ExtendedResourceClaimStatus", "DRAExtendedResource"),
 		gated[corev1.VolumeProjection]("ClusterTrustBundle", "ClusterTrustBundleProjection"),
 		gated[corev1.VolumeProjection]("PodCertificate", "PodCertificateRequest"),
-		gated[corev1.VolumeSource]("Image", "ImageVolume"),
 
 		gated[resourcev1.AllocationResult]("AllocationTimestamp", "DRADeviceBindingConditions"),
 		gated[resourcev1.Device]("AllNodes", "DRAPartitionableDevices"),

@@ -28,7 +28,7 @@ func controllerRevisions() *registry.Resource {
 			validateRevisionData(f.Child("data"), r.Data.Raw)
 		},
 		ValidateUpdate: func(f check.Field, r, old revision) {
-			f.MetaUpdate(r, old)
+			f.StrictMetaUpdate(r, old)
 			f.Meta(r, check.Namespaced, check.SubdomainName)
 			workload.Count(f, "revision", &r.Revision)
 			if !bytes.Equal(r.Data.Raw, old.Data.Raw) {

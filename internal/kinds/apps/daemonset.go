@@ -46,7 +46,7 @@ func (r rules) daemonSets() *registry.Resource {
 		},
 		ValidateUpdate: func(f check.Field, d, old daemonSet) {
 			f.Meta(d, check.Namespaced, check.SubdomainName)
-			f.MetaUpdate(d, old)
+			f.StrictMetaUpdate(d, old)
 			r.validateDaemonSetSpec(f.Child("spec"), &d.Spec, selection{old.Spec.Selector, &old.Spec.Template})
 			f.Child("spec", "selector").Immutable(d.Spec.Selector, old.Spec.Selector)
 		},
@@ -153,7 +153,7 @@ func validateDaemonSetStrategy(f check.Field, strategy appsv1.DaemonSetUpdateStr
 }
 
 func validateDaemonSetStatus(root check.Field, d, old daemonSet) {
-	root.MetaUpdate(d, old)
+	root.StrictMetaUpdate(d, old)
 	f, s := root.Child("status"), &d.Status
 	workload.Count(f, "currentNumberScheduled", &s.CurrentNumberScheduled)
 	workload.Count(f, "numberMisscheduled", &s.NumberMisscheduled)

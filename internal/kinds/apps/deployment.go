@@ -42,7 +42,7 @@ func (r rules) deployments() *registry.Resource {
 			r.validateDeploymentSpec(f.Child("spec"), d, selection{})
 		},
 		ValidateUpdate: func(f check.Field, d, old deployment) {
-			f.MetaUpdate(d, old)
+			f.StrictMetaUpdate(d, old)
 			r.validateDeploymentSpec(f.Child("spec"), d, selection{old.Spec.Selector, &old.Spec.Template})
 			f.Child("spec", "selector").Immutable(d.Spec.Selector, old.Spec.Selector)
 		},
@@ -135,7 +135,7 @@ func validateDeploymentStrategy(f check.Field, strategy appsv1.DeploymentStrateg
 }
 
 func validateDeploymentStatus(root check.Field, d, old deployment) {
-	root.MetaUpdate(d, old)
+	root.StrictMetaUpdate(d, old)
 	f, s := root.Child("status"), &d.Status
 	workload.Count(f, "observedGeneration", &s.ObservedGeneration)
 	workload.Count(f, "replicas", &s.Replicas)

@@ -39,7 +39,7 @@ func (r rules) replicaSets() *registry.Resource {
 		},
 		ValidateUpdate: func(f check.Field, s, old replicaSet) {
 			f.Meta(s, check.Namespaced, check.SubdomainName)
-			f.MetaUpdate(s, old)
+			f.StrictMetaUpdate(s, old)
 			r.validateReplicaSetSpec(f.Child("spec"), &s.Spec, selection{old.Spec.Selector, &old.Spec.Template})
 			f.Child("spec", "selector").Immutable(s.Spec.Selector, old.Spec.Selector)
 		},
@@ -67,7 +67,7 @@ func (r rules) replicaSets() *registry.Resource {
 			Name:    "status",
 			Prepare: func(_ *registry.Request, s, old replicaSet) { s.Spec = old.Spec },
 			Validate: func(f check.Field, s, old replicaSet) {
-				f.MetaUpdate(s, old)
+				f.StrictMetaUpdate(s, old)
 				workload.ReplicaCounts{
 					Replicas: s.Status.Replicas, FullyLabeled: s.Status.FullyLabeledReplicas, Ready: s.Status.ReadyReplicas,
 					Available: s.Status.AvailableReplicas, ObservedGeneration: s.Status.ObservedGeneration,

@@ -171,7 +171,7 @@ func validateStatefulSetStrategy(f check.Field, strategy appsv1.StatefulSetUpdat
 }
 
 func (r rules) validateStatefulSetUpdate(f check.Field, s, old statefulSet) {
-	f.MetaUpdate(s, old)
+	f.StrictMetaUpdate(s, old)
 	r.validateStatefulSetSpec(f.Child("spec"), &s.Spec, &old.Spec)
 	fixed := func(spec *appsv1.StatefulSetSpec) *appsv1.StatefulSetSpec {
 		return &appsv1.StatefulSetSpec{
@@ -214,6 +214,6 @@ func validateStatefulSetStatus(root check.Field, set, old statefulSet) {
 	workload.AtMost(f, "updatedReplicas", s.UpdatedReplicas, "status.replicas", s.Replicas)
 	workload.AtMost(f, "availableReplicas", s.AvailableReplicas, "status.replicas", s.Replicas)
 	workload.AtMost(f, "availableReplicas", s.AvailableReplicas, "status.readyReplicas", s.ReadyReplicas)
-	root.MetaUpdate(set, old)
+	root.StrictMetaUpdate(set, old)
 	keepsCollisions(f, s.CollisionCount, old.Status.CollisionCount)
 }

@@ -53,7 +53,7 @@ func kind[T registry.Object](version schema.GroupVersion, read func(T) autoscale
 			validateSpec(f.Child("spec"), &read(obj).Spec, nil)
 		},
 		ValidateUpdate: func(f check.Field, obj, old T) {
-			f.MetaUpdate(obj, old)
+			f.StrictMetaUpdate(obj, old)
 			validateSpec(f.Child("spec"), &read(obj).Spec, &read(old).Spec)
 		},
 		Untracked: []string{"status"},
@@ -62,7 +62,7 @@ func kind[T registry.Object](version schema.GroupVersion, read func(T) autoscale
 			Name:    "status",
 			Prepare: func(_ *registry.Request, obj, old T) { edit(obj, func(h autoscaler) { h.Spec = read(old).Spec }) },
 			Validate: func(f check.Field, obj, old T) {
-				f.MetaUpdate(obj, old)
+				f.StrictMetaUpdate(obj, old)
 				status := &read(obj).Status
 				workload.Count(f.Child("status"), "currentReplicas", &status.CurrentReplicas)
 				workload.Count(f.Child("status"), "desiredReplicas", &status.DesiredReplicas)

@@ -45,7 +45,7 @@ func (r rules) cronJobs() *registry.Resource {
 			}
 		},
 		ValidateUpdate: func(f check.Field, c, old cronJob) {
-			f.MetaUpdate(c, old)
+			f.StrictMetaUpdate(c, old)
 			r.validateCronJobSpec(f.Child("spec"), &c.Spec, &old.Spec)
 		},
 		Warn:      warnCronJob,
@@ -72,7 +72,7 @@ func (r rules) cronJobs() *registry.Resource {
 		Facets: []registry.Facet[cronJob]{{
 			Name:      "status",
 			Prepare:   func(_ *registry.Request, c, old cronJob) { c.Spec = old.Spec },
-			Validate:  func(f check.Field, c, old cronJob) { f.MetaUpdate(c, old) },
+			Validate:  func(f check.Field, c, old cronJob) { f.StrictMetaUpdate(c, old) },
 			Untracked: []string{"spec"},
 		}},
 	})

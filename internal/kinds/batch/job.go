@@ -175,7 +175,7 @@ func (r rules) validateSelectedSpec(f check.Field, j, old job) {
 
 func (r rules) validateJobUpdate(root check.Field, j, old job) {
 	r.validateJob(root, j, old)
-	root.MetaUpdate(j, old)
+	root.StrictMetaUpdate(j, old)
 	f, spec := root.Child("spec"), &j.Spec
 	r.validateSelectedSpec(f, j, old)
 	switch completions := f.Child("completions"); {

@@ -15,7 +15,7 @@ import (
 // Most rules of a job's status apply only when one of the values that they concern has
 // changed, so that a controller can go on with a status that an older server accepted.
 func validateJobStatus(root check.Field, j, old job) {
-	root.MetaUpdate(j, old)
+	root.StrictMetaUpdate(j, old)
 	f, s := root.Child("status"), &j.Status
 	workload.Count(f, "active", &s.Active)
 	workload.Count(f, "succeeded", &s.Succeeded)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,8 +65,9 @@ func pods(config Config) *registry.Resource {
 
 func podSpecChanged(p, old pod) bool { return !workload.Same(&p.Spec, &old.Spec) }
 
-func preparePod(_ *registry.Request, p pod) {
-	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: podspec.QOSClass(&p.Spec)}
+func preparePod(req *registry.Request, p pod) {
+	// The reference believes a class that the client has filled in.
+	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: cmp.Or(p.Status.QOSClass, podspec.QOSClass(&p.Spec))}
 	if len(p.Spec.SchedulingGates) > 0 {
 		p.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(),
@@ -74,7 +76,7 @@ func preparePod(_ *registry.Request, p pod) {
 	}
 	podspec.DropGated(&p.Spec, nil)
 	podspec.MergeLabelKeys(p)
-	podspec.AdoptAppArmorAnnotations(p)
+	req.Notes.Warn(podspec.AdoptAppArmorAnnotations(p)...)
 }
 
 // warnPod is silent about updates, since little of what it warns about can be changed.

@@ -46,7 +46,7 @@ func (r podRules) validateEphemeralContainers(f check.Field, p, old pod) {
 		f.Child("").Forbidden("static pods do not support ephemeral containers")
 		return
 	}
-	f.MetaUpdate(p, old)
+	f.StrictMetaUpdate(p, old)
 	r.Pod(f, p, old)
 	validatePodAnnotationUpdate(f, p, old)
 	current := map[string]*corev1.EphemeralContainer{}
@@ -95,7 +95,7 @@ func (r podRules) validateResize(f check.Field, p, old pod) {
 		f.Child("").Forbidden(sort + " cannot be resized")
 		return
 	}
-	f.MetaUpdate(p, old)
+	f.StrictMetaUpdate(p, old)
 	r.Pod(f, p, old)
 	spec := f.Child("spec")
 	if podspec.QOSClass(&p.Spec) != cmp.Or(old.Status.QOSClass, podspec.QOSClass(&old.Spec)) {

@@ -65,7 +65,7 @@ func preparePodStatus(_ *registry.Request, p, old pod) {
 }
 
 func validatePodStatus(root check.Field, p, old pod) {
-	root.MetaUpdate(p, old)
+	root.StrictMetaUpdate(p, old)
 	validatePodAnnotationUpdate(root, p, old)
 	f, s := root.Child("status"), &p.Status
 	for i, condition := range s.Conditions {

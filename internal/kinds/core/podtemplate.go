@@ -26,7 +26,7 @@ func podTemplates(config Config) *registry.Resource {
 			rules.Template(f.Child("template"), &t.Template, nil)
 		},
 		ValidateUpdate: func(f check.Field, t, old podTemplate) {
-			f.MetaUpdate(t, old)
+			f.StrictMetaUpdate(t, old)
 			rules.Template(f.Child("template"), &t.Template, &old.Template)
 		},
 		Warn: func(t, old podTemplate) []string {

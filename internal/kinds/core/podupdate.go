@@ -21,7 +21,7 @@ const podFieldsAreFixed = "pod updates may not change fields other than `spec.co
 	"`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)\n"
 
 func (r podRules) validateUpdate(f check.Field, p, old pod) {
-	f.MetaUpdate(p, old)
+	f.StrictMetaUpdate(p, old)
 	r.Pod(f, p, old)
 	validatePodAnnotationUpdate(f, p, old)
 	if !podSpecChanged(p, old) {

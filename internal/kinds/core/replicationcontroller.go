@@ -47,7 +47,7 @@ func replicationControllers(config Config) *registry.Resource {
 			// The reference reports what is wrong with the spec twice.
 			f.Meta(c, check.Namespaced, check.SubdomainName)
 			r.validateControllerSpec(f.Child("spec"), &c.Spec, old.Spec.Template)
-			f.MetaUpdate(c, old)
+			f.StrictMetaUpdate(c, old)
 			r.validateControllerSpec(f.Child("spec"), &c.Spec, old.Spec.Template)
 		},
 		Warn:      warnReplicationController,
@@ -70,7 +70,7 @@ func replicationControllers(config Config) *registry.Resource {
 			Name:    "status",
 			Prepare: func(_ *registry.Request, c, old rc) { c.Spec = old.Spec },
 			Validate: func(f check.Field, c, old rc) {
-				f.MetaUpdate(c, old)
+				f.StrictMetaUpdate(c, old)
 				workload.ReplicaCounts{
 					Replicas: c.Status.Replicas, FullyLabeled: c.Status.FullyLabeledReplicas, Ready: c.Status.ReadyReplicas,
 					Available: c.Status.AvailableReplicas, ObservedGeneration: c.Status.ObservedGeneration,

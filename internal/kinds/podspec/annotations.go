@@ -17,7 +17,10 @@ import (
 // AppArmorPrefix, followed by a container's name, is the annotation that came before appArmorProfile.
 const AppArmorPrefix = corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix
 
-const localProfile = "localhost/"
+const (
+	localProfile     = "localhost/"
+	useAppArmorField = `deprecated since v1.30; use the "appArmorProfile" field instead`
+)
 
 // annotations validates those that Kubernetes gives a meaning on pods.
 func (v *validator) annotations(f check.Field) {
@@ -102,10 +105,10 @@ func ownAppArmor(c *corev1.Container) *corev1.AppArmorProfile {
 	return c.SecurityContext.AppArmorProfile
 }
 
-// AdoptAppArmorAnnotations copies a new pod's valid AppArmor annotations to the containers that have no profile.
-func AdoptAppArmorAnnotations(pod *corev1.Pod) {
+// AdoptAppArmorAnnotations copies a new pod's valid AppArmor annotations to the containers that have no profile, and warns of each.
+func AdoptAppArmorAnnotations(pod *corev1.Pod) (warnings []string) {
 	if len(pod.Annotations) == 0 || isWindows(&pod.Spec) {
-		return
+		return nil
 	}
 	for _, c := range Containers(&pod.Spec) {
 		profile := appArmorFromAnnotation(pod.Annotations[AppArmorPrefix+c.Name])
@@ -115,8 +118,10 @@ func AdoptAppArmorAnnotations(pod *corev1.Pod) {
 		if len(check.Run(func(f check.Field) { appArmor(f, profile) })) == 0 {
 			c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
 			c.SecurityContext.AppArmorProfile = profile
+			warnings = append(warnings, "metadata.annotations["+AppArmorPrefix+c.Name+"]: "+useAppArmorField)
 		}
 	}
+	return warnings
 }
 
 // profilesAgree requires that a profile given both by annotation and by field is the same in each.

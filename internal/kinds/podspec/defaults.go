@@ -41,26 +41,6 @@ func DefaultPod(pod *corev1.Pod) {
 	}
 }
 
-// DropGated clears the restart policies of containers other than sidecars, which are
-// behind the gate ContainerRestartRules, unless old has some. old is nil in a create.
-func DropGated(spec, old *corev1.PodSpec) {
-	gated := func(place Place, c *corev1.Container) bool {
-		return c.RestartPolicy != nil && (place.List == MainList || place.List == InitList && !IsSidecar(c))
-	}
-	if old != nil {
-		for place, c := range Containers(old) {
-			if gated(place, c) {
-				return
-			}
-		}
-	}
-	for place, c := range Containers(spec) {
-		if gated(place, c) {
-			c.RestartPolicy = nil
-		}
-	}
-}
-
 // dropRetiredAnnotations removes what stood for init containers before they had a field.
 func dropRetiredAnnotations(annotations map[string]string) {
 	delete(annotations, "pod.alpha.kubernetes.io/init-containers")

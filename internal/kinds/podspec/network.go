@@ -49,7 +49,7 @@ func (v *validator) dnsConfig(spec check.Field) {
 		servers.Invalid(config.Nameservers, fmt.Sprintf("must not have more than %d nameservers", maxNameservers))
 	}
 	for i, server := range config.Nameservers {
-		LegacyIP(servers.Index(i), server)
+		servers.Index(i).LegacyIP(server)
 	}
 	if len(config.Searches) > maxSearches {
 		searches.Invalid(config.Searches, fmt.Sprintf("must not have more than %d search paths", maxSearches))
@@ -73,14 +73,9 @@ func (v *validator) dnsConfig(spec check.Field) {
 func (v *validator) hostAliases(spec check.Field) {
 	for i, alias := range v.spec.HostAliases {
 		f := spec.Child("hostAliases").Index(i)
-		LegacyIP(f.Child("ip"), alias.IP)
+		f.Child("ip").LegacyIP(alias.IP)
 		for j, name := range alias.Hostnames {
 			f.Child("hostnames").Index(j).DNSSubdomain(name)
 		}
 	}
-}
-
-// LegacyIP requires an IP address, in any of the forms that old clients write.
-func LegacyIP(f check.Field, ip string) {
-	f.Add(validation.IsValidIPForLegacyField(f.Path(), ip, false, nil)...)
 }

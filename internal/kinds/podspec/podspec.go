@@ -69,7 +69,7 @@ func (r Rules) Pod(f check.Field, pod, old *corev1.Pod) {
 		return
 	}
 	if len(v.spec.EphemeralContainers) > 0 {
-		spec.Child("ephemeralContainers").Forbidden("cannot be set on create; use the ephemeralcontainers updates instead")
+		spec.Child("ephemeralContainers").Forbidden("cannot be set on create")
 	}
 	if v.spec.NodeName != "" && len(v.spec.SchedulingGates) > 0 {
 		spec.Child("nodeName").Forbidden("cannot be set until all schedulingGates have been cleared")
@@ -104,7 +104,6 @@ const (
 	spreadSelector
 	spreadLabelKeys
 	hostNamespaceSysctls
-	seLinuxMountOption
 	userNamespaceDevices
 )
 

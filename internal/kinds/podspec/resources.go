@@ -101,11 +101,13 @@ func (v *validator) claimNames() string {
 
 func (v *validator) resourceClaims(spec check.Field) {
 	for i, claim := range v.spec.ResourceClaims {
-		list := spec.Child("resourceClaims")
-		if _, mirror := v.meta.Annotations[corev1.MirrorPodAnnotationKey]; mirror && v.isPod && i == 0 {
-			list.Forbidden("static pods may not have resource claims")
+		if _, mirror := v.meta.Annotations[corev1.MirrorPodAnnotationKey]; mirror && v.isPod {
+			if v.claims.add(claim.Name); i == 0 {
+				spec.Root().Child("").Forbidden("static pods do not support resource claims")
+			}
+			continue
 		}
-		f := list.Index(i)
+		f := spec.Child("resourceClaims").Index(i)
 		if present(f, "name", claim.Name) {
 			if v.claims.add(claim.Name) {
 				f.Child("name").DNSLabel(claim.Name)

@@ -44,9 +44,12 @@ func (v *validator) podSecurity(spec check.Field) {
 	if policy := s.SupplementalGroupsPolicy; policy != nil {
 		check.OneOf(f.Child("supplementalGroupsPolicy"), *policy, corev1.SupplementalGroupsPolicyMerge, corev1.SupplementalGroupsPolicyStrict)
 	}
-	if policy := s.SELinuxChangePolicy; policy != nil &&
-		(*policy != corev1.SELinuxChangePolicyMountOption || v.enforces(seLinuxMountOption)) {
-		check.OneOf(f.Child("seLinuxChangePolicy"), *policy, corev1.SELinuxChangePolicyRecursive)
+	if policy := s.SELinuxChangePolicy; policy != nil {
+		supported := []corev1.PodSELinuxChangePolicy{corev1.SELinuxChangePolicyMountOption, corev1.SELinuxChangePolicyRecursive}
+		if v.old == nil || v.old.spec.SecurityContext == nil || v.old.spec.SecurityContext.SELinuxChangePolicy == nil {
+			supported = supported[1:] // the other is behind the gate SELinuxMount
+		}
+		check.OneOf(f.Child("seLinuxChangePolicy"), *policy, supported...)
 	}
 }
 

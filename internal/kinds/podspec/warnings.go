@@ -186,13 +186,11 @@ func (w *warner) annotations() {
 		if s := c.SecurityContext; s == nil || s.SeccompProfile == nil {
 			note(corev1.SeccompContainerAnnotationKeyPrefix+c.Name, useSeccomp)
 		}
-		if value, found := annotations[AppArmorPrefix+c.Name]; found {
-			// A pod's annotation has been copied to its field by now, unless it repeats the whole pod's profile.
+		// A pod's own are warned about as they are adopted.
+		if w.root != "" && ownAppArmor(c) == nil {
 			shared := podAppArmor(w.spec)
-			if shared == nil || !check.Equal(shared, appArmorFromAnnotation(value)) {
-				if w.root == "" || ownAppArmor(c) == nil {
-					note(AppArmorPrefix+c.Name, `deprecated since v1.30; use the "appArmorProfile" field instead`)
-				}
+			if shared == nil || !check.Equal(shared, appArmorFromAnnotation(annotations[AppArmorPrefix+c.Name])) {
+				note(AppArmorPrefix+c.Name, useAppArmorField)
 			}
 		}
 	}
