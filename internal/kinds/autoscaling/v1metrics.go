@@ -31,9 +31,6 @@ func metricToV2(in v1.MetricSpec) v2.MetricSpec {
 		}
 		if m.AverageValue != nil {
 			out.Object.Target.Type = v2.AverageValueMetricType
-			if m.TargetValue.IsZero() {
-				out.Object.Target.Value = nil
-			}
 		}
 	}
 	if m := in.Pods; m != nil {

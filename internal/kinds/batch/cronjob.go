@@ -72,7 +72,6 @@ func (r rules) cronJobs() *registry.Resource {
 		Facets: []registry.Facet[cronJob]{{
 			Name:      "status",
 			Prepare:   func(_ *registry.Request, c, old cronJob) { c.Spec = old.Spec },
-			Validate:  func(f check.Field, c, old cronJob) { f.StrictMetaUpdate(c, old) },
 			Untracked: []string{"spec"},
 		}},
 	})

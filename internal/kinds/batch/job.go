@@ -37,7 +37,11 @@ func (r rules) jobs() *registry.Resource {
 		ValidateUpdate: r.validateJobUpdate,
 		Warn:           warnJob,
 		Untracked:      []string{"status"},
-		Deletion:       registry.Deletion[job]{OrphansByDefault: true},
+		Deletion: registry.Deletion[job]{
+			OrphansByDefault: true,
+			NoPolicyWarning: "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them " +
+				"or set propagationPolicy=Orphan to suppress this warning",
+		},
 		Fields: []registry.Field[job]{
 			{Name: "status.successful", Value: func(j job) string { return strconv.Itoa(int(j.Status.Succeeded)) }},
 		},

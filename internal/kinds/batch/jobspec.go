@@ -44,10 +44,9 @@ func (r rules) validateJobSpec(f check.Field, spec *batchv1.JobSpec, old *corev1
 		f.Add(validation.IsDomainPrefixedPath(f.Path().Child("managedBy"), *spec.ManagedBy)...)
 		f.Child("managedBy").MaxLength(*spec.ManagedBy, maxManagedBy)
 	}
-	if mode := spec.CompletionMode; mode != nil && !isIndexed(spec) && *mode != batchv1.NonIndexedCompletion {
-		f.Child("completionMode").NotSupported(mode, "NonIndexed", "Indexed")
+	if check.OneOf(f.Child("completionMode"), ptr.Deref(spec.CompletionMode, batchv1.NonIndexedCompletion), "NonIndexed", "Indexed") {
+		validateIndexes(f, spec)
 	}
-	validateIndexes(f, spec)
 	if spec.PodFailurePolicy != nil {
 		validateFailurePolicy(f.Child("podFailurePolicy", "rules"), spec)
 	}
@@ -95,12 +94,12 @@ func validateIndexes(f check.Field, spec *batchv1.JobSpec) {
 	}
 	atMost(failed, spec.MaxFailedIndexes, manyIndexes, "")
 	if ptr.Deref(spec.Completions, 0) > manyIndexes && spec.BackoffLimitPerIndex != nil {
-		when := fmt.Sprintf("when completions is above %d", manyIndexes)
+		when := fmt.Sprintf(" when completions are above %d and used with backoff limit per index", manyIndexes)
 		if spec.MaxFailedIndexes == nil {
-			failed.Required("must be specified " + when)
+			failed.Required(fmt.Sprintf("must be specified when completions is above %d", manyIndexes))
 		}
-		atMost(parallelism, spec.Parallelism, fewIndexes, " "+when+" and used with backoff limit per index")
-		atMost(failed, spec.MaxFailedIndexes, fewIndexes, " "+when+" and used with backoff limit per index")
+		atMost(parallelism, spec.Parallelism, fewIndexes, when)
+		atMost(failed, spec.MaxFailedIndexes, fewIndexes, when)
 	}
 }
 

@@ -21,8 +21,9 @@ func bindings() *registry.Resource {
 
 func podBinding() *registry.Resource {
 	return registry.Action[*corev1.Binding]{
-		Prepare: func(req *registry.Request, b *corev1.Binding) error { return namesMatch(req, "Binding", b.Name) },
-		Do:      bind,
+		Prepare:  func(req *registry.Request, b *corev1.Binding) error { return namesMatch(req, "Binding", b.Name) },
+		Do:       bind,
+		KeepsUID: true,
 	}.Subresource("binding", corev1.SchemeGroupVersion.WithKind("Binding"))
 }
 
@@ -50,7 +51,7 @@ func bind(req *registry.Request, b *corev1.Binding) (runtime.Object, error) {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", b.Name, strings.Join(complaints, ";")))
 	}
 	_, err := registry.For[pod](req.Registry).Within(req).Overwrite(req.Context, req.Namespace, b.Name, func(p pod) error {
-		if err := bindable(p, b); err != nil {
+		if err := bindable(p, b, req.DryRun); err != nil {
 			return err
 		}
 		p.Spec.NodeName = b.Target.Name
@@ -67,11 +68,15 @@ func created() *metav1.Status {
 	return &metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusCreated}
 }
 
-func bindable(p pod, b *corev1.Binding) error {
+func bindable(p pod, b *corev1.Binding, dryRun bool) error {
+	prefix := "/registry"
+	if dryRun {
+		prefix = ""
+	}
 	stale := func(what, wanted, actual string) error {
 		return apierrors.NewConflict(corev1.Resource("pods"), p.Name, fmt.Errorf("StorageError: invalid object, Code: 4, "+
-			"Key: /pods/%s/%s, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: "+
-			"%s in precondition: %s, %[3]s in object meta: %[5]s", p.Namespace, p.Name, what, wanted, actual))
+			"Key: %s/pods/%s/%s, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: "+
+			"%s in precondition: %s, %[4]s in object meta: %[6]s", prefix, p.Namespace, p.Name, what, wanted, actual))
 	}
 	refuse := func(why string) error {
 		return apierrors.NewConflict(corev1.Resource("pods/binding"), p.Name, fmt.Errorf("pod %s %s", p.Name, why))

@@ -31,6 +31,7 @@ func (r podRules) ephemeralContainers() registry.Facet[pod] {
 	return registry.Facet[pod]{
 		Name: "ephemeralcontainers",
 		Prepare: func(_ *registry.Request, p, old pod) {
+			podspec.DropGated(&p.Spec, &old.Spec)
 			containers := p.Spec.EphemeralContainers
 			resetPod(p, old)
 			p.Spec.EphemeralContainers = containers

@@ -47,7 +47,7 @@ func without[T any](list []T, unwanted func(T) bool) []T {
 
 // isGatedRestartPolicy reports whether a container has a policy that needs the gate ContainerRestartRules.
 func isGatedRestartPolicy(place Place, c *corev1.Container) bool {
-	return c.RestartPolicy != nil && (place.List == MainList || place.List == InitList && !IsSidecar(c))
+	return c.RestartPolicy != nil && !(place.List == InitList && IsSidecar(c))
 }
 
 func hasGatedRestartPolicy(spec *corev1.PodSpec) bool {

@@ -78,7 +78,7 @@ func (o *overlaps) add(next file) {
 	}
 	for _, earlier := range o.files {
 		if len(o.warnings) < maxWarnings && (contains(earlier.path, next.path) || contains(next.path, earlier.path)) {
-			o.warnings = append(o.warnings, fmt.Sprintf("volume %q (%s): overlapping paths: %v with %v", o.volume, o.origin, earlier, next))
+			o.warnings = append(o.warnings, fmt.Sprintf("volume %q (%s): overlapping paths: %v with %v", o.volume, o.origin, next, earlier))
 		}
 	}
 	o.files = append(o.files, next)

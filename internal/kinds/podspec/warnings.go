@@ -205,29 +205,17 @@ func (w *warner) fractionalBytes(place Place, list string, amounts corev1.Resour
 	}
 }
 
-// hiddenVariables warns about a variable that is set again before anything has used its first value.
+// hiddenVariables warns about a variable that is set again, unless the new value builds on the old.
 func (w *warner) hiddenVariables(place Place, env []corev1.EnvVar) {
-	if len(env) < 2 {
-		return
-	}
-	unused := make(map[string]bool, 8)
+	var names set[string]
 	for i, variable := range env {
-		for rest := variable.Value; ; {
-			var found bool
-			if _, rest, found = strings.Cut(rest, "$("); !found {
-				break
-			}
-			if end := strings.IndexAny(rest, "$)"); end >= 0 && rest[end] == ')' && rest[:end] != variable.Name {
-				delete(unused, rest[:end])
-			}
+		if names.add(variable.Name) {
+			continue
 		}
-		if unused[variable.Name] {
-			const hides = "spec.%s[%d].env[%d]: hides previous definition of %q, which may be dropped when using apply"
-			if reference := "$(" + variable.Name + ")"; variable.Value == reference || !strings.Contains(variable.Value, reference) {
-				w.warn(hides, place.List, place.Index, i, variable.Name)
-			}
+		if reference := "$(" + variable.Name + ")"; variable.Value == reference || !strings.Contains(variable.Value, reference) {
+			w.warn("spec.%s[%d].env[%d]: hides previous definition of %q, which may be dropped when using apply",
+				place.List, place.Index, i, variable.Name)
 		}
-		unused[variable.Name] = true
 	}
 }
 

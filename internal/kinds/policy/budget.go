@@ -2,13 +2,9 @@
 package policy
 
 import (
-	"strings"
-
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/kinds/workload"
@@ -67,13 +63,7 @@ func validateSpec(f check.Field, spec policyv1.PodDisruptionBudgetSpec, oldSelec
 }
 
 func validateStatus(f check.Field, s *policyv1.PodDisruptionBudgetStatus) {
-	for _, err := range metavalidation.ValidateConditions(s.Conditions, f.Path().Child("conditions")) {
-		// The library calls an empty status missing, and the API level that we serve calls it unsupported.
-		if err.Type == field.ErrorTypeRequired && strings.HasSuffix(err.Field, "].status") {
-			err = field.NotSupported(field.NewPath(err.Field), "", []string{"False", "True", "Unknown"})
-		}
-		f.Add(err)
-	}
+	f.Child("conditions").Conditions(s.Conditions)
 	workload.Count(f, "disruptionsAllowed", &s.DisruptionsAllowed)
 	workload.Count(f, "currentHealthy", &s.CurrentHealthy)
 	workload.Count(f, "desiredHealthy", &s.DesiredHealthy)
