@@ -56,10 +56,10 @@ func serviceAccount(config Config) Plugin {
 			}
 			refusal = secretsRefusal(&pod.Spec, account, creating)
 		}
-		if refusal != nil {
+		if refusal != nil && creating {
 			return forbidden(a, refusal)
 		}
-		return nil
+		return refusal // the reference answers 500 about an ephemeral container
 	}
 	return Plugin{Validate: validate, Mutate: func(a *registry.Attributes) error {
 		pod := createdPod(a)

@@ -49,6 +49,9 @@ func (g *Registry) decode(r *Resource, format codec.Format, body []byte) (Object
 	if kind.Version == "" && (kind.Group == "" || kind.Group == r.Body.Group) {
 		kind.Group, kind.Version = r.Body.Group, r.Body.Version
 	}
+	if r.action != nil && kind.Version != "" && kind.Version == r.action.OlderVersion {
+		kind.Version = r.Body.Version
+	}
 	if *kind != r.Body {
 		return nil, decoded, g.wrongKind(r, *kind)
 	}

@@ -19,7 +19,9 @@ func (g *Registry) Create(req *Request, obj Object) (Result, error) {
 	if req.Name == "" {
 		req.Name = obj.GetName()
 	}
-	wipeSystemFields(obj)
+	if action := req.Resource.action; action == nil || !action.KeepsUID {
+		wipeSystemFields(obj)
+	}
 	if err := req.settleNamespace(obj); err != nil {
 		return Result{}, err
 	}

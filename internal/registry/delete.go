@@ -16,6 +16,9 @@ import (
 
 // Delete removes an object, or marks it for removal if a grace period or finalizers hold it.
 func (g *Registry) Delete(req *Request, options *metav1.DeleteOptions) (Result, error) {
+	if options.PropagationPolicy == nil && options.OrphanDependents == nil {
+		req.Notes.Warn(req.Resource.rules.Deletion.NoPolicyWarning)
+	}
 	if refuse := req.Resource.rules.Deletion.Refuse; refuse != nil {
 		if err := refuse(req); err != nil {
 			return Result{}, err

@@ -50,6 +50,7 @@ func eraseDeletion[T Object](d Deletion[T]) Deletion[Object] {
 		ReturnsObject:    d.ReturnsObject,
 		Refuse:           d.Refuse,
 		OrphansByDefault: d.OrphansByDefault,
+		NoPolicyWarning:  d.NoPolicyWarning,
 		NoDependents:     d.NoDependents,
 		Terminate:        eraseEdit(d.Terminate),
 		Held:             eraseRead(d.Held),

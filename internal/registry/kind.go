@@ -82,6 +82,8 @@ type Deletion[T Object] struct {
 	GracePeriod func(obj T, asked *int64) int64
 	// OrphansByDefault keeps dependents unless the request has a propagation policy.
 	OrphansByDefault bool
+	// NoPolicyWarning is for a request that has no propagation policy.
+	NoPolicyWarning string
 	// NoDependents ignores propagation policies.
 	NoDependents bool
 	// Terminate makes the first delete only mark the object, and adds the kind's own marks.
@@ -121,6 +123,10 @@ type Action[T Object] struct {
 	Default func(in T)
 	// Prepare runs between mutating and validating admission, and may refuse the request.
 	Prepare func(req *Request, in T) error
+	// KeepsUID leaves the body's system fields alone, for an action that takes them as preconditions.
+	KeepsUID bool
+	// OlderVersion is another version in which a body may come, with the same shape.
+	OlderVersion string
 	// Do returns the answer: an object of the same kind, or a *metav1.Status.
 	Do func(req *Request, in T) (runtime.Object, error)
 }
@@ -151,6 +157,8 @@ func (a Action[T]) Subresource(name string, body schema.GroupVersionKind) *Resou
 		Subresource: name, Verbs: []Verb{Create}, Body: body, Type: structOf[T](),
 		rules: Kind[Object]{Default: eraseEdit(a.Default)},
 		action: &Action[Object]{
+			OlderVersion: a.OlderVersion,
+			KeepsUID:     a.KeepsUID,
 			Prepare: func(req *Request, in Object) error {
 				if a.Prepare == nil {
 					return nil

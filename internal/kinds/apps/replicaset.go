@@ -1,8 +1,6 @@
 package apps
 
 import (
-	"strconv"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,9 +45,6 @@ func (r rules) replicaSets() *registry.Resource {
 			return append(warnName(s.Name, old == nil), warnTemplate(s, old, old == nil, &s.Spec.Template)...)
 		},
 		Untracked: []string{"status"},
-		Fields: []registry.Field[replicaSet]{
-			{Name: "status.replicas", Value: func(s replicaSet) string { return strconv.Itoa(int(s.Status.Replicas)) }},
-		},
 		Columns: []registry.Column[replicaSet]{
 			registry.NameColumn[replicaSet](),
 			registry.Number("Desired", specDoc["replicas"], func(s replicaSet) int32 { return *s.Spec.Replicas }),

@@ -34,7 +34,7 @@ func Resources() []*registry.Resource {
 	v1 := kind(autoscalingv1.SchemeGroupVersion, toV2, editV1)
 	v1.Default = func(h autoscalerV1) { editV1(h, func(h autoscaler) { workload.Default(&h.Spec.MinReplicas, 1) }) }
 	v1.Canonicalize = func(h autoscalerV1) { editV1(h, defaultAutoscaler) }
-	return []*registry.Resource{stored, registry.DefineVersion(stored, v1, toV2, toV1)}
+	return []*registry.Resource{stored, registry.DefineVersion(stored, v1, toStored, toV1)}
 }
 
 // kind returns the rules for one version, given how to read and how to change its objects as v2.

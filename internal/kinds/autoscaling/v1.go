@@ -7,6 +7,7 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/check"
@@ -97,6 +98,37 @@ func toV2(in autoscalerV1) autoscaler {
 			LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message,
 		}
 	})
+	return out
+}
+
+// toStored is toV2 without the zeros that v1 writes for absent values, so
+// that a write through v1 adds nothing to the half of the object that it ignores.
+func toStored(in autoscalerV1) autoscaler {
+	out := toV2(in)
+	omitZero := func(amount **resource.Quantity, hasOther bool) {
+		if hasOther && (*amount).IsZero() {
+			*amount = nil
+		}
+	}
+	for _, m := range out.Spec.Metrics {
+		if m.Object != nil {
+			omitZero(&m.Object.Target.Value, m.Object.Target.AverageValue != nil)
+		}
+	}
+	for _, m := range out.Status.CurrentMetrics {
+		if m.Object != nil {
+			omitZero(&m.Object.Current.Value, m.Object.Current.AverageValue != nil)
+		}
+		if m.External != nil {
+			omitZero(&m.External.Current.Value, m.External.Current.AverageValue != nil)
+		}
+		if m.Resource != nil && m.Resource.Current.AverageValue != nil {
+			omitZero(&m.Resource.Current.AverageValue, m.Resource.Current.AverageUtilization != nil)
+		}
+		if m.ContainerResource != nil {
+			omitZero(&m.ContainerResource.Current.AverageValue, m.ContainerResource.Current.AverageUtilization != nil)
+		}
+	}
 	return out
 }
 

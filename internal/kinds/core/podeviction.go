@@ -29,7 +29,8 @@ var errPodChanged = errors.New("the pod changed during its eviction")
 
 func podEviction() *registry.Resource {
 	return registry.Action[*policyv1.Eviction]{
-		Prepare: func(req *registry.Request, e *policyv1.Eviction) error { return namesMatch(req, "Eviction", e.Name) },
+		OlderVersion: "v1beta1",
+		Prepare:      func(req *registry.Request, e *policyv1.Eviction) error { return namesMatch(req, "Eviction", e.Name) },
 		Do: func(req *registry.Request, e *policyv1.Eviction) (runtime.Object, error) {
 			options := ptr.Deref(e.DeleteOptions, metav1.DeleteOptions{})
 			within := *req
