@@ -131,9 +131,9 @@ func TestOnlyChangedDocumentsAreRebuilt(t *testing.T) {
 			t.Errorf("the index built %s", path)
 		}
 	}
-	changed := *deployments
+	_, changed := testRows()
 	changed.Subresources = nil
-	table = registry.NewTable([]*registry.Resource{pods, &changed})
+	table = registry.NewTable([]*registry.Resource{pods, changed})
 	for path, doc := range h.catalog().documents {
 		if rebuilt := doc != before[path]; rebuilt != (path == v2Path || path == v3Path+"/apis/apps/v1") {
 			t.Errorf("%s: rebuilt is %v", path, rebuilt)
