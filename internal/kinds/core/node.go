@@ -95,7 +95,7 @@ func validateNode(f check.Field, n node) {
 	validateTaints(f.Child("metadata", "taints"), n.Spec.Taints)
 	validateNodeResources(f.Child("status"), n)
 	if swap := n.Status.NodeInfo.Swap; swap != nil && swap.Capacity != nil && *swap.Capacity <= 0 {
-		f.Child("status", "nodeInfo", "swap", "capacity").Invalid(*swap.Capacity, "must be greater than zero")
+		f.Child("metadata", "nodeSwapStatus", "capacity").Invalid(*swap.Capacity, "must be greater than zero")
 	}
 	cidrs, at := n.Spec.PodCIDRs, f.Child("spec", "podCIDRs")
 	for i, cidr := range cidrs {

@@ -34,7 +34,6 @@ func resourceQuotas() *registry.Resource {
 				f.Child("spec", "scopes").Invalid(q.Spec.Scopes, "field is immutable")
 			}
 		},
-		Warn:      warnQuota,
 		Untracked: []string{"status"},
 		Deletion:  registry.Deletion[resourceQuota]{ReturnsObject: true},
 		Columns: []registry.Column[resourceQuota]{
@@ -153,24 +152,6 @@ func validateScopeOperator(f check.Field, r corev1.ScopedResourceSelectorRequire
 	default:
 		f.Child("operator").Invalid(r.Operator, "not a valid selector operator")
 	}
-}
-
-func warnQuota(q, old resourceQuota) []string {
-	if old != nil {
-		return nil
-	}
-	var warnings []string
-	for _, name := range []corev1.ResourceName{"cpu", "memory", "storage", "ephemeral-storage"} {
-		requested, limited := "requests."+name, "limits."+name
-		if _, found := q.Spec.Hard[requested]; !found && isPodComputeQuota(name) {
-			requested = name
-		}
-		request, hasRequest := q.Spec.Hard[requested]
-		if limit, hasLimit := q.Spec.Hard[limited]; hasRequest && hasLimit && request.Cmp(limit) > 0 {
-			warnings = append(warnings, fmt.Sprintf("ResourceQuota %s (%s) should be less than %s (%s)", requested, &request, limited, &limit))
-		}
-	}
-	return warnings
 }
 
 func quotaUsage(q resourceQuota, limits bool) string {

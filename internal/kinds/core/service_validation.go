@@ -96,9 +96,9 @@ func validateNetworkPortName(f check.Field, name string, ports int) {
 
 func validatePortNumbers(f check.Field, s service) {
 	seen := sets.New[corev1.ServicePort]()
-	once := func(at check.Field, key corev1.ServicePort) {
+	once := func(at check.Field, key corev1.ServicePort, shown any) {
 		if seen.Has(key) {
-			at.Duplicate(check.Internal(key))
+			at.Duplicate(shown)
 		}
 		seen.Insert(key)
 	}
@@ -109,11 +109,12 @@ func validatePortNumbers(f check.Field, s service) {
 	}
 	for i, port := range s.Spec.Ports {
 		if port.NodePort != 0 {
-			once(f.Index(i).Child("nodePort"), corev1.ServicePort{Protocol: port.Protocol, NodePort: port.NodePort})
+			once(f.Index(i).Child("nodePort"), corev1.ServicePort{Protocol: port.Protocol, NodePort: port.NodePort}, port.NodePort)
 		}
 	}
 	for i, port := range s.Spec.Ports {
-		once(f.Index(i), corev1.ServicePort{Protocol: port.Protocol, Port: port.Port})
+		key := corev1.ServicePort{Protocol: port.Protocol, Port: port.Port}
+		once(f.Index(i), key, check.Internal(key))
 	}
 }
 
@@ -261,8 +262,9 @@ func validateServiceUpdate(f check.Field, s, old service) {
 // validateStackChange lets the second entry of clusterIPs or ipFamilies come and go, and nothing else change.
 func validateStackChange[S ~string](spec check.Field, s service, name string, values, old []S) {
 	f := spec.Child(name)
+	what := map[string]string{"clusterIPs": "clusterIP", "ipFamilies": "ipFamily"}[name]
 	if len(values) == 0 && len(old) > 0 {
-		f.Index(0).Invalid(values, "primary "+map[string]string{"clusterIPs": "clusterIP", "ipFamilies": "ipFamily"}[name]+" can not be unset")
+		f.Index(0).Invalid(values, "primary "+what+" can not be unset")
 		return
 	}
 	kept := len(old)
@@ -275,7 +277,6 @@ func validateStackChange[S ~string](spec check.Field, s service, name string, va
 		}
 	}
 	if len(values) == 1 && len(old) > 1 && !isSingleStack(s) {
-		what := map[string]string{"clusterIPs": "clusterIP", "ipFamilies": "ipFamily"}[name]
 		spec.Child("ipFamilyPolicy").Invalid(s.Spec.IPFamilyPolicy, "must be set to 'SingleStack' when releasing the secondary "+what)
 	}
 }

@@ -97,7 +97,7 @@ func validateCSINodeUpdate(f check.Field, n, old csiNode) {
 	for _, was := range old.Spec.Drivers {
 		for _, d := range n.Spec.Drivers {
 			if d.Name == was.Name && !check.Equal(d, was) {
-				f.Child("CSINodeDriver").Invalid(check.Internal(d), "field is immutable")
+				f.Child("spec", "drivers").Invalid(check.Internal(d), "field is immutable")
 			}
 		}
 	}
