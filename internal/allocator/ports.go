@@ -149,8 +149,8 @@ func (p *Ports) Take(port int32) error {
 func (p *Ports) TakeAny() (int32, error) {
 	if p.pretended != nil {
 		port := int32(32769)
-		if n := len(p.pretended); n > 0 && p.pretended[n-1] > 0 {
-			port = p.pretended[n-1] + 1
+		if n := len(p.pretended); n > 0 {
+			port = max(p.pretended[n-1], 0) + 1
 		}
 		for p.Take(port) != nil {
 			port++

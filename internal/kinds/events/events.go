@@ -45,13 +45,26 @@ func Resources(ttl time.Duration) []*registry.Resource {
 	second := registry.DefineVersion(first, registry.Kind[event]{
 		Names:          names,
 		CreateOnUpdate: true,
-		Validate:       func(f check.Field, e event) { validateStrictly(f, toCore(e)) },
-		ValidateUpdate: func(f check.Field, e, old event) { validateStrictUpdate(f, toCore(e), toCore(old)) },
-		Deletion:       registry.Deletion[event]{NoDependents: true},
-		FieldAliases:   aliases,
-		Columns:        columns(toCore),
+		Validate: func(f check.Field, e event) {
+			validateStrictly(f, toCore(e))
+			refuseAsCore(f, e)
+		},
+		ValidateUpdate: func(f check.Field, e, old event) {
+			validateStrictUpdate(f, toCore(e), toCore(old))
+			refuseAsCore(f, e)
+		},
+		Deletion:     registry.Deletion[event]{NoDependents: true},
+		FieldAliases: aliases,
+		Columns:      columns(toCore),
 	}, toCore, fromCore)
 	return []*registry.Resource{first, second}
+}
+
+// refuseAsCore makes the refusal of an invalid event name the core group, as its field paths do.
+func refuseAsCore(f check.Field, e event) {
+	if f.Count() > 0 {
+		e.APIVersion = corev1.SchemeGroupVersion.String()
+	}
 }
 
 func toCore(e event) coreEvent {

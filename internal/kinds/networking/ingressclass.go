@@ -26,6 +26,7 @@ func ingressClasses() *registry.Resource {
 		},
 		ValidateUpdate: func(f check.Field, c, old ingressClass) {
 			f.StrictMetaUpdate(c, old)
+			f.Meta(c, check.ClusterScoped, check.SubdomainName)
 			validateIngressClassSpec(f.Child("spec"), c.Spec)
 			f.Child("spec", "controller").Immutable(c.Spec.Controller, old.Spec.Controller)
 		},

@@ -50,12 +50,11 @@ func validateCIDRs(f check.Field, spec networkingv1.ServiceCIDRSpec) {
 		f.Invalid(check.Internal(spec), "may only hold up to 2 values")
 		return
 	}
-	before := f.Count()
 	for i, cidr := range spec.CIDRs {
 		f.Add(validation.IsValidCIDR(f.Index(i).Path(), cidr)...)
 	}
-	if dual, _ := netutils.IsDualStackCIDRStrings(spec.CIDRs); len(spec.CIDRs) == 2 && f.Count() == before && !dual {
-		f.Invalid(check.Internal(spec), "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
+	if dual, err := netutils.IsDualStackCIDRStrings(spec.CIDRs); len(spec.CIDRs) == 2 && err == nil && !dual {
+		f.Invalid(spec.CIDRs, "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
 	}
 }
 

@@ -2,6 +2,7 @@
 package storage
 
 import (
+	"reflect"
 	"strings"
 
 	storagev1 "k8s.io/api/storage/v1"
@@ -55,7 +56,7 @@ func validateProvisioner(f check.Field, name string) {
 
 // frozen forbids a change to the named field at the top of an object.
 func frozen[V any](root check.Field, name string, value, old V) {
-	if !check.Equal(value, old) {
+	if !reflect.DeepEqual(value, old) {
 		root.Child(name).Forbidden("updates to " + name + " are forbidden.")
 	}
 }
