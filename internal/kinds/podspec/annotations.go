@@ -14,7 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/kinds/volume"
 )
 
-// AppArmorPrefix, followed by a container's name, is the annotation that came before appArmorProfile.
+// AppArmorPrefix and a container's name make the annotation that came before appArmorProfile.
 const AppArmorPrefix = corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix
 
 const (
