@@ -44,7 +44,7 @@ var layers = []string{
 	"authn authz audit flowcontrol openapi webhook request metrics",
 	"registry",
 	"store encryption",
-	"codec apilevel check pki",
+	"codec apilevel check pki configfile",
 }
 
 func layerOf(t *testing.T, path string) int {
