@@ -115,7 +115,7 @@ func (r *resource) kind(i int) registry.Kind[object] {
 		kind.PrepareUpdate = func(_ *registry.Request, obj, old object) { copyStatus(obj, old) }
 		kind.Untracked = []string{"status"}
 		kind.Facets = []registry.Facet[object]{{
-			Name: "status", Prepare: keepAllButStatus, Untracked: []string{"metadata", "spec"},
+			Name: "status", Prepare: keepAllButStatus, Untracked: []string{"spec"},
 		}}
 	}
 	return kind

@@ -203,7 +203,10 @@ func (r *Resource) released(obj, old Object) bool {
 }
 
 func (req *Request) uidConflict(wanted, found types.UID) error {
-	key := "/registry/" + req.Resource.Storage.Collection + "/" + store.Key(req.Namespace, req.Name)
+	key := "/" + req.Resource.Storage.Collection + "/" + store.Key(req.Namespace, req.Name)
+	if !req.DryRun {
+		key = "/registry" + key
+	}
 	return req.conflict(fmt.Errorf("StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, "+
 		"AdditionalErrorMsg: Precondition failed: UID in precondition: %s, UID in object meta: %s", key, wanted, found))
 }
