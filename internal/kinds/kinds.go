@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/internal/kinds/apiextensions"
+	"github.com/keelson/keelson/internal/kinds/apiregistration"
 	"github.com/keelson/keelson/internal/kinds/apps"
 	"github.com/keelson/keelson/internal/kinds/autoscaling"
 	"github.com/keelson/keelson/internal/kinds/batch"
@@ -33,6 +34,7 @@ type Config struct {
 func Resources(config Config) []*registry.Resource {
 	return slices.Concat(
 		core.Resources(config.Core),
+		apiregistration.Resources(),
 		apps.Resources(config.Core.PodRules()),
 		events.Resources(config.Core.EventTTL),
 		autoscaling.Resources(),

@@ -75,15 +75,23 @@ func (g *Registry) wrongKind(r *Resource, given schema.GroupVersionKind) error {
 	switch {
 	case r.Main().versions[given.GroupVersion()] != nil && given.Kind == r.Body.Kind:
 		return &otherVersionError{given.GroupVersion(), r.Body.GroupVersion()}
-	case g.fixed.Version(given.GroupVersion()).OfKind(given.Kind) != nil:
+	case g.fixed.Version(given.GroupVersion()).OfKind(given.Kind) != nil && schemeOf(given.Group) == schemeOf(r.GroupVersion.Group):
 		group, _, _ := strings.Cut(r.Body.Group, ".")
 		return fmt.Errorf("converting (%s.%s) to (%s.%s): unknown conversion",
 			given.Version, given.Kind, cmp.Or(group, "core"), r.Body.Kind)
 	}
-	scheme := map[string]string{
-		"apiextensions.k8s.io": "pkg/apiserver/apiserver.go:55",
-	}[r.GroupVersion.Group]
-	return runtime.NewNotRegisteredErrForKind(cmp.Or(scheme, "pkg/api/legacyscheme/scheme.go:30"), given)
+	return runtime.NewNotRegisteredErrForKind(schemeOf(r.GroupVersion.Group), given)
+}
+
+// schemeOf names the one of the reference's three sets of kinds that has a group.
+func schemeOf(group string) string {
+	switch group {
+	case "apiextensions.k8s.io":
+		return "pkg/apiserver/apiserver.go:55"
+	case "apiregistration.k8s.io":
+		return "pkg/apiserver/scheme/scheme.go:28"
+	}
+	return "pkg/api/legacyscheme/scheme.go:30"
 }
 
 // judge does with unknown and duplicate fields what the request's fieldValidation asks.

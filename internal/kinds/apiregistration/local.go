@@ -1,0 +1,92 @@
+package apiregistration
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// ManagedLabel marks the APIServices that the server keeps. Its value says when it restores them.
+const (
+	ManagedLabel   = "kube-aggregator.kubernetes.io/automanaged"
+	ManagedOnStart = "onstart"
+	ManagedAlways  = "true"
+)
+
+// A Priority orders discovery: the higher, the earlier.
+type Priority struct{ Group, Version int32 }
+
+// PriorityOf returns the priority that the server gives one of its own group versions.
+func PriorityOf(gv schema.GroupVersion) Priority {
+	switch gv.String() {
+	case "v1":
+		return Priority{18000, 1}
+	case "apiregistration.k8s.io/v1":
+		return Priority{18000, 15}
+	case "apps/v1":
+		return Priority{17800, 15}
+	case "events.k8s.io/v1":
+		return Priority{17750, 15}
+	case "authentication.k8s.io/v1":
+		return Priority{17700, 15}
+	case "authorization.k8s.io/v1":
+		return Priority{17600, 15}
+	case "autoscaling/v2":
+		return Priority{17500, 30}
+	case "autoscaling/v1":
+		return Priority{17500, 15}
+	case "batch/v1":
+		return Priority{17400, 15}
+	case "certificates.k8s.io/v1":
+		return Priority{17300, 15}
+	case "networking.k8s.io/v1":
+		return Priority{17200, 15}
+	case "policy/v1":
+		return Priority{17100, 15}
+	case "rbac.authorization.k8s.io/v1":
+		return Priority{17000, 15}
+	case "storage.k8s.io/v1":
+		return Priority{16800, 15}
+	case "admissionregistration.k8s.io/v1", "apiextensions.k8s.io/v1":
+		return Priority{16700, 15}
+	case "scheduling.k8s.io/v1":
+		return Priority{16600, 15}
+	case "coordination.k8s.io/v1":
+		return Priority{16500, 15}
+	case "node.k8s.io/v1":
+		return Priority{16300, 15}
+	case "discovery.k8s.io/v1":
+		return Priority{16200, 15}
+	case "resource.k8s.io/v1":
+		return Priority{16200, 21}
+	case "flowcontrol.apiserver.k8s.io/v1":
+		return Priority{16100, 21}
+	}
+	return Priority{1000, 100}
+}
+
+// NewLocal returns the APIService of a group version that this server serves. managed is ManagedLabel's value.
+func NewLocal(gv schema.GroupVersion, managed string) APIService {
+	priority := PriorityOf(gv)
+	return &registrationv1.APIService{
+		ObjectMeta: metav1.ObjectMeta{Name: NameOf(gv), Labels: map[string]string{ManagedLabel: managed}},
+		Spec: registrationv1.APIServiceSpec{
+			Group: gv.Group, Version: gv.Version, GroupPriorityMinimum: priority.Group, VersionPriority: priority.Version,
+		},
+	}
+}
+
+// Bootstrap returns the APIServices of a server's fixed rows. This kind's own group has none.
+func Bootstrap(fixed *registry.Table) []registry.Object {
+	var objects []registry.Object
+	for _, group := range fixed.Groups {
+		for _, version := range group.Versions {
+			if group.Name != registrationv1.GroupName {
+				objects = append(objects, NewLocal(version.GroupVersion, ManagedOnStart))
+			}
+		}
+	}
+	return objects
+}
