@@ -2,6 +2,7 @@
 package authn
 
 import (
+	"context"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -9,10 +10,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/authn/accounts"
+	"github.com/keelson/keelson/internal/configfile"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
 )
 
 // Config says which credentials are accepted.
@@ -20,67 +25,84 @@ type Config struct {
 	// ClientCAFile and ClientCAs hold the authorities of client certificates.
 	ClientCAFile string
 	ClientCAs    []*x509.Certificate
+	FrontProxy   FrontProxy
 	// TokenFile lists static bearer tokens.
-	TokenFile string
+	TokenFile       string
+	ServiceAccounts accounts.Config
+	BootstrapTokens bool
+	OIDC            OIDC
+	Webhook         Webhook
 	// Anonymous lets in a request with no credentials, as system:anonymous.
-	Anonymous bool
+	// AnonymousGiven says that this is the operator's choice, and not a default.
+	Anonymous, AnonymousGiven bool
+	// File is an AuthenticationConfiguration.
+	File string
+}
+
+// Defaults returns kube-apiserver's defaults.
+func Defaults() Config {
+	return Config{
+		Anonymous:       true,
+		ServiceAccounts: accounts.Config{Extend: true, Lookup: true},
+		OIDC:            OIDC{UsernameClaim: "sub", SigningAlgorithms: []string{"RS256"}},
+		Webhook:         Webhook{Version: "v1beta1", CacheTTL: 2 * time.Minute},
+	}
 }
 
 // An Authenticator checks the credentials of requests.
 type Authenticator struct {
-	clientCAs *x509.CertPool
-	tokens    map[string]user.Info
-	anonymous user.Info
+	// Accounts issues the service account tokens that are accepted.
+	Accounts *accounts.Tokens
+
+	clients, proxies trust
+	frontProxy       FrontProxy
+	sources          []tokenSource
+	anonymous        anonymity
 }
 
-// New reads the files that the configuration names.
-func New(config Config) (*Authenticator, error) {
-	a := &Authenticator{}
-	authorities := config.ClientCAs
-	if config.ClientCAFile != "" {
-		more, err := pki.ReadCertificates(config.ClientCAFile)
-		if err != nil {
-			return nil, fmt.Errorf("--client-ca-file: %w", err)
-		}
-		authorities = slices.Concat(authorities, more)
-	}
-	if len(authorities) > 0 {
-		a.clientCAs = pki.Pool(authorities)
-	}
-	if config.TokenFile != "" {
-		var err error
-		if a.tokens, err = readTokenFile(config.TokenFile); err != nil {
-			return nil, fmt.Errorf("--token-auth-file: %w", err)
-		}
-	}
-	if config.Anonymous {
-		a.anonymous = &user.DefaultInfo{Name: user.Anonymous, Groups: []string{user.AllUnauthenticated}}
-	}
-	return a, nil
+// anonymity says where a request needs no credentials: nowhere, at some paths, or everywhere.
+type anonymity struct {
+	enabled bool
+	paths   []string
 }
 
-// ClientCAs returns the authorities to name in a TLS handshake, or nil if no client certificate is wanted.
-func (a *Authenticator) ClientCAs() *x509.CertPool { return a.clientCAs }
+// New reads the files that the configuration names, and follows those that may change.
+// The authenticator works until ctx ends.
+func New(ctx context.Context, config Config, g *registry.Registry, files configfile.Watcher) (*Authenticator, error) {
+	a := &Authenticator{frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous}}
+	if err := a.clients.follow(files, config.ClientCAFile, config.ClientCAs); err != nil {
+		return nil, fmt.Errorf("--client-ca-file: %w", err)
+	}
+	if err := config.FrontProxy.validate(); err != nil {
+		return nil, err
+	}
+	if err := a.proxies.follow(files, config.FrontProxy.CAFile, config.FrontProxy.CAs); err != nil {
+		return nil, fmt.Errorf("--requestheader-client-ca-file: %w", err)
+	}
+	return a, a.addTokenSources(ctx, config, g, files)
+}
 
-// Authenticate returns the user, or why there is none. It takes the token out of the request's headers.
+// Authenticate returns the user, or why there is none. It takes the credentials out of the request's headers.
 // A request whose only credentials are bad is never anonymous.
-func (a *Authenticator) Authenticate(r *http.Request) (user.Info, error) {
-	token := takeToken(r)
-	who, err := a.byCertificate(r)
+func (a *Authenticator) Authenticate(r *request.Request) (user.Info, error) {
+	defer a.frontProxy.strip(r.Header)
+	token := takeToken(r.Request)
+	who, err := a.byCertificate(r.Request)
 	switch {
 	case who != nil:
 		return who, nil
 	case token != "":
-		if who := a.tokens[token]; who != nil {
-			return who, nil
+		found, err := a.Review(r.Context(), token, nil, &r.Notes)
+		if err != nil {
+			return nil, err
 		}
-		return nil, errors.New("invalid bearer token")
-	case err == nil && a.anonymous == nil:
-		return nil, errors.New("no credentials")
-	case err == nil:
-		return a.anonymous, nil
+		return found.User, nil
+	case err != nil:
+		return nil, err
+	case a.anonymous.enabled && (len(a.anonymous.paths) == 0 || slices.Contains(a.anonymous.paths, r.URL.Path)):
+		return &user.DefaultInfo{Name: user.Anonymous, Groups: []string{user.AllUnauthenticated}}, nil
 	}
-	return nil, err
+	return nil, errors.New("no credentials")
 }
 
 // takeToken returns the bearer token, which a browser's WebSocket can send only as a subprotocol.

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
@@ -24,33 +26,50 @@ type Config struct {
 
 // A Chain asks each of its authorizers in turn. Members of system:masters may do anything.
 type Chain struct {
-	links []authorizer.UnconditionalAuthorizer
+	rbac  *RBAC
+	links atomic.Pointer[[]link]
+}
+
+// A link is one mode of authorization.
+type link interface {
+	authorizer.UnconditionalAuthorizer
+	list(who user.Info, namespace string) listing
 }
 
 // New returns the chain of the configured modes.
 func New(config Config, g *registry.Registry) (*Chain, error) {
-	chain := &Chain{}
+	chain := &Chain{rbac: NewRBAC(g)}
+	var links []link
 	for _, mode := range config.Modes {
 		switch mode {
 		case "RBAC":
-			chain.links = append(chain.links, NewRBAC(g))
+			links = append(links, chain.rbac)
 		case "Node":
-			chain.links = append(chain.links, always(authorizer.DecisionNoOpinion, ""))
-		case "AlwaysAllow":
-			chain.links = append(chain.links, always(authorizer.DecisionAllow, ""))
-		case "AlwaysDeny":
-			chain.links = append(chain.links, always(authorizer.DecisionNoOpinion, "Everything is forbidden."))
+		case "AlwaysAllow", "AlwaysDeny":
+			links = append(links, always(mode == "AlwaysAllow"))
 		default:
 			return nil, fmt.Errorf("keelson has no authorization mode %q: choose among RBAC, Node, AlwaysAllow and AlwaysDeny", mode)
 		}
 	}
+	chain.links.Store(&links)
 	return chain, nil
 }
 
-func always(decision authorizer.Decision, reason string) authorizer.AuthorizerFunc {
-	return func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
-		return decision, reason, nil
+// always allows everything, or nothing.
+type always bool
+
+func (allows always) Authorize(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
+	if allows {
+		return authorizer.DecisionAllow, "", nil
 	}
+	return authorizer.DecisionNoOpinion, "Everything is forbidden.", nil
+}
+
+func (allows always) list(user.Info, string) listing {
+	if allows {
+		return listing{rules: everything()}
+	}
+	return listing{}
 }
 
 // Authorize implements authorizer.UnconditionalAuthorizer.
@@ -60,7 +79,7 @@ func (c *Chain) Authorize(ctx context.Context, a authorizer.Attributes) (authori
 	}
 	var reasons []string
 	var errs []error
-	for _, link := range c.links {
+	for _, link := range *c.links.Load() {
 		decision, reason, err := link.Authorize(ctx, a)
 		if decision != authorizer.DecisionNoOpinion {
 			return decision, reason, err
@@ -69,7 +88,7 @@ func (c *Chain) Authorize(ctx context.Context, a authorizer.Attributes) (authori
 			reasons = append(reasons, reason)
 		}
 	}
-	return authorizer.DecisionNoOpinion, strings.Join(reasons, "\n"), errors.Join(errs...)
+	return authorizer.DecisionNoOpinion, strings.Join(reasons, "\n"), utilerrors.NewAggregate(errs)
 }
 
 // Require returns nil if the user may do what a describes, and otherwise the error to answer with.

@@ -35,7 +35,8 @@ type grants map[holder][]grant
 
 // A grant is one subject of one binding.
 type grant struct {
-	role rbacv1.RoleRef
+	binding string
+	role    rbacv1.RoleRef
 	// reason explains a decision that rests on the grant.
 	reason string
 }
@@ -73,7 +74,7 @@ func (index grants) add(namespace, binding string, role rbacv1.RoleRef, subjects
 			who.name, shown = "system:serviceaccount:"+home+":"+subject.Name, subject.Name+"/"+home
 		}
 		reason := fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", binding, role.Kind, role.Name, subject.Kind, shown)
-		index[who] = append(index[who], grant{role, reason})
+		index[who] = append(index[who], grant{binding, role, reason})
 	}
 }
 
@@ -92,33 +93,58 @@ func (index grants) of(who user.Info, namespace string) iter.Seq[grant] {
 	}
 }
 
-// Authorize implements authorizer.UnconditionalAuthorizer.
-func (r *RBAC) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
-	var problems []error
+// visit calls back with each of a user's grants that count in a namespace, and its rules, until told to stop.
+// It returns why the rules of some could not be read.
+func (r *RBAC) visit(who user.Info, namespace string, more func(grant, []rbacv1.PolicyRule) bool) (problems []error) {
 	for _, scope := range []struct {
 		view      *registry.View[grants]
 		namespace string
-	}{{r.clusterGrants, ""}, {r.localGrants, a.GetNamespace()}} {
+	}{{r.clusterGrants, ""}, {r.localGrants, namespace}} {
 		index, err := scope.view.Get()
 		if err != nil {
-			return authorizer.DecisionNoOpinion, "", err
+			return append(problems, err)
 		}
-		for grant := range index.of(a.GetUser(), scope.namespace) {
-			rules, err := r.Rules(grant.role, scope.namespace)
-			if err != nil {
+		for grant := range index.of(who, scope.namespace) {
+			if rules, err := r.Rules(grant.role, scope.namespace); err != nil {
 				problems = append(problems, err)
-			}
-			for i := range rules {
-				if allows(&rules[i], a) {
-					return authorizer.DecisionAllow, grant.reason, nil
-				}
+			} else if !more(grant, rules) {
+				return problems
 			}
 		}
 	}
-	if len(problems) > 0 {
-		return authorizer.DecisionNoOpinion, fmt.Sprintf("RBAC: %v", utilerrors.NewAggregate(problems)), nil
+	return problems
+}
+
+// Authorize implements authorizer.UnconditionalAuthorizer.
+func (r *RBAC) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	var reason string
+	problems := r.visit(a.GetUser(), a.GetNamespace(), func(g grant, rules []rbacv1.PolicyRule) bool {
+		for i := range rules {
+			if allows(&rules[i], a) {
+				reason = g.reason
+				return false
+			}
+		}
+		return true
+	})
+	switch {
+	case reason != "":
+		return authorizer.DecisionAllow, reason, nil
+	case len(problems) > 0:
+		reason = fmt.Sprintf("RBAC: %v", utilerrors.NewAggregate(problems))
 	}
-	return authorizer.DecisionNoOpinion, "", nil
+	return authorizer.DecisionNoOpinion, reason, nil
+}
+
+func (r *RBAC) list(who user.Info, namespace string) (listed listing) {
+	seen := map[string]bool{} // a binding may name a user in several ways
+	listed.problems = r.visit(who, namespace, func(g grant, rules []rbacv1.PolicyRule) bool {
+		if !seen[g.binding] {
+			seen[g.binding], listed.rules = true, append(listed.rules, rules...)
+		}
+		return true
+	})
+	return listed
 }
 
 // Rules returns the rules of the role that a binding in a namespace refers to. They are shared.

@@ -30,12 +30,7 @@ func Set(c *server.Config) *pflag.FlagSet {
 	f.DurationVar(&c.HistoryAge, "history-age", c.HistoryAge, "How long past revisions are kept, for watches and paged lists.")
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")
 
-	f.StringVar(&c.Authentication.ClientCAFile, "client-ca-file", "", "Authorities of client certificates, whose common name is the user and whose organizations are the groups.")
-	f.StringVar(&c.Authentication.TokenFile, "token-auth-file", "", `A file of lines such as: token,user,uid,"group1,group2".`)
-	f.BoolVar(&c.Authentication.Anonymous, "anonymous-auth", c.Authentication.Anonymous, "Treat a request without credentials as from system:anonymous.")
-	f.StringArrayVar(&c.ServiceAccountIssuers, "service-account-issuer", c.ServiceAccountIssuers, "The issuer of service account tokens.")
-	f.StringArrayVar(&c.ServiceAccountKeyFiles, "service-account-key-file", nil, "Keys that verify service account tokens.")
-	f.StringVar(&c.ServiceAccountSigningKey, "service-account-signing-key-file", "", "The key that signs service account tokens.")
+	addAuthFlags(f, c)
 	f.StringSliceVar(&c.Authorization.Modes, "authorization-mode", c.Authorization.Modes, "The authorizers to ask, in order.")
 	f.StringSliceVar(&c.Admission.Enable, "enable-admission-plugins", nil, "Admission plugins to run besides the default ones.")
 	f.StringSliceVar(&c.Admission.Disable, "disable-admission-plugins", nil, "Default admission plugins not to run.")

@@ -3,10 +3,16 @@ package kinds
 
 import (
 	"slices"
+	"time"
 
+	"github.com/keelson/keelson/internal/authn"
+	"github.com/keelson/keelson/internal/authn/accounts"
+	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/kinds/apiregistration"
 	"github.com/keelson/keelson/internal/kinds/apps"
+	"github.com/keelson/keelson/internal/kinds/authentication"
+	"github.com/keelson/keelson/internal/kinds/authorization"
 	"github.com/keelson/keelson/internal/kinds/autoscaling"
 	"github.com/keelson/keelson/internal/kinds/batch"
 	"github.com/keelson/keelson/internal/kinds/certificates"
@@ -28,6 +34,9 @@ import (
 // Config holds the server's settings that kinds depend on.
 type Config struct {
 	Core core.Config
+	// Authenticator and Authorizer are not called before the first request.
+	Authenticator func() *authn.Authenticator
+	Authorizer    func() *authz.Chain
 }
 
 // Resources returns every built-in row, with groups and versions in the order of discovery.
@@ -37,6 +46,8 @@ func Resources(config Config) []*registry.Resource {
 		apiregistration.Resources(),
 		apps.Resources(config.Core.PodRules()),
 		events.Resources(config.Core.EventTTL),
+		authentication.Resources(config.Authenticator),
+		authorization.Resources(config.Authorizer),
 		autoscaling.Resources(),
 		batch.Resources(config.Core.PodRules()),
 		certificates.Resources(),
@@ -55,9 +66,10 @@ func Resources(config Config) []*registry.Resource {
 }
 
 // Bootstrap returns the objects that a server creates at start where they are missing.
-func Bootstrap() []registry.Object {
+func Bootstrap(now time.Time) []registry.Object {
 	return slices.Concat(
 		core.Bootstrap(),
+		[]registry.Object{accounts.TrackingRecord(now)},
 		flowcontrol.Bootstrap(),
 		rbac.Bootstrap(),
 		scheduling.Bootstrap(),

@@ -134,9 +134,14 @@ func (c Client[T]) PeekAll(namespace string) ([]T, error) {
 	return objects, nil
 }
 
+// Decode returns an entry's object, which the caller owns.
+func (c Client[T]) Decode(entry *store.Entry) (T, error) {
+	return c.result(context.Background(), Result{Entry: entry}, nil)
+}
+
 // Shared decodes an entry as Peek does.
 func (c Client[T]) Shared(entry *store.Entry) (T, error) {
-	return store.Memo(entry, func() (T, error) { return c.result(context.Background(), Result{Entry: entry}, nil) })
+	return store.Memo(entry, func() (T, error) { return c.Decode(entry) })
 }
 
 // Create stores a copy of obj.

@@ -45,9 +45,7 @@ type Config struct {
 	RuntimeConfig      map[string]string
 	EndpointReconciler string
 
-	ServiceAccountIssuers    []string
-	ServiceAccountKeyFiles   []string
-	ServiceAccountSigningKey string
+	ExternalHostname string
 
 	Authentication authn.Config
 	Authorization  authz.Config
@@ -68,7 +66,7 @@ func APIServerDefaults() Config {
 		RequestTimeout:     time.Minute,
 		MinWatchTimeout:    30 * time.Minute,
 		EndpointReconciler: "lease",
-		Authentication:     authn.Config{Anonymous: true},
+		Authentication:     authn.Defaults(),
 		Authorization:      authz.Config{Modes: []string{"AlwaysAllow"}},
 		Kinds: kinds.Config{Core: core.Config{
 			ServiceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")},

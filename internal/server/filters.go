@@ -51,7 +51,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 }
 
 func (s *Server) filter(w http.ResponseWriter, r *request.Request) (err error) {
-	if r.User, err = s.authenticator.Authenticate(r.Request); err != nil {
+	if r.User, err = s.authenticator.Authenticate(r); err != nil {
 		s.log.Debug("a request is not authenticated", "path", r.URL.Path, "error", err)
 		return apierrors.NewUnauthorized("Unauthorized")
 	}

@@ -68,7 +68,7 @@ func (s *Server) URL() string {
 
 func (s *Server) serve(context.Context) error {
 	security := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{s.Credentials.serving.TLS}}
-	if security.ClientCAs = s.authenticator.ClientCAs(); security.ClientCAs != nil {
+	if len(s.authenticator.ClientCAs())+len(s.authenticator.FrontProxy().CAs) > 0 {
 		// The authenticator verifies it, so that a bad one gets a 401 and a token may still count.
 		security.ClientAuth = tls.RequestClientCert
 	}

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -73,6 +72,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 // assemble builds the chain of handlers and all that it needs.
 func (s *Server) assemble(context.Context) (err error) {
 	config := &s.config
+	s.offerAuth()
 	rows := kinds.Resources(config.Kinds)
 	served, err := runtimeConfig(config.RuntimeConfig, rows)
 	if err != nil {
@@ -84,13 +84,7 @@ func (s *Server) assemble(context.Context) (err error) {
 	s.webhooks = webhook.NewCaller(&webhook.Resolver{Registry: s.registry})
 	s.catalog = crd.New(s.registry, s.webhooks, s.log)
 	s.registry.Extra = s.catalog.Table
-	if slices.Contains(config.Authorization.Modes, "AlwaysAllow") {
-		config.Authentication.Anonymous = false // or anyone could do anything
-	}
-	if s.authenticator, err = authn.New(config.Authentication); err != nil {
-		return err
-	}
-	if s.authorizer, err = authz.New(config.Authorization, s.registry); err != nil {
+	if err := s.assembleAuth(); err != nil {
 		return err
 	}
 	config.Admission.Registry, config.Admission.Authorizer = s.registry, s.authorizer
@@ -112,10 +106,11 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		Registry: s.registry, Log: s.log, Ranges: s.config.Kinds.Core.ServiceRanges, NodePorts: s.config.Kinds.Core.NodePorts,
 		Advertised: s.advertised(), KeepsEndpoints: s.config.EndpointReconciler != "none",
 	}
-	if err := s.registry.Seed(ctx, append(kinds.Bootstrap(), network.Objects()...)); err != nil {
+	if err := s.registry.Seed(ctx, append(kinds.Bootstrap(s.registry.Now()), network.Objects()...)); err != nil {
 		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 	}
 	s.spawn(s.sweep)
+	s.spawn(s.maintainAuth)
 	s.spawn(s.catalog.Run)
 	s.spawn(network.Run)
 	s.spawn(func(ctx context.Context) { controllers.FlowControl(ctx, s.registry, s.log) })

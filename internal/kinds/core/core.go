@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/keelson/keelson/internal/authn/accounts"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -20,6 +21,8 @@ type Config struct {
 	ServiceRanges []netip.Prefix
 	NodePorts     utilnet.PortRange
 	EventTTL      time.Duration
+	// Tokens returns the issuer of service account tokens. It is not called before the first request.
+	Tokens func() *accounts.Tokens
 	// ComponentTransport, if set, lets componentstatuses ask after this host's scheduler and controller manager.
 	ComponentTransport http.RoundTripper
 }
@@ -42,7 +45,7 @@ func Resources(config Config) []*registry.Resource {
 		resourceQuotas(),
 		secrets(),
 		services(config),
-		serviceAccounts(),
+		serviceAccounts(config),
 	}
 }
 

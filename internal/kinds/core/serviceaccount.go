@@ -8,7 +8,7 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-func serviceAccounts() *registry.Resource {
+func serviceAccounts(config Config) *registry.Resource {
 	return registry.Define(registry.Kind[*corev1.ServiceAccount]{
 		Names:         namespaced("ServiceAccount", "serviceaccounts", "sa"),
 		PrepareCreate: func(_ *registry.Request, a *corev1.ServiceAccount) { keepOnlySecretNames(a) },
@@ -20,6 +20,7 @@ func serviceAccounts() *registry.Resource {
 		},
 		Warn:     warnServiceAccount,
 		Deletion: registry.Deletion[*corev1.ServiceAccount]{ReturnsObject: true},
+		Actions:  []*registry.Resource{serviceAccountToken(config.Tokens)},
 		Columns: []registry.Column[*corev1.ServiceAccount]{
 			registry.NameColumn[*corev1.ServiceAccount](),
 			registry.Number("Secrets", corev1.ServiceAccount{}.SwaggerDoc()["secrets"],

@@ -1,0 +1,49 @@
+package authz
+
+import (
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apiserver/pkg/authentication/user"
+)
+
+// A listing is what one authorizer can tell of a user's rights.
+type listing struct {
+	rules []rbacv1.PolicyRule
+	// incomplete says that the authorizer may allow more than rules.
+	incomplete bool
+	problems   []error
+}
+
+// Rules lists what a user may do in a namespace, as far as the authorizers can tell.
+func (c *Chain) Rules(who user.Info, namespace string) authorizationv1.SubjectRulesReviewStatus {
+	status := authorizationv1.SubjectRulesReviewStatus{
+		ResourceRules: []authorizationv1.ResourceRule{}, NonResourceRules: []authorizationv1.NonResourceRule{},
+	}
+	var problems []error
+	for _, link := range *c.links.Load() {
+		listed := link.list(who, namespace)
+		status.Incomplete = status.Incomplete || listed.incomplete
+		problems = append(problems, listed.problems...)
+		for _, r := range listed.rules {
+			if len(r.Resources) > 0 {
+				status.ResourceRules = append(status.ResourceRules, authorizationv1.ResourceRule{
+					Verbs: r.Verbs, APIGroups: r.APIGroups, Resources: r.Resources, ResourceNames: r.ResourceNames,
+				})
+			}
+			if len(r.NonResourceURLs) > 0 {
+				status.NonResourceRules = append(status.NonResourceRules, authorizationv1.NonResourceRule{Verbs: r.Verbs, NonResourceURLs: r.NonResourceURLs})
+			}
+		}
+	}
+	if err := utilerrors.NewAggregate(problems); err != nil {
+		status.EvaluationError = err.Error()
+	}
+	return status
+}
+
+// everything returns the rules that leave nothing out.
+func everything() []rbacv1.PolicyRule {
+	all := []string{"*"}
+	return []rbacv1.PolicyRule{{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}}
+}

@@ -1,0 +1,58 @@
+package server
+
+import (
+	"context"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/keelson/keelson/internal/authn"
+	"github.com/keelson/keelson/internal/authn/accounts"
+	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/configfile"
+)
+
+// offerAuth tells the kinds where the authenticator and authorizer will be: both need the registry, which needs the kinds.
+func (s *Server) offerAuth() {
+	kinds := &s.config.Kinds
+	kinds.Authenticator = func() *authn.Authenticator { return s.authenticator }
+	kinds.Authorizer = func() *authz.Chain { return s.authorizer }
+	kinds.Core.Tokens = func() *accounts.Tokens { return s.authenticator.Accounts }
+}
+
+func (s *Server) assembleAuth() (err error) {
+	who, what := s.config.Authentication, s.config.Authorization
+	if slices.Contains(what.Modes, "AlwaysAllow") {
+		who.Anonymous = false // or anyone could do anything
+	}
+	if s.config.DataDir != "" {
+		who.ServiceAccounts.OwnKeyFile = filepath.Join(s.config.DataDir, "pki", "sa.key")
+	}
+	if s.authenticator, err = authn.New(s.running, who, s.registry, s.files()); err != nil {
+		return err
+	}
+	s.authorizer, err = authz.New(what, s.registry)
+	return err
+}
+
+func (s *Server) files() configfile.Watcher { return configfile.Watcher{Spawn: s.spawn, Log: s.log} }
+
+// maintainAuth keeps the objects that authentication and authorization own, until ctx ends.
+func (s *Server) maintainAuth(ctx context.Context) {
+	accounts.KeepTrackingRecord(ctx, s.registry, func(err error) {
+		s.log.Warn("cannot keep the record of legacy token tracking", "error", err)
+	})
+}
+
+// externalAddress returns the host and port by which those outside the cluster know the server.
+func (s *Server) externalAddress() string {
+	host := s.config.ExternalHostname
+	if host == "" {
+		return s.advertised().String()
+	}
+	if _, _, err := net.SplitHostPort(host); err == nil {
+		return host
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(s.port())))
+}
