@@ -42,6 +42,7 @@ func Set(c *server.Config) *pflag.FlagSet {
 	f.Var(&core.NodePorts, "service-node-port-range", "The range of node ports.")
 	f.DurationVar(&core.EventTTL, "event-ttl", core.EventTTL, "How long Events are kept.")
 	f.Var(choice{&c.EndpointReconciler, []string{"lease", "master-count", "none"}}, "endpoint-reconciler-type", "How the kubernetes Service's endpoints are kept: lease, master-count or none.")
+	addOutgoing(f, c)
 	return f
 }
 

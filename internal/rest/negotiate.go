@@ -118,3 +118,15 @@ func join[S ~string](names []S) string {
 	}
 	return strings.Join(text, ", ")
 }
+
+// acceptsLog is for a connection that the reference routes as a read. It answers in text/plain,
+// and yet refuses a client that takes nothing else.
+func acceptsLog(r *request.Request) error {
+	if _, found := negotiate(r, func(representation) bool { return true }); found {
+		return nil
+	}
+	if strings.Contains(r.Header.Get("Accept"), "text/plain") {
+		return errOnlyAccepted(allFormats...)
+	}
+	return errGeneric(http.StatusNotAcceptable, "406: Not Acceptable\n\nAvailable representations: text/plain, "+join(allFormats))
+}

@@ -75,6 +75,11 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	req.Registry = h.Registry
 	r.Notes.Warn(row.Deprecation)
 	if req.Resource.Connection != nil {
+		if req.Resource.Body.Kind == row.Kind {
+			if err := acceptsLog(r); err != nil {
+				return err
+			}
+		}
 		return req.Resource.Connection.Serve(req, w, r.Request)
 	}
 

@@ -12,6 +12,8 @@ import (
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/kinds/core"
+	"github.com/keelson/keelson/internal/streams"
+	"github.com/keelson/keelson/internal/webhook"
 )
 
 // The stores.
@@ -47,6 +49,11 @@ type Config struct {
 
 	ExternalHostname string
 
+	// Dialer, if set, makes every connection to a kubelet, pod, Service, extension server or webhook.
+	Dialer           webhook.Dialer
+	RouteToEndpoints bool
+	Kubelet          streams.Config
+
 	Authentication authn.Config
 	Authorization  authz.Config
 	Admission      admission.Config
@@ -67,6 +74,7 @@ func APIServerDefaults() Config {
 		MinWatchTimeout:    30 * time.Minute,
 		EndpointReconciler: "lease",
 		Authentication:     authn.Defaults(),
+		Kubelet:            streams.Defaults(),
 		Authorization:      authz.Config{Modes: []string{"AlwaysAllow"}},
 		Kinds: kinds.Config{Core: core.Config{
 			ServiceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")},

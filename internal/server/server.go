@@ -73,6 +73,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 func (s *Server) assemble(context.Context) (err error) {
 	config := &s.config
 	s.offerAuth()
+	if err := s.openGateway(); err != nil {
+		return err
+	}
 	rows := kinds.Resources(config.Kinds)
 	served, err := runtimeConfig(config.RuntimeConfig, rows)
 	if err != nil {
@@ -81,7 +84,7 @@ func (s *Server) assemble(context.Context) (err error) {
 	s.registry = registry.New(registry.Config{
 		Store: s.store, Resources: append(rows, allocator.PortsResource()), Served: served, Types: openapi.TypeConverter(), Now: config.Now,
 	})
-	s.webhooks = webhook.NewCaller(&webhook.Resolver{Registry: s.registry})
+	s.webhooks = webhook.NewCaller(s.resolver())
 	s.catalog = crd.New(s.registry, s.webhooks, s.log)
 	s.registry.Extra = s.catalog.Table
 	if err := s.assembleAuth(); err != nil {
@@ -144,6 +147,9 @@ func (s *Server) release() error {
 	s.background.Wait()
 	if s.webhooks != nil {
 		s.webhooks.Close()
+	}
+	if gateway := s.config.Kinds.Core.Gateway; gateway != nil {
+		gateway.Close()
 	}
 	if s.store == nil {
 		return nil

@@ -68,10 +68,10 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 	if client, found := c.clients.Get(to); found {
 		return client.(*rest.RESTClient), nil
 	}
-	dialer := &net.Dialer{Timeout: 30 * time.Second}
+	dialer := c.resolver.Dialer
 	transport := &http.Transport{
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
-		DialContext:         dialer.DialContext,
+		DialContext:         dialer.Dial,
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     90 * time.Second,
 		MaxIdleConnsPerHost: 25,
@@ -95,7 +95,7 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 			if err != nil {
 				return nil, err
 			}
-			return dialer.DialContext(ctx, network, resolved)
+			return dialer.Dial(ctx, network, resolved)
 		}
 	} else {
 		transport.Proxy = http.ProxyFromEnvironment

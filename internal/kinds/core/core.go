@@ -11,6 +11,7 @@ import (
 
 	"github.com/keelson/keelson/internal/authn/accounts"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/streams"
 )
 
 // Config holds the server's settings that core kinds depend on.
@@ -23,6 +24,8 @@ type Config struct {
 	EventTTL      time.Duration
 	// Tokens returns the issuer of service account tokens. It is not called before the first request.
 	Tokens func() *accounts.Tokens
+	// Gateway serves logs, exec, attach, port forwarding and the proxies.
+	Gateway *streams.Gateway
 	// ComponentTransport, if set, lets componentstatuses ask after this host's scheduler and controller manager.
 	ComponentTransport http.RoundTripper
 }
@@ -36,7 +39,7 @@ func Resources(config Config) []*registry.Resource {
 		endpoints(),
 		limitRanges(),
 		namespaces(),
-		nodes(),
+		nodes(config),
 		persistentVolumeClaims(),
 		persistentVolumes(),
 		pods(config),

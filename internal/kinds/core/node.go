@@ -23,7 +23,7 @@ import (
 
 type node = *corev1.Node
 
-func nodes() *registry.Resource {
+func nodes(config Config) *registry.Resource {
 	info := corev1.NodeSystemInfo{}.SwaggerDoc()
 	system := func(name, doc string, value func(*corev1.NodeSystemInfo) string) registry.Column[node] {
 		return registry.Text(name, info[doc], func(n node) string { return cmp.Or(value(&n.Status.NodeInfo), "<unknown>") }).Wide()
@@ -62,6 +62,7 @@ func nodes() *registry.Resource {
 			system("Kernel-Version", "kernelVersion", func(i *corev1.NodeSystemInfo) string { return i.KernelVersion }),
 			system("Container-Runtime", "containerRuntimeVersion", func(i *corev1.NodeSystemInfo) string { return i.ContainerRuntimeVersion }),
 		},
+		Connections: config.Gateway.NodeConnections(),
 		Facets: []registry.Facet[node]{{
 			Name: "status",
 			Prepare: func(_ *registry.Request, n, old node) {

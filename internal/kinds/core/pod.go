@@ -58,6 +58,7 @@ func pods(config Config) *registry.Resource {
 		FieldAliases:  map[string]string{"spec.host": "spec.nodeName"},
 		Columns:       podColumns(),
 		RowConditions: podRowConditions,
+		Connections:   config.Gateway.PodConnections(),
 		Facets:        []registry.Facet[pod]{podStatus(), r.ephemeralContainers(), r.resize()},
 		Actions:       []*registry.Resource{podBinding(), podEviction()},
 	})

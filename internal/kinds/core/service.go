@@ -61,6 +61,7 @@ func services(config Config) *registry.Resource {
 			registry.AgeColumn[service](),
 			registry.Text("Selector", doc["selector"], func(s service) string { return labels.FormatLabels(s.Spec.Selector) }).Wide(),
 		},
+		Connections: config.Gateway.ServiceConnections(),
 		Facets: []registry.Facet[service]{{
 			Name:      "status",
 			Prepare:   func(_ *registry.Request, s, old service) { s.Spec = old.Spec },
