@@ -40,7 +40,7 @@ var layers = []string{
 	"flags manifest",
 	"server",
 	"rest aggregator controllers",
-	"crd kinds allocator streams admission",
+	"crd etcdformat kinds allocator streams admission",
 	"authn authz audit flowcontrol openapi webhook request metrics",
 	"registry",
 	"store encryption",

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net/netip"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +39,10 @@ type ServiceNetwork struct {
 	Advertised netip.AddrPort
 	// KeepsEndpoints is false if something else keeps the Service's endpoints.
 	KeepsEndpoints bool
+
+	withdrawn atomic.Bool
+	// announcing keeps a round in progress from undoing a withdrawal.
+	announcing sync.Mutex
 }
 
 // Objects returns what must exist before the first request, for Registry.Seed.
@@ -82,15 +88,27 @@ func (n *ServiceNetwork) Reconcile(ctx context.Context) error {
 	if err := n.Registry.Seed(ctx, n.Objects()); err != nil {
 		return err
 	}
-	errs := []error{n.reconcileCIDR(ctx)}
-	if n.KeepsEndpoints {
-		errs = append(errs,
-			conform(ctx, n.Registry, n.endpoints(), func(have, want *corev1.Endpoints) { have.Subsets = want.Subsets }),
-			conform(ctx, n.Registry, n.endpointSlice(), func(have, want *discoveryv1.EndpointSlice) {
-				have.AddressType, have.Endpoints, have.Ports = want.AddressType, want.Endpoints, want.Ports
-			}))
+	if !n.KeepsEndpoints {
+		return n.reconcileCIDR(ctx)
 	}
-	return errors.Join(errs...)
+	return errors.Join(n.reconcileCIDR(ctx), n.reconcileEndpoints(ctx))
+}
+
+func (n *ServiceNetwork) reconcileEndpoints(ctx context.Context) error {
+	n.announcing.Lock()
+	defer n.announcing.Unlock()
+	if n.Registry.Store().Shared() {
+		if err := n.announce(!n.withdrawn.Load()); err != nil {
+			return err
+		}
+	}
+	// The addresses are read at each try, so that the loser of a race between two servers sees the winner's.
+	return errors.Join(
+		conform(ctx, n.Registry, n.endpoints(), func(have, _ *corev1.Endpoints) { have.Subsets = n.endpoints().Subsets }),
+		conform(ctx, n.Registry, n.endpointSlice(), func(have, _ *discoveryv1.EndpointSlice) {
+			want := n.endpointSlice()
+			have.AddressType, have.Endpoints, have.Ports = want.AddressType, want.Endpoints, want.Ports
+		}))
 }
 
 // conform writes past validation, which would refuse a server that advertises a loopback address.
@@ -146,22 +164,28 @@ func (n *ServiceNetwork) service() *corev1.Service {
 }
 
 func (n *ServiceNetwork) endpoints() *corev1.Endpoints {
+	var addresses []corev1.EndpointAddress
+	for _, address := range n.addresses() {
+		addresses = append(addresses, corev1.EndpointAddress{IP: address})
+	}
 	return &corev1.Endpoints{
 		ObjectMeta: defaultMeta(map[string]string{discoveryv1.LabelSkipMirror: "true"}),
 		Subsets: []corev1.EndpointSubset{{
-			Addresses: []corev1.EndpointAddress{{IP: n.Advertised.Addr().String()}},
+			Addresses: addresses,
 			Ports:     []corev1.EndpointPort{{Name: "https", Port: int32(n.Advertised.Port())}},
 		}},
 	}
 }
 
 func (n *ServiceNetwork) endpointSlice() *discoveryv1.EndpointSlice {
+	var endpoints []discoveryv1.Endpoint
+	for _, address := range n.addresses() {
+		endpoints = append(endpoints, discoveryv1.Endpoint{Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: ptr.To(true)}})
+	}
 	return &discoveryv1.EndpointSlice{
 		ObjectMeta:  defaultMeta(map[string]string{discoveryv1.LabelServiceName: defaultName}),
 		AddressType: discoveryv1.AddressType(allocator.Family(n.Advertised.Addr())),
-		Endpoints: []discoveryv1.Endpoint{{
-			Addresses: []string{n.Advertised.Addr().String()}, Conditions: discoveryv1.EndpointConditions{Ready: ptr.To(true)},
-		}},
-		Ports: []discoveryv1.EndpointPort{{Name: ptr.To("https"), Port: ptr.To(int32(n.Advertised.Port()))}},
+		Endpoints:   endpoints,
+		Ports:       []discoveryv1.EndpointPort{{Name: ptr.To("https"), Port: ptr.To(int32(n.Advertised.Port()))}},
 	}
 }

@@ -25,7 +25,8 @@ func Set(c *server.Config) *pflag.FlagSet {
 	f.Var(seconds{&c.MinWatchTimeout}, "min-request-timeout", "A watch without a timeout lasts between this many seconds and twice as many.")
 	f.DurationVar(&c.ShutdownDelay, "shutdown-delay-duration", c.ShutdownDelay, "How long to go on serving, while not ready, before stopping.")
 
-	f.StringVar(&c.Store, "storage-backend", c.Store, "The store: embedded or memory.")
+	f.StringVar(&c.Store, "storage-backend", c.Store, "The store: etcd3, embedded or memory. By default --etcd-servers or --data-dir decides.")
+	addEtcd(f, &c.Etcd)
 	f.StringVar(&c.DataDir, "data-dir", c.DataDir, "The directory of the embedded store.")
 	f.DurationVar(&c.HistoryAge, "history-age", c.HistoryAge, "How long past revisions are kept, for watches and paged lists.")
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")

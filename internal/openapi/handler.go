@@ -2,7 +2,9 @@ package openapi
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -45,6 +47,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := h.catalog()
 	switch doc := c.documents[r.URL.Path]; {
 	case r.URL.Path == v3Path:
+		// A date alone would hide a change within the same second from kubectl's cache.
+		w.Header().Set("Etag", fmt.Sprintf(`"%X"`, sha256.Sum256(c.index)))
 		http.ServeContent(w, r, "", c.created, bytes.NewReader(c.index))
 	case doc == nil:
 		w.WriteHeader(http.StatusNotFound)

@@ -189,6 +189,9 @@ func (r rowOutline) operation(verb registry.Verb) operation {
 	case registry.DeleteCollection:
 		op = r.base(http.MethodDelete, "deletecollection", "delete", "Collection", "")
 		fill("delete collection of "+r.row.Kind, r.verbs.deleteCollection, metaTypes+"DeleteOptions", metaTypes+"Status")
+		if r.row.Dynamic != nil {
+			op.parameters, op.body = r.verbs.list, ""
+		}
 	default:
 		op = r.base(http.MethodGet, "get", "read", "", "")
 		fill("read "+specified, r.verbs.read, "", object)

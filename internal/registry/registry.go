@@ -2,11 +2,13 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -107,13 +109,16 @@ type Result struct {
 
 // Verbatim reports whether an entry's bytes are what the resource serves.
 func (r *Resource) Verbatim(entry *store.Entry) bool {
-	return !r.Storage.Encoding.Converts && entry.Shape == r.Storage.Encoding.Shape
+	return !r.Storage.Encoding.Converts && entry.Fault == "" && entry.Shape == r.Storage.Encoding.Shape
 }
 
 // Objects decodes entries of the resource. The caller owns the objects.
 func (r *Resource) Objects(ctx context.Context, entries ...*store.Entry) ([]Object, error) {
 	stored := make([][]byte, len(entries))
 	for i, entry := range entries {
+		if entry.Fault != "" {
+			return nil, apierrors.NewInternalError(errors.New(entry.Fault))
+		}
 		stored[i] = entry.Data
 	}
 	objects, err := r.Storage.Encoding.Decode(ctx, stored)

@@ -74,10 +74,10 @@ func (g *Registry) AwaitChange(ctx context.Context, since int64, patience time.D
 			return // so much has changed that the history is gone
 		}
 		go func() {
+			defer changed()
 			select {
 			case <-watcher.Ready():
-				changed()
-			case <-ctx.Done():
+			case <-watcher.Context().Done():
 			}
 		}()
 	}

@@ -3,9 +3,7 @@ package registry
 import (
 	"bytes"
 	"errors"
-	"maps"
 	"net/http"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,13 +45,8 @@ func encode(req *Request, obj Object) ([]byte, error) {
 
 // Header returns what selectors need to know of an object.
 func (r *Resource) Header(obj Object) store.Header {
-	labels := obj.GetLabels()
+	header := store.Header{Labels: store.LabelPairs(obj.GetLabels()), Shape: r.Storage.Encoding.Shape}
 	pairs := make(store.PairsBuilder, 0, 256)
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		pairs.Add(key, labels[key])
-	}
-	header := store.Header{Labels: pairs.Pairs(), Shape: r.Storage.Encoding.Shape}
-	pairs = pairs[:0]
 	for _, field := range r.rules.Fields {
 		if field.Value == nil {
 			continue
@@ -132,7 +125,7 @@ func (g *Registry) commit(req *Request, write store.Write) (*store.Event, error)
 	switch {
 	case err == nil:
 		return events[0], nil
-	case errors.Is(err, store.ErrConflict):
+	case errors.Is(err, store.ErrConflict), errors.Is(err, store.ErrUnavailable):
 		return nil, err
 	case errors.Is(err, codec.ErrNoMetadata):
 		return nil, apierrors.NewBadRequest(err.Error())

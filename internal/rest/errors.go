@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/store"
 )
 
 var statusKind = schema.GroupVersionKind{Version: "v1", Kind: "Status"}
@@ -23,6 +24,8 @@ func StatusOf(err error) *metav1.Status {
 	var known apierrors.APIStatus
 	switch {
 	case errors.As(err, &known):
+	case errors.Is(err, store.ErrUnavailable):
+		known = apierrors.NewServiceUnavailable(err.Error())
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		known = apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)
 	default:

@@ -3,10 +3,12 @@ package rest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"strconv"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
@@ -59,6 +61,8 @@ func (x *exchange) watch() error {
 		s.out, out.protobuf = out, x.as.format == codec.Protobuf
 		if err := s.run(ctx); err != nil && ctx.Err() == nil {
 			s.fail(err)
+		} else if errors.Is(context.Cause(ctx), store.ErrCompacted) {
+			s.fail(apierrors.NewResourceExpired("The resourceVersion for the provided watch is too old."))
 		}
 	}
 	if isWebSocket(x.r.Request) {

@@ -20,6 +20,7 @@ import (
 const (
 	MemoryStore   = "memory"
 	EmbeddedStore = "embedded"
+	EtcdStore     = "etcd3"
 )
 
 // Config is all of a server's settings. Package flags documents most of them.
@@ -37,6 +38,7 @@ type Config struct {
 
 	Store        string
 	DataDir      string
+	Etcd         EtcdConfig
 	HistoryAge   time.Duration
 	HistoryBytes int
 
@@ -68,6 +70,7 @@ func APIServerDefaults() Config {
 		BindAddress:        netip.IPv4Unspecified(),
 		Port:               6443,
 		CertDir:            "/var/run/kubernetes",
+		Etcd:               EtcdConfig{Prefix: "/registry", CompactEvery: 5 * time.Minute, HealthTimeout: 2 * time.Second, ReadyTimeout: 2 * time.Second},
 		HistoryAge:         time.Hour,
 		HistoryBytes:       128 << 20,
 		RequestTimeout:     time.Minute,

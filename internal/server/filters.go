@@ -59,6 +59,9 @@ func (s *Server) filter(w http.ResponseWriter, r *request.Request) (err error) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		return err
 	}
+	if err := s.synchronize(r); err != nil {
+		return err
+	}
 	return s.handler(w, r)
 }
 

@@ -23,8 +23,8 @@ type healthCheck struct {
 func (s *Server) addHealthRoutes(m mux) {
 	passes := func() error { return nil }
 	// Probes and dashboards name these checks, so the store's is "etcd" whichever store it is.
-	alive := []healthCheck{{"ping", passes}, {"log", passes}, {"etcd", s.store.Err}}
-	ready := append(slices.Clip(alive), healthCheck{"etcd-readiness", s.store.Err}, healthCheck{"shutdown", func() error {
+	alive := []healthCheck{{"ping", passes}, {"log", passes}, {"etcd", s.storeHealth(s.config.Etcd.HealthTimeout)}}
+	ready := append(slices.Clip(alive), healthCheck{"etcd-readiness", s.storeHealth(s.config.Etcd.ReadyTimeout)}, healthCheck{"shutdown", func() error {
 		if s.draining.Load() {
 			return errors.New("process is shutting down")
 		}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,7 +38,9 @@ type Server struct {
 	log           *slog.Logger
 	listener      net.Listener
 	http          *http.Server
+	rows          []*registry.Resource
 	store         *store.Store
+	network       *controllers.ServiceNetwork
 	registry      *registry.Registry
 	catalog       *crd.Catalog
 	webhooks      *webhook.Caller
@@ -61,7 +64,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, log: config.Logger}
 	s.running, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	// The store comes before the credentials, because its lock guards the whole data directory.
-	for _, step := range []func(context.Context) error{s.listen, s.openStore, s.loadCredentials, s.assemble, s.bootstrap, s.serve} {
+	for _, step := range []func(context.Context) error{s.listen, s.defineRows, s.openStore, s.loadCredentials, s.assemble, s.bootstrap, s.serve} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.release())
 		}
@@ -69,20 +72,25 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
-// assemble builds the chain of handlers and all that it needs.
-func (s *Server) assemble(context.Context) (err error) {
-	config := &s.config
+// defineRows comes before the store, which on etcd needs them to read what is there.
+func (s *Server) defineRows(context.Context) error {
 	s.offerAuth()
 	if err := s.openGateway(); err != nil {
 		return err
 	}
-	rows := kinds.Resources(config.Kinds)
-	served, err := runtimeConfig(config.RuntimeConfig, rows)
+	s.rows = append(kinds.Resources(s.config.Kinds), allocator.PortsResource())
+	return nil
+}
+
+// assemble builds the chain of handlers and all that it needs.
+func (s *Server) assemble(context.Context) (err error) {
+	config := &s.config
+	served, err := runtimeConfig(config.RuntimeConfig, s.rows)
 	if err != nil {
 		return err
 	}
 	s.registry = registry.New(registry.Config{
-		Store: s.store, Resources: append(rows, allocator.PortsResource()), Served: served, Types: openapi.TypeConverter(), Now: config.Now,
+		Store: s.store, Resources: s.rows, Served: served, Types: openapi.TypeConverter(), Now: config.Now,
 	})
 	s.webhooks = webhook.NewCaller(s.resolver())
 	s.catalog = crd.New(s.registry, s.webhooks, s.log)
@@ -105,17 +113,20 @@ func (s *Server) assemble(context.Context) (err error) {
 
 // bootstrap creates the objects that every server has, and starts the background work.
 func (s *Server) bootstrap(ctx context.Context) error {
-	network := &controllers.ServiceNetwork{
+	s.network = &controllers.ServiceNetwork{
 		Registry: s.registry, Log: s.log, Ranges: s.config.Kinds.Core.ServiceRanges, NodePorts: s.config.Kinds.Core.NodePorts,
 		Advertised: s.advertised(), KeepsEndpoints: s.config.EndpointReconciler != "none",
 	}
-	if err := s.registry.Seed(ctx, append(kinds.Bootstrap(s.registry.Now()), network.Objects()...)); err != nil {
+	if err := s.registry.Seed(ctx, append(kinds.Bootstrap(s.registry.Now()), s.network.Objects()...)); err != nil {
 		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 	}
 	s.spawn(s.sweep)
 	s.spawn(s.maintainAuth)
 	s.spawn(s.catalog.Run)
-	s.spawn(network.Run)
+	s.spawn(s.network.Run)
+	if host, err := os.Hostname(); err == nil && !s.config.Standalone {
+		s.spawn(func(ctx context.Context) { controllers.Identity(ctx, s.registry, host, s.log) })
+	}
 	s.spawn(func(ctx context.Context) { controllers.FlowControl(ctx, s.registry, s.log) })
 	return nil
 }
@@ -130,6 +141,7 @@ func (s *Server) spawn(work func(ctx context.Context)) {
 func (s *Server) Close() error {
 	s.closeOnce.Do(func() {
 		s.draining.Store(true)
+		s.withdraw()
 		time.Sleep(s.config.ShutdownDelay)
 		s.stop()
 		s.drain()
@@ -138,11 +150,27 @@ func (s *Server) Close() error {
 	return s.closeErr
 }
 
+// withdraw takes the server out of the kubernetes Service. If that takes long, its record is left to expire.
+func (s *Server) withdraw() {
+	done := make(chan error, 1)
+	go func() { done <- s.network.Withdraw(s.running) }()
+	select {
+	case err := <-done:
+		if err != nil {
+			s.log.Warn("cannot withdraw from the kubernetes Service", "error", err)
+		}
+	case <-time.After(time.Second / 2):
+	}
+}
+
 // release frees whatever the server has acquired so far.
 func (s *Server) release() error {
 	s.stop()
 	if s.listener != nil {
 		_ = s.listener.Close() // already closed, if it has served
+	}
+	if s.store != nil && s.store.Shared() {
+		_ = s.store.Close() // first, or background work would wait for an etcd that is away
 	}
 	s.background.Wait()
 	if s.webhooks != nil {

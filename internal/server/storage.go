@@ -15,7 +15,9 @@ func (s *Server) openStore(context.Context) (err error) {
 	config := &s.config
 	options := store.Options{Now: config.Now, HistoryAge: config.HistoryAge, HistoryBytes: config.HistoryBytes}
 	backend := config.Store
-	if backend == "" && config.DataDir != "" {
+	if backend == "" && len(config.Etcd.Servers) > 0 {
+		backend = EtcdStore
+	} else if backend == "" && config.DataDir != "" {
 		backend = EmbeddedStore
 	} else if backend == "" && config.Standalone {
 		backend = MemoryStore
@@ -29,10 +31,14 @@ func (s *Server) openStore(context.Context) (err error) {
 		if options.Journal, err = bolt.Open(config.DataDir); err != nil {
 			return err
 		}
+	case EtcdStore:
+		if options.Remote, err = s.connectEtcd(); err != nil {
+			return err
+		}
 	case "":
-		return errors.New("no store is chosen: set --data-dir, or --storage-backend=memory")
+		return errors.New("no store is chosen: set --etcd-servers, --data-dir or --storage-backend=memory")
 	default:
-		return fmt.Errorf("keelson has no store %q: set --storage-backend to embedded or memory", backend)
+		return fmt.Errorf("keelson has no store %q: set --storage-backend to etcd3, embedded or memory", backend)
 	}
 	s.store, err = store.Open(options)
 	return err

@@ -30,6 +30,8 @@ type tree = btree.BTreeG[item]
 type collection struct {
 	entries *tree
 	changed atomic.Int64
+	// faults counts the entries that cannot be read.
+	faults int
 	// history holds every event after floor.
 	history []*Event
 	floor   int64
@@ -54,6 +56,12 @@ func (c *collection) get(key string) *Entry {
 
 func (c *collection) apply(event *Event) {
 	setEntry(c.entries, event.Key(), event.Entry)
+	if event.Prev != nil && event.Prev.Fault != "" {
+		c.faults--
+	}
+	if event.Entry != nil && event.Entry.Fault != "" {
+		c.faults++
+	}
 	for _, index := range c.indexes {
 		index.apply(event)
 	}

@@ -1,11 +1,12 @@
 // Package store keeps encoded API objects in an ordered, multi-version index in memory.
 //
 // Objects are grouped in collections, one for each resource. A [Journal] makes
-// the index durable; without one it is the memory store.
+// the index durable, and a [Remote] makes it a replica of a shared database;
+// with neither it is the memory store.
 //
 // # Invariants
 //
-//   - Each write takes the next revision, which is stamped into its bytes.
+//   - Each write takes a higher revision than any before, which is stamped into its bytes.
 //   - A write is published, to readers and watchers at once, only after the
 //     journal has it. Writes are published in the order of their revisions.
 //   - A precondition is checked against writes that are not yet published. One

@@ -30,6 +30,9 @@ type Header struct {
 	Shape string
 	// Expires is when the entry is deleted, in Unix nanoseconds; 0 is never.
 	Expires int64
+	// Fault, if set, names the key and says why what is stored there cannot be read.
+	// Such an entry matches every selector, so that no list leaves it out in silence.
+	Fault string
 }
 
 // Key returns the key of an object.

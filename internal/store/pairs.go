@@ -2,6 +2,8 @@ package store
 
 import (
 	"encoding/binary"
+	"maps"
+	"slices"
 	"unique"
 )
 
@@ -28,6 +30,15 @@ func (b PairsBuilder) Pairs() Pairs {
 		return Pairs{}
 	}
 	return Pairs{unique.Make(string(b))}
+}
+
+// LabelPairs returns a map's content.
+func LabelPairs(labels map[string]string) Pairs {
+	pairs := make(PairsBuilder, 0, 256)
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs.Add(key, labels[key])
+	}
+	return pairs.Pairs()
 }
 
 // Encoded returns the set as bytes to keep on disk.

@@ -36,6 +36,8 @@ func (q *Query) Matches(e *Entry) bool {
 	switch {
 	case e == nil, q.Namespace != "" && e.Namespace() != q.Namespace:
 		return false
+	case e.Fault != "":
+		return true
 	case q.Labels != nil && !q.Labels.Matches(e.Labels):
 		return false
 	}
@@ -130,7 +132,7 @@ func (s *Store) List(q Query, w Window) (Page, error) {
 	candidates, value := entries, ""
 	a, exact, narrowed := q.narrowest()
 	oneKey := narrowed && q.Namespace != "" && a == attribute{true, NameField}
-	if narrowed && !oneKey && c.changed.Load() <= page.Revision {
+	if narrowed && !oneKey && c.faults == 0 && c.changed.Load() <= page.Revision {
 		if index := c.indexBy(a, s.options.Now()); index != nil {
 			candidates, value = index.items.Clone(), exact
 		}
@@ -143,6 +145,9 @@ func (s *Store) List(q Query, w Window) (Page, error) {
 	}
 	var err error
 	ascend(candidates, value, prefix, from, func(e *Entry) bool {
+		if oneKey && e.Key != prefix+exact {
+			return false
+		}
 		var matches bool
 		if matches, err = q.confirm(e); matches {
 			page.Entries = append(page.Entries, e)

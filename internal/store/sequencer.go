@@ -20,7 +20,13 @@ type Write struct {
 
 // Commit makes all of the writes or none, and returns their events once readers can see them.
 // Their keys must differ. It returns ErrConflict if any key is not as expected.
-func (s *Store) Commit(writes ...Write) ([]*Event, error) { return s.sequencer.commit(writes) }
+// With a Remote, the others may have been made even so.
+func (s *Store) Commit(writes ...Write) ([]*Event, error) {
+	if s.options.Remote != nil {
+		return s.commitRemotely(writes)
+	}
+	return s.sequencer.commit(writes)
+}
 
 // A sequencer gives writes their revisions. With a journal, the writes that
 // arrive during one append form the group for the next, and share its fsync.

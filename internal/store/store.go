@@ -24,6 +24,8 @@ var (
 type Options struct {
 	// Journal makes the store durable. The store closes it.
 	Journal Journal
+	// Remote, in place of a Journal, makes the store a replica. The store closes it.
+	Remote Remote
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 	// HistoryBytes and HistoryAge bound past revisions. The defaults are 128 MiB and one hour.
@@ -84,11 +86,21 @@ func Open(options Options) (*Store, error) {
 		}
 	}
 	s.sequencer = startSequencer(s, options.Journal, marks)
+	if options.Remote != nil {
+		if err := options.Remote.Follow(Replica{s}); err != nil {
+			return nil, errors.Join(err, options.Remote.Close())
+		}
+	}
 	return s, nil
 }
 
 // Close finishes the writes in progress and closes the journal.
-func (s *Store) Close() error { return s.sequencer.close() }
+func (s *Store) Close() error {
+	if s.options.Remote != nil {
+		return s.options.Remote.Close()
+	}
+	return s.sequencer.close()
+}
 
 // Err returns why the store refuses writes, or nil.
 func (s *Store) Err() error { return s.sequencer.err() }
@@ -163,13 +175,22 @@ func (s *Store) publish(events []*Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, event := range events {
-		c := s.collection(event.Collection)
-		s.apply(c, event)
-		s.record(c, event)
-		c.notify(event)
+		s.admit(s.collection(event.Collection), event)
 	}
+	s.advance(events[len(events)-1].Revision)
+}
+
+// admit takes an event into the index and the history, and tells the watchers. The caller holds mu.
+func (s *Store) admit(c *collection, event *Event) {
+	s.apply(c, event)
+	s.record(c, event)
+	c.notify(event)
+}
+
+// advance moves the revision, once all events up to it are admitted. The caller holds mu.
+func (s *Store) advance(revision int64) {
 	s.trim(func(*Event) bool { return s.historyBytes > s.options.HistoryBytes })
-	s.revision.Store(events[len(events)-1].Revision)
+	s.revision.Store(revision)
 	if s.advanced != nil {
 		close(s.advanced)
 		s.advanced = nil

@@ -195,7 +195,24 @@ func (s *watcherSets) remove(w *Watcher) {
 	}
 }
 
+func (s *watcherSets) each(visit func(*Watcher)) {
+	for w := range s.everything {
+		visit(w)
+	}
+	for _, sets := range s.byValue {
+		for _, set := range sets {
+			for w := range set {
+				visit(w)
+			}
+		}
+	}
+}
+
 func (c *collection) notify(event *Event) {
+	if event.Entry != nil && event.Entry.Fault != "" || event.Prev != nil && event.Prev.Fault != "" {
+		c.watchers.each(func(w *Watcher) { w.offer(event) })
+		return
+	}
 	c.watchers.everything.offer(event)
 	for a, sets := range c.watchers.byValue {
 		before, had := a.of(event.Prev)

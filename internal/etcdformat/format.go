@@ -1,0 +1,139 @@
+// Package etcdformat translates between the store's bytes and kube-apiserver's
+// keys and values in etcd, so that each server reads what the other wrote.
+package etcdformat
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/store"
+)
+
+// A Format knows the fixed rows. Any other collection whose name begins with a group is a custom resource's.
+// It implements etcd.Format.
+type Format struct {
+	// rows has the versions of each collection, the stored one first.
+	rows map[string][]*registry.Resource
+}
+
+// New returns the format of the rows.
+func New(rows []*registry.Resource) *Format {
+	f := &Format{rows: map[string][]*registry.Resource{}}
+	for _, row := range rows {
+		if collection := row.Storage.Collection; row.Stored() && row.Storage.Encoding.Converts {
+			f.rows[collection] = append(f.rows[collection], row)
+		} else if row.Stored() {
+			f.rows[collection] = slices.Insert(f.rows[collection], 0, row)
+		}
+	}
+	return f
+}
+
+// Locate splits a key without its prefix, such as "services/specs/default/kubernetes".
+func (f *Format) Locate(path string) (collection, key string, known bool) {
+	first, rest, _ := strings.Cut(path, "/")
+	if f.rows[first] != nil {
+		return first, rest, rest != ""
+	}
+	second, key, _ := strings.Cut(rest, "/")
+	collection = path[:min(len(path), len(first)+1+len(second))]
+	return collection, key, key != "" && (f.rows[collection] != nil || strings.Contains(first, "."))
+}
+
+// Read returns an object as the store keeps it: in the served version, with today's defaults.
+func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) ([]byte, store.Header, error) {
+	versions := f.rows[collection]
+	if versions == nil {
+		return readCustom(value)
+	}
+	row, obj, err := decode(versions, value)
+	if err != nil {
+		return nil, store.Header{}, err
+	}
+	row.Default(obj)
+	data, err := row.Storage.Encoding.Encode(ctx, obj)
+	return data, row.Header(obj), err
+}
+
+func decode(versions []*registry.Resource, value []byte) (*registry.Resource, registry.Object, error) {
+	format := codec.Protobuf
+	if codec.IsJSON(value) {
+		format = codec.JSON
+	}
+	stored := versions[0]
+	obj := stored.New()
+	decoded, err := codec.Decode(format, value, obj)
+	if !decoded.Recognized {
+		return nil, nil, err
+	}
+	switch kind := decoded.Kind; {
+	case kind == olderDefinition:
+		obj, err = readDefinition(value)
+		return stored, obj, err
+	case kind.Kind != stored.Kind:
+	case kind.GroupVersion() == stored.GroupVersion, kind.GroupVersion() == stored.Storage.Version, sameFields(kind.GroupVersion(), stored.GroupVersion):
+		obj.GetObjectKind().SetGroupVersionKind(stored.Body)
+		return stored, obj, err
+	default:
+		for _, row := range versions[1:] {
+			if row.Body == kind {
+				obj = row.New()
+				_, err = codec.Decode(format, value, obj)
+				return row, obj, err
+			}
+		}
+	}
+	return nil, nil, fmt.Errorf("it is a %s %s: have kube-apiserver rewrite it in today's storage version", decoded.Kind.GroupVersion(), decoded.Kind.Kind)
+}
+
+// sameFields reports whether a version that earlier releases stored has the fields of the served one.
+func sameFields(older, served schema.GroupVersion) bool {
+	return older.Group == served.Group && slices.Contains([]string{
+		"admissionregistration.k8s.io/v1beta1", "apiregistration.k8s.io/v1beta1", "flowcontrol.apiserver.k8s.io/v1beta3",
+		"networking.k8s.io/v1beta1", "coordination.k8s.io/v1beta1", "storage.k8s.io/v1beta1", "node.k8s.io/v1beta1",
+	}, older.String())
+}
+
+// readCustom leaves the Shape empty, so that a read prunes and defaults the object by its definition.
+func readCustom(value []byte) ([]byte, store.Header, error) {
+	var obj unstructured.Unstructured
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(value, &obj.Object); err != nil {
+		return nil, store.Header{}, err
+	}
+	data, err := json.Marshal(obj.Object)
+	return data, store.Header{Labels: store.LabelPairs(obj.GetLabels())}, err
+}
+
+// Write returns the value for an object's stored bytes.
+func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) ([]byte, error) {
+	versions := f.rows[collection]
+	if versions == nil {
+		return append(slices.Clip(data), '\n'), nil
+	}
+	row := versions[0]
+	kind := row.Storage.Version.WithKind(row.Kind)
+	// The rows that are not the core API server's own are under their group's name, and are JSON.
+	if first, _, _ := strings.Cut(collection, "/"); !strings.Contains(first, ".") {
+		return codec.AppendEnvelope(nil, kind, data), nil
+	}
+	obj, err := row.Object(ctx, &store.Entry{Data: data})
+	if err != nil {
+		return nil, err
+	}
+	if kind == olderDefinition {
+		if obj, err = olderDefinitionOf(obj); err != nil {
+			return nil, err
+		}
+	}
+	value, err := json.Marshal(obj)
+	return append(value, '\n'), err
+}

@@ -1,0 +1,164 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+const (
+	// startPatience is how long a start waits for etcd, which may be starting too.
+	startPatience = 20 * time.Second
+	retryPause    = 100 * time.Millisecond
+	pageSize      = 2000
+)
+
+// Follow implements store.Remote.
+func (r *Remote) Follow(replica store.Replica) error {
+	r.replica = replica
+	deadline := time.Now().Add(startPatience)
+	for err := r.load(); err != nil; err = r.load() {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%w: check --etcd-servers and the --etcd-*file flags", r.failure(err))
+		}
+		time.Sleep(retryPause)
+	}
+	if err := r.checkVersion(); err != nil {
+		return err
+	}
+	r.workers.Go(r.follow)
+	r.workers.Go(r.answerBarriers)
+	if r.config.CompactEvery > 0 {
+		r.workers.Go(r.compact)
+	}
+	return nil
+}
+
+// checkVersion refuses an etcd that may report a watch's progress ahead of its events, which would lose them.
+func (r *Remote) checkVersion() error {
+	for _, server := range r.config.Servers {
+		ctx, cancel := context.WithTimeout(r.running, time.Second)
+		status, err := r.client.Status(ctx, server)
+		if cancel(); err != nil {
+			continue // a member that is down
+		}
+		found, err := version.ParseGeneric(status.Version)
+		if err != nil || found.AtLeast(version.MustParse("3.5.13")) || found.Minor() == 4 && found.Patch() >= 31 {
+			return nil
+		}
+		return fmt.Errorf("etcd at %s is version %s, whose watches cannot be relied on: upgrade it to 3.5.13 or later", server, status.Version)
+	}
+	return nil
+}
+
+// load replaces the replica's content with etcd's, read in pages from one revision.
+func (r *Remote) load() error {
+	var content []store.Update
+	var revision int64
+	for from, more := r.config.Prefix, true; more; {
+		ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
+		page, err := r.client.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(r.config.Prefix)),
+			clientv3.WithLimit(pageSize), clientv3.WithRev(revision))
+		if cancel(); err != nil {
+			return err
+		}
+		if revision == 0 {
+			revision = page.Header.Revision
+		}
+		for _, kv := range page.Kvs {
+			if content, err = r.appendUpdate(content, kv, false); err != nil {
+				return err
+			}
+			from = string(kv.Key) + "\x00"
+		}
+		more = page.More
+	}
+	r.replica.Replace(content, revision)
+	return nil
+}
+
+func (r *Remote) follow() {
+	for {
+		err := r.watch()
+		if errors.Is(err, rpctypes.ErrCompacted) {
+			r.config.Logger.Warn("etcd has compacted past this server, which reads everything again")
+			err = r.load()
+		}
+		if r.running.Err() != nil {
+			return
+		}
+		if err != nil {
+			r.config.Logger.Warn("cannot follow etcd", "error", err)
+			time.Sleep(retryPause)
+		}
+	}
+}
+
+// watch applies etcd's changes until that fails, or a rewatch is asked for.
+func (r *Remote) watch() error {
+	ctx, cancel := context.WithCancel(r.running)
+	defer cancel()
+	answers := r.client.Watch(ctx, r.config.Prefix, clientv3.WithPrefix(), clientv3.WithRev(r.replica.Revision()+1))
+	for {
+		var answer clientv3.WatchResponse
+		var open bool
+		select {
+		case <-r.rewatch:
+			return errors.New("the watch has stalled")
+		case answer, open = <-answers:
+		}
+		if err := answer.Err(); err != nil || !open {
+			return err
+		}
+		// With events, the header's revision may be ahead of what has been sent.
+		upTo := answer.Header.Revision
+		var updates []store.Update
+		for _, event := range answer.Events {
+			var err error
+			if updates, err = r.appendUpdate(updates, event.Kv, event.Type == mvccpb.DELETE); err != nil {
+				return err
+			}
+			upTo = event.Kv.ModRevision
+		}
+		if len(answer.Events) > 0 || answer.IsProgressNotify() {
+			r.replica.Apply(updates, upTo)
+		}
+	}
+}
+
+// appendUpdate adds a key's new state, if it is an object's. It fails only for a cause that may pass.
+func (r *Remote) appendUpdate(updates []store.Update, kv *mvccpb.KeyValue, deleted bool) ([]store.Update, error) {
+	etcdKey, update := string(kv.Key), store.Update{Revision: kv.ModRevision}
+	if found, ok := r.inFlight.Load(etcdKey); ok {
+		if sent := found.(*sentWrite); sent.value == string(kv.Value) && (sent.Data == nil) == deleted {
+			update.Write = sent.Write
+			return append(updates, update), nil
+		}
+	}
+	var known bool
+	if update.Collection, update.Key, known = r.config.Format.Locate(strings.TrimPrefix(etcdKey, r.config.Prefix)); !known {
+		return updates, nil
+	}
+	if deleted {
+		return append(updates, update), nil
+	}
+	var err error
+	update.Data, update.Header, err = r.config.Format.Read(r.running, update.Collection, etcdKey, kv.Value)
+	if errors.Is(err, store.ErrUnavailable) {
+		return updates, err
+	}
+	if err != nil {
+		r.config.Logger.Error("an object in etcd cannot be read, and is left as it is", "key", etcdKey, "error", err)
+		update.Data, update.Header = []byte(store.Unreadable), store.Header{Fault: fmt.Sprintf("%s in etcd cannot be read: %v", etcdKey, err)}
+	}
+	return append(updates, update), nil
+}
