@@ -22,14 +22,16 @@ type dialect struct {
 	name  string
 	write func(o *outline) ([]byte, error)
 	parse func(json []byte) (proto.Message, error)
+	// parts are those of extension servers' documents that write adds.
+	parts []*Swagger
 }
 
 func v2Dialect() dialect {
-	return dialect{"v2", (*outline).v2, func(json []byte) (proto.Message, error) { return gnosticv2.ParseDocument(json) }}
+	return dialect{"v2", (*outline).v2, func(json []byte) (proto.Message, error) { return gnosticv2.ParseDocument(json) }, nil}
 }
 
 func v3Dialect() dialect {
-	return dialect{"v3", (*outline).v3, func(json []byte) (proto.Message, error) { return gnosticv3.ParseDocument(json) }}
+	return dialect{"v3", (*outline).v3, func(json []byte) (proto.Message, error) { return gnosticv3.ParseDocument(json) }, nil}
 }
 
 // An encoding is a form in which a document is sent.
@@ -58,6 +60,9 @@ var buildDigest = sync.OnceValue(func() [sha512.Size]byte {
 func newDocument(path string, d dialect, rows []*registry.Resource, fill func(o *outline)) *document {
 	hash := sha512.New()
 	fmt.Fprintf(hash, "%x %s\n", buildDigest(), path)
+	for _, part := range d.parts {
+		hash.Write(part.source[:])
+	}
 	for _, main := range rows {
 		if main.Schema != nil {
 			fmt.Fprintln(hash, main.Schema.Digest)

@@ -24,11 +24,15 @@ const (
 )
 
 // NewHandler returns the handler of /openapi/v2, /openapi/v3 and the paths below that.
-// It describes the table that is current at each request, and does no work before the first.
-func NewHandler(table func() *registry.Table) http.Handler { return &handler{table: table} }
+// It describes the table and the extensions that are current at each request, and does no work before the first.
+// extensions may be nil.
+func NewHandler(table func() *registry.Table, extensions func() []Extension) http.Handler {
+	return &handler{table: table, extensions: extensions}
+}
 
 type handler struct {
-	table func() *registry.Table
+	table      func() *registry.Table
+	extensions func() []Extension
 
 	mu      sync.Mutex
 	current *catalog
@@ -36,7 +40,8 @@ type handler struct {
 
 // A catalog is the documents of one table.
 type catalog struct {
-	table *registry.Table
+	table      *registry.Table
+	extensions []Extension
 	// documents are by URL path.
 	documents map[string]*document
 	index     []byte
@@ -60,32 +65,34 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) catalog() *catalog {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if table := h.table(); h.current == nil {
-		h.current = newCatalog(table, nil)
-	} else if h.current.table != table {
-		h.current = newCatalog(table, h.current.documents)
+	table := h.table()
+	var extensions []Extension
+	if h.extensions != nil {
+		extensions = h.extensions()
+	}
+	if h.current == nil {
+		h.current = newCatalog(table, extensions, nil)
+	} else if h.current.table != table || !slices.Equal(h.current.extensions, extensions) {
+		h.current = newCatalog(table, extensions, h.current.documents)
 	}
 	return h.current
 }
 
-// newCatalog keeps each earlier document whose rows are still the table's.
-func newCatalog(table *registry.Table, earlier map[string]*document) *catalog {
-	c := &catalog{table: table, documents: map[string]*document{}, created: time.Now()}
+// newCatalog keeps each earlier document that would be made from the same rows and parts.
+func newCatalog(table *registry.Table, extensions []Extension, earlier map[string]*document) *catalog {
+	c := &catalog{table: table, extensions: extensions, documents: map[string]*document{}, created: time.Now()}
 	put := func(path string, d dialect, rows []*registry.Resource, fill func(o *outline)) *document {
 		doc := earlier[path]
-		if doc == nil || !slices.Equal(doc.rows, rows) {
+		if doc == nil || !slices.Equal(doc.rows, rows) || !slices.Equal(doc.dialect.parts, d.parts) {
 			doc = newDocument(path, d, rows, fill)
 		}
 		c.documents[path] = doc
 		return doc
 	}
-	type entry struct {
-		URL string `json:"serverRelativeURL"`
-	}
-	index := map[string]entry{}
+	index := map[string]IndexEntry{}
 	putV3 := func(name string, rows []*registry.Resource, fill func(o *outline)) {
 		path := v3Path + "/" + name
-		index[name] = entry{put(path, v3Dialect(), rows, fill).hashURL(path)}
+		index[name] = IndexEntry{put(path, v3Dialect(), rows, fill).hashURL(path)}
 	}
 
 	for name, fill := range serverPaths() {
@@ -97,17 +104,32 @@ func newCatalog(table *registry.Table, earlier map[string]*document) *catalog {
 			putV3("apis/"+name, nil, func(o *outline) { o.addGroup(name) })
 		}
 		for _, version := range group.Versions {
+			if extends(extensions, version.GroupVersion) {
+				continue
+			}
 			putV3(versionPath(version.GroupVersion), version.Resources, func(o *outline) { o.addVersion(version) })
 			allRows = append(allRows, version.Resources...)
 		}
 	}
 	parts := slices.Collect(maps.Values(c.documents))
-	put(v2Path, v2Dialect(), allRows, func(o *outline) {
+	var foreign []*Swagger
+	for _, extension := range extensions {
+		name := versionPath(extension.GroupVersion)
+		if extension.V2 != nil {
+			foreign = append(foreign, extension.V2)
+		}
+		if path := v3Path + "/" + name; extension.V3URL != "" {
+			index[name] = IndexEntry{extension.V3URL}
+		} else if extension.V2 != nil {
+			index[name] = IndexEntry{put(path, convertingDialect(extension.V2), nil, func(*outline) {}).hashURL(path)}
+		}
+	}
+	put(v2Path, mergingDialect(foreign), allRows, func(o *outline) {
 		for _, part := range parts {
 			part.fill(o)
 		}
 	})
-	c.index, _ = json.Marshal(map[string]map[string]entry{"paths": index}) // strings always encode
+	c.index, _ = json.Marshal(Index{index}) // strings always encode
 	return c
 }
 

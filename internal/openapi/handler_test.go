@@ -36,7 +36,7 @@ func testRows() (pods, deployments *registry.Resource) {
 func testHandler() http.Handler {
 	pods, deployments := testRows()
 	table := registry.NewTable([]*registry.Resource{pods, deployments})
-	return NewHandler(func() *registry.Table { return table })
+	return NewHandler(func() *registry.Table { return table }, nil)
 }
 
 func get(h http.Handler, url string, header ...string) *httptest.ResponseRecorder {

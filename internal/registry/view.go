@@ -63,13 +63,22 @@ func (v *View[V]) revision() (latest int64) {
 // AwaitChange returns once one of the resources has changed after a revision,
 // or ctx has ended, or patience has run out, unless that is 0.
 func (g *Registry) AwaitChange(ctx context.Context, since int64, patience time.Duration, resources ...*Resource) {
+	queries := make([]store.Query, len(resources))
+	for i, r := range resources {
+		queries[i].Collection = r.Storage.Collection
+	}
+	g.AwaitMatch(ctx, since, patience, queries...)
+}
+
+// AwaitMatch is AwaitChange for only the objects that the queries select.
+func (g *Registry) AwaitMatch(ctx context.Context, since int64, patience time.Duration, queries ...store.Query) {
 	ctx, changed := context.WithCancel(ctx)
 	defer changed()
 	if patience > 0 {
 		defer time.AfterFunc(patience, changed).Stop()
 	}
-	for _, r := range resources {
-		watcher, err := g.store.Watch(ctx, store.Query{Collection: r.Storage.Collection}, since)
+	for _, query := range queries {
+		watcher, err := g.store.Watch(ctx, query, since)
 		if err != nil {
 			return // so much has changed that the history is gone
 		}

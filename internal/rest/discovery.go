@@ -4,6 +4,7 @@ import (
 	"crypto/sha512"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,8 +20,10 @@ import (
 
 var aggregatedKind = apidiscoveryv2.SchemeGroupVersion.WithKind("APIGroupDiscoveryList")
 
-// discovery keeps the aggregated documents of one table, which every client asks for.
+// discovery keeps the aggregated documents of one directory, which every client asks for.
 type discovery struct {
+	directory *Directory
+	// table is set if the directory was made of it alone.
 	table       *registry.Table
 	core, named aggregated
 }
@@ -37,25 +40,26 @@ func (h *Handler) serveDiscovery(w http.ResponseWriter, r *request.Request) erro
 	if !strings.HasPrefix(path, "/api") {
 		return h.Next(w, r)
 	}
-	table := h.Registry.Table()
 	if path == "/api" || path == "/apis" {
-		return h.serveRoot(w, r, table, path == "/api")
+		return h.serveRoot(w, r, path == "/api")
 	}
 	var document runtime.Object
 	var group string
 	switch parts := strings.Split(path[1:], "/"); {
 	case parts[0] == "api":
-		document = resourceList(table.Version(schema.GroupVersion{Version: parts[1]}), false)
+		document = resourceList(h.Registry.Version(schema.GroupVersion{Version: parts[1]}), false)
 	case parts[0] != "apis" || parts[1] == "":
 		return h.Next(w, r)
 	case len(parts) == 2:
 		group = parts[1]
-		if found := table.Group(group); found != nil {
+		if found := h.discovery().directory.group(group); found != nil {
 			document = withKind(apiGroup(found), "APIGroup")
+		} else if unregistered := h.Registry.Fixed().Group(group); unregistered != nil {
+			document = withKind(apiGroup(localGroup(unregistered)), "APIGroup")
 		}
 	default:
 		group = parts[1]
-		document = resourceList(table.Version(schema.GroupVersion{Group: group, Version: parts[2]}), true)
+		document = resourceList(h.Registry.Version(schema.GroupVersion{Group: group, Version: parts[2]}), true)
 	}
 	builtIn := h.Registry.Fixed().Group(group) != nil
 	switch {
@@ -74,7 +78,7 @@ func (h *Handler) serveDiscovery(w http.ResponseWriter, r *request.Request) erro
 }
 
 // serveRoot serves /api, if core is set, or /apis.
-func (h *Handler) serveRoot(w http.ResponseWriter, r *request.Request, table *registry.Table, core bool) error {
+func (h *Handler) serveRoot(w http.ResponseWriter, r *request.Request, core bool) error {
 	if core && r.Method != http.MethodGet {
 		return errGeneric(http.StatusMethodNotAllowed, "")
 	}
@@ -82,15 +86,18 @@ func (h *Handler) serveRoot(w http.ResponseWriter, r *request.Request, table *re
 	if !found {
 		return errNotAcceptable(r, core, false)
 	}
-	var groups []*registry.Group
-	for _, group := range table.Groups {
-		if (group.Name == "") == core {
-			groups = append(groups, group)
-		}
+	d := h.discovery()
+	ordered, document := d.directory.Groups, &d.named
+	if as.view.Empty() {
+		ordered = d.directory.Legacy
 	}
+	if core {
+		document = &d.core
+	}
+	groups := slices.DeleteFunc(slices.Clone(ordered), func(group *Group) bool { return (group.Name == "") != core })
 	switch {
 	case !as.view.Empty():
-		return h.aggregated(table, core).serve(w, r, as, groups)
+		return document.serve(w, r, as, groups)
 	case core:
 		return sendObject(w, r, http.StatusOK, as, coreVersions(groups, h.Address))
 	}
@@ -101,19 +108,7 @@ func (h *Handler) serveRoot(w http.ResponseWriter, r *request.Request, table *re
 	return sendObject(w, r, http.StatusOK, as, withKind(list, "APIGroupList"))
 }
 
-func (h *Handler) aggregated(table *registry.Table, core bool) *aggregated {
-	d := h.discovered.Load()
-	if d == nil || d.table != table {
-		d = &discovery{table: table}
-		h.discovered.Store(d)
-	}
-	if core {
-		return &d.core
-	}
-	return &d.named
-}
-
-func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as representation, groups []*registry.Group) error {
+func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as representation, groups []*Group) error {
 	a.once.Do(func() {
 		list := groupDiscoveryList(groups)
 		if a.json, a.err = marshal(codec.JSON, list); a.err == nil {
@@ -143,7 +138,7 @@ func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as represe
 // Paths returns the discovery paths, for the index at /.
 func (h *Handler) Paths() []string {
 	paths := []string{"/api", "/apis", "/apis/"}
-	for _, group := range h.Registry.Table().Groups {
+	for _, group := range h.discovery().directory.Groups {
 		prefix := "/api"
 		if group.Name != "" {
 			prefix = "/apis/" + group.Name

@@ -19,7 +19,7 @@ func withKind(document runtime.Object, kind string) runtime.Object {
 	return document
 }
 
-func coreVersions(groups []*registry.Group, address string) *metav1.APIVersions {
+func coreVersions(groups []*Group, address string) *metav1.APIVersions {
 	document := &metav1.APIVersions{
 		TypeMeta:                   metav1.TypeMeta{Kind: "APIVersions"},
 		Versions:                   []string{},
@@ -33,7 +33,7 @@ func coreVersions(groups []*registry.Group, address string) *metav1.APIVersions 
 	return document
 }
 
-func apiGroup(group *registry.Group) *metav1.APIGroup {
+func apiGroup(group *Group) *metav1.APIGroup {
 	document := &metav1.APIGroup{Name: group.Name}
 	for _, version := range group.Versions {
 		document.Versions = append(document.Versions, metav1.GroupVersionForDiscovery{
@@ -69,23 +69,31 @@ func resourceList(version *registry.Version, named bool) runtime.Object {
 	return list
 }
 
-func groupDiscoveryList(groups []*registry.Group) *apidiscoveryv2.APIGroupDiscoveryList {
+func groupDiscoveryList(groups []*Group) *apidiscoveryv2.APIGroupDiscoveryList {
 	list := &apidiscoveryv2.APIGroupDiscoveryList{Items: []apidiscoveryv2.APIGroupDiscovery{}}
 	list.SetGroupVersionKind(aggregatedKind)
 	for _, group := range groups {
 		item := apidiscoveryv2.APIGroupDiscovery{ObjectMeta: metav1.ObjectMeta{Name: group.Name}}
 		for _, version := range group.Versions {
-			described := apidiscoveryv2.APIVersionDiscovery{
-				Version: version.GroupVersion.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent,
-			}
-			for _, row := range version.Resources {
-				described.Resources = append(described.Resources, resourceDiscovery(row))
-			}
-			item.Versions = append(item.Versions, described)
+			item.Versions = append(item.Versions, versionDiscovery(version))
 		}
 		list.Items = append(list.Items, item)
 	}
 	return list
+}
+
+func versionDiscovery(version Listing) apidiscoveryv2.APIVersionDiscovery {
+	if version.Remote != nil {
+		return *version.Remote
+	}
+	described := apidiscoveryv2.APIVersionDiscovery{Version: version.GroupVersion.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessStale}
+	if version.Local != nil {
+		described.Freshness = apidiscoveryv2.DiscoveryFreshnessCurrent
+		for _, row := range version.Local.Resources {
+			described.Resources = append(described.Resources, resourceDiscovery(row))
+		}
+	}
+	return described
 }
 
 func resourceDiscovery(row *registry.Resource) apidiscoveryv2.APIResourceDiscovery {

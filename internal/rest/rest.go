@@ -30,6 +30,8 @@ type Handler struct {
 	Address string
 	// MinWatchTimeout is the least time for which a watch without a timeout stays open.
 	MinWatchTimeout time.Duration
+	// Directory, if set, says what discovery lists in place of the registry's table. It returns the same one until that changes.
+	Directory func() *Directory
 	// Next gets the requests that are for no served group.
 	Next request.Handler
 

@@ -52,9 +52,11 @@ type Config struct {
 	ExternalHostname string
 
 	// Dialer, if set, makes every connection to a kubelet, pod, Service, extension server or webhook.
-	Dialer           webhook.Dialer
-	RouteToEndpoints bool
-	Kubelet          streams.Config
+	Dialer                      webhook.Dialer
+	ProxyCertFile, ProxyKeyFile string
+	RejectRedirects             bool
+	RouteToEndpoints            bool
+	Kubelet                     streams.Config
 
 	Authentication authn.Config
 	Authorization  authz.Config
@@ -77,6 +79,7 @@ func APIServerDefaults() Config {
 		MinWatchTimeout:    30 * time.Minute,
 		EndpointReconciler: "lease",
 		Authentication:     authn.Defaults(),
+		RejectRedirects:    true,
 		Kubelet:            streams.Defaults(),
 		Authorization:      authz.Config{Modes: []string{"AlwaysAllow"}},
 		Kinds: kinds.Config{Core: core.Config{

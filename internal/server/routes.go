@@ -23,7 +23,7 @@ func (s *Server) routes(apiPaths func() []string) mux {
 	m := mux{"/version": serveVersion, "/version/": serveVersion}
 	s.addHealthRoutes(m)
 	maps.Copy(m, s.authenticator.Accounts.Routes(s.externalAddress()))
-	documents := plain(openapi.NewHandler(s.registry.Table))
+	documents := plain(openapi.NewHandler(s.registry.Table, s.aggregator.Extensions))
 	m["/openapi/v2"], m["/openapi/v3"], m["/openapi/v3/*"] = documents, documents, documents
 	m["/"] = func(w http.ResponseWriter, _ *request.Request) error {
 		listed := slices.DeleteFunc(slices.Collect(maps.Keys(m)), func(path string) bool {

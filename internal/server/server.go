@@ -10,17 +10,20 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/aggregator"
 	"github.com/keelson/keelson/internal/allocator"
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/controllers"
 	"github.com/keelson/keelson/internal/crd"
 	"github.com/keelson/keelson/internal/kinds"
+	"github.com/keelson/keelson/internal/kinds/apiregistration"
 	"github.com/keelson/keelson/internal/openapi"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
@@ -46,6 +49,8 @@ type Server struct {
 	webhooks      *webhook.Caller
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
+	aggregator    *aggregator.Aggregator
+	ownProxy      *ownProxy
 	// handler gets the requests that have passed the filters.
 	handler request.Handler
 
@@ -102,12 +107,15 @@ func (s *Server) assemble(context.Context) (err error) {
 	if s.registry.Admission, err = admission.New(config.Admission); err != nil {
 		return err
 	}
+	if err := s.assembleAggregator(); err != nil {
+		return err
+	}
 	api := &rest.Handler{
-		Registry: s.registry, Authorizer: s.authorizer,
+		Registry: s.registry, Authorizer: s.authorizer, Directory: s.aggregator.Directory,
 		Address: s.advertised().String(), MinWatchTimeout: config.MinWatchTimeout,
 	}
 	api.Next = s.routes(api.Paths).serve
-	s.handler = api.Serve
+	s.aggregator.Next, s.handler = api.Serve, s.aggregator.Serve
 	return nil
 }
 
@@ -117,12 +125,15 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		Registry: s.registry, Log: s.log, Ranges: s.config.Kinds.Core.ServiceRanges, NodePorts: s.config.Kinds.Core.NodePorts,
 		Advertised: s.advertised(), KeepsEndpoints: s.config.EndpointReconciler != "none",
 	}
-	if err := s.registry.Seed(ctx, append(kinds.Bootstrap(s.registry.Now()), s.network.Objects()...)); err != nil {
+	objects := slices.Concat(kinds.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.Fixed()))
+	if err := s.registry.Seed(ctx, objects); err != nil {
 		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 	}
 	s.spawn(s.sweep)
 	s.spawn(s.maintainAuth)
 	s.spawn(s.catalog.Run)
+	s.spawn(s.aggregator.Run)
+	s.spawn(s.publishTrust)
 	s.spawn(s.network.Run)
 	if host, err := os.Hostname(); err == nil && !s.config.Standalone {
 		s.spawn(func(ctx context.Context) { controllers.Identity(ctx, s.registry, host, s.log) })

@@ -82,5 +82,5 @@ func (g *Gateway) kubeletRunning(req *registry.Request, pod *corev1.Pod) (*url.U
 
 // upgrade leaves the protocol to the client and the kubelet.
 func (g *Gateway) upgrade(w http.ResponseWriter, r *http.Request, location *url.URL) error {
-	return g.kubelet.Forward(w, Anonymized(r), &proxy.UpgradeAwareHandler{Location: location, UpgradeRequired: true})
+	return g.kubelet.Forward(w, r, &proxy.UpgradeAwareHandler{Location: location, UpgradeRequired: true})
 }

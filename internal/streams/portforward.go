@@ -98,8 +98,8 @@ func spdyRequest(r *http.Request, location *url.URL) *http.Request {
 		"User-Agent":                {r.UserAgent()},
 	}}
 	utilnet.AppendForwardedForHeader(ask)
-	for _, offered := range offeredProtocols(r) {
-		if inner, tunnelled := strings.CutPrefix(offered, portforward.WebsocketsSPDYTunnelingPrefix); tunnelled {
+	for offered := range strings.SplitSeq(strings.Join(r.Header.Values("Sec-Websocket-Protocol"), ","), ",") {
+		if inner, tunnelled := strings.CutPrefix(strings.TrimSpace(offered), portforward.WebsocketsSPDYTunnelingPrefix); tunnelled {
 			ask.Header.Add(httpstream.HeaderProtocolVersion, inner)
 		}
 	}

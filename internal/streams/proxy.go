@@ -47,7 +47,7 @@ func proxyTo(kind string, options func(path string) runtime.Object, locate locat
 			return err
 		}
 		location.Path, location.RawQuery = utilnet.JoinPreservingTrailingSlash("", path), r.URL.RawQuery
-		return route.Forward(w, Anonymized(r), &proxy.UpgradeAwareHandler{Location: location, WrapTransport: true})
+		return route.Forward(w, r, &proxy.UpgradeAwareHandler{Location: location, WrapTransport: true})
 	}
 	return registry.Connection{
 		Name: "proxy", Kind: kind, HasPath: true, Serve: serve,

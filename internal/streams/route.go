@@ -6,8 +6,6 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/proxy"
@@ -63,6 +61,7 @@ func (o *Route) upgrading(ctx context.Context) *http.Transport {
 
 // Forward passes a request, which may be an upgrade, to where the handler says. It sets the
 // handler's Transport and Responder, and returns an error only if it has written nothing.
+// Authentication has already taken the credentials out of the headers.
 func (o *Route) Forward(w http.ResponseWriter, r *http.Request, handler *proxy.UpgradeAwareHandler) error {
 	var failed failure
 	handler.Transport, handler.Responder = o.pooled, &failed
@@ -81,29 +80,6 @@ func (o *Route) Forward(w http.ResponseWriter, r *http.Request, handler *proxy.U
 type failure struct{ err error }
 
 func (f *failure) Error(_ http.ResponseWriter, _ *http.Request, err error) { f.err = err }
-
-// Anonymized returns a copy of a request without the headers that hold or claim an identity.
-func Anonymized(r *http.Request) *http.Request {
-	const protocols, tokenPrefix = "Sec-Websocket-Protocol", "base64url.bearer.authorization.k8s.io."
-	r = r.Clone(r.Context())
-	for name := range r.Header {
-		switch {
-		case name == "Authorization", name == "X-Remote-User", name == "X-Remote-Uid", name == "X-Remote-Group",
-			strings.HasPrefix(name, "X-Remote-Extra-"), strings.HasPrefix(name, "Impersonate-"):
-			delete(r.Header, name)
-		case name == protocols:
-			offered := slices.DeleteFunc(offeredProtocols(r), func(p string) bool { return strings.HasPrefix(p, tokenPrefix) })
-			r.Header.Set(protocols, strings.Join(offered, ", "))
-		}
-	}
-	return r
-}
-
-// offeredProtocols returns the subprotocols of a WebSocket request.
-func offeredProtocols(r *http.Request) []string {
-	all := strings.Join(r.Header.Values("Sec-Websocket-Protocol"), ",")
-	return strings.FieldsFunc(all, func(c rune) bool { return c == ',' || c == ' ' })
-}
 
 // A takeover is a ResponseWriter whose connection, once hijacked, lives and dies with a context.
 type takeover struct {

@@ -1,0 +1,66 @@
+package rest
+
+import (
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// A Directory is an immutable list of the groups that discovery shows, whoever serves them.
+type Directory struct {
+	// Groups are in the order of aggregated discovery, and Legacy has the same in that of the older form.
+	Groups, Legacy []*Group
+}
+
+// A Group is the versions of one API group, the preferred first.
+type Group struct {
+	Name     string
+	Versions []Listing
+}
+
+// A Listing is a group version that this server serves, or an extension server does. With neither it is stale.
+type Listing struct {
+	GroupVersion schema.GroupVersion
+	Local        *registry.Version
+	Remote       *apidiscoveryv2.APIVersionDiscovery
+}
+
+// group returns the named group, or nil.
+func (d *Directory) group(name string) *Group {
+	for _, group := range d.Groups {
+		if group.Name == name {
+			return group
+		}
+	}
+	return nil
+}
+
+func localGroup(group *registry.Group) *Group {
+	listed := &Group{Name: group.Name}
+	for _, version := range group.Versions {
+		listed.Versions = append(listed.Versions, Listing{GroupVersion: version.GroupVersion, Local: version})
+	}
+	return listed
+}
+
+// discovery returns the present directory, and the documents made of it so far.
+func (h *Handler) discovery() *discovery {
+	known, next := h.discovered.Load(), &discovery{}
+	if h.Directory != nil {
+		if next.directory = h.Directory(); known != nil && known.directory == next.directory {
+			return known
+		}
+	} else {
+		if next.table = h.Registry.Table(); known != nil && known.table == next.table {
+			return known
+		}
+		next.directory = &Directory{}
+		for _, group := range next.table.Groups {
+			next.directory.Groups = append(next.directory.Groups, localGroup(group))
+		}
+		next.directory.Legacy = next.directory.Groups
+	}
+	h.discovered.Store(next)
+	return next
+}
