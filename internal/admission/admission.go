@@ -2,8 +2,8 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/webhook"
 )
 
 // A Plugin is one link of the chain. Either function may be nil.
@@ -24,8 +26,13 @@ type Plugin struct {
 type Config struct {
 	Registry   *registry.Registry
 	Authorizer authorizer.UnconditionalAuthorizer
+	Webhooks   *webhook.Caller
+	Log        *slog.Logger
 	// Enable and Disable name the plugins whose default is overridden.
 	Enable, Disable []string
+
+	// earlier is the chain up to the plugin that is being made.
+	earlier *Chain
 }
 
 // A Chain runs plugins in the reference's order. It implements registry.Admission.
@@ -50,6 +57,7 @@ func New(config Config) (*Chain, error) {
 		case enabled && p.make == nil:
 			return nil, fmt.Errorf("keelson does not implement the admission plugin %s: do not enable it", p.name)
 		case p.make != nil && (enabled || p.onByDefault && !disabled):
+			config.earlier = &Chain{slices.Clip(chain.plugins)}
 			chain.plugins = append(chain.plugins, p.make(config))
 		}
 	}
@@ -99,9 +107,5 @@ func is(a *registry.Attributes, group, path string) bool {
 
 // forbidden returns a plugin's refusal, naming the object as well as it can.
 func forbidden(a *registry.Attributes, cause error) *apierrors.StatusError {
-	name := a.Name
-	if name == "" && a.Object != nil {
-		name = cmp.Or(a.Object.GetName(), a.Object.GetGenerateName())
-	}
-	return apierrors.NewForbidden(a.Resource.GroupResource(), cmp.Or(name, "Unknown"), cause)
+	return match.Forbidden(a, cause)
 }

@@ -42,9 +42,9 @@ func plugins() []listing {
 		{"DenyServiceExternalIPs", off, nil},
 		{"PodTopologyLabels", on, nil},
 		{"MutatingAdmissionPolicy", on, nil},
-		{"MutatingAdmissionWebhook", on, nil},
+		{"MutatingAdmissionWebhook", on, mutatingWebhooks},
 		{"ValidatingAdmissionPolicy", on, nil},
-		{"ValidatingAdmissionWebhook", on, nil},
+		{"ValidatingAdmissionWebhook", on, validatingWebhooks},
 		{"ResourceQuota", on, nil},
 		{"AlwaysDeny", off, nil},
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authn/accounts"
 	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/kinds/admissionregistration"
 	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/kinds/apiregistration"
 	"github.com/keelson/keelson/internal/kinds/apps"
@@ -55,6 +56,7 @@ func Resources(config Config) []*registry.Resource {
 		policy.Resources(),
 		rbac.Resources(),
 		storage.Resources(),
+		admissionregistration.Resources(),
 		apiextensions.Resources(),
 		scheduling.Resources(),
 		coordination.Resources(),

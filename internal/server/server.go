@@ -104,6 +104,7 @@ func (s *Server) assemble(context.Context) (err error) {
 		return err
 	}
 	config.Admission.Registry, config.Admission.Authorizer = s.registry, s.authorizer
+	config.Admission.Webhooks, config.Admission.Log = s.webhooks, s.log
 	if s.registry.Admission, err = admission.New(config.Admission); err != nil {
 		return err
 	}

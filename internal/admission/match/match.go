@@ -1,0 +1,141 @@
+// Package match decides which writes a webhook or policy applies to, and presents them in the version that it asks for.
+package match
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// Criteria are compiled rules and selectors.
+type Criteria struct {
+	rules, excluded     []v1.NamedRuleWithOperations
+	equivalent          bool
+	namespaces, objects labels.Selector
+	// broken is why a selector does not parse, as one from an earlier release may not.
+	broken error
+}
+
+// New compiles criteria. Without rules, they match any resource.
+func New(m v1.MatchResources) *Criteria {
+	c := &Criteria{rules: m.ResourceRules, excluded: m.ExcludeResourceRules, equivalent: m.MatchPolicy == nil || *m.MatchPolicy == v1.Equivalent}
+	c.namespaces, c.objects = c.compile(m.NamespaceSelector), c.compile(m.ObjectSelector)
+	return c
+}
+
+func (c *Criteria) compile(selector *metav1.LabelSelector) labels.Selector {
+	if selector == nil {
+		return labels.Everything()
+	}
+	compiled, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		c.broken = apierrors.NewInternalError(err)
+		return labels.Everything()
+	}
+	return compiled
+}
+
+// Exempt reports whether a write is to the configuration of admission itself, which must stay repairable.
+func Exempt(a *registry.Attributes) bool { return a.Resource.GroupVersion.Group == v1.GroupName }
+
+// Match returns the row as which the write matches: its own, or that of an equivalent version. It is nil if there is none.
+func (c *Criteria) Match(a *registry.Attributes) (*registry.Resource, error) {
+	row := a.Resource
+	if len(c.rules) > 0 {
+		row = c.find(c.rules, a)
+	}
+	if row == nil || c.find(c.excluded, a) != nil || !c.selects(a.Object) && !c.selects(a.Old) && !c.objects.Empty() {
+		return nil, nil
+	}
+	if selected, err := c.selectsNamespace(a); !selected {
+		return nil, err
+	}
+	if c.broken != nil {
+		return nil, c.broken
+	}
+	return row, nil
+}
+
+func (c *Criteria) selects(obj registry.Object) bool {
+	return obj != nil && (c.objects.Empty() || c.objects.Matches(labels.Set(obj.GetLabels())))
+}
+
+func (c *Criteria) selectsNamespace(a *registry.Attributes) (bool, error) {
+	name := Namespace(a)
+	if c.namespaces.Empty() || name == "" && !isNamespace(a.Resource) {
+		return true, nil
+	}
+	if isNamespace(a.Resource) && a.Resource.Subresource == "" && a.Object != nil {
+		return c.namespaces.Matches(labels.Set(a.Object.GetLabels())), nil
+	}
+	namespace, err := NamespaceObject(a.Registry, name)
+	return err == nil && c.namespaces.Matches(labels.Set(namespace.Labels)), err
+}
+
+// NamespaceObject returns a namespace that must exist. It is shared.
+func NamespaceObject(g *registry.Registry, name string) (*corev1.Namespace, error) {
+	namespace, err := registry.For[*corev1.Namespace](g).Peek("", name)
+	if namespace == nil && err == nil {
+		err = apierrors.NewNotFound(corev1.Resource("namespaces"), name)
+	}
+	return namespace, err
+}
+
+// Namespace returns the namespace of a write as reviews give it, where a Namespace is in itself.
+func Namespace(a *registry.Attributes) string {
+	if isNamespace(a.Resource) {
+		return a.Name
+	}
+	return a.Namespace
+}
+
+func isNamespace(r *registry.Resource) bool {
+	return r.Plural == "namespaces" && r.GroupVersion.Group == ""
+}
+
+func (c *Criteria) find(rules []v1.NamedRuleWithOperations, a *registry.Attributes) *registry.Resource {
+	for i := range rules {
+		if covers(&rules[i], a) && coversVersion(&rules[i], a.Resource.GroupVersion) {
+			return a.Resource
+		}
+	}
+	for i := range rules {
+		if !c.equivalent || !covers(&rules[i], a) {
+			continue
+		}
+		for _, row := range a.Registry.Equivalents(a.Resource) {
+			if coversVersion(&rules[i], row.GroupVersion) {
+				return row
+			}
+		}
+	}
+	return nil
+}
+
+// covers checks all of a rule but its groups and versions.
+func covers(rule *v1.NamedRuleWithOperations, a *registry.Attributes) bool {
+	r := a.Resource
+	named := slices.ContainsFunc(rule.Resources, func(pattern string) bool {
+		plural, subresource, _ := strings.Cut(pattern, "/")
+		return (plural == "*" || plural == r.Plural) && (subresource == "*" || subresource == r.Subresource)
+	})
+	return named && includes(rule.Operations, v1.OperationType(a.Operation)) &&
+		(rule.Scope == nil || *rule.Scope == v1.AllScopes || (*rule.Scope == v1.NamespacedScope) == r.Namespaced) &&
+		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, a.Name))
+}
+
+func coversVersion(rule *v1.NamedRuleWithOperations, gv schema.GroupVersion) bool {
+	return includes(rule.APIGroups, gv.Group) && includes(rule.APIVersions, gv.Version)
+}
+
+func includes[S ~string](patterns []S, value S) bool {
+	return slices.Contains(patterns, value) || slices.Contains(patterns, "*")
+}

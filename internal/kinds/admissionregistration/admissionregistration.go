@@ -1,0 +1,42 @@
+// Package admissionregistration holds the kinds of admissionregistration.k8s.io.
+package admissionregistration
+
+import (
+	v1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// Resources returns the group's rows.
+func Resources() []*registry.Resource {
+	return []*registry.Resource{mutatingConfigurations(), policies(), bindings(), validatingConfigurations()}
+}
+
+func names(kind, plural string) registry.Names {
+	return registry.Names{GroupVersion: v1.SchemeGroupVersion, Kind: kind, Plural: plural, Categories: []string{"api-extensions"}}
+}
+
+func fill[T any](field **T, value T) {
+	if *field == nil {
+		*field = &value
+	}
+}
+
+func defaultMatching(policy **v1.MatchPolicyType, namespaces, objects **metav1.LabelSelector) {
+	fill(policy, v1.Equivalent)
+	fill(namespaces, metav1.LabelSelector{})
+	fill(objects, metav1.LabelSelector{})
+}
+
+func defaultMatchResources(m *v1.MatchResources) {
+	if m == nil {
+		return
+	}
+	defaultMatching(&m.MatchPolicy, &m.NamespaceSelector, &m.ObjectSelector)
+	for _, rules := range [][]v1.NamedRuleWithOperations{m.ResourceRules, m.ExcludeResourceRules} {
+		for i := range rules {
+			fill(&rules[i].Scope, v1.AllScopes)
+		}
+	}
+}
