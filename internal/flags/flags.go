@@ -27,6 +27,8 @@ func Set(c *server.Config) *pflag.FlagSet {
 
 	f.StringVar(&c.Store, "storage-backend", c.Store, "The store: etcd3, embedded or memory. By default --etcd-servers or --data-dir decides.")
 	addEtcd(f, &c.Etcd)
+	addAudit(f, &c.Audit)
+	addFlowControl(f, &c.FlowControl)
 	f.StringVar(&c.DataDir, "data-dir", c.DataDir, "The directory of the embedded store.")
 	f.DurationVar(&c.HistoryAge, "history-age", c.HistoryAge, "How long past revisions are kept, for watches and paged lists.")
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")

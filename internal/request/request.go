@@ -20,8 +20,10 @@ type Request struct {
 	*http.Request
 	Query url.Values
 	// User is set by authentication.
-	User  user.Info
-	Notes registry.Notes
+	User user.Info
+	// Impersonator is who sent the request, if User is someone whom they act as.
+	Impersonator user.Info
+	Notes        registry.Notes
 
 	// Verb is an API verb if the request is for a resource, and otherwise the method in lower case.
 	Verb string
@@ -37,6 +39,9 @@ type Request struct {
 	// InNamespace says that a namespace comes before them, and PathVerb is "watch" or "proxy" if that does.
 	InNamespace bool
 	PathVerb    string
+
+	// Exchanged is set if the request is audited.
+	Exchanged *Exchanged
 }
 
 // A Handler answers requests. An error that it returns is for the caller to send.

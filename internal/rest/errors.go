@@ -45,6 +45,7 @@ func SendError(w http.ResponseWriter, r *request.Request, err error) {
 		as = representation{format: codec.JSON, pretty: wantsPretty(r)}
 	}
 	status := StatusOf(err)
+	r.Exchanged.NoteStatus(status)
 	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(status.Details.RetryAfterSeconds)))
 	}

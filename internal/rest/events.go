@@ -1,11 +1,9 @@
 package rest
 
 import (
-	"bufio"
 	"context"
 	"encoding/binary"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 
@@ -121,12 +119,5 @@ func streamOverWebSocket(ctx context.Context, hangUp func(), x *exchange, run fu
 			run(&eventWriter{to: conn})
 		},
 	}
-	server.ServeHTTP(hijackable{x.w}, x.r.Request)
-}
-
-// hijackable lets the library take over a connection whose writer is wrapped.
-type hijackable struct{ http.ResponseWriter }
-
-func (h hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	return http.NewResponseController(h.ResponseWriter).Hijack()
+	server.ServeHTTP(x.w, x.r.Request)
 }

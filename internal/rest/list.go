@@ -16,6 +16,7 @@ import (
 
 // sendList streams a list: its frame, with one item after another in the place of a placeholder.
 func (x *exchange) sendList(listing registry.Listing) error {
+	x.noteList(listing)
 	row := x.req.Resource
 	kind := row.GroupVersion.WithKind(row.ListKind)
 	switch x.as.view.Kind {

@@ -19,11 +19,13 @@ import (
 func (x *exchange) sendResult(code int, result registry.Result) error {
 	if status, ok := result.Object.(*metav1.Status); ok {
 		status.SetGroupVersionKind(statusKind)
+		x.r.Exchanged.NoteStatus(status)
 		return sendObject(x.w, x.r, cmp.Or(int(status.Code), code), x.as, status)
 	}
 	if x.as.view.Kind == metadataListView {
 		return x.errWrongView("is not a list", x.req.Resource.Body.Kind)
 	}
+	x.noteResult(result)
 	appendOne, err := x.objectAppender()
 	if err != nil {
 		return err

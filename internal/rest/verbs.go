@@ -70,7 +70,11 @@ func (x *exchange) readObject(optionsKind string) (registry.Object, error) {
 	if len(errs) > 0 {
 		return nil, invalidOptions(optionsKind, errs)
 	}
-	return x.Registry.Decode(x.req, format, body)
+	obj, err := x.Registry.Decode(x.req, format, body)
+	if err == nil {
+		x.r.Exchanged.NoteRequest(obj)
+	}
+	return obj, err
 }
 
 func (x *exchange) patch() error {
@@ -94,6 +98,7 @@ func (x *exchange) patch() error {
 	if errs := metavalidation.ValidatePatchOptions(options, patchType); len(errs) > 0 {
 		return invalidOptions("PatchOptions", errs)
 	}
+	x.notePatch(body)
 	x.req.MayCreate = x.mayCreate
 	return x.sendWritten(x.Registry.Patch(x.req, patchType, body, ptr.Deref(options.Force, false)))
 }

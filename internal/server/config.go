@@ -8,8 +8,10 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/audit"
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/kinds/core"
 	"github.com/keelson/keelson/internal/streams"
@@ -62,6 +64,8 @@ type Config struct {
 	Authorization  authz.Config
 	Admission      admission.Config
 	Kinds          kinds.Config
+	Audit          audit.Config
+	FlowControl    flowcontrol.Config
 }
 
 // APIServerDefaults returns kube-apiserver's defaults.
@@ -82,6 +86,8 @@ func APIServerDefaults() Config {
 		RejectRedirects:    true,
 		Kubelet:            streams.Defaults(),
 		Authorization:      authz.Config{Modes: []string{"AlwaysAllow"}},
+		Audit:              audit.Defaults(),
+		FlowControl:        flowcontrol.Config{Fair: true, MaxReading: 400, MaxMutating: 200},
 		Kinds: kinds.Config{Core: core.Config{
 			ServiceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")},
 			NodePorts:     utilnet.PortRange{Base: 30000, Size: 2768},

@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/request"
@@ -45,17 +46,48 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	if !r.LongRunning() {
 		defer request.Interrupt(ctx, http.NewResponseController(w).SetWriteDeadline, lateAnswer)()
 	}
-	if err := s.filter(w, r); err != nil {
+	s.audited(&answer{ResponseWriter: w}, r)
+}
+
+// audited authenticates a request, and records it and its outcome.
+func (s *Server) audited(w *answer, r *request.Request) {
+	who, err := s.authenticator.Authenticate(r)
+	r.User = who
+	trail := s.auditor.Begin(r, w.Header().Get("Audit-Id"))
+	if err != nil {
+		s.log.Debug("a request is not authenticated", "path", r.URL.Path, "error", err)
+		rest.SendError(w, r, apierrors.NewUnauthorized("Unauthorized"))
+		trail.Started(w.code)
+		return
+	}
+	if r.LongRunning() {
+		w.streaming = trail
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			trail.Panicked(cause)
+			panic(cause)
+		}
+		trail.Completed(cmp.Or(w.code, http.StatusOK))
+	}()
+	if err = trail.Received(); err == nil {
+		err = s.filter(w, r)
+	}
+	if err != nil {
 		rest.SendError(w, r, err)
 	}
 }
 
-func (s *Server) filter(w http.ResponseWriter, r *request.Request) (err error) {
-	if r.User, err = s.authenticator.Authenticate(r); err != nil {
-		s.log.Debug("a request is not authenticated", "path", r.URL.Path, "error", err)
-		return apierrors.NewUnauthorized("Unauthorized")
+// filter takes an authenticated request the rest of the way.
+func (s *Server) filter(w http.ResponseWriter, r *request.Request) error {
+	ticket, err := s.flow.Admit(w.Header(), r)
+	if err != nil {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)
+		return nil
 	}
-	if err := authz.Require(r.Context(), s.authorizer, r); err != nil {
+	defer ticket.Release()
+	if err := s.authorize(r); err != nil {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		return err
 	}
@@ -63,6 +95,27 @@ func (s *Server) filter(w http.ResponseWriter, r *request.Request) (err error) {
 		return err
 	}
 	return s.handler(w, r)
+}
+
+// authorize is authz.Require, with the decision noted for the audit.
+func (s *Server) authorize(r *request.Request) error {
+	if r.Exchanged == nil {
+		return authz.Require(r.Context(), s.authorizer, r)
+	}
+	return authz.Require(r.Context(), authorizer.AuthorizerFunc(func(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+		const decisionKey, reasonKey = "authorization.k8s.io/decision", "authorization.k8s.io/reason"
+		decision, reason, err := s.authorizer.Authorize(ctx, a)
+		switch {
+		case decision == authorizer.DecisionAllow:
+			r.Notes.Annotate(decisionKey, "allow")
+		case err == nil:
+			r.Notes.Annotate(decisionKey, "forbid")
+		default:
+			r.Notes.Annotate(reasonKey, "internal error")
+		}
+		r.Notes.Annotate(reasonKey, reason)
+		return decision, reason, err
+	}), r)
 }
 
 // lifetime returns a context that ends at the request's deadline, or with the server if it has none.

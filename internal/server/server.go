@@ -18,10 +18,12 @@ import (
 	"github.com/keelson/keelson/internal/admission"
 	"github.com/keelson/keelson/internal/aggregator"
 	"github.com/keelson/keelson/internal/allocator"
+	"github.com/keelson/keelson/internal/audit"
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/controllers"
 	"github.com/keelson/keelson/internal/crd"
+	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/kinds/apiregistration"
 	"github.com/keelson/keelson/internal/openapi"
@@ -49,6 +51,8 @@ type Server struct {
 	webhooks      *webhook.Caller
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
+	auditor       *audit.Auditor
+	flow          *flowcontrol.Controller
 	aggregator    *aggregator.Aggregator
 	ownProxy      *ownProxy
 	// handler gets the requests that have passed the filters.
@@ -109,6 +113,12 @@ func (s *Server) assemble(context.Context) (err error) {
 		return err
 	}
 	if err := s.assembleAggregator(); err != nil {
+		return err
+	}
+	if s.flow, err = flowcontrol.New(config.FlowControl, s.registry); err != nil {
+		return err
+	}
+	if s.auditor, err = audit.New(config.Audit, s.log, config.Now); err != nil {
 		return err
 	}
 	api := &rest.Handler{
@@ -194,5 +204,5 @@ func (s *Server) release() error {
 	if s.store == nil {
 		return nil
 	}
-	return s.store.Close()
+	return errors.Join(s.auditor.Close(), s.store.Close())
 }

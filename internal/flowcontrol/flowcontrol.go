@@ -1,0 +1,169 @@
+// Package flowcontrol limits how many requests run at once, and shares that fairly.
+//
+// FlowSchemas put each request in a priority level, which owns a share of the
+// server's seats and may borrow those that others are willing to lend and do
+// not use. A request that finds no seat waits in one of its flow's few queues,
+// and the queue that has had the least service goes next. So a flood fills only
+// its own queues in its own level.
+//
+// A request that finds a seat takes one lock twice, and no queue is involved.
+package flowcontrol
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+)
+
+// Config holds the flags of flow control.
+type Config struct {
+	// Fair is --enable-priority-and-fairness. Without it, the two limits apply apart, and nothing waits.
+	Fair bool
+	// MaxReading and MaxMutating are the limits. With Fair, their sum is the server's seats.
+	MaxReading, MaxMutating int
+}
+
+// The reasons for which a request is turned away.
+var (
+	ErrNoSeat    = errors.New("concurrency-limit")
+	ErrQueueFull = errors.New("queue-full")
+	ErrWaitedOut = errors.New("time-out")
+)
+
+// A Controller admits one server's requests.
+type Controller struct {
+	config   Config
+	registry *registry.Registry
+	schemas  *registry.View[[]*schema]
+	// reading and mutating are the limits without Fair.
+	reading, mutating *level
+
+	mu     sync.Mutex
+	levels map[string]*level
+}
+
+// New returns a controller that follows the registry's FlowSchemas and PriorityLevelConfigurations.
+func New(config Config, g *registry.Registry) (*Controller, error) {
+	if config.MaxReading < 0 || config.MaxMutating < 0 || config.Fair && config.MaxReading+config.MaxMutating == 0 {
+		return nil, errors.New("--max-requests-inflight and --max-mutating-requests-inflight must not be negative, and one must be positive")
+	}
+	c := &Controller{
+		config: config, registry: g, levels: map[string]*level{},
+		reading:  &level{name: "readOnly", limits: limits{nominal: config.MaxReading, exempt: config.MaxReading == 0}},
+		mutating: &level{name: "mutating", limits: limits{nominal: config.MaxMutating, exempt: config.MaxMutating == 0}},
+	}
+	c.schemas = registry.NewView(g, c.compile,
+		registry.For[*flowcontrolv1.FlowSchema](g).Resource(), registry.For[*flowcontrolv1.PriorityLevelConfiguration](g).Resource())
+	return c, nil
+}
+
+// A Ticket is a request's place. The zero Ticket is that of a request that flow control passes over.
+type Ticket struct {
+	// Schema and Level name where the request was put.
+	Schema, Level string
+	// Waited is how long it was in a queue.
+	Waited time.Duration
+
+	controller *Controller
+	place      place
+}
+
+// Admit waits for a request's seats. Its error is one of the three reasons, and then the ticket only has the names.
+func (c *Controller) Admit(header http.Header, r *request.Request) (Ticket, error) {
+	// A watch takes its turn, so that a stampede of them is spread out, but streams hold no seat.
+	if r.LongRunning() && (r.Verb != "watch" || !c.config.Fair) {
+		return Ticket{}, nil
+	}
+	s := c.classify(r)
+	if s == nil {
+		return Ticket{}, nil
+	}
+	if s.uid != nil {
+		header["X-Kubernetes-Pf-Flowschema-Uid"], header["X-Kubernetes-Pf-Prioritylevel-Uid"] = s.uid, s.levelUID
+	}
+	ticket := Ticket{Schema: s.name, Level: s.level.name, place: place{level: s.level, seats: c.width(r)}}
+	c.mu.Lock()
+	w, err := c.seat(&ticket.place, s, r)
+	c.mu.Unlock()
+	if w != nil {
+		err = c.wait(r.Context(), w, &ticket)
+	}
+	if err != nil {
+		return ticket, err
+	}
+	if ticket.controller = c; r.Verb == "watch" {
+		ticket.Release()
+	}
+	return ticket, nil
+}
+
+// wait gives up after a quarter of the request's time, which leaves it time to be served.
+func (c *Controller) wait(ctx context.Context, w *waiter, ticket *Ticket) error {
+	began, patience := time.Now(), 15*time.Second
+	if deadline, found := ctx.Deadline(); found {
+		patience = min(deadline.Sub(began)/4, time.Minute)
+	}
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	select {
+	case <-w.seated:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ticket.place, ticket.Waited = w.place, time.Since(began); w.leave() {
+		c.dispatch()
+		return ErrWaitedOut
+	}
+	return nil
+}
+
+// Release frees the ticket's seats. A second call does nothing.
+func (t *Ticket) Release() {
+	if c := t.controller; c != nil {
+		t.controller = nil
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		t.place.vacate()
+		c.dispatch()
+	}
+}
+
+// width returns how many seats a request takes: one, and more for a list of many objects.
+func (c *Controller) width(r *request.Request) int {
+	const objectsPerSeat, most = 1000, 10
+	if r.Verb != "list" || r.Name != "" || !c.config.Fair || r.Query.Has("limit") {
+		return 1
+	}
+	row := c.registry.Version(runtimeschema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
+	if row == nil {
+		return 1
+	}
+	return min(1+c.registry.Store().Count(row.Storage.Collection)/objectsPerSeat, most)
+}
+
+// A Load is the state of one priority level.
+type Load struct {
+	Level                                      string
+	NominalSeats, SeatsInUse, Running, Waiting int
+}
+
+// Loads returns the state of every level.
+func (c *Controller) Loads() []Load {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var loads []Load
+	for _, l := range c.levels {
+		loads = append(loads, Load{l.name, l.nominal, l.inUse, l.running, l.waiting})
+	}
+	return loads
+}

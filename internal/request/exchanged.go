@@ -1,0 +1,44 @@
+package request
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Exchanged is where handlers leave what a request and its answer held, for the audit.
+// It is nil if the request is not audited, and its methods then do nothing.
+type Exchanged struct {
+	WantsRequest, WantsResponse bool
+	// Request and Response are JSON, whatever the format on the wire.
+	Request, Response []byte
+	Status            *metav1.Status
+	// These are of the object in the request's body.
+	Name, ResourceVersion string
+	UID                   types.UID
+}
+
+// NoteRequest notes the object in the request's body.
+func (e *Exchanged) NoteRequest(obj runtime.Object) {
+	if e == nil {
+		return
+	}
+	if meta, ok := obj.(metav1.Object); ok {
+		e.Name, e.UID, e.ResourceVersion = meta.GetName(), meta.GetUID(), meta.GetResourceVersion()
+	}
+	if e.WantsRequest {
+		e.Request, _ = json.Marshal(obj) // what cannot be encoded is left out
+	}
+}
+
+// NoteStatus notes an answer that is a Status.
+func (e *Exchanged) NoteStatus(status *metav1.Status) {
+	if e == nil {
+		return
+	}
+	if e.Status = status; e.WantsResponse {
+		e.Response, _ = json.Marshal(status) // which cannot fail
+	}
+}
