@@ -70,10 +70,9 @@ func readConfiguration(path string, reservedIssuers []string) (*apiserver.Authen
 	if err := configfile.Read(path, &written); err != nil {
 		return nil, err
 	}
-	const group = "apiserver.config.k8s.io/"
 	file := &apiserver.AuthenticationConfiguration{}
 	if err := errors.Join(
-		configfile.RequireKind(path, written.TypeMeta, "AuthenticationConfiguration", group+"v1", group+"v1beta1", group+"v1alpha1"),
+		configfile.RequireServerKind(path, written.TypeMeta, "AuthenticationConfiguration"),
 		apiserverv1.Convert_v1_AuthenticationConfiguration_To_apiserver_AuthenticationConfiguration(&written, file, nil),
 	); err != nil {
 		return nil, err

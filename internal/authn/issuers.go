@@ -11,6 +11,8 @@ import (
 	"k8s.io/apiserver/pkg/apis/apiserver"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/plugin/pkg/authenticator/token/oidc"
+
+	"github.com/keelson/keelson/internal/webhook"
 )
 
 // issuers accepts the JWTs of outside issuers.
@@ -22,7 +24,7 @@ type issuers struct {
 
 type issuerSet struct {
 	verifiers []oidc.AuthenticatorTokenWithHealthCheck
-	users     memory[user.Info]
+	users     webhook.Memory[user.Info]
 	retire    context.CancelFunc
 }
 
@@ -36,7 +38,7 @@ const (
 // replace puts other issuers in force. Except at first, it does so only once all of them have answered.
 func (i *issuers) replace(ctx context.Context, configs []apiserver.JWTAuthenticator, algorithms []string) error {
 	ctx, retire := context.WithCancel(ctx)
-	set := &issuerSet{users: newMemory[user.Info](), retire: retire}
+	set := &issuerSet{users: webhook.NewMemory[user.Info](), retire: retire}
 	for _, config := range configs {
 		options := oidc.Options{JWTAuthenticator: config, SupportedSigningAlgs: algorithms, DisallowedIssuers: i.reserved}
 		if authorities := config.Issuer.CertificateAuthority; authorities != "" {
@@ -80,24 +82,18 @@ func (s *issuerSet) await(ctx context.Context) (silence error) {
 	return nil
 }
 
-var errOtherIssuer = errors.New("the token is of no known issuer")
-
 func (i *issuers) lookup(ctx context.Context, token string) (user.Info, error) {
 	set := i.current.Load()
-	who, err := set.users.recall(token, jwtMemory, func() (user.Info, error) {
+	return set.users.Recall(token, func() (user.Info, time.Duration, error) {
 		for _, verifier := range set.verifiers {
 			switch found, accepted, err := verifier.AuthenticateToken(ctx, token); {
 			case err != nil:
-				return nil, err
+				return nil, 0, err
 			case accepted:
 				u := found.User
-				return authenticated(&user.DefaultInfo{Name: u.GetName(), UID: u.GetUID(), Groups: u.GetGroups(), Extra: u.GetExtra()}), nil
+				return authenticated(&user.DefaultInfo{Name: u.GetName(), UID: u.GetUID(), Groups: u.GetGroups(), Extra: u.GetExtra()}), jwtMemory, nil
 			}
 		}
-		return nil, errOtherIssuer // as an error, so that strangers' tokens are not kept
+		return nil, 0, nil
 	})
-	if errors.Is(err, errOtherIssuer) {
-		return nil, nil
-	}
-	return who, err
 }

@@ -2,12 +2,9 @@ package authn
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/cache"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -85,22 +82,4 @@ func (a *Authenticator) Review(ctx context.Context, token string, audiences []st
 		}
 	}
 	return nil, utilerrors.NewAggregate(append([]error{errBadToken}, errs...))
-}
-
-// A memory keeps answers about tokens for a while. It does not hold the tokens.
-type memory[V any] struct{ answers *cache.LRUExpireCache }
-
-func newMemory[V any]() memory[V] { return memory[V]{cache.NewLRUExpireCache(8192)} }
-
-// recall returns the answer to a question, asking only if it has none. Errors are not kept.
-func (m memory[V]) recall(question string, keep time.Duration, ask func() (V, error)) (V, error) {
-	key := sha256.Sum256([]byte(question))
-	if answer, found := m.answers.Get(key); found {
-		return answer.(V), nil
-	}
-	answer, err := ask()
-	if err == nil && keep > 0 {
-		m.answers.Add(key, answer, keep)
-	}
-	return answer, err
 }

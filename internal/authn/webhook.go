@@ -33,7 +33,7 @@ type tokenWebhook struct {
 	reviewer *webhook.Reviewer
 	// own are the API's audiences, which an answer without any stands for.
 	own     []string
-	answers memory[authenticationv1.TokenReviewStatus]
+	answers webhook.Memory[authenticationv1.TokenReviewStatus]
 }
 
 func newTokenWebhook(config Webhook, own []string) (hook *tokenWebhook, err error) {
@@ -44,7 +44,7 @@ func newTokenWebhook(config Webhook, own []string) (hook *tokenWebhook, err erro
 		return nil, err
 	}
 	reviewer, err := webhook.NewReviewer(connection, path)
-	return &tokenWebhook{config, reviewer, own, newMemory[authenticationv1.TokenReviewStatus]()}, err
+	return &tokenWebhook{config, reviewer, own, webhook.NewMemory[authenticationv1.TokenReviewStatus]()}, err
 }
 
 func (h *tokenWebhook) review(ctx context.Context, token string, audiences []string, _ *registry.Notes) (*authenticator.Response, error) {
@@ -53,7 +53,7 @@ func (h *tokenWebhook) review(ctx context.Context, token string, audiences []str
 	if forDelegate {
 		spec.Audiences = nil
 	}
-	status, err := h.answers.recall(fmt.Sprintf("%q %s", audiences, token), h.CacheTTL, func() (authenticationv1.TokenReviewStatus, error) {
+	status, err := h.answers.Recall(fmt.Sprintf("%q %s", audiences, token), func() (authenticationv1.TokenReviewStatus, time.Duration, error) {
 		// The two versions have the same shape.
 		kind := metav1.TypeMeta{APIVersion: authenticationv1.GroupName + "/" + h.Version, Kind: "TokenReview"}
 		var answer authenticationv1.TokenReview
@@ -61,7 +61,7 @@ func (h *tokenWebhook) review(ctx context.Context, token string, audiences []str
 		if err == nil && !answer.Status.Authenticated && answer.Status.Error != "" {
 			err = errors.New(answer.Status.Error)
 		}
-		return answer.Status, err
+		return answer.Status, h.CacheTTL, err
 	})
 	if len(status.Audiences) == 0 || forDelegate {
 		status.Audiences = h.own

@@ -16,43 +16,20 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
 )
-
-// Config says which authorizers to ask.
-type Config struct {
-	// Modes are asked in order, until one has an opinion.
-	Modes []string
-}
 
 // A Chain asks each of its authorizers in turn. Members of system:masters may do anything.
 type Chain struct {
-	rbac  *RBAC
-	links atomic.Pointer[[]link]
+	registry *registry.Registry
+	rbac     *RBAC
+	links    atomic.Pointer[[]link]
 }
 
 // A link is one mode of authorization.
 type link interface {
 	authorizer.UnconditionalAuthorizer
 	list(who user.Info, namespace string) listing
-}
-
-// New returns the chain of the configured modes.
-func New(config Config, g *registry.Registry) (*Chain, error) {
-	chain := &Chain{rbac: NewRBAC(g)}
-	var links []link
-	for _, mode := range config.Modes {
-		switch mode {
-		case "RBAC":
-			links = append(links, chain.rbac)
-		case "Node":
-		case "AlwaysAllow", "AlwaysDeny":
-			links = append(links, always(mode == "AlwaysAllow"))
-		default:
-			return nil, fmt.Errorf("keelson has no authorization mode %q: choose among RBAC, Node, AlwaysAllow and AlwaysDeny", mode)
-		}
-	}
-	chain.links.Store(&links)
-	return chain, nil
 }
 
 // always allows everything, or nothing.
@@ -67,7 +44,7 @@ func (allows always) Authorize(context.Context, authorizer.Attributes) (authoriz
 
 func (allows always) list(user.Info, string) listing {
 	if allows {
-		return listing{rules: everything()}
+		return listing{rules: Everything()}
 	}
 	return listing{}
 }
@@ -98,7 +75,7 @@ func Require(ctx context.Context, judge authorizer.UnconditionalAuthorizer, a au
 	case decision == authorizer.DecisionAllow:
 		return nil
 	case err != nil:
-		return apierrors.NewInternalError(err)
+		return request.Failure{Cause: err}
 	}
 	return Forbidden(a, reason)
 }

@@ -169,9 +169,7 @@ func allows(rule *rbacv1.PolicyRule, a authorizer.Attributes) bool {
 		return false
 	}
 	if !a.IsResourceRequest() {
-		return slices.ContainsFunc(rule.NonResourceURLs, func(pattern string) bool {
-			return pattern == a.GetPath() || strings.HasSuffix(pattern, "*") && strings.HasPrefix(a.GetPath(), strings.TrimRight(pattern, "*"))
-		})
+		return slices.ContainsFunc(rule.NonResourceURLs, func(pattern string) bool { return pathFits(pattern, a.GetPath()) })
 	}
 	return covers(rule.APIGroups, a.GetAPIGroup()) &&
 		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, a.GetName())) &&

@@ -1,6 +1,8 @@
 package authz
 
 import (
+	"errors"
+
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
@@ -42,8 +44,24 @@ func (c *Chain) Rules(who user.Info, namespace string) authorizationv1.SubjectRu
 	return status
 }
 
-// everything returns the rules that leave nothing out.
-func everything() []rbacv1.PolicyRule {
+// Everything returns the rules that leave nothing out.
+func Everything() []rbacv1.PolicyRule {
 	all := []string{"*"}
 	return []rbacv1.PolicyRule{{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}}
+}
+
+func unlistable(mode string) listing {
+	return listing{incomplete: true, problems: []error{errors.New(mode + " authorizer does not support user rule resolution")}}
+}
+
+// Held returns the rules that RBAC gives a user in a namespace, whether or not it is among
+// the modes, and why some could not be read. The rules are shared.
+func (c *Chain) Held(who user.Info, namespace string) ([]rbacv1.PolicyRule, []error) {
+	listed := c.rbac.list(who, namespace)
+	return listed.rules, listed.problems
+}
+
+// RoleRules returns the rules of the role that a binding in a namespace refers to. They are shared.
+func (c *Chain) RoleRules(ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {
+	return c.rbac.Rules(ref, namespace)
 }

@@ -18,3 +18,9 @@ func RequireKind(path string, got metav1.TypeMeta, kind string, apiVersions ...s
 	}
 	return Invalid(path, errs)
 }
+
+// RequireServerKind is RequireKind for any version of apiserver.config.k8s.io.
+func RequireServerKind(path string, got metav1.TypeMeta, kind string) error {
+	const group = "apiserver.config.k8s.io/"
+	return RequireKind(path, got, kind, group+"v1", group+"v1beta1", group+"v1alpha1")
+}

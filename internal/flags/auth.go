@@ -6,13 +6,19 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/keelson/keelson/internal/authn"
+	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/server"
 )
 
 func addAuthFlags(f *pflag.FlagSet, c *server.Config) {
 	addAuthenticationFlags(f, &c.Authentication)
+	addAuthorizationFlags(f, &c.Authorization)
+	f.Var(cliflag.NewNamedCertKeyArray(&c.TLS.Named), "tls-sni-cert-key", "A certificate for clients that ask for certain hosts, as in a.crt,a.key or a.crt,a.key:*.example.com,example.com. May be repeated.")
+	f.StringVar(&c.TLS.MinVersion, "tls-min-version", "", "The oldest version of TLS accepted, from VersionTLS10 to VersionTLS13. The default is VersionTLS12.")
+	f.StringSliceVar(&c.TLS.CipherSuites, "tls-cipher-suites", nil, "The cipher suites accepted below TLS 1.3. The default is Go's.")
 	f.StringVar(&c.ExternalHostname, "external-hostname", "", "The host at which OpenID discovery says that the keys are. The default is the advertised address.")
 }
 
@@ -61,6 +67,19 @@ func addAuthenticationFlags(f *pflag.FlagSet, c *authn.Config) {
 	f.StringVar(&hook.File, "authentication-token-webhook-config-file", "", "A kubeconfig whose server is asked about tokens.")
 	f.Var(choice{&hook.Version, []string{"v1", "v1beta1"}}, "authentication-token-webhook-version", "The version of the TokenReviews sent to it.")
 	f.DurationVar(&hook.CacheTTL, "authentication-token-webhook-cache-ttl", hook.CacheTTL, "How long its answers are kept.")
+}
+
+func addAuthorizationFlags(f *pflag.FlagSet, c *authz.Config) {
+	f.StringSliceVar(&c.Modes, "authorization-mode", c.Modes, "The authorizers to ask, in order, among Node, RBAC, Webhook, ABAC, AlwaysAllow and AlwaysDeny.")
+	f.StringVar(&c.File, "authorization-config", "", "An AuthorizationConfiguration, in place of --authorization-mode and the webhook's flags.")
+	f.StringVar(&c.PolicyFile, "authorization-policy-file", "", "The policies of the mode ABAC, one in JSON on each line.")
+	hook := &c.Webhook
+	f.StringVar(&hook.File, "authorization-webhook-config-file", "", "A kubeconfig whose server is asked in the mode Webhook.")
+	f.Var(choice{&hook.Version, []string{"v1", "v1beta1"}}, "authorization-webhook-version", "The version of the SubjectAccessReviews sent to it.")
+	f.DurationVar(&hook.AllowedTTL, "authorization-webhook-cache-authorized-ttl", hook.AllowedTTL, "How long its permissions are kept.")
+	f.DurationVar(&hook.RefusedTTL, "authorization-webhook-cache-unauthorized-ttl", hook.RefusedTTL, "How long its refusals are kept.")
+	noteGiven(f, "authorization-mode", &c.FlagsGiven)
+	noteGiven(f, "authorization-webhook-", &c.FlagsGiven)
 }
 
 // noteGiven has each flag whose name begins with the prefix set given, when it is itself set.

@@ -34,7 +34,6 @@ func Set(c *server.Config) *pflag.FlagSet {
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")
 
 	addAuthFlags(f, c)
-	f.StringSliceVar(&c.Authorization.Modes, "authorization-mode", c.Authorization.Modes, "The authorizers to ask, in order.")
 	f.StringSliceVar(&c.Admission.Enable, "enable-admission-plugins", nil, "Admission plugins to run besides the default ones.")
 	f.StringSliceVar(&c.Admission.Disable, "disable-admission-plugins", nil, "Default admission plugins not to run.")
 

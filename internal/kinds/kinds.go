@@ -54,7 +54,7 @@ func Resources(config Config) []*registry.Resource {
 		certificates.Resources(),
 		networking.Resources(),
 		policy.Resources(),
-		rbac.Resources(),
+		rbac.Resources(config.Authorizer),
 		storage.Resources(),
 		admissionregistration.Resources(),
 		apiextensions.Resources(),

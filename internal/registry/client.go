@@ -134,14 +134,24 @@ func (c Client[T]) PeekAll(namespace string) ([]T, error) {
 	return objects, nil
 }
 
-// Decode returns an entry's object, which the caller owns.
-func (c Client[T]) Decode(entry *store.Entry) (T, error) {
-	return c.result(context.Background(), Result{Entry: entry}, nil)
+// Digest returns what summarize makes of an entry's object, or the zero value if entry is nil.
+// That alone is kept with the entry, under its type, so each summary needs a type of its own.
+func Digest[T Object, V any](c Client[T], entry *store.Entry, summarize func(T) V) (none V, _ error) {
+	if entry == nil {
+		return none, nil
+	}
+	return store.Memo(entry, func() (V, error) {
+		obj, err := c.result(context.Background(), Result{Entry: entry}, nil)
+		if err != nil {
+			return none, err
+		}
+		return summarize(obj), nil
+	})
 }
 
 // Shared decodes an entry as Peek does.
 func (c Client[T]) Shared(entry *store.Entry) (T, error) {
-	return store.Memo(entry, func() (T, error) { return c.Decode(entry) })
+	return Digest(c, entry, func(obj T) T { return obj })
 }
 
 // Create stores a copy of obj.

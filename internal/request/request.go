@@ -47,6 +47,11 @@ type Request struct {
 // A Handler answers requests. An error that it returns is for the caller to send.
 type Handler func(w http.ResponseWriter, r *Request) error
 
+// A Failure is an error of the filters themselves. It is answered with 500, in plain text.
+type Failure struct{ Cause error }
+
+func (f Failure) Error() string { return f.Cause.Error() }
+
 // Parse reads a request's method, path and query.
 func Parse(httpRequest *http.Request) (*Request, error) {
 	r := &Request{Request: httpRequest}

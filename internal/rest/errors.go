@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html"
 	"net/http"
 	"strconv"
 
@@ -40,6 +41,10 @@ func StatusOf(err error) *metav1.Status {
 
 // SendError answers a request with an error's Status.
 func SendError(w http.ResponseWriter, r *request.Request, err error) {
+	if failure, found := errors.AsType[request.Failure](err); found {
+		http.Error(w, fmt.Sprintf("Internal Server Error: %q: %v", html.EscapeString(r.RequestURI), failure), http.StatusInternalServerError)
+		return
+	}
 	as, found := negotiate(r, func(as representation) bool { return as.view.Empty() })
 	if !found {
 		as = representation{format: codec.JSON, pretty: wantsPretty(r)}

@@ -7,10 +7,14 @@ import (
 	"slices"
 	"strconv"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authn/accounts"
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/configfile"
+	"github.com/keelson/keelson/internal/kinds/rbac"
+	"github.com/keelson/keelson/internal/registry"
 )
 
 // offerAuth tells the kinds where the authenticator and authorizer will be: both need the registry, which needs the kinds.
@@ -23,7 +27,7 @@ func (s *Server) offerAuth() {
 
 func (s *Server) assembleAuth() (err error) {
 	who, what := s.config.Authentication, s.config.Authorization
-	if slices.Contains(what.Modes, "AlwaysAllow") {
+	if what.File == "" && slices.Contains(what.Modes, "AlwaysAllow") {
 		who.Anonymous = false // or anyone could do anything
 	}
 	if s.config.DataDir != "" {
@@ -32,14 +36,24 @@ func (s *Server) assembleAuth() (err error) {
 	if s.authenticator, err = authn.New(s.running, who, s.registry, s.files()); err != nil {
 		return err
 	}
-	s.authorizer, err = authz.New(what, s.registry)
+	s.authorizer, err = authz.New(what, s.registry, s.files())
 	return err
 }
 
 func (s *Server) files() configfile.Watcher { return configfile.Watcher{Spawn: s.spawn, Log: s.log} }
 
-// maintainAuth keeps the objects that authentication and authorization own, until ctx ends.
-func (s *Server) maintainAuth(ctx context.Context) {
+// hasPolicy reports whether the store has roles from an earlier run.
+func (s *Server) hasPolicy() bool {
+	return s.store.Count(registry.For[*rbacv1.ClusterRole](s.registry).Resource().Storage.Collection) > 0
+}
+
+func (s *Server) restorePolicy(ctx context.Context) {
+	if err := rbac.Restore(ctx, s.registry); err != nil && ctx.Err() == nil {
+		s.log.Error("cannot restore the bootstrap roles and bindings", "error", err)
+	}
+}
+
+func (s *Server) trackLegacyTokens(ctx context.Context) {
 	accounts.KeepTrackingRecord(ctx, s.registry, func(err error) {
 		s.log.Warn("cannot keep the record of legacy token tracking", "error", err)
 	})

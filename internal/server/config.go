@@ -36,6 +36,7 @@ type Config struct {
 	BindAddress, AdvertiseAddress netip.Addr
 	Port                          int
 	TLSCertFile, TLSKeyFile       string
+	TLS                           TLSConfig
 	CertDir                       string
 
 	Store        string
@@ -85,7 +86,7 @@ func APIServerDefaults() Config {
 		Authentication:     authn.Defaults(),
 		RejectRedirects:    true,
 		Kubelet:            streams.Defaults(),
-		Authorization:      authz.Config{Modes: []string{"AlwaysAllow"}},
+		Authorization:      authz.Defaults(),
 		Audit:              audit.Defaults(),
 		FlowControl:        flowcontrol.Config{Fair: true, MaxReading: 400, MaxMutating: 200},
 		Kinds: kinds.Config{Core: core.Config{

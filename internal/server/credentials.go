@@ -21,8 +21,6 @@ type Credentials struct {
 	// Authority signs client certificates, and Admin is one that may do anything.
 	// Only a standalone server has them.
 	Authority, Admin *pki.Pair
-
-	serving *pki.Pair
 }
 
 // renewalLead is how long before it expires the administrator's certificate is replaced, at a start.
@@ -35,24 +33,29 @@ func (s *Server) loadCredentials(context.Context) error {
 		}
 	}
 	c, config := &s.Credentials, &s.config
-	var err error
 	switch {
 	case (config.TLSCertFile == "") != (config.TLSKeyFile == ""):
 		return errors.New("--tls-cert-file and --tls-private-key-file go together: set both, or neither")
 	case config.TLSCertFile != "":
-		if c.serving, err = pki.ReadPair(config.TLSCertFile, config.TLSKeyFile); err != nil {
+		if err := s.followCertificate(&s.serving, config.TLSCertFile, config.TLSKeyFile); err != nil {
 			return fmt.Errorf("cannot serve TLS (%w): check --tls-cert-file and --tls-private-key-file", err)
 		}
 	case config.CertDir != "" || !config.Standalone:
-		if c.serving, err = pki.KeptPair(filepath.Join(config.CertDir, "apiserver"), s.selfSigned); err != nil {
+		base := filepath.Join(config.CertDir, "apiserver")
+		_, err := pki.KeptPair(base, s.selfSigned)
+		if err == nil {
+			err = s.followCertificate(&s.serving, base+".crt", base+".key")
+		}
+		if err != nil {
 			return fmt.Errorf("cannot keep a serving certificate (%w): set --cert-dir to a directory that can be written", err)
 		}
 	default:
+		pair, err := c.Authority.IssueServer(s.hostNames()...)
+		s.serving.Store(pair)
 		c.Trust = c.Authority.CertPEM
-		c.serving, err = c.Authority.IssueServer(s.hostNames()...)
 		return err
 	}
-	c.Trust = c.serving.CertPEM
+	c.Trust = s.serving.Load().CertPEM
 	return nil
 }
 

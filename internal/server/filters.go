@@ -80,6 +80,10 @@ func (s *Server) audited(w *answer, r *request.Request) {
 
 // filter takes an authenticated request the rest of the way.
 func (s *Server) filter(w http.ResponseWriter, r *request.Request) error {
+	if err := authz.Impersonate(s.authorizer, r); err != nil {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		return err
+	}
 	ticket, err := s.flow.Admit(w.Header(), r)
 	if err != nil {
 		w.Header().Set("Retry-After", "1")

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -67,10 +66,9 @@ func (s *Server) URL() string {
 }
 
 func (s *Server) serve(context.Context) error {
-	security := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{s.Credentials.serving.TLS}}
-	if len(s.authenticator.ClientCAs())+len(s.authenticator.FrontProxy().CAs) > 0 {
-		// The authenticator verifies it, so that a bad one gets a 401 and a token may still count.
-		security.ClientAuth = tls.RequestClientCert
+	security, err := s.tlsConfig()
+	if err != nil {
+		return err
 	}
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),

@@ -42,6 +42,7 @@ type Server struct {
 	config        Config
 	log           *slog.Logger
 	listener      net.Listener
+	serving       servingCertificate
 	http          *http.Server
 	rows          []*registry.Resource
 	store         *store.Store
@@ -136,12 +137,16 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		Registry: s.registry, Log: s.log, Ranges: s.config.Kinds.Core.ServiceRanges, NodePorts: s.config.Kinds.Core.NodePorts,
 		Advertised: s.advertised(), KeepsEndpoints: s.config.EndpointReconciler != "none",
 	}
+	restarted := s.hasPolicy()
 	objects := slices.Concat(kinds.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.Fixed()))
 	if err := s.registry.Seed(ctx, objects); err != nil {
 		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 	}
 	s.spawn(s.sweep)
-	s.spawn(s.maintainAuth)
+	s.spawn(s.trackLegacyTokens)
+	if restarted {
+		s.spawn(s.restorePolicy)
+	}
 	s.spawn(s.catalog.Run)
 	s.spawn(s.aggregator.Run)
 	s.spawn(s.publishTrust)

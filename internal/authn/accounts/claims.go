@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
 )
 
 // claims are a token's payload, in the order of their keys.
@@ -54,16 +53,8 @@ type standing struct {
 
 // standingOf returns nil if there is no such object.
 func standingOf[T registry.Object](client registry.Client[T], namespace, name string) (*standing, error) {
-	entry := client.Entry(namespace, name)
-	if entry == nil {
-		return nil, nil
-	}
-	return store.Memo(entry, func() (*standing, error) {
-		obj, err := client.Decode(entry)
-		if err != nil {
-			return nil, err
-		}
-		return &standing{obj.GetUID(), obj.GetDeletionTimestamp()}, nil
+	return registry.Digest(client, client.Entry(namespace, name), func(obj T) *standing {
+		return &standing{obj.GetUID(), obj.GetDeletionTimestamp()}
 	})
 }
 

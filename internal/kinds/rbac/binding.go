@@ -10,20 +10,20 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-func roleBindings() *registry.Resource {
-	return bindings(names("RoleBinding", "rolebindings", check.Namespaced),
+func roleBindings(g guard) *registry.Resource {
+	return bindings(g, names("RoleBinding", "rolebindings", check.Namespaced),
 		"reference a Role in the current namespace or a ClusterRole",
 		func(b *rbacv1.RoleBinding) (*rbacv1.RoleRef, []rbacv1.Subject) { return &b.RoleRef, b.Subjects })
 }
 
-func clusterRoleBindings() *registry.Resource {
-	return bindings(names("ClusterRoleBinding", "clusterrolebindings", check.ClusterScoped),
+func clusterRoleBindings(g guard) *registry.Resource {
+	return bindings(g, names("ClusterRoleBinding", "clusterrolebindings", check.ClusterScoped),
 		"only reference a ClusterRole",
 		func(b *rbacv1.ClusterRoleBinding) (*rbacv1.RoleRef, []rbacv1.Subject) { return &b.RoleRef, b.Subjects })
 }
 
 // bindings defines either kind of binding, given how to reach its two parts.
-func bindings[T registry.Object](names registry.Names, reach string, parts func(T) (*rbacv1.RoleRef, []rbacv1.Subject)) *registry.Resource {
+func bindings[T object](g guard, names registry.Names, reach string, parts func(T) (*rbacv1.RoleRef, []rbacv1.Subject)) *registry.Resource {
 	scope := check.Scope(names.Namespaced)
 	roleDoc := "RoleRef can " + reach + " in the global namespace. If the RoleRef cannot be resolved, the Authorizer must return an error."
 	role := func(b T) rbacv1.RoleRef {
@@ -49,6 +49,7 @@ func bindings[T registry.Object](names registry.Names, reach string, parts func(
 		Names:          names,
 		CreateOnUpdate: true,
 		Default:        func(b T) { defaultBinding(parts(b)) },
+		Begin:          guarded(func(req *registry.Request, b, _ T) error { return g.binding(req, role(b)) }),
 		Validate:       validate,
 		ValidateUpdate: func(f check.Field, b, old T) {
 			twice(func() { validate(f, b) })

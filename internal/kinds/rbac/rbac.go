@@ -4,13 +4,14 @@ package rbac
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{clusterRoleBindings(), clusterRoles(), roleBindings(), roles()}
+// Resources returns the group's rows. They ask for the authorizer only once requests come.
+func Resources(chain func() *authz.Chain) []*registry.Resource {
+	return []*registry.Resource{clusterRoleBindings(chain), clusterRoles(chain), roleBindings(chain), roles(chain)}
 }
 
 func names(kind, plural string, scope check.Scope) registry.Names {

@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-func roles() *registry.Resource {
+func roles(g guard) *registry.Resource {
 	validate := func(f check.Field, r *rbacv1.Role) {
 		f.Meta(r, check.Namespaced, validName)
 		validateRules(f.Child("rules"), r.Rules, check.Namespaced)
@@ -17,6 +17,7 @@ func roles() *registry.Resource {
 	return registry.Define(registry.Kind[*rbacv1.Role]{
 		Names:          names("Role", "roles", check.Namespaced),
 		CreateOnUpdate: true,
+		Begin:          guarded(func(req *registry.Request, r, _ *rbacv1.Role) error { return g.role(req, r.Rules, false) }),
 		Validate:       validate,
 		ValidateUpdate: func(f check.Field, r, old *rbacv1.Role) {
 			twice(func() { validate(f, r) })
@@ -25,11 +26,14 @@ func roles() *registry.Resource {
 	})
 }
 
-func clusterRoles() *registry.Resource {
+func clusterRoles(g guard) *registry.Resource {
 	return registry.Define(registry.Kind[*rbacv1.ClusterRole]{
 		Names:          names("ClusterRole", "clusterroles", check.ClusterScoped),
 		CreateOnUpdate: true,
-		Validate:       func(f check.Field, r *rbacv1.ClusterRole) { validateClusterRole(f, r, false) },
+		Begin: guarded(func(req *registry.Request, r, old *rbacv1.ClusterRole) error {
+			return g.role(req, r.Rules, gathers(r) || gathers(old))
+		}),
+		Validate: func(f check.Field, r *rbacv1.ClusterRole) { validateClusterRole(f, r, false) },
 		ValidateUpdate: func(f check.Field, r, old *rbacv1.ClusterRole) {
 			storedBadly := old.AggregationRule != nil &&
 				len(check.Run(func(f check.Field) { validateAggregation(f, old.AggregationRule, false) })) > 0
@@ -37,6 +41,10 @@ func clusterRoles() *registry.Resource {
 			f.MetaUpdate(r, old)
 		},
 	})
+}
+
+func gathers(r *rbacv1.ClusterRole) bool {
+	return r != nil && r.AggregationRule != nil && len(r.AggregationRule.ClusterRoleSelectors) > 0
 }
 
 func validateClusterRole(f check.Field, r *rbacv1.ClusterRole, anyLabelValue bool) {

@@ -1,0 +1,89 @@
+package authz
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/store"
+)
+
+const nodeField = "spec.nodeName"
+
+// An object is named by its resource's plural, which is unique among those that a node can be tied to.
+type object struct{ resource, namespace, name string }
+
+// nodes finds what ties a node to an object. It keeps no graph: it reads the node's own
+// pods from the store's index, and beside each pod keeps only the names that it refers to.
+type nodes struct {
+	store       *store.Store
+	pods        registry.Client[*corev1.Pod]
+	slices      registry.Client[*resourcev1.ResourceSlice]
+	attachments registry.Client[*storagev1.VolumeAttachment]
+	// claims gives, for each bound volume and each Secret of one, the claims that lead to it.
+	claims *registry.View[map[object][]object]
+}
+
+func newNodes(g *registry.Registry) *nodes {
+	volumes := registry.For[*corev1.PersistentVolume](g)
+	return &nodes{
+		store: g.Store(), pods: registry.For[*corev1.Pod](g),
+		slices: registry.For[*resourcev1.ResourceSlice](g), attachments: registry.For[*storagev1.VolumeAttachment](g),
+		claims: registry.NewView(g, func() (map[object][]object, error) {
+			claims := map[object][]object{}
+			for _, entry := range volumes.Entries("", nil) {
+				bound, err := registry.Digest(volumes, entry, boundVolumeOf)
+				if err != nil {
+					return nil, err
+				}
+				for _, reached := range bound.reaches {
+					claims[reached] = append(claims[reached], bound.claim)
+				}
+			}
+			return claims, nil
+		}, volumes.Resource()),
+	}
+}
+
+// An attachedNode is the node of a VolumeAttachment.
+type attachedNode string
+
+func (n *nodes) tied(node string, to object) (bool, error) {
+	onNode := func(entry *store.Entry) bool { return entry != nil && entry.Fields.Get(nodeField) == node }
+	switch to.resource {
+	case "pods":
+		return onNode(n.pods.Entry(to.namespace, to.name)), nil
+	case "resourceslices":
+		return onNode(n.slices.Entry(to.namespace, to.name)), nil
+	case "volumeattachments":
+		attached, err := registry.Digest(n.attachments, n.attachments.Entry(to.namespace, to.name),
+			func(a *storagev1.VolumeAttachment) attachedNode { return attachedNode(a.Spec.NodeName) })
+		return string(attached) == node, err
+	}
+	if used, err := n.podsUse(node, to.namespace, to); used || err != nil || to.resource != "secrets" && to.resource != "persistentvolumes" {
+		return used, err
+	}
+	claims, err := n.claims.Get()
+	if len(claims[to]) == 0 {
+		return false, err
+	}
+	return n.podsUse(node, "", claims[to]...)
+}
+
+// podsUse reports whether any of a node's pods, in a namespace or in all, refers to any of the objects.
+func (n *nodes) podsUse(node, namespace string, objects ...object) (bool, error) {
+	page, err := n.store.List(store.Query{
+		Collection: n.pods.Resource().Storage.Collection, Namespace: namespace, Fields: fields.OneTermEqualSelector(nodeField, node),
+	}, store.Window{})
+	for _, entry := range page.Entries {
+		used, err := registry.Digest(n.pods, entry, referencesOfPod)
+		if err != nil || slices.ContainsFunc(used, func(o object) bool { return slices.Contains(objects, o) }) {
+			return err == nil, err
+		}
+	}
+	return false, err
+}
