@@ -33,7 +33,11 @@ func Decode(path string, data []byte, into any) error {
 		data, err = yaml.YAMLToJSONStrict(data)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+		cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+		if strings.HasPrefix(cause, "found ") || strings.HasPrefix(cause, "mapping ") {
+			cause = "line 1: " + cause // the scanner numbers every line but that
+		}
+		return fmt.Errorf("%s: %s", path, cause)
 	}
 	if err := decodeJSON(data, into); err != nil {
 		return fmt.Errorf("%s: line %d: %s", path, lineOfFault(root, into, err), strings.TrimPrefix(err.Error(), "json: "))

@@ -43,6 +43,7 @@ func TestSpellingsReadAlike(t *testing.T) {
 func TestErrorsNameLineAndCause(t *testing.T) {
 	for content, want := range map[string]string{
 		"":                          "line 1: the file is empty",
+		"@" + good:                  "line 1: found character",
 		good + "  Name: {a: b}\n":   `line 5: unknown field "hooks[1].Name"`,
 		good + "  name: c\n":        `line 5: key "name" already set`,
 		good + "- name: [c]\n":      "line 5: cannot unmarshal array",

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/store"
 )
 
 // Config says how tokens are signed, and which are accepted.
@@ -48,6 +49,7 @@ const (
 type Tokens struct {
 	config   Config
 	log      *slog.Logger
+	store    *store.Store
 	now      func() time.Time
 	keys     func() (*keyring, error)
 	verified *lru.Cache
@@ -70,7 +72,7 @@ func New(config Config, g *registry.Registry, log *slog.Logger) (*Tokens, error)
 		return nil, err
 	}
 	t := &Tokens{
-		config: config, log: log, now: g.Now, verified: lru.New(maxVerified),
+		config: config, log: log, store: g.Store(), now: g.Now, verified: lru.New(maxVerified),
 		keys:     sync.OnceValues(config.readKeys),
 		accounts: registry.For[*corev1.ServiceAccount](g), pods: registry.For[*corev1.Pod](g),
 		secrets: registry.For[*corev1.Secret](g), nodes: registry.For[*corev1.Node](g),

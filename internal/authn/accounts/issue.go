@@ -3,6 +3,7 @@ package accounts
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"gopkg.in/go-jose/go-jose.v2/jwt"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
+	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -62,7 +64,7 @@ func (t *Tokens) bind(req *registry.Request, bound *binding, target *authenticat
 	found := reference{Name: target.Name}
 	switch kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind); kind.GroupKind() {
 	case schema.GroupKind{Kind: "Pod"}:
-		pod, err := t.pods.Get(req.Context, bound.Namespace, target.Name)
+		pod, err := named(req, t.pods, bound.Namespace, target.Name)
 		if err != nil {
 			return err
 		}
@@ -80,14 +82,14 @@ func (t *Tokens) bind(req *registry.Request, bound *binding, target *authenticat
 			bound.Node.UID = node.uid
 		}
 	case schema.GroupKind{Kind: "Secret"}:
-		secret, err := t.secrets.Get(req.Context, bound.Namespace, target.Name)
+		secret, err := named(req, t.secrets, bound.Namespace, target.Name)
 		if err != nil {
 			return err
 		}
 		found.UID = secret.UID
 		bound.Secret = found
 	case schema.GroupKind{Kind: "Node"}:
-		node, err := t.nodes.Get(req.Context, "", target.Name)
+		node, err := named(req, t.nodes, "", target.Name)
 		if err != nil {
 			return err
 		}
@@ -102,6 +104,17 @@ func (t *Tokens) bind(req *registry.Request, bound *binding, target *authenticat
 				"The object might have been deleted and then recreated", target.UID))
 	}
 	return nil
+}
+
+// named gets an object by a name that a client has put in a request's body.
+func named[T registry.Object](req *registry.Request, client registry.Client[T], namespace, name string) (none T, _ error) {
+	if name == "" {
+		return none, apierrors.NewBadRequest("Name parameter required.")
+	}
+	if complaints := check.PathSegmentName(name, false); len(complaints) > 0 {
+		return none, apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", name, strings.Join(complaints, ";")))
+	}
+	return client.Get(req.Context, namespace, name)
 }
 
 func (t *Tokens) sign(payload claims) (string, error) {

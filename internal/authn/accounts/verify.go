@@ -43,10 +43,15 @@ func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, n
 	if len(shared) == 0 {
 		return nil, fmt.Errorf("token audiences %q is invalid for the target audiences %q", held, audiences)
 	}
-	if g.Issuer == legacyIssuer {
-		err = t.checkLegacy(ctx, token, &g.claims, notes)
-	} else {
-		err = t.checkBound(&g.claims, notes)
+	inForce := func() error {
+		if g.Issuer == legacyIssuer {
+			return t.checkLegacy(ctx, token, &g.claims, notes)
+		}
+		return t.checkBound(&g.claims, notes)
+	}
+	// Another server may have issued it, for objects that this one has yet to hear of.
+	if err = inForce(); err != nil && t.store.Shared() && t.store.Barrier(ctx) == nil {
+		err = inForce()
 	}
 	if err != nil {
 		return nil, err
