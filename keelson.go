@@ -36,6 +36,9 @@ type Options struct {
 	// no authorization unless Flags ask for it.
 	DropIn bool
 
+	// Admission adds the program's own checks and changes to every write.
+	Admission Admission
+
 	// Logger gets the server's log. The default discards it.
 	Logger *slog.Logger
 }
@@ -77,6 +80,7 @@ func (o Options) config() (server.Config, error) {
 		config.Logger = o.Logger
 	}
 	config.DataDir = o.DataDir
+	config.Admission.Own = o.Admission.plugin()
 	return config, flags.Parse(&config, o.Flags)
 }
 

@@ -30,7 +30,14 @@ type Config struct {
 	Log        *slog.Logger
 	// Enable and Disable name the plugins whose default is overridden.
 	Enable, Disable []string
+	// File is the path of an AdmissionConfiguration, or "".
+	File string
+	// NotReadySeconds and UnreachableSeconds are how long a pod tolerates such a node by default.
+	NotReadySeconds, UnreachableSeconds int64
+	// Own is the embedding program's plugin. It runs after the fixed ones, and before policies, webhooks and quota.
+	Own Plugin
 
+	settings settings
 	// earlier is the chain up to the plugin that is being made.
 	earlier *Chain
 }
@@ -48,8 +55,15 @@ func New(config Config) (*Chain, error) {
 			return nil, fmt.Errorf("the admission plugin %q is unknown: choose among %s", name, strings.Join(names(known), ", "))
 		}
 	}
-	chain := &Chain{}
+	var err error
+	if config.settings, err = readSettings(config.File); err != nil {
+		return nil, fmt.Errorf("--admission-control-config-file: %w", err)
+	}
+	chain := &Chain{[]Plugin{paramAccess(config)}}
 	for _, p := range known {
+		if p.name == firstConfigurable {
+			chain.plugins = append(chain.plugins, config.Own)
+		}
 		enabled, disabled := slices.Contains(config.Enable, p.name), slices.Contains(config.Disable, p.name)
 		switch {
 		case enabled && disabled:

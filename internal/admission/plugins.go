@@ -7,23 +7,29 @@ type listing struct {
 	make        func(Config) Plugin
 }
 
+// firstConfigurable is the first of the plugins that API objects configure.
+const firstConfigurable = "MutatingAdmissionPolicy"
+
+// inert is a plugin that admits everything, as those do whose feature is gated off at the API level.
+func inert(Config) Plugin { return Plugin{} }
+
 // plugins lists all of the reference's plugins, in the order in which they run.
 func plugins() []listing {
 	const on, off = true, false
 	return []listing{
-		{"AlwaysAdmit", off, nil},
-		{"NamespaceAutoProvision", off, nil},
+		{"AlwaysAdmit", off, inert},
+		{"NamespaceAutoProvision", off, namespaceAutoProvision},
 		{"NamespaceLifecycle", on, namespaceLifecycle},
-		{"NamespaceExists", off, nil},
+		{"NamespaceExists", off, namespaceExists},
 		{"LimitPodHardAntiAffinityTopology", off, nil},
 		{"LimitRanger", on, limitRanger},
 		{"ServiceAccount", on, serviceAccount},
-		{"NodeRestriction", off, nil},
+		{"NodeRestriction", off, nodeRestriction},
 		{"TaintNodesByCondition", on, taintNodesByCondition},
-		{"AlwaysPullImages", off, nil},
+		{"AlwaysPullImages", off, alwaysPullImages},
 		{"ImagePolicyWebhook", off, nil},
-		{"PodSecurity", on, nil},
-		{"PodNodeSelector", off, nil},
+		{"PodSecurity", on, podSecurity},
+		{"PodNodeSelector", off, podNodeSelector},
 		{"Priority", on, priority},
 		{"DefaultTolerationSeconds", on, defaultTolerationSeconds},
 		{"PodTolerationRestriction", off, nil},
@@ -31,21 +37,21 @@ func plugins() []listing {
 		{"ExtendedResourceToleration", off, nil},
 		{"DefaultStorageClass", on, defaultStorageClass},
 		{"StorageObjectInUseProtection", on, storageObjectInUseProtection},
-		{"OwnerReferencesPermissionEnforcement", off, nil},
+		{"OwnerReferencesPermissionEnforcement", off, ownerReferencesPermissionEnforcement},
 		{"PersistentVolumeClaimResize", on, persistentVolumeClaimResize},
 		{"RuntimeClass", on, runtimeClass},
 		{"CertificateApproval", on, certificateApproval},
 		{"CertificateSigning", on, certificateSigning},
-		{"ClusterTrustBundleAttest", on, nil},
+		{"ClusterTrustBundleAttest", on, inert},
 		{"CertificateSubjectRestriction", on, certificateSubjectRestriction},
 		{"DefaultIngressClass", on, defaultIngressClass},
-		{"DenyServiceExternalIPs", off, nil},
-		{"PodTopologyLabels", on, nil},
-		{"MutatingAdmissionPolicy", on, nil},
+		{"DenyServiceExternalIPs", off, denyServiceExternalIPs},
+		{"PodTopologyLabels", on, inert},
+		{firstConfigurable, on, inert},
 		{"MutatingAdmissionWebhook", on, mutatingWebhooks},
-		{"ValidatingAdmissionPolicy", on, nil},
+		{"ValidatingAdmissionPolicy", on, validatingPolicies},
 		{"ValidatingAdmissionWebhook", on, validatingWebhooks},
-		{"ResourceQuota", on, nil},
-		{"AlwaysDeny", off, nil},
+		{"ResourceQuota", on, resourceQuota},
+		{"AlwaysDeny", off, alwaysDeny},
 	}
 }

@@ -9,24 +9,22 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// toleratedSeconds is how long a pod stays on a node that has failed, unless it says otherwise.
-const toleratedSeconds = 300
-
 // defaultTolerationSeconds lets pods outlast a node's short failures.
-func defaultTolerationSeconds(Config) Plugin {
+func defaultTolerationSeconds(config Config) Plugin {
+	seconds := [...]int64{config.NotReadySeconds, config.UnreachableSeconds}
 	return Plugin{Mutate: func(a *registry.Attributes) error {
 		pod := writtenPod(a)
 		if pod == nil {
 			return nil
 		}
-		for _, taint := range [...]string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
+		for i, taint := range [...]string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 			covers := func(t corev1.Toleration) bool {
 				return (t.Key == taint || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
 			}
 			if !slices.ContainsFunc(pod.Spec.Tolerations, covers) {
 				pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
 					Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute,
-					TolerationSeconds: ptr.To[int64](toleratedSeconds),
+					TolerationSeconds: ptr.To(seconds[i]),
 				})
 			}
 		}

@@ -34,8 +34,7 @@ func Set(c *server.Config) *pflag.FlagSet {
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")
 
 	addAuthFlags(f, c)
-	f.StringSliceVar(&c.Admission.Enable, "enable-admission-plugins", nil, "Admission plugins to run besides the default ones.")
-	f.StringSliceVar(&c.Admission.Disable, "disable-admission-plugins", nil, "Default admission plugins not to run.")
+	admissionFlags(f, &c.Admission)
 
 	core := &c.Kinds.Core
 	f.Var(settings{&c.RuntimeConfig}, "runtime-config", "Parts of the API to switch off or on, as in batch=false,apps/v1/daemonsets=false.")

@@ -89,6 +89,7 @@ func APIServerDefaults() Config {
 		Authorization:      authz.Defaults(),
 		Audit:              audit.Defaults(),
 		FlowControl:        flowcontrol.Config{Fair: true, MaxReading: 400, MaxMutating: 200},
+		Admission:          admission.Config{NotReadySeconds: 300, UnreachableSeconds: 300},
 		Kinds: kinds.Config{Core: core.Config{
 			ServiceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")},
 			NodePorts:     utilnet.PortRange{Base: 30000, Size: 2768},

@@ -148,6 +148,9 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		s.spawn(s.restorePolicy)
 	}
 	s.spawn(s.catalog.Run)
+	if s.config.Standalone {
+		s.spawn(func(ctx context.Context) { controllers.PolicyStatus(ctx, s.registry, s.log) })
+	}
 	s.spawn(s.aggregator.Run)
 	s.spawn(s.publishTrust)
 	s.spawn(s.network.Run)

@@ -1,6 +1,7 @@
 package admissionregistration
 
 import (
+	"reflect"
 	"slices"
 
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -50,7 +51,7 @@ func configurations[T registry.Object](names registry.Names, hooks func(T) []hoo
 		Names:          names,
 		NeedsVersion:   true,
 		Default:        defaults,
-		Generation:     func(c, old T) bool { return !check.Equal(hooks(c), hooks(old)) },
+		Generation:     func(c, old T) bool { return !reflect.DeepEqual(hooks(c), hooks(old)) },
 		Validate:       func(f check.Field, c T) { validate(f, c, nil) },
 		ValidateUpdate: func(f check.Field, c, old T) { validate(f, c, hooks(old)) },
 		Columns: []registry.Column[T]{
@@ -140,8 +141,8 @@ func validateHook(f check.Field, h hook, lenient leniency) {
 		at.Required("exactly one of url or service is required")
 	case url != nil:
 		f.Add(webhookutil.ValidateWebhookURL(at.Child("url").Path(), *url, true)...)
-	default:
-		f.Add(webhookutil.ValidateWebhookService(at.Child("service").Path(), service.Namespace, service.Name, service.Path, *service.Port)...)
+	default: // the reference reports a missing name as a missing namespace, and the reverse
+		f.Add(webhookutil.ValidateWebhookService(at.Child("service").Path(), service.Name, service.Namespace, service.Path, *service.Port)...)
 	}
 }
 

@@ -1,0 +1,81 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// ownerReferencesPermissionEnforcement keeps users from having the garbage collector do what they may not.
+func ownerReferencesPermissionEnforcement(config Config) Plugin {
+	return Plugin{Validate: func(a *registry.Attributes) error {
+		if a.Object == nil || is(a, "", "pods/status") {
+			return nil
+		}
+		var before []metav1.OwnerReference
+		if a.Old != nil {
+			before = a.Old.GetOwnerReferences()
+		}
+		owners := a.Object.GetOwnerReferences()
+		if check.Equal(owners, before) {
+			return nil
+		}
+		if a.Operation == registry.Updating {
+			if allowed, why := may(config, a, "delete", a.Resource, a.Resource.Subresource, a.Name); !allowed {
+				return forbidden(a, errors.New("cannot set an ownerRef on a resource you can't delete: "+why))
+			}
+		}
+		for _, owner := range owners {
+			blocks := func(o metav1.OwnerReference) bool {
+				return o.UID == owner.UID && ptr.Deref(o.BlockOwnerDeletion, false)
+			}
+			if blocks(owner) && !slices.ContainsFunc(before, blocks) {
+				if err := mayBlock(config, a, owner); err != nil {
+					return forbidden(a, err)
+				}
+			}
+		}
+		return nil
+	}}
+}
+
+func mayBlock(config Config, a *registry.Attributes, owner metav1.OwnerReference) error {
+	everything := &registry.Resource{Names: registry.Names{GroupVersion: schema.GroupVersion{Group: "*", Version: "*"}, Plural: "*"}}
+	if allowed, _ := may(config, a, "update", everything, "finalizers", "*"); allowed {
+		return nil
+	}
+	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
+	var row *registry.Resource
+	if version := config.Registry.Version(kind.GroupVersion()); version != nil {
+		row = version.OfKind(kind.Kind)
+	}
+	if row == nil {
+		return fmt.Errorf("cannot set blockOwnerDeletion in this case because cannot find RESTMapping for APIVersion %s Kind %s: no matches for kind %q in version %q",
+			owner.APIVersion, owner.Kind, owner.Kind, owner.APIVersion)
+	}
+	if allowed, why := may(config, a, "update", row, "finalizers", owner.Name); !allowed {
+		return errors.New("cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on: " + why)
+	}
+	return nil
+}
+
+// may asks whether the writer may use a verb on an object, which is in the write's namespace if it is in any.
+func may(config Config, a *registry.Attributes, verb string, row *registry.Resource, subresource, name string) (allowed bool, why string) {
+	question := authorizer.AttributesRecord{
+		User: a.User, Verb: verb, ResourceRequest: true, Name: name,
+		APIGroup: row.GroupVersion.Group, APIVersion: row.GroupVersion.Version, Resource: row.Plural, Subresource: subresource,
+	}
+	if row.Namespaced {
+		question.Namespace = a.Namespace
+	}
+	decision, reason, err := config.Authorizer.Authorize(a.Context, question)
+	return decision == authorizer.DecisionAllow, fmt.Sprintf("%v, %v", reason, err)
+}

@@ -1,0 +1,43 @@
+package admission
+
+import (
+	"github.com/keelson/keelson/internal/admission/noderestriction"
+	"github.com/keelson/keelson/internal/admission/podsecurity"
+	"github.com/keelson/keelson/internal/admission/policies"
+	"github.com/keelson/keelson/internal/admission/resourcequota"
+	"github.com/keelson/keelson/internal/admission/webhooks"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+func (c Config) webhooks() webhooks.Config {
+	return webhooks.Config{Registry: c.Registry, Authorizer: c.Authorizer, Caller: c.Webhooks, Log: c.Log}
+}
+
+func mutatingWebhooks(config Config) Plugin {
+	return Plugin{Mutate: webhooks.Mutating(config.webhooks(), config.earlier.Mutate)}
+}
+
+func validatingWebhooks(config Config) Plugin {
+	return Plugin{Validate: webhooks.Validating(config.webhooks())}
+}
+
+func validatingPolicies(config Config) Plugin {
+	return Plugin{Validate: policies.Validating(config.Registry, config.Authorizer)}
+}
+
+// paramAccess cannot be switched off, since a policy that is stored now may be enforced later.
+func paramAccess(config Config) Plugin {
+	return Plugin{Validate: func(a *registry.Attributes) error { return policies.RequireParamAccess(a, config.Authorizer) }}
+}
+
+func podSecurity(config Config) Plugin {
+	return Plugin{Validate: podsecurity.Validating(config.settings.podSecurity)}
+}
+
+func resourceQuota(config Config) Plugin {
+	return Plugin{Validate: resourcequota.Validating(config.Registry, config.settings.quota)}
+}
+
+func nodeRestriction(config Config) Plugin {
+	return Plugin{Mutate: func(a *registry.Attributes) error { return noderestriction.Admit(a, config.Authorizer) }}
+}

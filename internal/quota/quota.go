@@ -1,0 +1,132 @@
+// Package quota works out what objects use of a ResourceQuota.
+package quota
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	amounts "k8s.io/apiserver/pkg/quota/v1"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// Counted reports whether quotas apply to a resource.
+func Counted(r *registry.Resource) bool {
+	group := r.GroupVersion.Group
+	return r.Namespaced && r.Stored() && (r.Plural != "events" || group != "" && group != "events.k8s.io")
+}
+
+// Measures reports whether a resource's objects can use something that a quota names.
+func Measures(gr schema.GroupResource, name corev1.ResourceName) bool {
+	if slices.Contains(counters(gr), name) {
+		return true
+	}
+	switch gr {
+	case corev1.Resource("pods"):
+		return isPodAmount(name)
+	case corev1.Resource("services"):
+		return name == corev1.ResourceServicesNodePorts || name == corev1.ResourceServicesLoadBalancers
+	case corev1.Resource("persistentvolumeclaims"):
+		_, ofClass, _ := strings.Cut(string(name), storageClassInfix)
+		return name == corev1.ResourceRequestsStorage || ofClass == "requests.storage" || ofClass == "persistentvolumeclaims"
+	case resourcev1.Resource("resourceclaims"):
+		return strings.HasSuffix(string(name), corev1.ResourceClaimsPerClass)
+	}
+	return false
+}
+
+// counters returns the names under which each of a resource's objects counts as one.
+func counters(gr schema.GroupResource) []corev1.ResourceName {
+	names := []corev1.ResourceName{corev1.ResourceName("count/" + gr.String())}
+	switch gr.String() {
+	case "configmaps", "persistentvolumeclaims", "replicationcontrollers", "resourcequotas", "secrets", "services":
+		names = append(names, corev1.ResourceName(gr.Resource))
+	}
+	return names
+}
+
+// Usage returns what one object uses.
+func Usage(gr schema.GroupResource, obj registry.Object, now time.Time) corev1.ResourceList {
+	usage := counts(gr, 1)
+	switch obj := obj.(type) {
+	case *corev1.Pod:
+		addPod(usage, obj, now)
+	case *corev1.Service:
+		addService(usage, obj)
+	case *corev1.PersistentVolumeClaim:
+		addVolumeClaim(usage, obj)
+	case *resourcev1.ResourceClaim:
+		addDevices(usage, obj)
+	}
+	return usage
+}
+
+// Varies reports whether a resource's objects differ in what they use.
+func Varies(gr schema.GroupResource) bool {
+	return gr == resourcev1.Resource("resourceclaims") ||
+		gr.Group == "" && (gr.Resource == "pods" || gr.Resource == "services" || gr.Resource == "persistentvolumeclaims")
+}
+
+func counts(gr schema.GroupResource, objects int) corev1.ResourceList {
+	usage := corev1.ResourceList{}
+	for _, name := range counters(gr) {
+		usage[name] = number(objects)
+	}
+	return usage
+}
+
+func number[N int | int64](n N) resource.Quantity {
+	return *resource.NewQuantity(int64(n), resource.DecimalSI)
+}
+
+// Used returns what a quota's status.used should be. A name that no served resource measures is left out.
+func Used(ctx context.Context, g *registry.Registry, q *corev1.ResourceQuota) (corev1.ResourceList, error) {
+	used, done := corev1.ResourceList{}, map[schema.GroupResource]bool{}
+	for _, row := range g.Table().Rows() {
+		gr := row.GroupResource()
+		if row.Parent != nil || !Counted(row) || done[gr] {
+			continue
+		}
+		done[gr] = true
+		names := Measured(gr, q.Spec.Hard)
+		if len(names) == 0 {
+			continue
+		}
+		total, err := sum(ctx, g, row, q)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			used[name] = total[name]
+		}
+	}
+	return used, nil
+}
+
+// Measured returns the names among limits that a resource's objects can use, in order.
+func Measured(gr schema.GroupResource, limits corev1.ResourceList) []corev1.ResourceName {
+	names := slices.DeleteFunc(amounts.ResourceNames(limits), func(name corev1.ResourceName) bool { return !Measures(gr, name) })
+	slices.Sort(names)
+	return names
+}
+
+func sum(ctx context.Context, g *registry.Registry, row *registry.Resource, q *corev1.ResourceQuota) (corev1.ResourceList, error) {
+	client, gr := registry.ClientOf[registry.Object](g, row), row.GroupResource()
+	if !Varies(gr) && len(Scopes(q)) == 0 {
+		return counts(gr, len(client.Entries(q.Namespace, nil))), nil
+	}
+	objects, err := client.List(ctx, q.Namespace, nil)
+	var total corev1.ResourceList
+	for _, obj := range objects {
+		if Covers(q, obj) {
+			total = amounts.Add(total, Usage(gr, obj, g.Now()))
+		}
+	}
+	return total, err
+}
