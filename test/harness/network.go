@@ -1,0 +1,63 @@
+package harness
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/keelson/keelson/internal/flags"
+	"github.com/keelson/keelson/internal/server"
+)
+
+// A Network stands in for a cluster's. Its addresses lead to servers of the test's own, and no other leads anywhere.
+type Network struct {
+	listeners sync.Map
+}
+
+// Serve serves HTTPS at an address, or HTTP if security is nil, until the test ends.
+func (n *Network) Serve(t testing.TB, address string, security *tls.Config, handler http.Handler) *httptest.Server {
+	backend := httptest.NewUnstartedServer(handler)
+	backend.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)
+	if backend.TLS, backend.EnableHTTP2 = security, true; security != nil {
+		backend.StartTLS()
+	} else {
+		backend.Start()
+	}
+	t.Cleanup(func() {
+		backend.CloseClientConnections()
+		backend.Close()
+	})
+	n.listeners.Store(address, backend.Listener.Addr().String())
+	return backend
+}
+
+func (n *Network) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	listener, found := n.listeners.Load(address)
+	if !found {
+		return nil, fmt.Errorf("the test's network has no %s", address)
+	}
+	return (&net.Dialer{}).DialContext(ctx, network, listener.(string))
+}
+
+// Start is the package's Start for a server whose every outgoing connection is within the network.
+// stop closes the server before the test ends.
+func (n *Network) Start(t testing.TB, more ...string) (s *Server, stop func() error) {
+	t.Helper()
+	s, common := prepare(t)
+	config := server.APIServerDefaults()
+	config.Dialer = n.dial
+	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	Must(t, flags.Parse(&config, slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, more)))
+	running, err := server.Start(context.Background(), config)
+	Must(t, err)
+	t.Cleanup(func() { Must(t, running.Close()) })
+	s.URL = running.URL()
+	return s, running.Close
+}
