@@ -2,6 +2,7 @@ package streams
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -53,12 +54,20 @@ func (g *Gateway) log(req *registry.Request, w http.ResponseWriter, r *http.Requ
 	if options.InsecureSkipTLSVerifyBackend {
 		route = g.unverifiedKubelet
 	}
-	lines, err := openLog(req, route, location)
+	taken, ctx := takeOver(w, r)
+	defer taken.end()
+	lines, err := openLog(ctx, route, location, req.Name)
 	if err != nil {
 		return err
 	}
 	defer lines.Close()
-	sendLog(w, r, lines)
+	// The copying goes on until either side is gone, and by then nobody can be told of an error.
+	if wsstream.IsWebSocketRequest(r) {
+		const greet = true
+		_ = wsstream.NewReader(lines, greet, wsstream.NewDefaultReaderProtocols()).Copy(taken, r.WithContext(ctx))
+	} else {
+		sendLog(w, r, lines)
+	}
 	return nil
 }
 
@@ -123,8 +132,8 @@ func logQuery(options *corev1.PodLogOptions) url.Values {
 }
 
 // openLog asks a kubelet for a log, and turns its refusal into an API error.
-func openLog(req *registry.Request, route *Route, location *url.URL) (io.ReadCloser, error) {
-	ask, err := http.NewRequestWithContext(req.Context, http.MethodGet, location.String(), nil)
+func openLog(ctx context.Context, route *Route, location *url.URL, podName string) (io.ReadCloser, error) {
+	ask, err := http.NewRequestWithContext(ctx, http.MethodGet, location.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -152,18 +161,10 @@ func openLog(req *registry.Request, route *Route, location *url.URL) (io.ReadClo
 	case code == http.StatusBadRequest:
 		return nil, apierrors.NewBadRequest(string(said))
 	}
-	return nil, apierrors.NewGenericServerResponse(code, "", corev1.Resource("pods/log"), req.Name, string(said), 0, false)
+	return nil, apierrors.NewGenericServerResponse(code, "", corev1.Resource("pods/log"), podName, string(said), 0, false)
 }
 
-// sendLog copies until either side is gone. By then nobody can be told of an error.
 func sendLog(w http.ResponseWriter, r *http.Request, lines io.Reader) {
-	if wsstream.IsWebSocketRequest(r) {
-		taken, _ := takeOver(w, r)
-		defer taken.end()
-		const greet = true
-		_ = wsstream.NewReader(lines, greet, wsstream.NewDefaultReaderProtocols()).Copy(taken, r)
-		return
-	}
 	w.Header().Set("Content-Type", "text/plain")
 	out := flushing{w, http.NewResponseController(w)}
 	defer request.Interrupt(r.Context(), out.control.SetWriteDeadline, lastWrite)()

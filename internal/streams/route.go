@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/proxy"
 	"k8s.io/streaming/pkg/httpstream"
 
@@ -69,7 +70,7 @@ func (o *Route) Forward(w http.ResponseWriter, r *http.Request, handler *proxy.U
 	if httpstream.IsUpgradeRequest(r) {
 		taken, ctx := takeOver(w, r)
 		defer taken.end()
-		w, handler.Transport = taken, o.upgrading(ctx)
+		w, r, handler.Transport = taken, r.WithContext(ctx), o.upgrading(ctx)
 	} else {
 		defer request.Interrupt(r.Context(), http.NewResponseController(w).SetWriteDeadline, lastWrite)()
 	}
@@ -90,7 +91,8 @@ type takeover struct {
 
 // takeOver returns a writer for an upgrade, and its context. The caller must end it.
 func takeOver(w http.ResponseWriter, r *http.Request) (takeover, context.Context) {
-	ctx, end := context.WithCancel(r.Context())
+	// The streaming libraries would report each ordinary end of a connection on standard error.
+	ctx, end := context.WithCancel(logr.NewContext(r.Context(), logr.Discard()))
 	return takeover{w, ctx, end}, ctx
 }
 

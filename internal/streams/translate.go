@@ -43,7 +43,7 @@ func (g *Gateway) translate(w http.ResponseWriter, r *http.Request, location *ur
 	want(protocol.StreamResize, s.TTY, wsstream.ReadChannel)
 	client := wsstream.NewConn(map[string]wsstream.ChannelProtocolConfig{protocol.StreamProtocolV5Name: {Binary: true, Channels: kinds}})
 	client.SetIdleTimeout(idleSession)
-	_, channels, err := client.Open(taken, r)
+	_, channels, err := client.Open(taken, r.WithContext(ctx))
 	if err != nil {
 		return // the handshake has answered
 	}

@@ -28,12 +28,12 @@ import (
 )
 
 const (
-	apiServices     = "/apis/apiregistration.k8s.io/v1/apiservices"
-	gadgetsService  = apiServices + "/v1.gadgets.test"
-	gadgetsVersion  = "/apis/gadgets.test/v1"
-	gadgets         = gadgetsVersion + "/gadgets"
-	clusterIP       = "127.77.0.50"
-	trustConfigMap  = "extension-apiserver-authentication"
+	apiServices    = "/apis/apiregistration.k8s.io/v1/apiservices"
+	gadgetsService = apiServices + "/v1.gadgets.test"
+	gadgetsVersion = "/apis/gadgets.test/v1"
+	gadgets        = gadgetsVersion + "/gadgets"
+	clusterIP      = "127.77.0.50"
+	trustConfigMap = "extension-apiserver-authentication"
 	gadgetsSwagger = `{"swagger":"2.0","info":{"title":"gadgets","version":"1"},"paths":{
 		"/api/v1/stolen":{"get":{"responses":{"200":{"description":"OK"}}}},
 		"/apis/gadgets.test/v1/gadgets":{"get":{"responses":{"200":{"description":"OK","schema":{"$ref":"#/definitions/Gadget"}}},
@@ -155,7 +155,9 @@ func TestAggregatedRequests(t *testing.T) {
 
 func TestAggregatedRedirects(t *testing.T) {
 	t.Parallel()
-	redirect := func(mux *http.ServeMux) { mux.Handle(gadgets+"/moved", http.RedirectHandler(gadgets, http.StatusFound)) }
+	redirect := func(mux *http.ServeMux) {
+		mux.Handle(gadgets+"/moved", http.RedirectHandler(gadgets, http.StatusFound))
+	}
 	e := startExtension(t, clusterIP+":443", redirect)
 	expectAnswer(t, e.Server, http.MethodGet, gadgets+"/moved", nil, http.StatusBadGateway, "attempted to redirect")
 	e = startExtension(t, clusterIP+":443", redirect, "--aggregator-reject-forwarding-redirect=false")
@@ -310,7 +312,9 @@ func TestAStandaloneServerAggregatesWithNoSetUp(t *testing.T) {
 	harness.Must(t, err)
 	defer running.Close()
 	client := kubernetes.NewForConfigOrDie(running.Config())
-	trust := awaitTrust(t, client, func(data map[string]string) bool { return data["requestheader-allowed-names"] == `["front-proxy-client"]` })
+	trust := awaitTrust(t, client, func(data map[string]string) bool {
+		return data["requestheader-allowed-names"] == `["front-proxy-client"]`
+	})
 	proxies, err := cert.ParseCertsPEM([]byte(trust["requestheader-client-ca-file"]))
 	harness.Must(t, err)
 	admin, err := tls.X509KeyPair(running.Config().CertData, running.Config().KeyData)

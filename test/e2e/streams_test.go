@@ -214,7 +214,9 @@ func TestProxies(t *testing.T) {
 	for _, address := range []string{"192.0.2.20:8080", "192.0.2.21:8080", nodeAddress + ":9100"} {
 		n.network.Serve(t, address, nil, echo)
 	}
-	setAddress := func(ip string) { mergePatch(t, s, podPath+"/status", `{"status":{"podIP":%q,"podIPs":[{"ip":%[1]q}]}}`, ip) }
+	setAddress := func(ip string) {
+		mergePatch(t, s, podPath+"/status", `{"status":{"podIP":%q,"podIPs":[{"ip":%[1]q}]}}`, ip)
+	}
 	setAddress("192.0.2.20")
 	expectAnswer(t, s, http.MethodPut, podPath+"/proxy/x/y/?q=1", []byte("sent"), http.StatusOK, "PUT /x/y/?q=1 [] [sent]")
 	expectAnswer(t, s, http.MethodGet, podPath+"/proxy", nil, http.StatusOK, "GET / ")
