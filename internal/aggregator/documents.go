@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +19,6 @@ import (
 
 const (
 	openAPIv2Path, openAPIv3Path = "/openapi/v2", "/openapi/v3"
-	openAPITimeout               = 15 * time.Second
 	// Version v2beta1 of aggregated discovery, which older extension servers speak, has the same shape as v2.
 	aggregatedMedia = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
 		"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList"
@@ -119,7 +117,7 @@ func nest(flat []metav1.APIResource) []apidiscoveryv2.APIResourceDiscovery {
 
 // readOpenAPI updates what is known of the extension server's OpenAPI. What cannot be had stays as it was.
 func (b *backend) readOpenAPI(ctx context.Context, said *documents) error {
-	ctx, cancel := context.WithTimeout(ctx, openAPITimeout)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	return errors.Join(b.readV3Index(ctx, said), b.readV2(ctx, said))
 }

@@ -158,10 +158,17 @@ func TestAggregatedRedirects(t *testing.T) {
 	redirect := func(mux *http.ServeMux) {
 		mux.Handle(gadgets+"/moved", http.RedirectHandler(gadgets, http.StatusFound))
 	}
-	e := startExtension(t, clusterIP+":443", redirect)
-	expectAnswer(t, e.Server, http.MethodGet, gadgets+"/moved", nil, http.StatusBadGateway, "attempted to redirect")
-	e = startExtension(t, clusterIP+":443", redirect, "--aggregator-reject-forwarding-redirect=false")
-	expectAnswer(t, e.Server, http.MethodGet, gadgets+"/moved", nil, http.StatusOK, "apiserver says")
+	for reject, want := range map[string]int{"true": http.StatusBadGateway, "false": http.StatusFound} {
+		e := startExtension(t, clusterIP+":443", redirect, "--aggregator-reject-forwarding-redirect="+reject)
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, e.URL+gadgets+"/moved", nil)
+		harness.Must(t, err)
+		answer, err := e.Client(t, "admin").Transport.RoundTrip(r) // which follows no redirect
+		harness.Must(t, err)
+		harness.Must(t, answer.Body.Close())
+		if answer.StatusCode != want {
+			t.Errorf("rejecting is %s, and a redirect gave %d", reject, answer.StatusCode)
+		}
+	}
 }
 
 func TestAggregatorRoutesToReadyEndpoints(t *testing.T) {
@@ -193,8 +200,10 @@ func TestAStalledBackendHoldsUpNothingElse(t *testing.T) {
 	}
 	awaitAnswer(t, e.Server, gadgetsService, "FailedDiscoveryCheck")
 	expectAnswer(t, e.Server, http.MethodGet, gadgets, nil, http.StatusServiceUnavailable, "service unavailable")
-	if out, _ := kubectl.Try("api-resources"); !strings.Contains(out, "stale GroupVersion discovery: gadgets.test/v1") || !strings.Contains(out, "deployments") {
-		t.Errorf("kubectl api-resources says:\n%s", out)
+	kubectl.Expect("deployments", "api-resources")
+	_, _, err := discovery.NewDiscoveryClientForConfigOrDie(e.Config("admin")).ServerGroupsAndResources()
+	if err == nil || !strings.Contains(err.Error(), "stale GroupVersion discovery: gadgets.test/v1") {
+		t.Errorf("discovery gave %v", err)
 	}
 	e.stalled.Store(false)
 	awaitAnswer(t, e.Server, gadgets, "apiserver says")
