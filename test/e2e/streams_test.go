@@ -4,6 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/rand"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +20,8 @@ import (
 	"testing"
 
 	"golang.org/x/net/websocket"
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/test/harness"
@@ -194,7 +199,7 @@ func TestLogs(t *testing.T) {
 func TestAKubeletIsVerified(t *testing.T) {
 	n := startNode(t)
 	_, stranger := issue(t, nodeAddress)
-	stranger.ClientAuth = 0
+	stranger.ClientAuth = tls.NoClientCert
 	n.network.Serve(t, nodeAddress+":10250", stranger, n.routes(t))
 	expectAnswer(t, n.Server, http.MethodGet, podPath+"/log", nil, http.StatusInternalServerError, "unknown authority")
 	expectAnswer(t, n.Server, http.MethodGet, podPath+"/log?insecureSkipTLSVerifyBackend=true", nil, http.StatusOK, "asked for")
@@ -244,4 +249,38 @@ func TestProxies(t *testing.T) {
 		mergePatch(t, s, "/api/v1/nodes/n/status", `{"status":{"addresses":[{"type":"InternalIP","address":%q}]}}`, unsafe)
 		expectAnswer(t, s, http.MethodGet, "/api/v1/nodes/n/proxy/", nil, http.StatusBadRequest, "address not allowed")
 	}
+}
+
+func TestConnectionsPassAdmission(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	authority, security := issue(t, "hook.default.svc")
+	security.ClientAuth = tls.NoClientCert
+	n.network.Serve(t, clusterIP+":443", security, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review admissionv1.AdmissionReview
+		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
+			t.Error(err)
+			return
+		}
+		review.Response = &admissionv1.AdmissionResponse{
+			UID: review.Request.UID, Result: &metav1.Status{Message: strings.ReplaceAll(string(review.Request.Object.Raw), `"`, "")},
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(review) // a failure shows in the answer
+	}))
+	create(t, n.Server, "/api/v1/namespaces/default/services", `{"metadata":{"name":"hook"},"spec":{"clusterIP":%q,"ports":[{"port":443}]}}`, clusterIP)
+	create(t, n.Server, "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", `{"metadata":{"name":"a"},"webhooks":[{
+		"name":"refuse.example.com","sideEffects":"None","admissionReviewVersions":["v1"],
+		"clientConfig":{"caBundle":%q,"service":{"namespace":"default","name":"hook"}},
+		"rules":[{"operations":["CONNECT"],"apiGroups":[""],"apiVersions":["v1"],"resources":["pods/*"]}]}]}`,
+		base64.StdEncoding.EncodeToString(authority.CertPEM))
+	for below, options := range map[string]string{
+		"/exec?command=rm&stdin=1": "kind:PodExecOptions,apiVersion:v1,stdin:true,command:[rm]",
+		"/attach?tty=1":            "kind:PodAttachOptions,apiVersion:v1,tty:true",
+		"/portforward?ports=1,2":   "kind:PodPortForwardOptions,apiVersion:v1,ports:[1,2]",
+		"/proxy/page":              "kind:PodProxyOptions,apiVersion:v1,path:/page",
+	} {
+		expectAnswer(t, n.Server, http.MethodPost, podPath+below, nil, http.StatusBadRequest, options)
+	}
+	expectAnswer(t, n.Server, http.MethodGet, podPath+"/log", nil, http.StatusOK, "asked for")
 }
