@@ -8,6 +8,7 @@ package keelson
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -39,6 +40,23 @@ type Options struct {
 	// Admission adds the program's own checks and changes to every write.
 	Admission Admission
 
+	// Resources are Go types to serve, each a [Kind]. By default there are only the built-in kinds.
+	Resources []Resource
+
+	// WithoutBuiltIns serves only Resources. Namespaces then need not exist.
+	WithoutBuiltIns bool
+
+	// Delegate makes this an extension server of the main server that it
+	// connects to. That server then judges every token and request, and its
+	// aggregator is trusted. By default this server decides for itself.
+	Delegate *rest.Config
+
+	// OnStart, if set, runs once the server answers requests, before Start returns. Its error stops the start.
+	OnStart func(ctx context.Context, s *Server) error
+
+	// ReadyChecks are further checks of /readyz, by name. By default there are none.
+	ReadyChecks map[string]func(ctx context.Context) error
+
 	// Logger gets the server's log. The default discards it.
 	Logger *slog.Logger
 }
@@ -60,7 +78,13 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		return nil, err
 	}
 	// Close returns the error again, to a caller who wants it.
-	return &Server{inner, context.AfterFunc(ctx, func() { _ = inner.Close() })}, nil
+	s := &Server{inner, context.AfterFunc(ctx, func() { _ = inner.Close() })}
+	if options.OnStart != nil {
+		if err := options.OnStart(ctx, s); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
 }
 
 func (o Options) config() (server.Config, error) {
@@ -80,6 +104,14 @@ func (o Options) config() (server.Config, error) {
 		config.Logger = o.Logger
 	}
 	config.DataDir = o.DataDir
+	config.Extension = server.Extension{WithoutBuiltIns: o.WithoutBuiltIns, Delegate: o.Delegate, ReadyChecks: o.ReadyChecks}
+	for _, resource := range o.Resources {
+		versions, err := resource.rows()
+		if err != nil {
+			return config, err
+		}
+		config.Extension.Kinds = append(config.Extension.Kinds, versions)
+	}
 	config.Admission.Own = o.Admission.plugin()
 	return config, flags.Parse(&config, o.Flags)
 }

@@ -50,7 +50,7 @@ func (r rowOutline) typeOf(gvk schema.GroupVersionKind) string {
 		r.define(name, withKind(r.listSchema(), gvk))
 		return name
 	case main.Schema == nil || gvk != main.Body:
-	case r.swagger:
+	case r.swagger && main.Schema.V2 != nil:
 		r.include(metaTypes + "ObjectMeta")
 		text, r.inV2Form[name] = main.Schema.V2(), true
 	default:

@@ -88,7 +88,7 @@ func (r rowOutline) addSubresource() {
 	path, inPath := r.item()
 	path = r.root + path + "/" + r.row.Subresource
 	switch connection := r.row.Connection; {
-	case connection == nil:
+	case connection == nil, r.row.Schema != nil:
 		r.add(path, inPath, r.operations(r.row.Verbs...)...)
 	case r.row.Body.Kind == r.row.Kind:
 		// A connection that has its parent's kind, as a pod's log does, is documented as a read.

@@ -21,7 +21,7 @@ func Define[T Object](kind Kind[T]) *Resource {
 		Schema: kind.Schema, Dynamic: kind.Dynamic,
 	}
 	if kind.Source != nil {
-		r.Verbs = []Verb{Get, List}
+		r.Verbs, r.Storage.Encoding = []Verb{Get, List}, kind.Storage.Encoding
 	} else {
 		r.Verbs = []Verb{Create, Delete, DeleteCollection, Get, List, Patch, Update, Watch}
 		r.Storage = kind.Storage

@@ -20,6 +20,7 @@ type Schema struct {
 	// Digest changes when the schema does.
 	Digest string
 	// V3 and V2 return the kind's OpenAPI schema as JSON, with references in that version's form.
+	// Without V2, it is derived from V3.
 	V3, V2 func() string
 	// Types gives field tracking the schemas of all of the kind's versions.
 	Types func() (managedfields.TypeConverter, error)
@@ -41,6 +42,9 @@ type Dynamic struct {
 
 // Unstructured reports whether the resource's body has no Go type of its own.
 func (r *Resource) Unstructured() bool { return r.Type == structOf[*unstructured.Unstructured]() }
+
+// HasProtobuf reports whether the resource's body can be sent as protobuf.
+func (r *Resource) HasProtobuf() bool { return r.Schema == nil || r.Body != r.Main().Body }
 
 func decodeDynamic(r *Resource, format codec.Format, body []byte) (Object, codec.Decoded, error) {
 	obj := &unstructured.Unstructured{}

@@ -31,7 +31,11 @@ const versionPatience = 3 * time.Second
 func (g *Registry) Get(req *Request, resourceVersion string) (Result, error) {
 	if source := req.Resource.rules.Source; source != nil {
 		obj, err := source.Get(req)
-		return Result{Object: obj}, err
+		if err != nil {
+			return Result{}, err
+		}
+		// The source may keep its object, and rendering changes it.
+		return Result{Object: obj.DeepCopyObject()}, nil
 	}
 	version, err := parseVersionOption(resourceVersion)
 	if err != nil {

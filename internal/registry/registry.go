@@ -52,7 +52,9 @@ func New(config Config) *Registry {
 	g := &Registry{store: config.Store, types: config.Types, now: config.Now, byType: map[reflect.Type]*Resource{}}
 	var served []*Resource
 	for _, row := range config.Resources {
-		g.byType[row.Type] = row
+		if row.Schema == nil {
+			g.byType[row.Type] = row
+		}
 		if len(row.Verbs) > 0 && (config.Served == nil || config.Served(row)) {
 			served = append(served, row)
 		}

@@ -72,7 +72,7 @@ func negotiateFor(req *registry.Request, r *request.Request) (representation, er
 	offered := func(as representation) bool {
 		protobuf := as.format == codec.Protobuf
 		if as.view.Empty() {
-			return !protobuf || !row.Unstructured()
+			return !protobuf || row.HasProtobuf()
 		}
 		if as.view.Group != metav1.GroupName || as.view.Version != "v1" && as.view.Version != "v1beta1" {
 			return false

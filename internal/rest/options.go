@@ -150,7 +150,7 @@ func invalidOptions(kind string, errs field.ErrorList) error {
 }
 
 func (x *exchange) bodyFormat() (codec.Format, error) {
-	if x.req.Resource.Unstructured() {
+	if !x.req.Resource.HasProtobuf() {
 		return parseBodyFormat(x.r, codec.JSON, codec.YAML)
 	}
 	return parseBodyFormat(x.r, codec.JSON, codec.YAML, codec.Protobuf)

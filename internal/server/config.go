@@ -32,6 +32,7 @@ type Config struct {
 
 	// Standalone makes the server its own certificate authority, with an administrator.
 	Standalone bool
+	Extension  Extension
 
 	BindAddress, AdvertiseAddress netip.Addr
 	Port                          int

@@ -30,6 +30,7 @@ func (s *Server) addHealthRoutes(m mux) {
 		}
 		return nil
 	}})
+	ready = append(ready, s.ownReadyChecks()...)
 	for name, checks := range map[string][]healthCheck{"healthz": alive, "livez": alive, "readyz": ready} {
 		m["/"+name] = serveChecks(name, checks)
 		for _, one := range checks {

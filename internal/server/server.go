@@ -74,7 +74,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, log: config.Logger}
 	s.running, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	// The store comes before the credentials, because its lock guards the whole data directory.
-	for _, step := range []func(context.Context) error{s.listen, s.defineRows, s.openStore, s.loadCredentials, s.assemble, s.bootstrap, s.serve} {
+	for _, step := range []func(context.Context) error{s.listen, s.defineRows, s.openStore, s.loadCredentials, s.delegate, s.assemble, s.bootstrap, s.serve} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.release())
 		}
@@ -89,7 +89,7 @@ func (s *Server) defineRows(context.Context) error {
 		return err
 	}
 	s.rows = append(kinds.Resources(s.config.Kinds), allocator.PortsResource())
-	return nil
+	return s.addOwnRows()
 }
 
 // assemble builds the chain of handlers and all that it needs.
@@ -98,6 +98,9 @@ func (s *Server) assemble(context.Context) (err error) {
 	served, err := runtimeConfig(config.RuntimeConfig, s.rows)
 	if err != nil {
 		return err
+	}
+	if switchedOn := served; config.Extension.WithoutBuiltIns {
+		served = func(row *registry.Resource) bool { return row.Schema != nil && switchedOn(row) }
 	}
 	s.registry = registry.New(registry.Config{
 		Store: s.store, Resources: s.rows, Served: served, Types: openapi.TypeConverter(), Now: config.Now,

@@ -55,6 +55,16 @@ func NewReviewer(config *rest.Config, path string) (*Reviewer, error) {
 	return &Reviewer{client, path}, err
 }
 
+// Fetch reads the object at the reviewer's path.
+func (r *Reviewer) Fetch(ctx context.Context, into runtime.Object) error {
+	result := r.client.Get().AbsPath(r.path).Do(ctx)
+	if err := result.Error(); err != nil {
+		return err
+	}
+	body, _ := result.Raw()
+	return json.Unmarshal(body, into)
+}
+
 // Review sends a question and decodes the answer. It tries again after a failure that may pass, until timeout.
 func (r *Reviewer) Review(ctx context.Context, question, answer runtime.Object, timeout time.Duration) error {
 	body, err := json.Marshal(question)

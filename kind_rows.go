@@ -1,0 +1,107 @@
+package keelson
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/kinds/own"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// This file turns what kind.go declares into rows of the resource table.
+
+type row = registry.Resource
+
+func (k Kind[T]) names() registry.Names {
+	return own.Names[T](registry.Names{
+		GroupVersion: k.GroupVersion, Kind: k.Name, Plural: k.Plural,
+		ShortNames: k.ShortNames, Categories: k.Categories, Namespaced: !k.ClusterScoped,
+	})
+}
+
+func (k Kind[T]) rows() ([]*row, error) {
+	kind, err := own.Kind(k.names(), k.Default, func(f check.Field, obj, old T) {
+		if k.Validate != nil {
+			f.Add(k.Validate(obj, old)...)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	kind.Columns = columns(k.Columns, func(obj T) T { return obj })
+	if (k.Get == nil) != (k.List == nil) {
+		return nil, fmt.Errorf("the kind %s needs both Get and List, or neither", kind.Kind)
+	}
+	if k.Get != nil {
+		kind.Facets, kind.Source = nil, &registry.Source[T]{
+			Get:  func(req *registry.Request) (T, error) { return k.Get(req.Context, req.Namespace, req.Name) },
+			List: func(req *registry.Request) ([]T, error) { return k.List(req.Context, req.Namespace) },
+		}
+	}
+	for _, sub := range k.Subresources {
+		if sub.Name == "" || sub.Name == "status" || (sub.Change == nil) == (sub.Serve == nil) || sub.Change != nil && k.Get != nil {
+			return nil, fmt.Errorf("the subresource %q of %s needs a name of its own, and Serve or, if the kind is stored, Change", sub.Name, kind.Kind)
+		}
+		kind.Connections = append(kind.Connections, sub.connection(kind.Kind, kind.Validate))
+	}
+	return []*row{registry.Define(kind)}, nil
+}
+
+func columns[T, Stored Object](declared []Column[Stored], toStored func(T) Stored) []registry.Column[T] {
+	all := []registry.Column[T]{registry.NameColumn[T]()}
+	for _, c := range declared {
+		all = append(all, registry.Text(c.Name, c.Description, func(obj T) string { return c.Cell(toStored(obj)) }))
+	}
+	return append(all, registry.AgeColumn[T]())
+}
+
+func (s Subresource[T]) connection(kind string, validate func(check.Field, T)) registry.Connection {
+	if s.Change != nil {
+		return own.Changing(s.Name, kind, validate, func(req *registry.Request, r *http.Request, body []byte, obj T) error {
+			return s.Change(Call{r, body, req.User}, obj)
+		})
+	}
+	return own.Serving(s.Name, kind, func(req *registry.Request, w http.ResponseWriter, r *http.Request, obj T) error {
+		return s.Serve(w, Call{Request: r, User: req.User}, obj)
+	})
+}
+
+type versioned[Stored Object] struct {
+	kind   Kind[Stored]
+	others []OtherVersion[Stored]
+}
+
+func (v versioned[Stored]) rows() ([]*row, error) {
+	rows, err := v.kind.rows()
+	if err == nil && v.kind.Get != nil && len(v.others) > 0 {
+		err = errors.New("a kind that has Get and List has one version: declare a Kind for each")
+	}
+	for i := 0; i < len(v.others) && err == nil; i++ {
+		var other *row
+		other, err = v.others[i].rowFor(v.kind, rows[0])
+		rows = append(rows, other)
+	}
+	return rows, err
+}
+
+//nolint:unused // called through OtherVersion, which the linter cannot follow
+func (v Version[T, Stored]) rowFor(stored Kind[Stored], first *row) (*row, error) {
+	names := first.Names
+	if names.GroupVersion.Version = v.Name; v.ToStored == nil || v.FromStored == nil {
+		return nil, fmt.Errorf("the version %q of %s needs ToStored and FromStored", v.Name, names.Kind)
+	}
+	toStored, fromStored := own.KeepingMetadata(v.ToStored), own.KeepingMetadata(v.FromStored)
+	kind, err := own.Kind(names, v.Default, func(f check.Field, obj, old T) {
+		now, then := toStored(obj), toStored(old)
+		if first.Default(now); stored.Validate != nil {
+			f.Add(stored.Validate(now, then)...)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	kind.Columns = columns(stored.Columns, toStored)
+	return registry.DefineVersion(first, kind, toStored, fromStored), nil
+}
