@@ -98,6 +98,7 @@ func serve(cmd *cobra.Command, options keelson.Options, started func(*keelson.Se
 	if err := started(s); err != nil {
 		return errors.Join(err, s.Close())
 	}
+	trimAfterStart()
 	<-cmd.Context().Done()
 	return s.Close()
 }

@@ -125,3 +125,25 @@ func stampJSON(stored []byte, version string) ([]byte, error) {
 	}
 	return append(out, stored[last:]...), nil
 }
+
+// HasOwners reports, without decoding, whether stored bytes have owner references.
+func HasOwners(stored []byte) bool { return hasMetadata(stored, "ownerReferences", 13) }
+
+// HasDeletionTimestamp reports, without decoding, whether stored bytes are of an object that is being deleted.
+func HasDeletionTimestamp(stored []byte) bool { return hasMetadata(stored, "deletionTimestamp", 9) }
+
+func hasMetadata(stored []byte, name string, field protowire.Number) bool {
+	meta, _ := Metadata(stored)
+	if IsJSON(stored) {
+		_, found := JSONValue(meta, name)
+		return found
+	}
+	for len(meta) > 0 {
+		number, _, size := protowire.ConsumeField(meta)
+		if size < 0 || number >= field {
+			return number == field
+		}
+		meta = meta[size:]
+	}
+	return false
+}

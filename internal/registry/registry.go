@@ -42,6 +42,7 @@ type Registry struct {
 	now    func() time.Time
 	fixed  *Table
 	byType map[reflect.Type]*Resource
+	writes inProgress
 	merged atomic.Pointer[mergedTable]
 }
 

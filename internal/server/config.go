@@ -11,6 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/audit"
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/controllers/lifecycle"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/kinds/core"
@@ -32,7 +33,9 @@ type Config struct {
 
 	// Standalone makes the server its own certificate authority, with an administrator.
 	Standalone bool
-	Extension  Extension
+	// Lifecycle names the lifecycle controllers that run.
+	Lifecycle []string
+	Extension Extension
 
 	BindAddress, AdvertiseAddress netip.Addr
 	Port                          int
@@ -103,6 +106,7 @@ func APIServerDefaults() Config {
 func StandaloneDefaults() Config {
 	c := APIServerDefaults()
 	c.Standalone = true
+	c.Lifecycle = lifecycle.Names()
 	c.BindAddress = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	c.CertDir = ""
 	c.EndpointReconciler = "none"

@@ -22,6 +22,7 @@ import (
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/controllers"
+	"github.com/keelson/keelson/internal/controllers/lifecycle"
 	"github.com/keelson/keelson/internal/crd"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/kinds"
@@ -52,6 +53,7 @@ type Server struct {
 	webhooks      *webhook.Caller
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
+	lifecycle     *lifecycle.Runner
 	auditor       *audit.Auditor
 	flow          *flowcontrol.Controller
 	aggregator    *aggregator.Aggregator
@@ -146,6 +148,7 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 	}
 	s.spawn(s.sweep)
+	s.startLifecycle()
 	s.spawn(s.trackLegacyTokens)
 	if restarted {
 		s.spawn(s.restorePolicy)

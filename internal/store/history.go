@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sort"
 )
 
 // record adds an event to the history. The caller holds mu.
@@ -21,7 +22,7 @@ func (s *Store) trim(stale func(oldest *Event) bool) {
 		s.history[0], c.history[0] = nil, nil
 		s.history, c.history = s.history[1:], c.history[1:]
 		s.historyBytes -= event.retained()
-		c.floor = event.Revision
+		c.floor, s.trimmed = event.Revision, event.Revision
 		c.snapshots = slices.DeleteFunc(c.snapshots, func(kept snapshot) bool { return kept.last < c.floor })
 		s.renditions.release(event.Prev)
 		s.renditions.release(event.departed.Load())
@@ -40,6 +41,18 @@ func (s *Store) Floor(collection string) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.floorOf(s.collection(collection))
+}
+
+// Since returns the events of all collections after a revision, and the revision
+// that they lead to. complete is false if the history no longer has them all.
+func (s *Store) Since(after int64) (events []*Event, revision int64, complete bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if after < max(s.floor, s.trimmed) {
+		return nil, s.Revision(), false
+	}
+	first := sort.Search(len(s.history), func(i int) bool { return s.history[i].Revision > after })
+	return slices.Clone(s.history[first:]), s.Revision(), true
 }
 
 // Compact forgets all history up to a revision, in every collection. Reads of older revisions then fail.

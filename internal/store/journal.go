@@ -50,7 +50,7 @@ func (s *Store) replay(journal Journal) (Marks, error) {
 	if err != nil {
 		return marks, err
 	}
-	s.floor = marks.Floor
+	s.floor, s.trimmed = marks.Floor, marks.Forgotten
 	for name, floor := range marks.Floors {
 		s.collection(name).floor = floor
 	}

@@ -52,6 +52,8 @@ type Store struct {
 	floor        int64
 	history      []*Event
 	historyBytes int
+	// trimmed is the revision of the last event that left the history.
+	trimmed int64
 	// forgotten are events that have left the history and are still in the journal.
 	forgotten []*Event
 	expiries  *btree.BTreeG[expiry]
@@ -136,20 +138,26 @@ func (s *Store) Count(collection string) int {
 	return 0
 }
 
+// Advanced returns a channel that is closed once the store is past a revision, or earlier if it is not there yet.
+func (s *Store) Advanced(past int64) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Revision() > past {
+		closed := make(chan struct{})
+		close(closed)
+		return closed
+	}
+	if s.advanced == nil {
+		s.advanced = make(chan struct{})
+	}
+	return s.advanced
+}
+
 // Await returns once the store has reached the revision, or ctx has ended.
 func (s *Store) Await(ctx context.Context, revision int64) error {
 	for s.Revision() < revision {
-		s.mu.Lock()
-		if s.advanced == nil {
-			s.advanced = make(chan struct{})
-		}
-		advanced := s.advanced
-		s.mu.Unlock()
-		if s.Revision() >= revision {
-			break
-		}
 		select {
-		case <-advanced:
+		case <-s.Advanced(revision - 1):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
