@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -33,7 +32,7 @@ func standaloneCommand() *cobra.Command {
 			return errors.New("there is no home directory to keep the data in: set --data-dir")
 		}
 		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: config.DataDir, Flags: *args}
-		return serve(cmd, options, func(s *keelson.Server) error {
+		return serve(cmd, config.Process, options, func(s *keelson.Server) error {
 			path, err := filepath.Abs(filepath.Join(config.DataDir, "admin.kubeconfig"))
 			if err == nil {
 				err = s.WriteKubeconfig(path)
@@ -57,7 +56,8 @@ func apiServerCommand(name string) *cobra.Command {
 	}
 	args := adopt(cmd, flags.Set(&config))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return serve(cmd, keelson.Options{DropIn: true, Flags: *args}, func(*keelson.Server) error { return nil })
+		options := keelson.Options{DropIn: true, Flags: append([]string{"--probe-components"}, *args...)}
+		return serve(cmd, config.Process, options, func(*keelson.Server) error { return nil })
 	}
 	return cmd
 }
@@ -88,8 +88,13 @@ func (r recorded) Set(text string) error {
 }
 
 // serve runs a server until the command's context ends.
-func serve(cmd *cobra.Command, options keelson.Options, started func(*keelson.Server) error) error {
-	options.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+func serve(cmd *cobra.Command, process server.ProcessConfig, options keelson.Options, started func(*keelson.Server) error) (err error) {
+	if printVersion(process, cmd.OutOrStdout()) {
+		return nil
+	}
+	if options.Logger, err = configureProcess(process, cmd.ErrOrStderr()); err != nil {
+		return err
+	}
 	s, err := keelson.Start(cmd.Context(), options)
 	if err != nil {
 		return err
@@ -100,6 +105,7 @@ func serve(cmd *cobra.Command, options keelson.Options, started func(*keelson.Se
 	}
 	trimAfterStart()
 	<-cmd.Context().Done()
+	options.Logger.Info("stopping")
 	return s.Close()
 }
 

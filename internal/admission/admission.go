@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/admission/match"
+	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/webhook"
 )
@@ -28,6 +29,7 @@ type Config struct {
 	Authorizer authorizer.UnconditionalAuthorizer
 	Webhooks   *webhook.Caller
 	Log        *slog.Logger
+	Metrics    *metrics.Metrics
 	// Enable and Disable name the plugins whose default is overridden.
 	Enable, Disable []string
 	// File is the path of an AdmissionConfiguration, or "".
@@ -42,11 +44,6 @@ type Config struct {
 	earlier *Chain
 }
 
-// A Chain runs plugins in the reference's order. It implements registry.Admission.
-type Chain struct {
-	plugins []Plugin
-}
-
 // New returns the chain of the enabled plugins.
 func New(config Config) (*Chain, error) {
 	known := plugins()
@@ -59,10 +56,11 @@ func New(config Config) (*Chain, error) {
 	if config.settings, err = readSettings(config.File); err != nil {
 		return nil, fmt.Errorf("--admission-control-config-file: %w", err)
 	}
-	chain := &Chain{[]Plugin{paramAccess(config)}}
+	chain := &Chain{}
+	chain.add("", paramAccess(config), config.Metrics)
 	for _, p := range known {
 		if p.name == firstConfigurable {
-			chain.plugins = append(chain.plugins, config.Own)
+			chain.add("", config.Own, config.Metrics)
 		}
 		enabled, disabled := slices.Contains(config.Enable, p.name), slices.Contains(config.Disable, p.name)
 		switch {
@@ -71,10 +69,11 @@ func New(config Config) (*Chain, error) {
 		case enabled && p.make == nil:
 			return nil, fmt.Errorf("keelson does not implement the admission plugin %s: do not enable it", p.name)
 		case p.make != nil && (enabled || p.onByDefault && !disabled):
-			config.earlier = &Chain{slices.Clip(chain.plugins)}
-			chain.plugins = append(chain.plugins, p.make(config))
+			config.earlier = new(*chain)
+			chain.add(p.name, p.make(config), config.Metrics)
 		}
 	}
+	chain.mutating.timer, chain.validating.timer = config.Metrics.Timer(metrics.Admit, ""), config.Metrics.Timer(metrics.Validate, "")
 	return chain, nil
 }
 
@@ -86,30 +85,6 @@ func names(known []listing) []string {
 		}
 	}
 	return implemented
-}
-
-// Mutate runs the mutating half of each plugin.
-func (c *Chain) Mutate(a *registry.Attributes) error {
-	for _, p := range c.plugins {
-		if p.Mutate != nil {
-			if err := p.Mutate(a); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Validate runs the validating half of each plugin.
-func (c *Chain) Validate(a *registry.Attributes) error {
-	for _, p := range c.plugins {
-		if p.Validate != nil {
-			if err := p.Validate(a); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // is reports whether a write is to a resource, given as "pods" or "pods/resize", of a group.

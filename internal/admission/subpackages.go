@@ -10,7 +10,7 @@ import (
 )
 
 func (c Config) webhooks() webhooks.Config {
-	return webhooks.Config{Registry: c.Registry, Authorizer: c.Authorizer, Caller: c.Webhooks, Log: c.Log}
+	return webhooks.Config{Registry: c.Registry, Authorizer: c.Authorizer, Caller: c.Webhooks, Log: c.Log, Metrics: c.Metrics}
 }
 
 func mutatingWebhooks(config Config) Plugin {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/kinds/apiregistration"
+	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
@@ -29,6 +30,7 @@ type Config struct {
 	Registry *registry.Registry
 	Resolver *webhook.Resolver
 	Log      *slog.Logger
+	Metrics  *metrics.Metrics
 	// Certificate, if set, proves to extension servers that the identity headers are this server's.
 	Certificate pki.CertificateSource
 	// RejectRedirects keeps an extension server from sending clients, and their credentials, elsewhere.

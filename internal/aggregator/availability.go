@@ -146,6 +146,9 @@ func (a *Aggregator) report(ctx context.Context, of apiregistration.APIService, 
 	if current := a.edition().services[apiregistration.GroupVersionOf(of)]; current == nil || says(current, condition) {
 		return nil
 	}
+	if condition.Status != "True" {
+		a.Metrics.Unavailable(of.Name, condition.Reason)
+	}
 	_, err := a.services.Facet("status").Update(ctx, "", of.Name, func(s apiregistration.APIService) error {
 		if sameRegistration(s, of) {
 			apiregistration.SetAvailable(s, a.Registry.Now(), condition)
@@ -156,6 +159,15 @@ func (a *Aggregator) report(ctx context.Context, of apiregistration.APIService, 
 		return nil
 	}
 	return err
+}
+
+// Availability says of each APIService, by name, whether it is available.
+func (a *Aggregator) Availability() map[string]bool {
+	available := map[string]bool{}
+	for _, s := range a.edition().services {
+		available[s.Name] = apiregistration.Available(s).Status == "True"
+	}
+	return available
 }
 
 func says(s apiregistration.APIService, condition apiregistration.Condition) bool {

@@ -18,6 +18,7 @@ func addAudit(f *pflag.FlagSet, c *audit.Config) {
 	addDelivery(f, "audit-log-", &c.Log.Delivery)
 	f.StringVar(&c.Webhook.Kubeconfig, "audit-webhook-config-file", "", "A kubeconfig that names the audit webhook.")
 	f.DurationVar(&c.Webhook.InitialBackoff, "audit-webhook-initial-backoff", c.Webhook.InitialBackoff, "How long to wait before trying the webhook again.")
+	f.DurationVar(&c.Webhook.InitialBackoff, "audit-webhook-batch-initial-backoff", c.Webhook.InitialBackoff, "An old name of --audit-webhook-initial-backoff.")
 	addDelivery(f, "audit-webhook-", &c.Webhook.Delivery)
 }
 

@@ -1,7 +1,6 @@
 package flags
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -39,9 +38,6 @@ func addAuthenticationFlags(f *pflag.FlagSet, c *authn.Config) {
 	f.DurationVar(&accounts.MaxExpiration, "service-account-max-token-expiration", 0, "The longest life of a service account token.")
 	f.BoolVar(&accounts.Extend, "service-account-extend-token-expiration", accounts.Extend, "Let the tokens in pods' default volumes last a year, for clients that never read them again.")
 	f.BoolVar(&accounts.Lookup, "service-account-lookup", accounts.Lookup, "Accept a legacy token only while its Secret exists.")
-	f.Func("service-account-signing-endpoint", "Not supported.", func(string) error {
-		return errors.New("keelson cannot use an external signer: give it --service-account-signing-key-file")
-	})
 
 	proxy := &c.FrontProxy
 	f.StringVar(&proxy.CAFile, "requestheader-client-ca-file", "", "Authorities of the proxies that may name a request's user in its headers.")

@@ -45,6 +45,8 @@ func Set(c *server.Config) *pflag.FlagSet {
 	f.DurationVar(&core.EventTTL, "event-ttl", core.EventTTL, "How long Events are kept.")
 	f.Var(choice{&c.EndpointReconciler, []string{"lease", "master-count", "none"}}, "endpoint-reconciler-type", "How the kubernetes Service's endpoints are kept: lease, master-count or none.")
 	addOutgoing(f, c)
+	addRunning(f, c)
+	addUnimplemented(f)
 	return f
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -34,6 +35,9 @@ type Request struct {
 
 // Notes collect what a request has to say besides its answer. They are safe for concurrent use.
 type Notes struct {
+	// InWebhooks is the nanoseconds that the request has spent on admission webhooks.
+	InWebhooks atomic.Int64
+
 	mu          sync.Mutex
 	warnings    []string
 	annotations map[string]string

@@ -26,7 +26,8 @@ func (s *Server) assembleAggregator() error {
 		certificate = s.ownProxy.certificate
 	}
 	s.aggregator = aggregator.New(aggregator.Config{
-		Registry: s.registry, Resolver: s.resolver(), Log: s.log, Certificate: certificate, RejectRedirects: s.config.RejectRedirects,
+		Registry: s.registry, Resolver: s.resolver(), Log: s.log, Metrics: s.metrics,
+		Certificate: certificate, RejectRedirects: s.config.RejectRedirects,
 	})
 	return nil
 }

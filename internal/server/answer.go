@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/keelson/keelson/internal/audit"
+	"github.com/keelson/keelson/internal/metrics"
 )
 
 // An answer is a ResponseWriter that knows its status.
@@ -13,6 +14,7 @@ type answer struct {
 	http.ResponseWriter
 	code  int
 	bytes int
+	span  metrics.Span
 	// streaming is the trail of a long-running request, whose start is recorded.
 	streaming *audit.Trail
 }

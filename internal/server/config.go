@@ -57,6 +57,10 @@ type Config struct {
 	EndpointReconciler string
 
 	ExternalHostname string
+	HTTP             HTTPConfig
+	Profiling        bool
+	DisabledMetrics  []string
+	Process          ProcessConfig
 
 	// Dialer, if set, makes every connection to a kubelet, pod, Service, extension server or webhook.
 	Dialer                      webhook.Dialer
@@ -71,6 +75,14 @@ type Config struct {
 	Kinds          kinds.Config
 	Audit          audit.Config
 	FlowControl    flowcontrol.Config
+}
+
+// ProcessConfig holds the settings of a whole process. The command applies them, and a server ignores them.
+type ProcessConfig struct {
+	LogFormat       string
+	Verbosity       uint8
+	ProfileBlocking bool
+	PrintVersion    string
 }
 
 // APIServerDefaults returns kube-apiserver's defaults.
@@ -88,6 +100,8 @@ func APIServerDefaults() Config {
 		MinWatchTimeout:    30 * time.Minute,
 		EndpointReconciler: "lease",
 		Authentication:     authn.Defaults(),
+		Profiling:          true,
+		Process:            ProcessConfig{LogFormat: "text"},
 		RejectRedirects:    true,
 		Kubelet:            streams.Defaults(),
 		Authorization:      authz.Defaults(),

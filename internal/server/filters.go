@@ -30,6 +30,10 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	header := w.Header()
 	header["Audit-Id"] = []string{cmp.Or(httpRequest.Header.Get("Audit-Id"), string(uuid.NewUUID()))}
 	header["Cache-Control"] = []string{"no-cache, private"}
+	if s.config.HTTP.setHeaders(header, httpRequest) {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
 	r, err := request.Parse(httpRequest)
 	if err != nil {
 		http.Error(w, fmt.Sprintf("Internal Server Error: %q: failed to create RequestInfo: %v", httpRequest.RequestURI, err),
@@ -46,7 +50,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	if !r.LongRunning() {
 		defer request.Interrupt(ctx, http.NewResponseController(w).SetWriteDeadline, lateAnswer)()
 	}
-	s.audited(&answer{ResponseWriter: w}, r)
+	s.observed(&answer{ResponseWriter: w}, r)
 }
 
 // audited authenticates a request, and records it and its outcome.
@@ -79,12 +83,13 @@ func (s *Server) audited(w *answer, r *request.Request) {
 }
 
 // filter takes an authenticated request the rest of the way.
-func (s *Server) filter(w http.ResponseWriter, r *request.Request) error {
+func (s *Server) filter(w *answer, r *request.Request) error {
 	if err := authz.Impersonate(s.authorizer, r); err != nil {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		return err
 	}
 	ticket, err := s.flow.Admit(w.Header(), r)
+	w.span.Seated(&ticket, err)
 	if err != nil {
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)

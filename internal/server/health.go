@@ -32,7 +32,7 @@ func (s *Server) addHealthRoutes(m mux) {
 	}})
 	ready = append(ready, s.ownReadyChecks()...)
 	for name, checks := range map[string][]healthCheck{"healthz": alive, "livez": alive, "readyz": ready} {
-		m["/"+name] = serveChecks(name, checks)
+		m["/"+name] = s.serveChecks(name, checks)
 		for _, one := range checks {
 			m["/"+name+"/"+one.name] = one.serve
 		}
@@ -49,7 +49,7 @@ func (c healthCheck) serve(w http.ResponseWriter, _ *request.Request) error {
 	return nil
 }
 
-func serveChecks(name string, checks []healthCheck) request.Handler {
+func (s *Server) serveChecks(name string, checks []healthCheck) request.Handler {
 	return func(w http.ResponseWriter, r *request.Request) error {
 		var report strings.Builder
 		excluded, code, verdict := slices.Clone(r.Query["exclude"]), http.StatusOK, "passed"
@@ -57,7 +57,11 @@ func serveChecks(name string, checks []healthCheck) request.Handler {
 			if slices.Contains(excluded, c.name) {
 				excluded = slices.DeleteFunc(excluded, func(other string) bool { return other == c.name })
 				fmt.Fprintf(&report, "[+]%s excluded: ok\n", c.name)
-			} else if err := c.check(); err != nil {
+				continue
+			}
+			err := c.check()
+			s.metrics.Checked(name, c.name, err == nil)
+			if err != nil {
 				code, verdict = http.StatusInternalServerError, "failed"
 				fmt.Fprintf(&report, "[-]%s failed: %s\n", c.name, reasonFor(r, err))
 			} else {

@@ -22,6 +22,7 @@ type mux map[string]request.Handler
 func (s *Server) routes(apiPaths func() []string) mux {
 	m := mux{"/version": serveVersion, "/version/": serveVersion}
 	s.addHealthRoutes(m)
+	s.addObservingRoutes(m)
 	maps.Copy(m, s.authenticator.Accounts.Routes(s.externalAddress()))
 	documents := plain(openapi.NewHandler(s.registry.Table, s.aggregator.Extensions))
 	m["/openapi/v2"], m["/openapi/v3"], m["/openapi/v3/*"] = documents, documents, documents

@@ -27,6 +27,7 @@ import (
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/kinds/apiregistration"
+	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/openapi"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
@@ -42,6 +43,7 @@ type Server struct {
 
 	config        Config
 	log           *slog.Logger
+	metrics       *metrics.Metrics
 	listener      net.Listener
 	serving       servingCertificate
 	http          *http.Server
@@ -73,7 +75,7 @@ type Server struct {
 
 // Start returns a server that is ready for requests. ctx bounds only the start.
 func Start(ctx context.Context, config Config) (*Server, error) {
-	s := &Server{config: config, log: config.Logger}
+	s := &Server{config: config, log: config.Logger, metrics: metrics.New()}
 	s.running, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	// The store comes before the credentials, because its lock guards the whole data directory.
 	for _, step := range []func(context.Context) error{s.listen, s.defineRows, s.openStore, s.loadCredentials, s.delegate, s.assemble, s.bootstrap, s.serve} {
@@ -114,7 +116,7 @@ func (s *Server) assemble(context.Context) (err error) {
 		return err
 	}
 	config.Admission.Registry, config.Admission.Authorizer = s.registry, s.authorizer
-	config.Admission.Webhooks, config.Admission.Log = s.webhooks, s.log
+	config.Admission.Webhooks, config.Admission.Log, config.Admission.Metrics = s.webhooks, s.log, s.metrics
 	if s.registry.Admission, err = admission.New(config.Admission); err != nil {
 		return err
 	}

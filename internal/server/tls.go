@@ -44,6 +44,9 @@ func (s *Server) followCertificate(c *servingCertificate, certFile, keyFile stri
 func (s *Server) tlsConfig() (*tls.Config, error) {
 	settings := s.config.TLS
 	base := &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+	if s.config.HTTP.DisableHTTP2 {
+		base.NextProtos = base.NextProtos[1:]
+	}
 	var err error
 	if base.MinVersion, err = cliflag.TLSVersion(settings.MinVersion); err != nil {
 		return nil, fmt.Errorf("--tls-min-version: %w: choose among %s", err, strings.Join(cliflag.TLSPossibleVersions(), ", "))
@@ -51,7 +54,7 @@ func (s *Server) tlsConfig() (*tls.Config, error) {
 	if base.CipherSuites, err = cliflag.TLSCipherSuites(settings.CipherSuites); err != nil {
 		return nil, fmt.Errorf("--tls-cipher-suites: %w", err)
 	}
-	if base.CipherSuites != nil && base.MinVersion < tls.VersionTLS13 && !slices.ContainsFunc(base.CipherSuites, requiredByHTTP2) {
+	if base.CipherSuites != nil && !s.config.HTTP.DisableHTTP2 && base.MinVersion < tls.VersionTLS13 && !slices.ContainsFunc(base.CipherSuites, requiredByHTTP2) {
 		return nil, errors.New("--tls-cipher-suites must include TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 or its ECDSA twin, which HTTP/2 requires")
 	}
 	named := make([]servingCertificate, len(settings.Named))

@@ -124,7 +124,7 @@ func TestBadStartsEndWithOneLine(t *testing.T) {
 		`"Magic"`:                           {"--authorization-mode=Magic"},
 		`plugin "Magic" is unknown`:         {"--enable-admission-plugins=Magic"},
 		"does not serve apps/v9":            {"--runtime-config=apps/v9=true"},
-		"tokens.csv:2: a line must be":      {"--token-auth-file=" + harness.File(t, "tokens.csv", []byte("a,b,c\nd\n"))},
+		"line 2: a line must be":            {"--token-auth-file=" + harness.File(t, "tokens.csv", []byte("a,b,c\nd\n"))},
 		"set both, or neither":              {"--tls-cert-file=alone.crt"},
 		"no store is chosen: set":           {"apiserver", "--bind-address=127.0.0.1"},
 		"embedded store needs a directory:": {"apiserver", "--bind-address=127.0.0.1", "--storage-backend=embedded"},

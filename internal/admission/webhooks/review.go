@@ -19,6 +19,7 @@ import (
 
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/apilevel"
+	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -48,8 +49,22 @@ func raw(obj runtime.Object) (encoded runtime.RawExtension, err error) {
 	return encoded, err
 }
 
-// ask returns a webhook's answer if it allows the write. Both versions of a review have the same shape.
+// ask returns a webhook's answer if it allows the write.
 func (d dispatcher) ask(h *hook, a *registry.Attributes, request admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
+	began := time.Now()
+	response, err := d.exchange(h, a, request)
+	call := metrics.WebhookCall{Name: h.Name, Mutating: h.mutating, Operation: a.Operation, Took: time.Since(began), FailsOpen: h.failsOpen()}
+	if refusal, refused := errors.AsType[*apierrors.StatusError](err); errors.As(err, new(callError)) {
+		call.Failed = true
+	} else if refused {
+		call.Refusal = int(refusal.ErrStatus.Code)
+	}
+	d.Metrics.Called(call)
+	return response, err
+}
+
+// exchange sends a review and reads its answer. Both versions of a review have the same shape.
+func (d dispatcher) exchange(h *hook, a *registry.Attributes, request admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
 	if a.DryRun && !SafeInDryRun(h.SideEffects) {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("admission webhook %q does not support dry run", h.Name))
 	}

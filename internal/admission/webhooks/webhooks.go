@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/internal/admission/expr"
 	"github.com/keelson/keelson/internal/admission/match"
+	"github.com/keelson/keelson/internal/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/webhook"
 )
@@ -25,6 +26,7 @@ type Config struct {
 	Authorizer authorizer.UnconditionalAuthorizer
 	Caller     *webhook.Caller
 	Log        *slog.Logger
+	Metrics    *metrics.Metrics
 }
 
 // A hook is a compiled webhook of either kind.

@@ -1,0 +1,114 @@
+package flags
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/keelson/keelson/internal/server"
+)
+
+var rewrite = flag.Bool("rewrite", false, "write docs/flags.md, in place of checking it")
+
+// referenceFlags returns the names that kube-apiserver 1.34.3 takes, hidden ones included.
+func referenceFlags(t *testing.T) map[string]bool {
+	data, err := os.ReadFile("testdata/kube-apiserver.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := map[string]bool{}
+	for name := range strings.FieldsSeq(string(data)) {
+		names[name] = true
+	}
+	return names
+}
+
+func TestEveryFlagOfTheReferenceIsKnown(t *testing.T) {
+	set := Set(new(server.APIServerDefaults()))
+	for name := range referenceFlags(t) {
+		if set.Lookup(name) == nil {
+			t.Errorf("--%s is missing", name)
+		}
+	}
+}
+
+func TestValues(t *testing.T) {
+	for arg, want := range map[string]string{
+		"--watch-cache=false":                                   "",
+		"--watch-cache=maybe":                                   "invalid syntax",
+		"--enable-garbage-collector":                            "",
+		"--enable-garbage-collector=false":                      `"--enable-garbage-collector" flag: a deletion always`,
+		"--egress-selector-config-file=":                        "",
+		"--egress-selector-config-file=e.yaml":                  "through a tunnel",
+		"--emulated-version=kube=1.34":                          "",
+		"--emulated-version=1.33":                               "serves only 1.34",
+		"--feature-gates=kube:WatchList=true, EventedPLEG=true": "",
+		"--feature-gates=SidecarContainers=true,AllAlpha=false": "",
+		"--feature-gates=WatchList=false":                       "cannot honour WatchList=false",
+		"--feature-gates=KMSv1=true":                            "cannot honour KMSv1=true",
+		"--feature-gates=AllBeta=false":                         "cannot honour AllBeta=false",
+		"--feature-gates=WatchList":                             "must be true or false",
+		"--feature-gates=Watch=true":                            "unrecognized feature gate: Watch",
+		"--goaway-chance=0.001":                                 "",
+		"--goaway-chance=0.5":                                   "from 0 to 0.02",
+		"--strict-transport-security-directives=forever":        "max-age=SECONDS",
+		`--cors-allowed-origins=^https://example\.com(:|$)`:     "",
+		`--cors-allowed-origins=^https://example\.com`:          "pin both ends",
+		`--cors-allowed-origins=example\.com$`:                  "pin both ends",
+		"--logging-format=xml":                                  "one of text, json",
+		"-v=2":                                                  "",
+	} {
+		err := Parse(new(server.APIServerDefaults()), []string{arg})
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", arg, err, want)
+		}
+	}
+}
+
+const introduction = `# Flags
+
+These are the flags of ~keelson apiserver~, with its defaults. ~keelson~ and ~Options.Flags~ take the same ones.
+Every flag of kube-apiserver 1.34 is here. ~go test ./internal/flags -rewrite~ writes this page from the table behind ~--help~.
+
+~--feature-gates~ knows all of 1.34's names. A gate that concerns only other components, or machinery that keelson
+lacks, takes either value. Any other must have its default, or the server does not start.
+`
+
+func TestDocIsCurrent(t *testing.T) {
+	sections := []struct{ title, rows string }{
+		{title: "Implemented"}, {title: "Keelson's own"}, {title: "Accepted, with no effect"}, {title: "Refused, unless at the default"},
+	}
+	reference := referenceFlags(t)
+	Set(new(server.APIServerDefaults())).VisitAll(func(f *pflag.Flag) {
+		section, usage, value := 0, f.Usage, strings.Trim(f.DefValue, "[]")
+		if !reference[f.Name] {
+			section = 1
+		} else if why, found := strings.CutPrefix(usage, noEffect); found {
+			section, usage = 2, why
+		} else if why, found := strings.CutPrefix(usage, refused); found {
+			section, usage = 3, why
+		}
+		if value != "" {
+			value = "`" + value + "`"
+		}
+		usage = strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`).Replace(usage)
+		sections[section].rows += fmt.Sprintf("| `--%s` | %s | %s |\n", f.Name, value, usage)
+	})
+	want := strings.ReplaceAll(introduction, "~", "`")
+	for _, section := range sections {
+		want += "\n## " + section.title + "\n\n| flag | default | notes |\n| --- | --- | --- |\n" + section.rows
+	}
+	const path = "../../docs/flags.md"
+	if *rewrite {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if have, err := os.ReadFile(path); string(have) != want {
+		t.Errorf("docs/flags.md is out of date (%v): run go test ./internal/flags -rewrite", err)
+	}
+}

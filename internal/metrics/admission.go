@@ -1,0 +1,113 @@
+package metrics
+
+import (
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// The two steps of admission.
+const (
+	Admit    = "admit"
+	Validate = "validate"
+)
+
+type admission struct {
+	steps, plugins, webhooks *prometheus.HistogramVec
+	rejections, failedOpen   *prometheus.CounterVec
+}
+
+func (m *Metrics) defineAdmission() {
+	const prefix = "apiserver_admission_"
+	seconds := []float64{0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 25}
+	m.admission = admission{
+		steps: m.histogram(prefix+"step_admission_duration_seconds", "How long a step of admission took.",
+			seconds[:6], "type", "operation", "rejected"),
+		plugins: m.histogram(prefix+"controller_admission_duration_seconds", "How long an admission plugin took.",
+			seconds[:6], "name", "type", "operation", "rejected"),
+		webhooks: m.histogram(prefix+"webhook_admission_duration_seconds", "How long an admission webhook took.",
+			seconds, "name", "type", "operation", "rejected"),
+		rejections: m.counter(prefix+"webhook_rejection_count", "Writes that a webhook refused, or that failed with it.",
+			"name", "type", "operation", "error_type", "rejection_code"),
+		failedOpen: m.counter(prefix+"webhook_fail_open_count", "Failures of a webhook that its policy ignored.", "name", "type"),
+	}
+}
+
+// A Timer records the runs of a step of admission, or of one plugin in it. A nil Timer records nothing.
+type Timer struct {
+	family *prometheus.HistogramVec
+	labels []string
+	// admitted holds the series of writes that pass, by operation. Every write meets a score of Timers.
+	admitted [4]atomic.Pointer[prometheus.Observer]
+}
+
+// Timer returns the timer of a plugin, or of the whole step if plugin is empty. m may be nil.
+func (m *Metrics) Timer(step, plugin string) *Timer {
+	switch {
+	case m == nil:
+		return nil
+	case plugin == "":
+		return &Timer{family: m.admission.steps, labels: []string{step}}
+	}
+	return &Timer{family: m.admission.plugins, labels: []string{plugin, step}}
+}
+
+// Record notes one run.
+func (t *Timer) Record(operation registry.Operation, rejected bool, took time.Duration) {
+	if t == nil {
+		return
+	}
+	slot := slices.Index([]registry.Operation{"CREATE", "UPDATE", "DELETE", "CONNECT"}, operation)
+	if rejected || slot < 0 {
+		t.series(operation, rejected).Observe(took.Seconds())
+		return
+	}
+	series := t.admitted[slot].Load()
+	if series == nil {
+		series = new(t.series(operation, false))
+		t.admitted[slot].Store(series)
+	}
+	(*series).Observe(took.Seconds())
+}
+
+func (t *Timer) series(operation registry.Operation, rejected bool) prometheus.Observer {
+	return t.family.WithLabelValues(slices.Concat(t.labels, []string{string(operation), strconv.FormatBool(rejected)})...)
+}
+
+// A WebhookCall is the outcome of asking an admission webhook.
+type WebhookCall struct {
+	Name      string
+	Mutating  bool
+	Operation registry.Operation
+	Took      time.Duration
+	// Failed says that there was no valid answer, and FailsOpen that the write then goes on.
+	Failed, FailsOpen bool
+	// Refusal is the status with which the webhook refused the write, or 0.
+	Refusal int
+}
+
+// Called records a call. m may be nil.
+func (m *Metrics) Called(c WebhookCall) {
+	if m == nil {
+		return
+	}
+	step, operation := "validating", string(c.Operation)
+	if c.Mutating {
+		step = Admit
+	}
+	rejected := c.Refusal != 0 || c.Failed && !c.FailsOpen
+	m.admission.webhooks.WithLabelValues(c.Name, step, operation, strconv.FormatBool(rejected)).Observe(c.Took.Seconds())
+	switch {
+	case c.Refusal != 0:
+		m.admission.rejections.WithLabelValues(c.Name, step, operation, "no_error", strconv.Itoa(min(c.Refusal, 600))).Inc()
+	case rejected:
+		m.admission.rejections.WithLabelValues(c.Name, step, operation, "calling_webhook_error", "0").Inc()
+	case c.Failed:
+		m.admission.failedOpen.WithLabelValues(c.Name, step).Inc()
+	}
+}

@@ -1,0 +1,133 @@
+// Package metrics keeps one server's Prometheus series, under kube-apiserver's names, labels and buckets.
+//
+// A series is made when it is first used, and the registry at the first scrape. No label
+// takes its value from a request's text: each is a constant, or a name that the server holds.
+package metrics
+
+import (
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+)
+
+// Metrics are one server's series.
+type Metrics struct {
+	requests  requests
+	flow      flow
+	admission admission
+
+	unavailable *prometheus.CounterVec
+	health      *prometheus.GaugeVec
+	healthRuns  *prometheus.CounterVec
+
+	// families are what /metrics serves, besides the state that it reads at each scrape.
+	families []prometheus.Collector
+}
+
+// New returns series that are all empty.
+func New() *Metrics {
+	m := &Metrics{}
+	m.defineRequests()
+	m.defineFlow()
+	m.defineAdmission()
+	m.unavailable = m.counter("aggregator_unavailable_apiservice_total", "How often an APIService was marked unavailable.", "name", "reason")
+	m.health = m.gauge("kubernetes_healthcheck", "Whether a health check last passed.", "name", "type")
+	m.healthRuns = m.counter("kubernetes_healthchecks_total", "Runs of a health check.", "name", "status", "type")
+	return m
+}
+
+func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return enrol(m, prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels))
+}
+
+func (m *Metrics) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	return enrol(m, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels))
+}
+
+func (m *Metrics) histogram(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
+	return enrol(m, prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels))
+}
+
+func enrol[C prometheus.Collector](m *Metrics, family C) C {
+	m.families = append(m.families, family)
+	return family
+}
+
+// Checked records the outcome of a health check that ran for an endpoint, such as "readyz".
+func (m *Metrics) Checked(endpoint, check string, passed bool) {
+	status := "error"
+	if passed {
+		status = "success"
+	}
+	m.health.WithLabelValues(check, endpoint).Set(oneIf(passed))
+	m.healthRuns.WithLabelValues(check, status, endpoint).Inc()
+}
+
+// Unavailable records that an APIService was marked so. m may be nil.
+func (m *Metrics) Unavailable(service, reason string) {
+	if m != nil {
+		m.unavailable.WithLabelValues(service, reason).Inc()
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// Handler serves every series, except the families named in omit.
+func (m *Metrics) Handler(state State, omit []string) http.Handler {
+	return handler(omit, func(r *prometheus.Registry) {
+		r.MustRegister(m.families...)
+		r.MustRegister(collector(state), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	})
+}
+
+// HealthHandler serves the series of the health checks alone.
+func (m *Metrics) HealthHandler() http.Handler {
+	return handler(nil, func(r *prometheus.Registry) { r.MustRegister(m.health, m.healthRuns) })
+}
+
+func handler(omit []string, fill func(*prometheus.Registry)) http.Handler {
+	registry := sync.OnceValue(func() *prometheus.Registry {
+		r := prometheus.NewRegistry()
+		fill(r)
+		return r
+	})
+	return promhttp.HandlerFor(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := registry().Gather()
+		return slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return slices.Contains(omit, f.GetName()) }), err
+	}), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}
+
+// A cache finds series by a struct, at a fraction of the cost of finding them by their labels.
+type cache[K comparable, V any] struct {
+	make func(K) V
+
+	mu   sync.RWMutex
+	kept map[K]V
+}
+
+func (c *cache[K, V]) get(key K) V {
+	c.mu.RLock()
+	value, found := c.kept[key]
+	c.mu.RUnlock()
+	if found {
+		return value
+	}
+	value = c.make(key) // two that race get the same series
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.kept == nil {
+		c.kept = map[K]V{}
+	}
+	c.kept[key] = value
+	return value
+}

@@ -1,0 +1,138 @@
+package metrics
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+)
+
+type requests struct {
+	outcomes     cache[outcome, *outcomeSeries]
+	inFlight     cache[bool, prometheus.Gauge] // by whether they only read
+	longRunning  *prometheus.GaugeVec
+	terminations *prometheus.CounterVec
+	certificates prometheus.Histogram
+}
+
+type outcome struct {
+	target
+	code   int
+	dryRun bool
+	// verb is the API's, if the request has a body for a row.
+	verb string
+}
+
+// outcomeSeries are those that an outcome feeds. The last three may be nil.
+type outcomeSeries struct {
+	total                     prometheus.Counter
+	duration                  prometheus.Observer
+	sli, answerSize, bodySize prometheus.Observer
+}
+
+func (m *Metrics) defineRequests() {
+	seconds := []float64{0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 45, 60}
+	total := m.counter("apiserver_request_total", "Requests answered.", targetLabels("dry_run", "code")...)
+	duration := m.histogram("apiserver_request_duration_seconds", "How long requests took.", seconds, targetLabels("dry_run")...)
+	sli := m.histogram("apiserver_request_sli_duration_seconds", "How long requests took, less their time in queues and admission webhooks.",
+		seconds[2:], targetLabels()...)
+	answerSize := m.histogram("apiserver_response_sizes", "The bytes in answers to reads.", prometheus.ExponentialBuckets(1000, 10, 7), targetLabels()...)
+	bodySize := m.histogram("apiserver_request_body_size_bytes", "The bytes in the bodies of writes.",
+		prometheus.LinearBuckets(50_000, 100_000, 31), "group", "resource", "verb")
+	m.requests.outcomes.make = func(o outcome) *outcomeSeries {
+		dryRun := ""
+		if o.dryRun {
+			dryRun = "All"
+		}
+		s := &outcomeSeries{total: total.WithLabelValues(o.values(dryRun, strconv.Itoa(o.code))...), duration: duration.WithLabelValues(o.values(dryRun)...)}
+		if !o.dryRun {
+			s.sli = sli.WithLabelValues(o.values()...)
+		}
+		if o.target.verb == http.MethodGet || o.target.verb == "LIST" {
+			s.answerSize = answerSize.WithLabelValues(o.values()...)
+		}
+		if o.verb != "" {
+			s.bodySize = bodySize.WithLabelValues(o.group, o.resource, o.verb)
+		}
+		return s
+	}
+
+	inFlight := m.gauge("apiserver_current_inflight_requests", "Requests in progress, other than long-running ones.", "request_kind")
+	m.requests.inFlight.make = func(reads bool) prometheus.Gauge {
+		if reads {
+			return inFlight.WithLabelValues("readOnly")
+		}
+		return inFlight.WithLabelValues("mutating")
+	}
+	m.requests.longRunning = m.gauge("apiserver_longrunning_requests", "Open watches and streams.", targetLabels()...)
+	m.requests.terminations = m.counter("apiserver_request_terminations_total", "Requests that the server ended to defend itself.", targetLabels("code")...)
+	const hour, day = 3600, 24 * 3600
+	m.requests.certificates = enrol(m, prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: "apiserver_client_certificate_expiration_seconds", Help: "The life left in the certificates that come with requests.",
+		Buckets: []float64{0, hour / 2, hour, 2 * hour, 6 * hour, 12 * hour, day, 2 * day, 4 * day, 7 * day, 30 * day, 90 * day, 180 * day, 360 * day},
+	}))
+}
+
+// A Span measures one request, from Begin to End.
+type Span struct {
+	metrics *Metrics
+	request *request.Request
+	target  target
+	began   time.Time
+	open    prometheus.Gauge
+
+	// These are set by Seated.
+	flow     *flowSeries
+	queued   time.Duration
+	rejected bool
+}
+
+// Begin starts to measure a request. row is what it addresses, or nil.
+func (m *Metrics) Begin(r *request.Request, row *registry.Resource) Span {
+	s := Span{metrics: m, request: r, target: targetOf(r, row), began: time.Now()}
+	if r.LongRunning() {
+		s.open = m.requests.longRunning.WithLabelValues(s.target.values()...)
+	} else {
+		s.open = m.requests.inFlight.get(r.IsReadOnly())
+	}
+	s.open.Inc()
+	return s
+}
+
+// End records the answer's status and size, and returns how long it took.
+func (s *Span) End(code, bytes int) time.Duration {
+	m, r, took := &s.metrics.requests, s.request, time.Since(s.began)
+	s.open.Dec()
+	s.flow.left(took - s.queued)
+	o := outcome{target: s.target, code: code, dryRun: r.Query.Has("dryRun")}
+	if o.resource != "" && r.ContentLength > 0 {
+		o.verb = r.Verb
+	} else if o.resource == "" && r.IsResourceRequest() && code < http.StatusMultipleChoices {
+		// Only an extension server answers so, which bounds these two by the APIServices.
+		o.component, o.group, o.version = "aggregator", r.Group, r.Version
+	}
+	series := m.outcomes.get(o)
+	series.total.Inc()
+	series.duration.Observe(took.Seconds())
+	observe(series.sli, max(took-s.queued-time.Duration(r.Notes.InWebhooks.Load()), 0).Seconds())
+	observe(series.answerSize, float64(bytes))
+	observe(series.bodySize, float64(r.ContentLength))
+	if s.rejected || code == http.StatusGatewayTimeout && r.Context().Err() != nil {
+		m.terminations.WithLabelValues(o.values(strconv.Itoa(code))...).Inc()
+	}
+	// A stranger's certificate must not set off the alert for those that expire.
+	if r.User != nil && r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
+		m.certificates.Observe(r.TLS.PeerCertificates[0].NotAfter.Sub(s.began).Seconds())
+	}
+	return took
+}
+
+func observe(series prometheus.Observer, value float64) {
+	if series != nil {
+		series.Observe(value)
+	}
+}

@@ -1,0 +1,70 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/keelson/keelson/internal/flowcontrol"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// State is what a scrape reads from the server, so that requests need not keep it current.
+type State struct {
+	Registry *registry.Registry
+	Flow     *flowcontrol.Controller
+	Version  func() version.Info
+	// Available says of each APIService whether it is.
+	Available func() map[string]bool
+}
+
+type collector State
+
+// Describe sends nothing, which lets Collect send any series.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(name, help string, labels ...string) func(float64, ...string) {
+		family := prometheus.NewDesc(name, help, labels, nil)
+		return func(value float64, values ...string) {
+			out <- prometheus.MustNewConstMetric(family, prometheus.GaugeValue, value, values...)
+		}
+	}
+
+	v := c.Version()
+	gauge("kubernetes_build_info", "The version served, in its labels.",
+		"build_date", "compiler", "git_commit", "git_tree_state", "git_version", "go_version", "major", "minor", "platform",
+	)(1, v.BuildDate, v.Compiler, v.GitCommit, v.GitTreeState, v.GitVersion, v.GoVersion, v.Major, v.Minor, v.Platform)
+
+	byName := gauge("apiserver_storage_objects", "Objects stored.", "resource")
+	byGroup := gauge("apiserver_resource_objects", "Objects stored.", "group", "resource")
+	for resource, count := range c.objects() {
+		byName(float64(count), resource.String())
+		byGroup(float64(count), resource.Group, resource.Resource)
+	}
+
+	nominal := gauge("apiserver_flowcontrol_nominal_limit_seats", "A level's share of the seats.", "priority_level")
+	inUse := gauge("apiserver_flowcontrol_current_executing_seats", "Seats that a level's requests hold.", "priority_level")
+	waiting := gauge("apiserver_flowcontrol_current_inqueue_requests", "Requests in a level's queues.", "priority_level")
+	for _, load := range c.Flow.Loads() {
+		nominal(float64(load.NominalSeats), load.Level)
+		inUse(float64(load.SeatsInUse), load.Level)
+		waiting(float64(load.Waiting), load.Level)
+	}
+
+	unavailable := gauge("aggregator_unavailable_apiservice", "Whether an APIService is unavailable.", "name")
+	for name, available := range c.Available() {
+		unavailable(oneIf(!available), name)
+	}
+}
+
+// objects counts each collection once, under the first resource that serves it.
+func (c collector) objects() map[schema.GroupResource]int {
+	counts, counted := map[schema.GroupResource]int{}, map[string]bool{}
+	for _, row := range c.Registry.Table().Rows() {
+		if collection := row.Storage.Collection; row.Stored() && !counted[collection] {
+			counts[row.GroupResource()], counted[collection] = c.Registry.Store().Count(collection), true
+		}
+	}
+	return counts
+}
