@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -191,6 +193,7 @@ func (g *Registry) apply(req *Request, old Object, patch []byte, force bool) (Ob
 	if live == nil {
 		live = req.Resource.New()
 	}
+	began := time.Now()
 	applied, err := tracker.Apply(live, intent, req.FieldManager, force)
 	if err != nil {
 		return nil, err
@@ -199,6 +202,7 @@ func (g *Registry) apply(req *Request, old Object, patch []byte, force bool) (Ob
 		return nil, badRequest("error strict decoding YAML: error converting YAML to JSON: %v", duplicates)
 	}
 	obj := applied.(Object)
+	g.restamp(req, obj, metav1.ManagedFieldsOperationApply, began)
 	if uid := obj.GetUID(); old == nil && uid != "" {
 		return nil, req.conflict(fmt.Errorf(
 			"uid mismatch: the provided object specified uid %s, and no existing object was found", uid))

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -69,12 +70,14 @@ func (g *Registry) track(req *Request, obj, old Object) (Object, error) {
 	if old == nil {
 		old = req.Resource.New()
 	}
+	began := time.Now()
 	tracked, err := tracker.Update(old, obj, req.manager())
 	if err != nil {
 		// An object that does not fit its schema is still written, and loses its owners.
 		obj.SetManagedFields(nil)
 		return obj, nil
 	}
+	g.restamp(req, tracked.(Object), metav1.ManagedFieldsOperationUpdate, began)
 	return tracked.(Object), nil
 }
 

@@ -58,7 +58,7 @@ func bind(req *registry.Request, b *corev1.Binding) (runtime.Object, error) {
 		for key, value := range b.Annotations {
 			metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value)
 		}
-		setPodCondition(p, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
+		setPodCondition(req, p, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 		return nil
 	})
 	return created(), err
@@ -97,8 +97,8 @@ func bindable(p pod, b *corev1.Binding, dryRun bool) error {
 }
 
 // setPodCondition adds or replaces a condition, whose time moves only if its status does.
-func setPodCondition(p pod, condition corev1.PodCondition) {
-	condition.LastTransitionTime = metav1.Now()
+func setPodCondition(req *registry.Request, p pod, condition corev1.PodCondition) {
+	condition.LastTransitionTime = metav1.NewTime(req.Registry.Now())
 	old := podCondition(p, condition.Type)
 	if old == nil {
 		p.Status.Conditions = append(p.Status.Conditions, condition)

@@ -66,7 +66,7 @@ func evict(req *registry.Request, options metav1.DeleteOptions) error {
 		if free && now.ResourceVersion != p.ResourceVersion {
 			return errPodChanged
 		}
-		setPodCondition(now, corev1.PodCondition{
+		setPodCondition(req, now, corev1.PodCondition{
 			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
 		})
 		return nil
@@ -122,11 +122,11 @@ func chargeBudget(req *registry.Request, p pod) (free bool, err error) {
 	if !podConditionHolds(p, corev1.PodReady) && (healthy || ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow) {
 		return true, nil
 	}
-	_, err = client.Facet("status").DryRun(req.DryRun).Update(req.Context, b.Namespace, b.Name, func(b budget) error { return spend(b, p.Name) })
+	_, err = client.Facet("status").DryRun(req.DryRun).Update(req.Context, b.Namespace, b.Name, func(b budget) error { return spend(req, b, p.Name) })
 	return false, err
 }
 
-func spend(b budget, podName string) error {
+func spend(req *registry.Request, b budget, podName string) error {
 	exhausted := func(retryAfter int, why string) error {
 		err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", retryAfter)
 		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget " + b.Name + " " + why}}
@@ -152,6 +152,6 @@ func spend(b budget, podName string) error {
 	if s.DisruptedPods == nil {
 		s.DisruptedPods = map[string]metav1.Time{}
 	}
-	s.DisruptedPods[podName] = metav1.Now()
+	s.DisruptedPods[podName] = metav1.NewTime(req.Registry.Now())
 	return nil
 }
