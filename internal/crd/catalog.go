@@ -33,6 +33,8 @@ type Catalog struct {
 	view        *registry.View[*edition]
 	// last is the edition that the next is made from. Only the view's build uses it.
 	last *edition
+	// origin is what was served when the store was forked, if it was.
+	origin map[types.UID]*resource
 }
 
 // An edition is the catalog at one revision.
@@ -116,6 +118,9 @@ func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *edition) *re
 				return old
 			}
 		}
+	}
+	if same := c.inherited(outline); same != nil {
+		r.types = same.types
 	}
 	r.defineRows()
 	return r

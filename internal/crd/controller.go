@@ -44,6 +44,9 @@ func (c *Catalog) sync(ctx context.Context, inspected map[types.UID]bool) (await
 	errs := []error{err}
 	settled, present := map[string]bool{}, map[types.UID]bool{}
 	for _, outline := range outlines {
+		if c.settledBeforeFork(outline) {
+			continue
+		}
 		if group := outline.Spec.Group; !settled[group] {
 			settled[group] = true
 			errs = append(errs, apiextensions.Settle(ctx, c.registry, group))

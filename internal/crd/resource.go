@@ -29,6 +29,7 @@ type resource struct {
 	outline *apiextensions.Outline
 	// schemas are in the order of the outline's versions.
 	schemas []*compiled
+	types   func() (managedfields.TypeConverter, error)
 	caller  *webhook.Caller
 	retired chan struct{}
 	// creating is read-locked by each create in progress, in all generations,
@@ -54,19 +55,21 @@ func (r *resource) defineRows() {
 			r.storage = i
 		}
 	}
-	types := sync.OnceValues(func() (managedfields.TypeConverter, error) {
-		schemas := map[schema.GroupVersionKind]string{}
-		for i, gv := range versions {
-			schemas[gv.WithKind(r.outline.Status.AcceptedNames.Kind)] = r.schemas[i].v3()
-		}
-		return openapi.TypeConverterOf(schemas, r.outline.Spec.PreserveUnknownFields)
-	})
+	if r.types == nil {
+		r.types = sync.OnceValues(func() (managedfields.TypeConverter, error) {
+			schemas := map[schema.GroupVersionKind]string{}
+			for i, gv := range versions {
+				schemas[gv.WithKind(r.outline.Status.AcceptedNames.Kind)] = r.schemas[i].v3()
+			}
+			return openapi.TypeConverterOf(schemas, r.outline.Spec.PreserveUnknownFields)
+		})
+	}
 	for i, v := range r.outline.Spec.Versions {
 		if !v.Served && !v.Storage {
 			continue
 		}
 		kind := r.kind(i)
-		kind.Dynamic.Versions, kind.Schema.Types = versions, types
+		kind.Dynamic.Versions, kind.Schema.Types = versions, r.types
 		row := registry.Define(kind)
 		if v.Served {
 			r.served = append(r.served, row)

@@ -23,6 +23,9 @@ func (s *Server) assembleAggregator() error {
 	}
 	if certificate == nil && s.config.Standalone {
 		s.ownProxy = &ownProxy{dataDir: s.config.DataDir}
+		if origin := s.config.origin; origin != nil {
+			s.ownProxy = origin.ownProxy
+		}
 		certificate = s.ownProxy.certificate
 	}
 	s.aggregator = aggregator.New(aggregator.Config{

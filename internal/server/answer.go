@@ -17,12 +17,17 @@ type answer struct {
 	span  metrics.Span
 	// streaming is the trail of a long-running request, whose start is recorded.
 	streaming *audit.Trail
+	// report, if set, is told the status.
+	report func(code int)
 }
 
 func (a *answer) started(code int) {
 	if a.code == 0 && (code >= http.StatusOK || code == http.StatusSwitchingProtocols) {
 		a.code = code
 		a.streaming.Started(code)
+		if a.report != nil {
+			a.report(code)
+		}
 	}
 }
 

@@ -36,6 +36,9 @@ type Config struct {
 	// Lifecycle names the lifecycle controllers that run.
 	Lifecycle []string
 	Extension Extension
+	Probes    Probes
+	// origin is the server that this one is a fork of.
+	origin *Server
 
 	BindAddress, AdvertiseAddress netip.Addr
 	Port                          int

@@ -27,6 +27,10 @@ type Credentials struct {
 const renewalLead = 365 * 24 * time.Hour
 
 func (s *Server) loadCredentials(context.Context) error {
+	if origin := s.config.origin; origin != nil {
+		s.inheritCredentials(origin)
+		return nil
+	}
 	if s.config.Standalone {
 		if err := s.loadAuthority(); err != nil {
 			return fmt.Errorf("cannot keep the server's certificates: %w", err)

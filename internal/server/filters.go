@@ -57,6 +57,9 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 func (s *Server) audited(w *answer, r *request.Request) {
 	who, err := s.authenticator.Authenticate(r)
 	r.User = who
+	if answered := s.config.Probes.Answered; answered != nil {
+		w.report = func(code int) { answered(r, code) }
+	}
 	trail := s.auditor.Begin(r, w.Header().Get("Audit-Id"))
 	if err != nil {
 		s.log.Debug("a request is not authenticated", "path", r.URL.Path, "error", err)

@@ -78,7 +78,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, log: config.Logger, metrics: metrics.New()}
 	s.running, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	// The store comes before the credentials, because its lock guards the whole data directory.
-	for _, step := range []func(context.Context) error{s.listen, s.defineRows, s.openStore, s.loadCredentials, s.delegate, s.assemble, s.bootstrap, s.serve} {
+	for _, step := range []func(context.Context) error{s.listen, s.defineRows, s.openStore, s.loadCredentials, s.delegate, s.assemble, s.adapt, s.bootstrap, s.serve} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.release())
 		}
@@ -144,10 +144,13 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		Registry: s.registry, Log: s.log, Ranges: s.config.Kinds.Core.ServiceRanges, NodePorts: s.config.Kinds.Core.NodePorts,
 		Advertised: s.advertised(), KeepsEndpoints: s.config.EndpointReconciler != "none",
 	}
-	restarted := s.hasPolicy()
-	objects := slices.Concat(kinds.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.Fixed()))
-	if err := s.registry.Seed(ctx, objects); err != nil {
-		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
+	forked := s.config.origin != nil
+	restarted := !forked && s.hasPolicy()
+	if !forked {
+		objects := slices.Concat(kinds.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.Fixed()))
+		if err := s.registry.Seed(ctx, objects); err != nil {
+			return fmt.Errorf("cannot create the bootstrap objects: %w", err)
+		}
 	}
 	s.spawn(s.sweep)
 	s.startLifecycle()

@@ -13,6 +13,10 @@ import (
 
 func (s *Server) openStore(context.Context) (err error) {
 	config := &s.config
+	if config.origin != nil {
+		s.store, err = config.origin.store.Fork(config.Now)
+		return err
+	}
 	options := store.Options{Now: config.Now, HistoryAge: config.HistoryAge, HistoryBytes: config.HistoryBytes}
 	backend := config.Store
 	if backend == "" && len(config.Etcd.Servers) > 0 {

@@ -21,6 +21,9 @@ const renditionOverhead = 96
 // renditionCache bounds the bytes of all renditions, evicting by the clock algorithm. Reads take no lock.
 type renditionCache struct {
 	limit int
+	// In a fork, entries up to the revision inherited are cached by origin.
+	origin    *renditionCache
+	inherited int64
 
 	mu    sync.Mutex
 	bytes int
@@ -42,7 +45,7 @@ func (e *Entry) Rendition(form string) ([]byte, bool) {
 
 // Remember caches an entry in the named form, for all who read it. It keeps data.
 func (s *Store) Remember(e *Entry, form string, data []byte) {
-	c := s.renditions
+	c := s.renditions.owner(e)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, cached := e.Rendition(form); cached {
@@ -69,7 +72,7 @@ func (s *Store) Remember(e *Entry, form string, data []byte) {
 
 // release drops the memos and renditions of an entry that few will read again. e may be nil.
 func (c *renditionCache) release(e *Entry) {
-	if e == nil {
+	if e == nil || c.owner(e) != c {
 		return
 	}
 	if e.memos.Store(nil); e.renditions.Load() == nil {

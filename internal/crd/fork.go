@@ -1,0 +1,29 @@
+package crd
+
+import (
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/keelson/keelson/internal/kinds/apiextensions"
+)
+
+// Inherit has the catalog of a forked store share what origin has compiled, or will. It comes before any other use.
+func (c *Catalog) Inherit(origin *Catalog) {
+	from := origin.edition()
+	c.last.schemas, c.origin = from.schemas, from.resources
+}
+
+// inherited returns the origin's resource for a definition that has not been written since the fork, or nil.
+func (c *Catalog) inherited(outline *apiextensions.Outline) *resource {
+	if r := c.origin[outline.UID]; r != nil && r.outline.Entry == outline.Entry {
+		return r
+	}
+	return nil
+}
+
+// settledBeforeFork reports whether Run can pass over a definition. Its schema
+// needs no look: all that a memory store holds has been through validation.
+func (c *Catalog) settledBeforeFork(outline *apiextensions.Outline) bool {
+	return c.inherited(outline) != nil && outline.DeletionTimestamp == nil &&
+		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NamesAccepted)
+}

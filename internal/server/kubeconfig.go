@@ -1,0 +1,29 @@
+package server
+
+import (
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/pki"
+)
+
+// WriteKubeconfig writes a kubeconfig that only its owner can read. It is the administrator's, if there is one.
+func (s *Server) WriteKubeconfig(path string) error {
+	const name, user = "keelson", "keelson-admin"
+	var identity clientcmdv1.AuthInfo
+	if admin := s.Credentials.Admin; admin != nil {
+		identity.ClientCertificateData, identity.ClientKeyData = admin.CertPEM, admin.KeyPEM
+	}
+	data, err := yaml.Marshal(clientcmdv1.Config{
+		APIVersion: "v1", Kind: "Config", CurrentContext: name,
+		Clusters: []clientcmdv1.NamedCluster{
+			{Name: name, Cluster: clientcmdv1.Cluster{Server: s.URL(), CertificateAuthorityData: s.Credentials.Trust}},
+		},
+		AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: user, AuthInfo: identity}},
+		Contexts:  []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: user}}},
+	})
+	if err != nil {
+		return err
+	}
+	return pki.WriteFile(path, data, 0o600)
+}
