@@ -61,7 +61,7 @@ func layerOf(t *testing.T, path string) int {
 }
 
 func TestImportsGoDown(t *testing.T) {
-	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".", "./cmd/...", "./internal/...") {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".", "./cmd/...", "./keelsontest", "./internal/...") {
 		paths := strings.Fields(line)
 		own := layerOf(t, paths[0])
 		for _, imported := range paths[1:] {
