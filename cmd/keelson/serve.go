@@ -27,11 +27,12 @@ func standaloneCommand() *cobra.Command {
 		Example: "  keelson\n  keelson --data-dir=./cluster --secure-port=7443",
 	}
 	args := adopt(cmd, flags.Set(&config))
+	apply := addApply(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if config.DataDir == "" {
 			return errors.New("there is no home directory to keep the data in: set --data-dir")
 		}
-		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: config.DataDir, Flags: *args}
+		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: config.DataDir, Flags: *args, OnStart: apply}
 		return serve(cmd, config.Process, options, func(s *keelson.Server) error {
 			path, err := filepath.Abs(filepath.Join(config.DataDir, "admin.kubeconfig"))
 			if err == nil {

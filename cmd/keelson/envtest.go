@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/pki"
+)
+
+func envtestCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "envtest",
+		Short: "Print a folder for KUBEBUILDER_ASSETS, to run envtest suites with no download",
+		Long: "Prepares a folder for controller-runtime's envtest, and prints its path.\n\n" +
+			"Its kube-apiserver is this keelson, on the memory store. Its etcd is not etcd: it stores\n" +
+			"nothing, and only answers the probe by which envtest sees that it has started. So a suite\n" +
+			"that talks to etcd, or restarts the API server and expects its objects back, needs the real ones.",
+		Example: "  KUBEBUILDER_ASSETS=$(keelson envtest) go test ./...\n" +
+			"  KUBEBUILDER_ASSETS=$(keelson envtest --lifecycle-controllers=all) go test ./...",
+		Args: cobra.NoArgs,
+	}
+	dir := cmd.Flags().String("dir", "", "The folder to prepare. The default is one in the user's cache directory.")
+	terms := cmd.Flags().StringSlice("lifecycle-controllers", nil,
+		"Controllers to run, which envtest has none of: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+".")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		controllers, err := lifecycle.Select(nil, *terms)
+		if err != nil {
+			return fmt.Errorf("--lifecycle-controllers: %w", err)
+		}
+		prepared, err := prepareAssets(*dir, strings.Join(append([]string{"none"}, controllers...), ","))
+		if err != nil {
+			return fmt.Errorf("cannot prepare a folder for envtest: %w", err)
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), prepared)
+		return nil
+	}
+	cmd.AddCommand(etcdProbeCommand())
+	return cmd
+}
+
+// assetMark is in each script, so that a real program of the same name is never replaced.
+const assetMark = "#!/bin/sh\n# Made by keelson envtest.\n"
+
+// prepareAssets replaces each file in one step, since suites may be running from the folder.
+func prepareAssets(dir, controllers string) (string, error) {
+	if runtime.GOOS == "windows" {
+		return "", errors.New("its programs are shell scripts, which Windows does not run: use the package keelsontest")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if dir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", fmt.Errorf("%w: set --dir", err)
+		}
+		id := sha256.Sum256([]byte(self + "\x00" + controllers))
+		dir = filepath.Join(cache, "keelson", fmt.Sprintf("envtest-%x", id[:6]))
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", err
+	}
+	const kept = "keelson-envtest"
+	scripts := map[string]string{
+		"kube-apiserver": "apiserver --lifecycle-controllers=" + controllers + ` "$@" --storage-backend=memory`,
+		"etcd":           `envtest etcd-probe "$@"`,
+	}
+	for name := range scripts {
+		if old, err := os.ReadFile(filepath.Join(dir, name)); err == nil && !strings.HasPrefix(string(old), assetMark) {
+			return "", fmt.Errorf("%s has its own %s: choose another --dir", dir, name)
+		}
+	}
+	for name, arguments := range scripts {
+		script := assetMark + `exec "$(dirname "$0")/` + kept + `" ` + arguments + "\n"
+		if err := pki.WriteFile(filepath.Join(dir, name), []byte(script), 0o755); err != nil {
+			return "", err
+		}
+	}
+	return dir, keepProgram(self, filepath.Join(dir, kept))
+}
+
+// keepProgram links or copies the program, which go run would remove.
+func keepProgram(self, path string) error {
+	temporary := fmt.Sprintf("%s.%d", path, os.Getpid())
+	if os.Link(self, temporary) == nil {
+		defer os.Remove(temporary) // which a rename leaves, if both names are of one file
+		return os.Rename(temporary, path)
+	}
+	program, err := os.ReadFile(self)
+	if err != nil {
+		return err
+	}
+	return pki.WriteFile(path, program, 0o755)
+}
+
+func etcdProbeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:                "etcd-probe",
+		Short:              "Answer envtest's probe of etcd's /health, and nothing else. This is not etcd.",
+		Hidden:             true,
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+	}
+	address := cmd.Flags().String("listen-client-urls", "", "Where to listen, as in http://127.0.0.1:2379.")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		parsed, err := url.Parse(*address)
+		if err != nil || parsed.Scheme != "http" || parsed.Hostname() == "" {
+			return fmt.Errorf("--listen-client-urls is %q: it must be one URL, such as http://127.0.0.1:2379", *address)
+		}
+		listener, err := net.Listen("tcp", parsed.Host)
+		if err != nil {
+			return err
+		}
+		probe := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/health" {
+				http.Error(w, "this is keelson's stand-in for etcd, which stores nothing", http.StatusNotImplemented)
+				return
+			}
+			_, _ = io.WriteString(w, `{"health":"true"}`)
+		})}
+		context.AfterFunc(cmd.Context(), func() { _ = probe.Close() })
+		if err := probe.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	}
+	return cmd
+}
