@@ -36,6 +36,21 @@ func TestEveryFlagOfTheReferenceIsKnown(t *testing.T) {
 	}
 }
 
+func TestFlagsOfKubeadmAndEnvtestAreImplemented(t *testing.T) {
+	set := Set(new(server.APIServerDefaults()))
+	for name := range strings.FieldsSeq(`advertise-address allow-privileged authorization-mode bind-address cert-dir
+		client-ca-file disable-admission-plugins enable-admission-plugins enable-bootstrap-token-auth etcd-cafile
+		etcd-certfile etcd-keyfile etcd-servers kubelet-client-certificate kubelet-client-key
+		kubelet-preferred-address-types proxy-client-cert-file proxy-client-key-file requestheader-allowed-names
+		requestheader-client-ca-file requestheader-extra-headers-prefix requestheader-group-headers
+		requestheader-username-headers secure-port service-account-issuer service-account-key-file
+		service-account-signing-key-file service-cluster-ip-range tls-cert-file tls-private-key-file`) {
+		if usage := set.Lookup(name).Usage; strings.HasPrefix(usage, noEffect) || strings.HasPrefix(usage, refused) {
+			t.Errorf("--%s: %s", name, usage)
+		}
+	}
+}
+
 func TestValues(t *testing.T) {
 	for arg, want := range map[string]string{
 		"--watch-cache=false":                                   "",
