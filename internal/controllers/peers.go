@@ -20,10 +20,12 @@ const (
 
 // PeersResource returns the row by which those records are stored. It is not served.
 func PeersResource() *registry.Resource {
-	return registry.Define(registry.Kind[*corev1.Endpoints]{
+	row := registry.Define(registry.Kind[*corev1.Endpoints]{
 		Names:   registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Endpoints", Plural: peersCollection},
 		Storage: registry.Storage{Collection: peersCollection},
 	})
+	row.Verbs = nil
+	return row
 }
 
 // announce writes this server's record if it is alive, and otherwise deletes it.

@@ -3,8 +3,10 @@
 package etcdformat
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,22 +51,39 @@ func (f *Format) Locate(path string) (collection, key string, known bool) {
 	return collection, key, key != "" && (f.rows[collection] != nil || strings.Contains(first, "."))
 }
 
+// Resource returns the name by which configuration files know a collection, or false if the API does not serve it.
+func (f *Format) Resource(collection string) (schema.GroupResource, bool) {
+	if versions := f.rows[collection]; versions != nil {
+		return versions[0].GroupResource(), len(versions[0].Verbs) > 0
+	}
+	group, plural, _ := strings.Cut(collection, "/")
+	return schema.GroupResource{Group: group, Resource: plural}, true
+}
+
+// olderVersion is the Form of an object that is not in today's storage version, so that any update rewrites it.
+const olderVersion = "older version;"
+
 // Read returns an object as the store keeps it: in the served version, with today's defaults.
 func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) ([]byte, store.Header, error) {
 	versions := f.rows[collection]
 	if versions == nil {
 		return readCustom(value)
 	}
-	row, obj, err := decode(versions, value)
+	row, obj, found, err := decode(versions, value)
 	if err != nil {
 		return nil, store.Header{}, err
 	}
 	row.Default(obj)
 	data, err := row.Storage.Encoding.Encode(ctx, obj)
-	return data, row.Header(obj), err
+	header := row.Header(obj)
+	if found != versions[0].Storage.Version {
+		header.Form = olderVersion
+	}
+	return data, header, err
 }
 
-func decode(versions []*registry.Resource, value []byte) (*registry.Resource, registry.Object, error) {
+// decode also returns the version in which the value is.
+func decode(versions []*registry.Resource, value []byte) (*registry.Resource, registry.Object, schema.GroupVersion, error) {
 	format := codec.Protobuf
 	if codec.IsJSON(value) {
 		format = codec.JSON
@@ -72,35 +91,43 @@ func decode(versions []*registry.Resource, value []byte) (*registry.Resource, re
 	stored := versions[0]
 	obj := stored.New()
 	decoded, err := codec.Decode(format, value, obj)
+	found := decoded.Kind.GroupVersion()
 	if !decoded.Recognized {
-		return nil, nil, err
+		return nil, nil, found, cmp.Or(err, errors.New("it is neither protobuf nor JSON of a known kind"))
 	}
 	switch kind := decoded.Kind; {
 	case kind == olderDefinition:
 		obj, err = readDefinition(value)
-		return stored, obj, err
+		return stored, obj, found, err
 	case kind.Kind != stored.Kind:
-	case kind.GroupVersion() == stored.GroupVersion, kind.GroupVersion() == stored.Storage.Version, sameFields(kind.GroupVersion(), stored.GroupVersion):
+	case found == stored.GroupVersion, found == stored.Storage.Version, slices.Contains(sameFields()[found.String()], kind.Kind):
 		obj.GetObjectKind().SetGroupVersionKind(stored.Body)
-		return stored, obj, err
+		return stored, obj, found, err
 	default:
 		for _, row := range versions[1:] {
 			if row.Body == kind {
 				obj = row.New()
 				_, err = codec.Decode(format, value, obj)
-				return row, obj, err
+				return row, obj, found, err
 			}
 		}
 	}
-	return nil, nil, fmt.Errorf("it is a %s %s: have kube-apiserver rewrite it in today's storage version", decoded.Kind.GroupVersion(), decoded.Kind.Kind)
+	return nil, nil, found, fmt.Errorf("it is a %s %s: have kube-apiserver rewrite it in today's storage version", found, decoded.Kind.Kind)
 }
 
-// sameFields reports whether a version that earlier releases stored has the fields of the served one.
-func sameFields(older, served schema.GroupVersion) bool {
-	return older.Group == served.Group && slices.Contains([]string{
-		"admissionregistration.k8s.io/v1beta1", "apiregistration.k8s.io/v1beta1", "flowcontrol.apiserver.k8s.io/v1beta3",
-		"networking.k8s.io/v1beta1", "coordination.k8s.io/v1beta1", "storage.k8s.io/v1beta1", "node.k8s.io/v1beta1",
-	}, older.String())
+// sameFields lists the kinds that earlier releases stored in a version whose fields the served one has too.
+func sameFields() map[string][]string {
+	return map[string][]string{
+		"admissionregistration.k8s.io/v1beta1": {
+			"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+		},
+		"apiregistration.k8s.io/v1beta1":       {"APIService"},
+		"coordination.k8s.io/v1beta1":          {"Lease"},
+		"flowcontrol.apiserver.k8s.io/v1beta3": {"FlowSchema", "PriorityLevelConfiguration"},
+		"networking.k8s.io/v1beta1":            {"IngressClass", "IPAddress", "ServiceCIDR"},
+		"node.k8s.io/v1beta1":                  {"RuntimeClass"},
+		"storage.k8s.io/v1beta1":               {"CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment"},
+	}
 }
 
 // readCustom leaves the Shape empty, so that a read prunes and defaults the object by its definition.
@@ -114,8 +141,12 @@ func readCustom(value []byte) ([]byte, store.Header, error) {
 }
 
 // Write returns the value for an object's stored bytes.
-func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) ([]byte, error) {
-	versions := f.rows[collection]
+func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) (value []byte, form string, err error) {
+	value, err = encode(ctx, f.rows[collection], collection, data)
+	return value, "", err
+}
+
+func encode(ctx context.Context, versions []*registry.Resource, collection string, data []byte) ([]byte, error) {
 	if versions == nil {
 		return append(slices.Clip(data), '\n'), nil
 	}

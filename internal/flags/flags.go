@@ -27,6 +27,7 @@ func Set(c *server.Config) *pflag.FlagSet {
 
 	f.StringVar(&c.Store, "storage-backend", c.Store, "The store: etcd3, embedded or memory. By default --etcd-servers or --data-dir decides.")
 	addEtcd(f, &c.Etcd)
+	addEncryption(f, &c.Encryption)
 	addLifecycle(f, &c.Lifecycle)
 	addAudit(f, &c.Audit)
 	addFlowControl(f, &c.FlowControl)

@@ -149,6 +149,8 @@ func (g *Registry) reach(ctx context.Context, revision int64) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, versionPatience)
 	defer cancel()
+	// A replica learns of revisions that changed no object only by asking.
+	_ = g.store.Barrier(ctx)
 	if g.store.Await(ctx, revision) == nil {
 		return nil
 	}

@@ -76,13 +76,13 @@ func (g *Registry) newWrite(req *Request, obj Object, data []byte, current *stor
 }
 
 // put stores obj in the place of current, which is nil for a new object. It
-// returns current itself if nothing changed, and store.ErrConflict if it lost a race.
+// returns current itself if nothing changed and it is not stale, and store.ErrConflict if it lost a race.
 func (g *Registry) put(req *Request, obj Object, current *store.Entry) (*store.Entry, error) {
 	data, err := encode(req, obj)
 	if err != nil {
 		return nil, err
 	}
-	if current != nil && bytes.Equal(data, current.Data) {
+	if current != nil && bytes.Equal(data, current.Data) && (req.DryRun || !g.store.Stale(req.Resource.Main().Storage.Collection, current)) {
 		return current, nil
 	}
 	write := g.newWrite(req, obj, data, current)

@@ -49,6 +49,7 @@ type Config struct {
 	Store        string
 	DataDir      string
 	Etcd         EtcdConfig
+	Encryption   EncryptionConfig
 	HistoryAge   time.Duration
 	HistoryBytes int
 

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keelson/keelson/internal/controllers"
-	"github.com/keelson/keelson/internal/etcdformat"
 	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/store"
@@ -26,7 +24,7 @@ type EtcdConfig struct {
 	HealthTimeout, ReadyTimeout time.Duration
 }
 
-func (s *Server) connectEtcd() (store.Remote, error) {
+func (s *Server) connectEtcd(ctx context.Context) (store.Remote, error) {
 	config := &s.config.Etcd
 	if len(config.Servers) == 0 {
 		return nil, errors.New("the etcd store needs its members: set --etcd-servers")
@@ -35,9 +33,9 @@ func (s *Server) connectEtcd() (store.Remote, error) {
 	if err != nil {
 		return nil, err
 	}
-	return etcd.Connect(etcd.Config{
+	return etcd.Connect(ctx, etcd.Config{
 		Servers: config.Servers, TLS: security, Prefix: config.Prefix, CompactEvery: config.CompactEvery,
-		Format: etcdformat.New(append(slices.Clip(s.rows), controllers.PeersResource())), Logger: s.log, Now: s.config.Now,
+		Format: s.keyring.Format(s.etcdFormat()), Logger: s.log, Now: s.config.Now,
 	})
 }
 

@@ -30,8 +30,8 @@ func (s *Server) addHealthRoutes(m mux) {
 		}
 		return nil
 	}})
-	ready = append(ready, s.ownReadyChecks()...)
-	for name, checks := range map[string][]healthCheck{"healthz": alive, "livez": alive, "readyz": ready} {
+	ready = append(ready, slices.Concat(s.keyChecks(), s.ownReadyChecks())...)
+	for name, checks := range map[string][]healthCheck{"healthz": slices.Concat(alive, s.keyChecks()), "livez": alive, "readyz": ready} {
 		m["/"+name] = s.serveChecks(name, checks)
 		for _, one := range checks {
 			m["/"+name+"/"+one.name] = one.serve

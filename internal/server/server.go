@@ -24,6 +24,7 @@ import (
 	"github.com/keelson/keelson/internal/controllers"
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
 	"github.com/keelson/keelson/internal/crd"
+	"github.com/keelson/keelson/internal/encryption"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/kinds/apiregistration"
@@ -49,6 +50,7 @@ type Server struct {
 	http          *http.Server
 	rows          []*registry.Resource
 	store         *store.Store
+	keyring       *encryption.Keyring
 	network       *controllers.ServiceNetwork
 	registry      *registry.Registry
 	catalog       *crd.Catalog
@@ -214,6 +216,9 @@ func (s *Server) release() error {
 		_ = s.store.Close() // first, or background work would wait for an etcd that is away
 	}
 	s.background.Wait()
+	if s.keyring != nil {
+		s.keyring.Close()
+	}
 	if s.webhooks != nil {
 		s.webhooks.Close()
 	}

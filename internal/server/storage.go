@@ -11,7 +11,10 @@ import (
 	"github.com/keelson/keelson/internal/store/bolt"
 )
 
-func (s *Server) openStore(context.Context) (err error) {
+func (s *Server) openStore(ctx context.Context) (err error) {
+	if err := s.loadKeys(ctx); err != nil {
+		return err
+	}
 	config := &s.config
 	if config.origin != nil {
 		s.store, err = config.origin.store.Fork(config.Now)
@@ -35,8 +38,10 @@ func (s *Server) openStore(context.Context) (err error) {
 		if options.Journal, err = bolt.Open(config.DataDir); err != nil {
 			return err
 		}
+		options.Journal, options.Form = s.keyring.Journal(options.Journal), s.keyring.Form
 	case EtcdStore:
-		if options.Remote, err = s.connectEtcd(); err != nil {
+		options.Form = s.keyring.Form
+		if options.Remote, err = s.connectEtcd(ctx); err != nil {
 			return err
 		}
 	case "":

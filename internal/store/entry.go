@@ -30,6 +30,9 @@ type Header struct {
 	Shape string
 	// Expires is when the entry is deleted, in Unix nanoseconds; 0 is never.
 	Expires int64
+	// Form says how the journal or the remote holds the object, such as under which encryption key.
+	// They set it, before the entry is published. It is empty for the plain, current format.
+	Form string
 	// Fault, if set, names the key and says why what is stored there cannot be read.
 	// Such an entry matches every selector, so that no list leaves it out in silence.
 	Fault string

@@ -80,7 +80,7 @@ func (r Replica) Replace(content []Update, revision int64) {
 		c.snapshots = nil
 		c.entries.Clone().Ascend(func(it item) bool {
 			at := location{name, it.key}
-			if now := fresh[at]; now == nil || now.Revision != it.entry.Revision {
+			if now := fresh[at]; now == nil || now.Revision != it.entry.Revision || now.Fault != it.entry.Fault {
 				r.apply(c, &Event{Collection: name, Revision: revision, Entry: now, Prev: it.entry})
 			}
 			delete(fresh, at)

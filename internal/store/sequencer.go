@@ -22,6 +22,11 @@ type Write struct {
 // Their keys must differ. It returns ErrConflict if any key is not as expected.
 // With a Remote, the others may have been made even so.
 func (s *Store) Commit(writes ...Write) ([]*Event, error) {
+	for i := range writes {
+		if _, err := s.formOf(writes[i].Collection); err != nil && writes[i].Data != nil {
+			return nil, err
+		}
+	}
 	if s.options.Remote != nil {
 		return s.commitRemotely(writes)
 	}

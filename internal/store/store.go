@@ -26,6 +26,8 @@ type Options struct {
 	Journal Journal
 	// Remote, in place of a Journal, makes the store a replica. The store closes it.
 	Remote Remote
+	// Form, if set, returns the Form that a write to a collection would get now, or why there can be none.
+	Form func(collection string) (string, error)
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 	// HistoryBytes and HistoryAge bound past revisions. The defaults are 128 MiB and one hour.
@@ -126,6 +128,19 @@ func (s *Store) Get(collection, key string) *Entry {
 		return c.get(key)
 	}
 	return nil
+}
+
+// Stale reports whether an entry would be held in another form if it were written again.
+func (s *Store) Stale(collection string, entry *Entry) bool {
+	form, err := s.formOf(collection)
+	return err == nil && form != entry.Form
+}
+
+func (s *Store) formOf(collection string) (string, error) {
+	if s.options.Form == nil {
+		return "", nil
+	}
+	return s.options.Form(collection)
 }
 
 // Count returns how many objects a collection has.

@@ -31,21 +31,33 @@ type Server struct {
 	URL string
 	// CA is the PEM of the authority behind the serving certificate.
 	CA []byte
+	// Stop ends a keelson before its test does.
+	Stop func() error
 }
 
 // Start starts keelson as a drop-in, on the memory store unless the flags say otherwise.
 func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
+	s, err := TryStart(context.Background(), t, flags...)
+	Must(t, err)
+	return s
+}
+
+// TryStart is Start for a start that may fail.
+func TryStart(ctx context.Context, t testing.TB, flags ...string) (*Server, error) {
+	t.Helper()
 	s, common := prepare(t)
-	running, err := keelson.Start(context.Background(), keelson.Options{
+	running, err := keelson.Start(ctx, keelson.Options{
 		DropIn: true,
 		Flags:  slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, flags),
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
-	Must(t, err)
+	if err != nil {
+		return nil, err
+	}
 	t.Cleanup(func() { Must(t, running.Close()) })
-	s.URL = running.URL()
-	return s
+	s.URL, s.Stop = running.URL(), running.Close
+	return s, nil
 }
 
 // prepare writes a server's credentials and returns the flags that both servers take.

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -47,7 +48,7 @@ type Format interface {
 	Locate(path string) (collection, key string, known bool)
 	// Read and Write get the whole key too, to which encryption binds a value.
 	Read(ctx context.Context, collection, etcdKey string, value []byte) ([]byte, store.Header, error)
-	Write(ctx context.Context, collection, etcdKey string, data []byte) ([]byte, error)
+	Write(ctx context.Context, collection, etcdKey string, data []byte) (value []byte, form string, err error)
 }
 
 // A Remote is a connection to etcd. It implements store.Remote.
@@ -56,11 +57,20 @@ type Remote struct {
 	client  *clientv3.Client
 	replica store.Replica
 
-	running context.Context
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	// starting bounds Follow.
+	starting context.Context
+	running  context.Context
+	close    func() error
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
 	// rewatch asks for the watch to be opened anew.
 	rewatch chan struct{}
+
+	// unreadable holds, by key, the values that Format refused. It is the follower's own.
+	unreadable map[string]unreadableValue
+
+	// lastFailure is why the last call failed, or nil if it did not.
+	lastFailure atomic.Pointer[error]
 
 	barrier barrier
 	leases  leases
@@ -73,14 +83,16 @@ type sentWrite struct {
 	value string
 }
 
-// Connect returns a remote that has not yet spoken to etcd.
-func Connect(config Config) (*Remote, error) {
+// Connect returns a remote that has not yet spoken to etcd. ctx bounds only the first reading of it.
+func Connect(ctx context.Context, config Config) (*Remote, error) {
 	config.Prefix = strings.TrimSuffix("/"+strings.Trim(config.Prefix, "/"), "/") + "/"
 	config.Timeout = cmp.Or(config.Timeout, 7*time.Second)
-	client, err := clientv3.New(clientv3.Config{
+	r := &Remote{config: config, starting: ctx, rewatch: make(chan struct{}, 1)}
+	var err error
+	r.client, err = clientv3.New(clientv3.Config{
 		Endpoints: config.Servers, TLS: config.TLS, Logger: zap.NewNop(),
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 5 * time.Second,
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
+		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(r.noteFailure), grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.3, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,
 		})},
@@ -88,18 +100,17 @@ func Connect(config Config) (*Remote, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use etcd (%w): check --etcd-servers", err)
 	}
-	r := &Remote{config: config, client: client, rewatch: make(chan struct{}, 1)}
 	r.barrier.asked = make(chan struct{}, 1)
 	// A member that has lost its cluster must say so, and not go silent.
 	r.running, r.stop = context.WithCancel(clientv3.WithRequireLeader(context.Background()))
+	r.close = sync.OnceValue(r.disconnect)
 	return r, nil
 }
 
 // Close implements store.Remote.
-func (r *Remote) Close() error {
-	if r.running.Err() != nil {
-		return nil
-	}
+func (r *Remote) Close() error { return r.close() }
+
+func (r *Remote) disconnect() error {
 	r.stop()
 	r.workers.Wait()
 	if err := r.client.Close(); !errors.Is(err, context.Canceled) {
@@ -143,11 +154,11 @@ func (r *Remote) operation(ctx context.Context, key string, sent *sentWrite) (cl
 	if err != nil {
 		return clientv3.Op{}, err
 	}
-	value, err := r.config.Format.Write(ctx, sent.Collection, key, unstamped)
+	value, form, err := r.config.Format.Write(ctx, sent.Collection, key, unstamped)
 	if err != nil {
 		return clientv3.Op{}, err
 	}
-	if sent.value = string(value); sent.Expires == 0 {
+	if sent.value, sent.Form = string(value), form; sent.Expires == 0 {
 		return clientv3.OpPut(key, sent.value), nil
 	}
 	lease, err := r.leases.covering(ctx, r.client, time.Unix(0, sent.Expires).Sub(r.config.Now()))
@@ -158,10 +169,24 @@ func (r *Remote) operation(ctx context.Context, key string, sent *sentWrite) (cl
 	return clientv3.OpPut(key, sent.value, clientv3.WithLease(lease)), nil
 }
 
+// noteFailure keeps gRPC's error, which says why there is no connection. The client replaces it with the context's.
+func (r *Remote) noteFailure(ctx context.Context, method string, in, out any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	err := call(ctx, method, in, out, conn, options...)
+	if err != nil {
+		r.lastFailure.Store(new(err))
+	} else if r.lastFailure.Load() != nil {
+		r.lastFailure.Store(nil)
+	}
+	return err
+}
+
 // failure marks an error as one of availability, unless it is etcd's verdict on the request.
 func (r *Remote) failure(err error) error {
 	if errors.Is(err, rpctypes.ErrRequestTooLarge) || errors.Is(err, rpctypes.ErrNoSpace) || errors.Is(err, rpctypes.ErrPermissionDenied) {
 		return err
+	}
+	if cause := r.lastFailure.Load(); cause != nil && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)) {
+		err = *cause
 	}
 	return fmt.Errorf("%w: etcd at %s: %w", store.ErrUnavailable, strings.Join(r.config.Servers, ","), err)
 }

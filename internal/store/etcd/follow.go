@@ -19,18 +19,24 @@ const (
 	// startPatience is how long a start waits for etcd, which may be starting too.
 	startPatience = 20 * time.Second
 	retryPause    = 100 * time.Millisecond
-	pageSize      = 2000
+	// A page that does not come in time, for the size of its objects, is asked for in small ones.
+	pageSize, smallPageSize = 2000, 50
 )
 
 // Follow implements store.Remote.
 func (r *Remote) Follow(replica store.Replica) error {
 	r.replica = replica
+	defer context.AfterFunc(r.starting, r.stop)()
 	deadline := time.Now().Add(startPatience)
 	for err := r.load(); err != nil; err = r.load() {
-		if time.Now().After(deadline) {
+		switch {
+		case time.Now().Before(deadline) && r.running.Err() == nil:
+			time.Sleep(retryPause)
+		case errors.Is(err, store.ErrUnavailable): // the format's, which says what is away
+			return err
+		default:
 			return fmt.Errorf("%w: check --etcd-servers and the --etcd-*file flags", r.failure(err))
 		}
-		time.Sleep(retryPause)
 	}
 	if err := r.checkVersion(); err != nil {
 		return err
@@ -64,15 +70,19 @@ func (r *Remote) checkVersion() error {
 func (r *Remote) load() error {
 	var content []store.Update
 	var revision int64
-	for from, more := r.config.Prefix, true; more; {
+	r.unreadable = map[string]unreadableValue{}
+	for from, limit, more := r.config.Prefix, int64(smallPageSize), true; more; {
 		ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 		page, err := r.client.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(r.config.Prefix)),
-			clientv3.WithLimit(pageSize), clientv3.WithRev(revision))
-		if cancel(); err != nil {
+			clientv3.WithLimit(limit), clientv3.WithRev(revision))
+		if cancel(); err != nil && limit > smallPageSize {
+			limit = smallPageSize
+			continue
+		} else if err != nil {
 			return err
 		}
 		if revision == 0 {
-			revision = page.Header.Revision
+			revision, limit = page.Header.Revision, pageSize
 		}
 		for _, kv := range page.Kvs {
 			if content, err = r.appendUpdate(content, kv, false); err != nil {
@@ -87,11 +97,14 @@ func (r *Remote) load() error {
 }
 
 func (r *Remote) follow() {
-	for {
-		err := r.watch()
-		if errors.Is(err, rpctypes.ErrCompacted) {
-			r.config.Logger.Warn("etcd has compacted past this server, which reads everything again")
+	for outdated := false; ; {
+		var err error
+		if outdated {
 			err = r.load()
+			outdated = err != nil
+		} else if err = r.watch(); errors.Is(err, rpctypes.ErrCompacted) || errors.Is(err, errReadable) {
+			r.config.Logger.Warn("reading all of etcd again", "cause", err)
+			outdated, err = true, nil
 		}
 		if r.running.Err() != nil {
 			return
@@ -108,12 +121,19 @@ func (r *Remote) watch() error {
 	ctx, cancel := context.WithCancel(r.running)
 	defer cancel()
 	answers := r.client.Watch(ctx, r.config.Prefix, clientv3.WithPrefix(), clientv3.WithRev(r.replica.Revision()+1))
+	retry := time.NewTicker(retryUnreadable)
+	defer retry.Stop()
 	for {
 		var answer clientv3.WatchResponse
 		var open bool
 		select {
 		case <-r.rewatch:
 			return errors.New("the watch has stalled")
+		case <-retry.C:
+			if r.anyReadable() {
+				return errReadable
+			}
+			continue
 		case answer, open = <-answers:
 		}
 		if err := answer.Err(); err != nil || !open {
@@ -138,6 +158,7 @@ func (r *Remote) watch() error {
 // appendUpdate adds a key's new state, if it is an object's. It fails only for a cause that may pass.
 func (r *Remote) appendUpdate(updates []store.Update, kv *mvccpb.KeyValue, deleted bool) ([]store.Update, error) {
 	etcdKey, update := string(kv.Key), store.Update{Revision: kv.ModRevision}
+	delete(r.unreadable, etcdKey)
 	if found, ok := r.inFlight.Load(etcdKey); ok {
 		if sent := found.(*sentWrite); sent.value == string(kv.Value) && (sent.Data == nil) == deleted {
 			update.Write = sent.Write
@@ -158,6 +179,7 @@ func (r *Remote) appendUpdate(updates []store.Update, kv *mvccpb.KeyValue, delet
 	}
 	if err != nil {
 		r.config.Logger.Error("an object in etcd cannot be read, and is left as it is", "key", etcdKey, "error", err)
+		r.unreadable[etcdKey] = unreadableValue{update.Collection, kv.Value}
 		update.Data, update.Header = []byte(store.Unreadable), store.Header{Fault: fmt.Sprintf("%s in etcd cannot be read: %v", etcdKey, err)}
 	}
 	return append(updates, update), nil

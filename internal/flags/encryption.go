@@ -1,0 +1,12 @@
+package flags
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/keelson/keelson/internal/server"
+)
+
+func addEncryption(f *pflag.FlagSet, c *server.EncryptionConfig) {
+	f.StringVar(&c.File, "encryption-provider-config", "", "An EncryptionConfiguration: which resources are encrypted at rest, and with which keys.")
+	f.BoolVar(&c.Reload, "encryption-provider-config-automatic-reload", false, "Load --encryption-provider-config again when it changes.")
+}
