@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/internal/flags"
 	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/store"
 )
 
 // Options configure an Env. The zero value is useful.
@@ -96,7 +97,11 @@ func start(t testing.TB, options Options) (*Env, error) {
 		e.flags = append(e.flags, "--lifecycle-controllers="+terms)
 	}
 	e.SetClock(options.Clock)
-	if err := e.launch(server.Start); err != nil {
+	begin := server.Start
+	if len(e.flags) == 0 && options.Clock == nil {
+		begin = startFromTemplate
+	}
+	if err := e.launch(begin); err != nil {
 		return nil, err
 	}
 	e.webhooks.certificate = webhookCertificate(e.server.Credentials.Authority)
@@ -107,8 +112,22 @@ func start(t testing.TB, options Options) (*Env, error) {
 	return e, nil
 }
 
+// template never changes once it is made.
+var template = sync.OnceValues(func() (*store.Store, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return server.NewTemplate(ctx)
+})
+
+func startFromTemplate(ctx context.Context, config server.Config) (_ *server.Server, err error) {
+	if config.Template, err = template(); err != nil {
+		return nil, err
+	}
+	return server.Start(ctx, config)
+}
+
 // Fork returns an independent server that begins with this one's objects, even if this one is closed.
-// It logs to t, and is closed when the test ends. Its cost does not grow with the number of objects.
+// It logs to t, and is closed when the test ends. It copies no object and compiles no schema.
 //
 // The fork accepts the same credentials and has the same options. It has the same clock and
 // webhook handler until it is given others. It has no faults, and no record of requests.

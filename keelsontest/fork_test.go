@@ -29,7 +29,11 @@ func TestForkIsIndependent(t *testing.T) {
 	check(t, err)
 	defer watch.Stop()
 	definitions := open(t, fork.Config(), "apiextensions.k8s.io/v1", "customresourcedefinitions", "")
+	doomed, err := widgets(t, fork).Watch(t.Context(), metav1.ListOptions{})
+	check(t, err)
 	check(t, definitions.remove("widgets.example.com"))
+	for range doomed.ResultChan() { // until the definition's end ends it
+	}
 	eventually(t, func() bool { return definitions.find("widgets.example.com") != nil })
 	check(t, widgets(t, origin).remove("later"))
 	if event := <-watch.ResultChan(); event.Type != "DELETED" || event.Object.(metav1.Object).GetName() != "later" {
@@ -40,9 +44,23 @@ func TestForkIsIndependent(t *testing.T) {
 	check(t, widgets(t, origin.Fork(t).Fork(t)).find("first"))
 }
 
-func TestServersTrustOnlyTheirOwn(t *testing.T) {
+func TestServersShareNoState(t *testing.T) {
 	t.Parallel()
 	one, other := keelsontest.Start(t, keelsontest.Options{}), keelsontest.Start(t, keelsontest.Options{})
+	identity := func(env *keelsontest.Env) [2]string {
+		trust := open(t, env.Config(), "v1", "configmaps", "kube-public").get("kube-root-ca.crt")
+		return [2]string{string(open(t, env.Config(), "v1", "namespaces", "").get("kube-system").GetUID()), fmt.Sprint(trust.Object["data"])}
+	}
+	if a, b := identity(one), identity(other); a[0] == b[0] || a[1] == b[1] {
+		t.Errorf("two servers share %v and %v", a, b)
+	}
+	roles := func(env *keelsontest.Env) collection {
+		return open(t, env.Config(), "rbac.authorization.k8s.io/v1", "clusterroles", "")
+	}
+	check(t, roles(one).remove("view"))
+	check(t, roles(other).find("view"))
+	check(t, roles(keelsontest.Start(t, keelsontest.Options{})).find("view"))
+
 	config := one.Config()
 	config.Host, config.CAData = other.Config().Host, other.Config().CAData
 	if err := open(t, config, "v1", "namespaces", "").find("default"); err == nil {

@@ -57,6 +57,18 @@ func New(g *registry.Registry, caller *webhook.Caller, log *slog.Logger) *Catalo
 // Table returns the rows of all served versions. It is a registry.Registry's Extra.
 func (c *Catalog) Table() *registry.Table { return c.edition().table }
 
+// Retired returns what is closed once a row has been replaced or removed. The row cannot hold it, since forks share rows.
+func (c *Catalog) Retired(row *registry.Resource) <-chan struct{} {
+	for _, r := range c.edition().resources {
+		if slices.Contains(r.served, row.Main()) {
+			return r.retired
+		}
+	}
+	already := make(chan struct{})
+	close(already)
+	return already
+}
+
 func (c *Catalog) edition() *edition {
 	current, _ := c.view.Get() // build leaves out what it cannot read, and does not fail
 	return current
@@ -120,7 +132,11 @@ func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *edition) *re
 		}
 	}
 	if same := c.inherited(outline); same != nil {
-		r.types = same.types
+		if r.types = same.types; !same.callsWebhook() {
+			// Only a webhook's caller ties rows to a server.
+			r.served, r.stored, r.storage, r.creating = same.served, same.stored, same.storage, same.creating
+			return r
+		}
 	}
 	r.defineRows()
 	return r

@@ -10,7 +10,7 @@ import (
 // Inherit has the catalog of a forked store share what origin has compiled, or will. It comes before any other use.
 func (c *Catalog) Inherit(origin *Catalog) {
 	from := origin.edition()
-	c.last.schemas, c.origin = from.schemas, from.resources
+	c.last.table, c.last.schemas, c.origin = from.table, from.schemas, from.resources
 }
 
 // inherited returns the origin's resource for a definition that has not been written since the fork, or nil.
@@ -19,6 +19,11 @@ func (c *Catalog) inherited(outline *apiextensions.Outline) *resource {
 		return r
 	}
 	return nil
+}
+
+func (r *resource) callsWebhook() bool {
+	conversion := r.outline.Spec.Conversion
+	return conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter
 }
 
 // settledBeforeFork reports whether Run can pass over a definition. Its schema

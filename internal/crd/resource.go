@@ -95,7 +95,7 @@ func (r *resource) kind(i int) registry.Kind[object] {
 			Prune: func(obj object) ([]string, error) {
 				return schema.coerce(obj, coercion{keepUnknown: spec.PreserveUnknownFields, fromClient: true})
 			},
-			Convert: r.convertOne, Advertised: r.advertised(), Retired: r.retired,
+			Convert: r.convertOne, Advertised: r.advertised(),
 		},
 		Default:      schema.fillDefaults,
 		Begin:        r.begin,

@@ -36,8 +36,6 @@ type Dynamic struct {
 	Versions []schema.GroupVersion
 	// Advertised are the verbs that discovery lists.
 	Advertised []Verb
-	// Retired is closed when the row has been replaced or removed, which ends its watches.
-	Retired <-chan struct{}
 }
 
 // Unstructured reports whether the resource's body has no Go type of its own.

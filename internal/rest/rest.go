@@ -32,6 +32,8 @@ type Handler struct {
 	MinWatchTimeout time.Duration
 	// Directory, if set, says what discovery lists in place of the registry's table. It returns the same one until that changes.
 	Directory func() *Directory
+	// Retired returns what is closed when a dynamic row has been replaced or removed, which ends its watches.
+	Retired func(*registry.Resource) <-chan struct{}
 	// Next gets the requests that are for no served group.
 	Next request.Handler
 

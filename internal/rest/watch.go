@@ -94,8 +94,8 @@ func (s *watchSession) run(ctx context.Context) error {
 		bookmarks = s.nextBookmark()
 	}
 	var retired <-chan struct{}
-	if dynamic := s.req.Resource.Dynamic; dynamic != nil {
-		retired = dynamic.Retired
+	if row := s.req.Resource; row.Dynamic != nil {
+		retired = s.Retired(row)
 	}
 	for err := s.out.flush(); ; err = s.out.flush() {
 		if err != nil {

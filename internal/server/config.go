@@ -15,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/kinds/core"
+	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/streams"
 	"github.com/keelson/keelson/internal/webhook"
 )
@@ -37,6 +38,8 @@ type Config struct {
 	Lifecycle []string
 	Extension Extension
 	Probes    Probes
+	// Template, if set, is forked to be the store. See NewTemplate.
+	Template *store.Store
 	// origin is the server that this one is a fork of.
 	origin *Server
 

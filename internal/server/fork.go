@@ -24,7 +24,7 @@ func (s *Server) Fork(ctx context.Context, config Config) (*Server, error) {
 	if !s.config.Standalone {
 		return nil, errors.New("only a standalone server can be forked")
 	}
-	config.origin = s
+	config.origin, config.Template = s, s.store
 	return Start(ctx, config)
 }
 

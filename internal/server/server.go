@@ -132,7 +132,7 @@ func (s *Server) assemble(context.Context) (err error) {
 		return err
 	}
 	api := &rest.Handler{
-		Registry: s.registry, Authorizer: s.authorizer, Directory: s.aggregator.Directory,
+		Registry: s.registry, Authorizer: s.authorizer, Directory: s.aggregator.Directory, Retired: s.catalog.Retired,
 		Address: s.advertised().String(), MinWatchTimeout: config.MinWatchTimeout,
 	}
 	api.Next = s.routes(api.Paths).serve
@@ -146,9 +146,8 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		Registry: s.registry, Log: s.log, Ranges: s.config.Kinds.Core.ServiceRanges, NodePorts: s.config.Kinds.Core.NodePorts,
 		Advertised: s.advertised(), KeepsEndpoints: s.config.EndpointReconciler != "none",
 	}
-	forked := s.config.origin != nil
-	restarted := !forked && s.hasPolicy()
-	if !forked {
+	restarted := s.config.Template == nil && s.hasPolicy()
+	if s.config.origin == nil {
 		objects := slices.Concat(kinds.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.Fixed()))
 		if err := s.registry.Seed(ctx, objects); err != nil {
 			return fmt.Errorf("cannot create the bootstrap objects: %w", err)

@@ -16,8 +16,8 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	config := &s.config
-	if config.origin != nil {
-		s.store, err = config.origin.store.Fork(config.Now)
+	if config.Template != nil {
+		s.store, err = config.Template.Fork(config.Now)
 		return err
 	}
 	options := store.Options{Now: config.Now, HistoryAge: config.HistoryAge, HistoryBytes: config.HistoryBytes}
