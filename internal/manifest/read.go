@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -136,6 +137,9 @@ func (c *collector) add(source string, value any, implied schema.GroupVersionKin
 		return nil
 	}
 	if err := identified(fields); err != nil {
+		if hasItems && obj.GetName() == "" {
+			err = fmt.Errorf("kind is %q: a document that has items and no name must be a List", obj.GetKind())
+		}
 		return fmt.Errorf("%s: %w", source, err)
 	}
 	c.objects = append(c.objects, obj)
@@ -166,6 +170,9 @@ func identified(fields map[string]any) error {
 		if text[path], isText = value.(string); !isText && value != nil {
 			return fmt.Errorf("%s must be a string, and is %v: put it in quotes", path, value)
 		}
+	}
+	if name := text["metadata.name"]; len(content.IsPathSegmentName(name)) > 0 {
+		return fmt.Errorf("metadata.name is %q: it %s", name, content.IsPathSegmentName(name)[0])
 	}
 	text["metadata.name"] += text["metadata.generateName"]
 	for _, path := range []string{"apiVersion", "kind", "metadata.name"} {

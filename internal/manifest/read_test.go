@@ -64,7 +64,9 @@ func TestErrorsSayWhere(t *testing.T) {
 		jsonA + "\n" + `{"kind": "Pod", "kind": "Service"}`:    `document 2 (line 2): duplicate field "kind"`,
 		jsonA + "\n" + `{"kind": "Pod", "metadata": {"name": `: "document 2",
 		yamlB + "# caf\xe9":                                    "line 4 is not UTF-8",
-		"# nothing":                                            "holds no object",
+		"kind: LIST\nitems: []":                                "must be a List",
+		"apiVersion: v1\nkind: Pod\nmetadata: {name: a/b}":     `metadata.name is "a/b"`,
+		"# nothing": "holds no object",
 	} {
 		if _, err := Read([]string{folder(t, map[string]string{"m.yaml": text})}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
