@@ -1,5 +1,5 @@
-# The test and tools modules are separate, so that importers do not inherit their dependencies.
-MODULES := . test tools
+# The other modules are separate, so that importers do not inherit their dependencies.
+MODULES := . test tools examples/operator
 
 .PHONY: build test vet lint generate
 
@@ -9,6 +9,7 @@ build:
 test:
 	go test ./...
 	cd test && go test ./...
+	cd examples/operator && go test ./...
 
 vet:
 	for module in $(MODULES); do (cd $$module && go vet ./...) || exit 1; done
