@@ -25,6 +25,7 @@ func TestLifecycleOfTheReference(t *testing.T) {
 	}
 	s := harness.StartReference(t)
 	harness.RunReference(t, "kube-controller-manager", "--kubeconfig="+s.Kubeconfig(t, "admin"), "--secure-port=0", "--leader-elect=false",
+		"--root-ca-file="+harness.File(t, "ca.crt", s.CA),
 		"--controllers=garbagecollector,namespace,serviceaccount,root-ca-cert-publisher,clusterrole-aggregation,resourcequota,pvc-protection,pv-protection")
 	liveLives(t, s)
 }
