@@ -104,8 +104,7 @@ func serve(cmd *cobra.Command, process server.ProcessConfig, options keelson.Opt
 	if err := started(s); err != nil {
 		return errors.Join(err, s.Close())
 	}
-	trimAfterStart()
-	<-cmd.Context().Done()
+	tendMemory(cmd.Context())
 	options.Logger.Info("stopping")
 	return s.Close()
 }

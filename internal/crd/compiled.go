@@ -33,7 +33,10 @@ type compiled struct {
 type validators struct {
 	// Any of these is nil if there is nothing for it to check.
 	whole, status validation.SchemaValidator
-	rules         *cel.Validator
+	sieve         *sieve
+	screen        *screen
+	// rules explains what the screen does not pass.
+	rules func() *cel.Validator
 }
 
 func newCompiled(definitions *registry.Resource, entry *store.Entry, version int) *compiled {
@@ -88,13 +91,12 @@ func newValidators(schema *internal.JSONSchemaProps, s *structural.Structural) (
 	if err != nil {
 		return nil, fmt.Errorf("the definition's schema cannot be compiled: %w", err)
 	}
-	v := &validators{whole: validation.NewSchemaValidatorFromOpenAPI(converted)}
+	v := &validators{sieve: newSieve(converted), whole: validation.NewSchemaValidatorFromOpenAPI(converted)}
 	if status, found := converted.Properties["status"]; found {
 		v.status = validation.NewSchemaValidatorFromOpenAPI(&status)
 	}
-	if s != nil {
-		v.rules = cel.NewValidator(s, true, celconfig.PerCallLimit)
-	}
+	v.screen = newScreen(s, true)
+	v.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s, true, celconfig.PerCallLimit) })
 	return v, nil
 }
 
@@ -108,6 +110,12 @@ type coercion struct {
 
 // coerce prunes an object and puts all metadata in it into canonical form. It returns the paths that it removed.
 func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]string, error) {
+	if given, _ := obj.Object["metadata"].(map[string]any); given["managedFields"] != nil && !how.fromClient {
+		// Field tracking has written these, and converting them twice would cost more than all the rest.
+		owners := given["managedFields"]
+		delete(given, "managedFields")
+		defer func() { obj.Object["metadata"].(map[string]any)["managedFields"] = owners }()
+	}
 	meta, hasMeta, unknown, err := objectmeta.GetObjectMetaWithOptions(obj.Object, objectmeta.ObjectMetaOptions{
 		DropMalformedFields: !how.fromClient, ReturnUnknownFieldPaths: how.fromClient,
 	})

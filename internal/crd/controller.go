@@ -3,7 +3,6 @@ package crd
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/registry"
@@ -24,10 +22,10 @@ const retryAfter = time.Second
 // held, and finishes whatever a crash or another server left half done.
 // It has no state but the store's.
 func (c *Catalog) Run(ctx context.Context) {
-	inspected := map[types.UID]bool{}
 	for ctx.Err() == nil {
+		c.registry.AwaitWrites() // each of which settles its own definition
 		since := c.registry.Store().Revision()
-		awaited, err := c.sync(ctx, inspected)
+		awaited, err := c.sync(ctx)
 		patience := time.Duration(0)
 		if err != nil && ctx.Err() == nil {
 			c.log.Warn("a CustomResourceDefinition is not settled yet", "error", err)
@@ -38,11 +36,11 @@ func (c *Catalog) Run(ctx context.Context) {
 }
 
 // sync returns the resources whose objects it is waiting to see gone.
-func (c *Catalog) sync(ctx context.Context, inspected map[types.UID]bool) (awaited []*registry.Resource, err error) {
+func (c *Catalog) sync(ctx context.Context) (awaited []*registry.Resource, err error) {
 	current := c.edition() // which also retires the rows of what has changed
 	outlines, err := apiextensions.Outlines(c.registry, "")
 	errs := []error{err}
-	settled, present := map[string]bool{}, map[types.UID]bool{}
+	settled := map[string]bool{}
 	for _, outline := range outlines {
 		if c.settledBeforeFork(outline) {
 			continue
@@ -51,10 +49,9 @@ func (c *Catalog) sync(ctx context.Context, inspected map[types.UID]bool) (await
 			settled[group] = true
 			errs = append(errs, apiextensions.Settle(ctx, c.registry, group))
 		}
-		// Validation keeps a structural schema structural, so one look is enough.
-		if present[outline.UID] = true; !inspected[outline.UID] || apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NonStructuralSchema) {
-			err := apiextensions.FlagNonStructural(ctx, c.registry, outline.Name)
-			inspected[outline.UID], errs = err == nil, append(errs, err)
+		// Validation lets no schema stop being structural, and the server that stored one from before v1 has marked it.
+		if outline.Spec.PreserveUnknownFields || apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NonStructuralSchema) {
+			errs = append(errs, apiextensions.FlagNonStructural(ctx, c.registry, outline.Name))
 		}
 		if outline.DeletionTimestamp != nil && apihelpers.CRDHasFinalizer(outline.Definition, apiextensionsv1.CustomResourceCleanupFinalizer) {
 			r := current.resources[outline.UID]
@@ -63,7 +60,6 @@ func (c *Catalog) sync(ctx context.Context, inspected map[types.UID]bool) (await
 			}
 		}
 	}
-	maps.DeleteFunc(inspected, func(uid types.UID, _ bool) bool { return !present[uid] })
 	return awaited, errors.Join(slices.DeleteFunc(errs, apierrors.IsNotFound)...)
 }
 

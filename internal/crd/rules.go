@@ -61,13 +61,14 @@ func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) 
 		}
 	})
 	switch f.Add(errs...); {
-	case v.rules == nil:
+	case v.screen == nil:
 	case slices.ContainsFunc(errs, breaksAssumptions):
 		f.Add(field.Invalid(nil, nil,
 			"some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
+	case v.screen.passes(req.Context, obj.Object, old == nil, new(int64(celconfig.RuntimeCELCostBudget))):
 	default:
 		ctx := warning.WithWarningRecorder(req.Context, ratcheted{req.Notes})
-		broken, _ := v.rules.Validate(ctx, nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
+		broken, _ := v.rules().Validate(ctx, nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
 		for _, err := range broken {
 			if err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeDuplicate {
 				err.BadValue = ruledType(s, strings.TrimPrefix(err.Field, "<nil>"), s.Type)
@@ -80,9 +81,14 @@ func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) 
 func (r *rules) validateWhole(f check.Field, v *validators, obj, old object, pair *common.CorrelatedObject) {
 	if old == nil {
 		f.GenericMeta(obj, r.scope, check.SubdomainName)
-		f.Add(validation.ValidateCustomResource(nil, obj.Object, v.whole)...)
 	} else {
 		f.MetaUpdate(obj, old)
+	}
+	switch {
+	case v.sieve.passes(obj.Object):
+	case old == nil:
+		f.Add(validation.ValidateCustomResource(nil, obj.Object, v.whole)...)
+	default:
 		f.Add(validation.ValidateCustomResourceUpdate(nil, obj.Object, old.Object, v.whole, validation.WithRatcheting(pair))...)
 	}
 	r.scale.validateSpec(f, obj)

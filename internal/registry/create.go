@@ -120,7 +120,7 @@ func (r *Resource) validateCreate(req *Request, obj Object) field.ErrorList {
 		if r.rules.Validate != nil {
 			r.rules.Validate(f, obj)
 		}
-		if f.Count() == 0 {
+		if f.Count() == 0 && r.Dynamic == nil {
 			f.GenericMeta(obj, check.Scope(r.Namespaced), check.PathSegmentName)
 		}
 	})

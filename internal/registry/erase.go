@@ -33,6 +33,9 @@ func eraseKind[T Object](k Kind[T]) Kind[Object] {
 	if k.Consult != nil {
 		erased.Consult = func(f check.Field, req *Request, obj, old Object) { k.Consult(f, req, obj.(T), orNil[T](old)) }
 	}
+	if k.Condense != nil {
+		erased.Condense = func(obj Object) Object { return k.Condense(obj.(T)) }
+	}
 	for _, field := range k.Fields {
 		erased.Fields = append(erased.Fields, Field[Object]{field.Name, eraseRead(field.Value)})
 	}

@@ -47,6 +47,9 @@ type Kind[T Object] struct {
 	Canonicalize func(obj T)
 	// Untracked lists the fields, as dotted paths, that a write here gains no ownership of.
 	Untracked []string
+	// Condense returns a stand-in for tracking an update: a shallow copy in which large
+	// atomic values are replaced by small ones that are equal only if they are.
+	Condense func(obj T) T
 	// CreateOnUpdate lets PUT create an object.
 	CreateOnUpdate bool
 	// NeedsVersion refuses an update that has no resourceVersion.

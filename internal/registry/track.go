@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -71,7 +72,7 @@ func (g *Registry) track(req *Request, obj, old Object) (Object, error) {
 		old = req.Resource.New()
 	}
 	began := time.Now()
-	tracked, err := tracker.Update(old, obj, req.manager())
+	tracked, err := req.trackWith(tracker, obj, old)
 	if err != nil {
 		// An object that does not fit its schema is still written, and loses its owners.
 		obj.SetManagedFields(nil)
@@ -79,6 +80,18 @@ func (g *Registry) track(req *Request, obj, old Object) (Object, error) {
 	}
 	g.restamp(req, tracked.(Object), metav1.ManagedFieldsOperationUpdate, began)
 	return tracked.(Object), nil
+}
+
+func (req *Request) trackWith(tracker *managedfields.FieldManager, obj, old Object) (runtime.Object, error) {
+	condense := req.Resource.rules.Condense
+	if condense == nil {
+		return tracker.Update(old, obj, req.manager())
+	}
+	tracked, err := tracker.Update(condense(old), condense(obj), req.manager())
+	if err == nil {
+		obj.SetManagedFields(tracked.(Object).GetManagedFields())
+	}
+	return obj, err
 }
 
 // manager returns the request's field manager, which defaults to the product in its User-Agent.

@@ -54,6 +54,7 @@ func Resources() []*registry.Resource {
 		ValidateUpdate: validate,
 		Warn:           warnOfFormats,
 		Untracked:      []string{"status"},
+		Condense:       condense,
 		NeedsVersion:   true,
 		Deletion:       registry.Deletion[Definition]{Terminate: terminate},
 		Facets: []registry.Facet[Definition]{{
@@ -70,6 +71,18 @@ func sameSpec(d, old Definition) bool {
 	now, errNow := d.Spec.Marshal()
 	then, errThen := old.Spec.Marshal()
 	return errNow == nil && errThen == nil && bytes.Equal(now, then) || sameMeaning(d, old)
+}
+
+// condense puts digests in the place of the schemas, which field tracking would walk only to treat the versions as a whole.
+func condense(d Definition) Definition {
+	condensed := *d
+	condensed.Spec.Versions = slices.Clone(d.Spec.Versions)
+	for i, version := range d.Spec.Versions {
+		if digest, err := digestOf(version.Schema); err == nil && version.Schema != nil {
+			condensed.Spec.Versions[i].Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{ID: digest}}
+		}
+	}
+	return &condensed
 }
 
 func recordStorageVersion(d Definition) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/store"
@@ -47,18 +48,24 @@ func OutlineOf(definitions registry.Client[Definition], entry *store.Entry) (*Ou
 		}
 		outline := &Outline{Definition: obj.(Definition), Entry: entry}
 		for i, version := range outline.Spec.Versions {
-			var encoded []byte
-			if version.Schema != nil {
-				if encoded, err = version.Schema.Marshal(); err != nil {
-					return nil, err
-				}
+			digest, err := digestOf(version.Schema)
+			if err != nil {
+				return nil, err
 			}
-			digest := sha256.Sum256(encoded)
-			outline.Digests = append(outline.Digests, base64.RawURLEncoding.EncodeToString(digest[:18]))
+			outline.Digests = append(outline.Digests, digest)
 			outline.Spec.Versions[i].Schema = nil
 		}
 		outline.ManagedFields = nil
 		delete(outline.Annotations, corev1.LastAppliedConfigAnnotation)
 		return outline, nil
 	})
+}
+
+func digestOf(schema *apiextensionsv1.CustomResourceValidation) (string, error) {
+	if schema == nil {
+		return "", nil
+	}
+	encoded, err := schema.Marshal()
+	digest := sha256.Sum256(encoded)
+	return base64.RawURLEncoding.EncodeToString(digest[:18]), err
 }
