@@ -203,7 +203,7 @@ func (r replica) identities(t *testing.T) (found string) {
 	harness.Eventually(t, func() error {
 		leases, err := r.CoordinationV1().Leases("kube-system").List(t.Context(), metav1.ListOptions{})
 		if err != nil || len(leases.Items) != 1 {
-			return fmt.Errorf("the Leases are %v, %v", leases, err)
+			return fmt.Errorf("the Leases are %v, %w", leases, err)
 		}
 		found = fmt.Sprint(leases.Items[0].Name, leases.Items[0].Labels, *leases.Items[0].Spec.LeaseDurationSeconds)
 		return nil

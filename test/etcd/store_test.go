@@ -108,7 +108,7 @@ func TestCompaction(t *testing.T) {
 	revision, _ := strconv.ParseInt(first.ResourceVersion, 10, 64)
 	harness.Eventually(t, func() error {
 		if _, err := m.direct.Get(t.Context(), "any", clientv3.WithRev(revision)); !errors.Is(err, rpctypes.ErrCompacted) {
-			return fmt.Errorf("reading an old revision gives %v", err)
+			return fmt.Errorf("reading an old revision gives %w", err)
 		}
 		return nil
 	})
@@ -134,7 +134,7 @@ func TestEventsExpire(t *testing.T) {
 	harness.Must(t, err)
 	harness.Eventually(t, func() error {
 		if _, err := events.Get(t.Context(), "brief", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-			return fmt.Errorf("the Event gives %v", err)
+			return fmt.Errorf("the Event gives %w", err)
 		}
 		return nil
 	})
