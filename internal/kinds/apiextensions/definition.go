@@ -30,7 +30,7 @@ func Resources() []*registry.Resource {
 			Collection: "apiextensions.k8s.io/customresourcedefinitions",
 			Version:    schema.GroupVersion{Group: apiextensionsv1.GroupName, Version: "v1beta1"},
 		},
-		Default: apiextensionsv1.SetObjectDefaults_CustomResourceDefinition,
+		Default: setDefaults,
 		Begin: func(req *registry.Request, d, _ Definition) (func(bool), error) {
 			return func(stored bool) {
 				if stored {
@@ -64,6 +64,13 @@ func Resources() []*registry.Resource {
 			Untracked: []string{"metadata", "spec"},
 		}},
 	})}
+}
+
+func setDefaults(d Definition) {
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(d)
+	if hook := d.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig == nil && len(hook.ConversionReviewVersions) == 0 {
+		d.Spec.Conversion.Webhook = nil
+	}
 }
 
 // sameSpec compares encodings, which for a large schema is far quicker than reflection.
