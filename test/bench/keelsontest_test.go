@@ -5,14 +5,17 @@ package bench
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/keelsontest"
 	"github.com/keelson/keelson/test/harness"
@@ -33,14 +36,20 @@ func cpuTime() (total time.Duration) {
 func measure(b *testing.B, path string, start func() (config *rest.Config, stop func() error)) {
 	b.ReportAllocs()
 	began := cpuTime()
+	var times []float64
 	for b.Loop() {
+		started := time.Now()
 		config, stop := start()
 		harness.Must(b, corev1client.NewForConfigOrDie(config).RESTClient().Get().AbsPath(path).Do(b.Context()).Error())
+		times = append(times, time.Since(started).Seconds()*1000)
 		b.StopTimer()
 		harness.Must(b, stop())
 		b.StartTimer()
 	}
 	b.ReportMetric((cpuTime()-began).Seconds()*1000/float64(b.N), "cpu-ms/op")
+	slices.Sort(times)
+	b.ReportMetric(times[len(times)/2], "median-ms")
+	b.ReportMetric(times[0], "fastest-ms")
 }
 
 const defaultNamespace = "/api/v1/namespaces/default"
@@ -99,6 +108,7 @@ func BenchmarkEnvtestStart(b *testing.B) {
 	if assets == "" {
 		b.Skip("KEELSON_REFERENCE_BIN is not set")
 	}
+	ctrllog.SetLogger(logr.Discard())
 	b.Setenv("KUBEBUILDER_ASSETS", assets)
 	measure(b, defaultNamespace, func() (*rest.Config, func() error) {
 		env := &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute}

@@ -7,11 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/keelson/keelson/test/harness"
 )
@@ -19,6 +21,7 @@ import (
 const keelsontestData = "../../keelsontest/testdata/"
 
 func TestEnvtestRunsOnKeelson(t *testing.T) {
+	ctrllog.SetLogger(logr.Discard())
 	for controllers, deletes := range map[string]bool{"none": false, "all": true} {
 		t.Run(controllers, func(t *testing.T) {
 			out, err := program(t, filepath.Join(t.TempDir(), "a home"), "keelson", "envtest", "--lifecycle-controllers="+controllers).Output()
