@@ -145,13 +145,13 @@ func FuzzRecord(f *testing.F) {
 		want := store.Record{Collection: collection, Author: store.Author{User: user}, Time: time.Unix(1, 2), Entry: &store.Entry{
 			Key: key, Revision: 7, Data: data, Header: store.Header{Labels: store.PairsBuilder(labels).Pairs()},
 		}}
-		got, err := decodeRecord(7, appendRecord(nil, want))
+		got, err := DecodeRecord(7, AppendRecord(nil, want))
 		must(t, err)
 		if got.Collection != collection || got.Author != want.Author || !got.Time.Equal(want.Time) || got.Entry.Key != key ||
 			got.Entry.Header != want.Entry.Header || !bytes.Equal(got.Entry.Data, data) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
-		if _, err := decodeRecord(8, appendRecord(nil, want)); err == nil {
+		if _, err := DecodeRecord(8, AppendRecord(nil, want)); err == nil {
 			t.Error("a record passes as that of another revision")
 		}
 		got.Entry.Labels.Has(key) // which must not panic, whatever the bytes

@@ -25,7 +25,8 @@ func checksum(revision int64, body []byte) uint32 {
 	return crc32.Update(crc32.Checksum(number(revision), table), table, body)
 }
 
-func appendRecord(out []byte, record store.Record) []byte {
+// AppendRecord encodes a record, without its revision. Backups hold records in this form too.
+func AppendRecord(out []byte, record store.Record) []byte {
 	entry, start := record.Entry, len(out)
 	out = append(out, 0, 0, 0, 0)
 	out = binary.BigEndian.AppendUint64(out, uint64(record.Time.UnixNano()))
@@ -40,8 +41,8 @@ func appendRecord(out []byte, record store.Record) []byte {
 	return out
 }
 
-// decodeRecord copies what it returns out of data.
-func decodeRecord(revision int64, data []byte) (store.Record, error) {
+// DecodeRecord copies what it returns out of data.
+func DecodeRecord(revision int64, data []byte) (store.Record, error) {
 	if len(data) < recordHead || binary.BigEndian.Uint32(data) != checksum(revision, data[4:]) {
 		return store.Record{}, fmt.Errorf("the record of revision %d fails its checksum", revision)
 	}
