@@ -41,7 +41,7 @@ var layers = []string{
 	"server",
 	"rest aggregator controllers",
 	"crd etcdformat kinds allocator streams admission",
-	"quota authn authz audit flowcontrol openapi webhook request metrics",
+	"quota authn authz audit flowcontrol openapi webhook request metrics history",
 	"registry",
 	"store encryption",
 	"codec apilevel check pki configfile",

@@ -30,7 +30,7 @@ func command(program string) *cobra.Command {
 		root = apiServerCommand("kube-apiserver")
 	} else {
 		root = standaloneCommand()
-		root.AddCommand(apiServerCommand("apiserver"), envtestCommand(), versionCommand())
+		root.AddCommand(apiServerCommand("apiserver"), envtestCommand(), historyCommand(), versionCommand())
 	}
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

@@ -24,7 +24,7 @@ import (
 // A Handler serves /api and /apis.
 type Handler struct {
 	Registry *registry.Registry
-	// Authorizer is asked before an update or patch creates an object.
+	// Authorizer is asked before an update or patch creates an object, and before a history is shown.
 	Authorizer authorizer.UnconditionalAuthorizer
 	// Address is the host and port that /api advertises.
 	Address string
@@ -88,6 +88,9 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	}
 
 	x := &exchange{Handler: h, w: w, r: r, req: req}
+	if wantsHistory(req, r) {
+		return x.history()
+	}
 	if x.as, err = negotiateFor(req, r); err != nil {
 		return err
 	}

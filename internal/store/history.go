@@ -22,7 +22,7 @@ func (s *Store) trim(stale func(oldest *Event) bool) {
 		s.history[0], c.history[0] = nil, nil
 		s.history, c.history = s.history[1:], c.history[1:]
 		s.historyBytes -= event.retained()
-		c.floor, s.trimmed = event.Revision, event.Revision
+		c.floor, s.trimmed, s.trimmedAt = event.Revision, event.Revision, event.Time
 		c.snapshots = slices.DeleteFunc(c.snapshots, func(kept snapshot) bool { return kept.last < c.floor })
 		s.renditions.release(event.Prev)
 		s.renditions.release(event.departed.Load())

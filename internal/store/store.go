@@ -54,8 +54,9 @@ type Store struct {
 	floor        int64
 	history      []*Event
 	historyBytes int
-	// trimmed is the revision of the last event that left the history.
-	trimmed int64
+	// trimmed is the revision of the last event that left the history, and trimmedAt its time, if that is known.
+	trimmed   int64
+	trimmedAt time.Time
 	// forgotten are events that have left the history and are still in the journal.
 	forgotten []*Event
 	expiries  *btree.BTreeG[expiry]
