@@ -56,6 +56,9 @@ func Decode(format Format, body []byte, into runtime.Object) (Decoded, error) {
 
 // YAMLToJSON converts a document. If keys are repeated, the last wins, and duplicates says which.
 func YAMLToJSON(body []byte) (converted []byte, duplicates, err error) {
+	if err := CheckAliases(body); err != nil {
+		return nil, nil, err
+	}
 	if converted, duplicates = yaml.YAMLToJSONStrict(body); duplicates == nil {
 		return converted, nil, nil
 	}

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/transform"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/codec"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -100,6 +102,9 @@ func (d document) decode() (value any, err error) {
 }
 
 func (d document) yamlToJSON() ([]byte, error) {
+	if err := codec.CheckAliases(d.text); err != nil {
+		return nil, err
+	}
 	convert := yaml.YAMLToJSONStrict
 	if bytes.Contains(d.text, []byte("<<:")) {
 		convert = yaml.YAMLToJSON // the strict one takes a key that overrides a merged one for a repeat

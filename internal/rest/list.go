@@ -121,11 +121,17 @@ func (as representation) listStyle() (mark, separator string, restyle func([]byt
 	switch {
 	case as.format == codec.YAML:
 		return "- " + placeholder + "\n", "", func(item []byte) ([]byte, error) {
+			if tooDeepToIndent(item) {
+				return slices.Concat([]byte("- "), item, []byte("\n")), nil
+			}
 			return yaml.JSONToYAML(slices.Concat([]byte("["), item, []byte("]")))
 		}
 	case as.pretty:
 		var indented bytes.Buffer
 		return `"` + placeholder + `"`, ",\n    ", func(item []byte) ([]byte, error) {
+			if tooDeepToIndent(item) {
+				return item, nil
+			}
 			indented.Reset()
 			err := json.Indent(&indented, item, "    ", "  ")
 			return indented.Bytes(), err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 
@@ -49,8 +50,8 @@ func (x *exchange) listOptions() (*registry.ListOptions, error) {
 	var errs [4]error
 	options.TimeoutSeconds, errs[0] = x.optionalNumber("timeoutSeconds")
 	limit, errs[1] = x.optionalNumber("limit")
-	options.LabelSelector, errs[2] = labels.Parse(query.Get("labelSelector"))
-	options.FieldSelector, errs[3] = fields.ParseSelector(query.Get("fieldSelector"))
+	options.LabelSelector, errs[2] = parseSelector("labelSelector", query, func(text string) (labels.Selector, error) { return labels.Parse(text) })
+	options.FieldSelector, errs[3] = parseSelector("fieldSelector", query, fields.ParseSelector)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
@@ -69,6 +70,32 @@ func (x *exchange) listOptions() (*registry.ListOptions, error) {
 		}
 	}
 	return options, nil
+}
+
+// Every write is matched against the selectors of watches, so one client's must not be free to grow.
+const (
+	maxSelectorBytes = 256 << 10
+	maxSelectorTerms = 1000
+)
+
+func parseSelector[Selector any](parameter string, query url.Values, parse func(string) (Selector, error)) (none Selector, err error) {
+	text := query.Get(parameter)
+	if len(text) > maxSelectorBytes {
+		return none, fmt.Errorf("%s has %d bytes, and the limit is %d", parameter, len(text), maxSelectorBytes)
+	}
+	// The values in a label selector's parentheses are one term. In a field selector a parenthesis is plain text.
+	terms, inSet := 1, false
+	for _, c := range []byte(text) {
+		if c == '(' || c == ')' {
+			inSet = c == '(' && parameter == "labelSelector"
+		} else if c == ',' && !inSet {
+			terms++
+		}
+	}
+	if terms > maxSelectorTerms {
+		return none, fmt.Errorf("%s has %d terms, and the limit is %d", parameter, terms, maxSelectorTerms)
+	}
+	return parse(text)
 }
 
 // deleteOptions reads the options from the body, or from the query if there is no body.

@@ -177,6 +177,7 @@ func (as representation) restyle(compact []byte) ([]byte, error) {
 	switch {
 	case as.format == codec.Protobuf:
 		return compact, nil
+	case (as.format == codec.YAML || as.pretty) && tooDeepToIndent(compact):
 	case as.format == codec.YAML:
 		return yaml.JSONToYAML(compact)
 	case as.pretty:

@@ -71,15 +71,20 @@ func (s *Server) serve(context.Context) error {
 	if err != nil {
 		return err
 	}
+	patience := cmp.Or(s.config.HTTP.Patience, 32*time.Second)
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		TLSConfig:         security,
 		ConnContext:       func(ctx context.Context, _ net.Conn) context.Context { return authn.ConnectionContext(ctx) },
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: 32 * time.Second,
+		ReadHeaderTimeout: patience,
 		IdleTimeout:       90 * time.Second,
 		MaxHeaderBytes:    1 << 20,
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: cmp.Or(s.config.HTTP.MaxStreams, 1000), MaxReadFrameSize: 256 << 10},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: cmp.Or(s.config.HTTP.MaxStreams, 1000), MaxReadFrameSize: 256 << 10,
+			// A stream's deadline cannot end a write that waits for the socket.
+			WriteByteTimeout: patience,
+		},
 	}
 	s.background.Go(func() {
 		if err := s.http.ServeTLS(s.listener, "", ""); !errors.Is(err, http.ErrServerClosed) {

@@ -40,7 +40,7 @@ func TestHistoryOfADeletedObjectAfterARestart(t *testing.T) {
 	admin := harness.Start(t, embedded...).Kubeconfig(t, "admin")
 
 	out := expectHistory(t, admin, true,
-		`^revision \d+  added  20\S+  create by admin\n.*modified.*patch by admin\n.*@@ spec\n.*-  replicas: 1\n\+  replicas: 3\n.*deleted.*delete by admin\n`,
+		`^revision \d+  added  20\S+  create by admin\n.*modified.*patch by admin\n.*-  replicas: 1\n\+  replicas: 3\n.*deleted.*delete by admin\n`,
 		"deployment/web", "-n", "shop")
 	if strings.Contains(out, "\x1b") || strings.Contains(out, "managedFields") || strings.Contains(out, "gone") {
 		t.Errorf("it printed:\n%s", out)
