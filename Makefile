@@ -1,7 +1,11 @@
 # The other modules are separate, so that importers do not inherit their dependencies.
 MODULES := . test tools examples/operator
 
-.PHONY: build test vet lint generate
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+DIST_FLAGS ?= -trimpath
+
+.PHONY: build test vet lint generate dist bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/keelson ./cmd/keelson
@@ -19,3 +23,12 @@ lint:
 
 generate:
 	cd tools && go generate ./...
+
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build $(DIST_FLAGS) -ldflags='-s -w -X main.version=$(VERSION)' \
+			-o dist/keelson-$$os-$$arch$$(GOOS=$$os go env GOEXE) ./cmd/keelson || exit 1; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) keelson-* > SHA256SUMS

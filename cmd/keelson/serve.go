@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -68,6 +69,7 @@ func adopt(cmd *cobra.Command, set *pflag.FlagSet) *[]string {
 	var args []string
 	set.VisitAll(func(flag *pflag.Flag) { flag.Value = recorded{flag.Value, flag.Name, &args} })
 	cmd.Flags().AddFlagSet(set)
+	completeServerFlags(cmd)
 	cmd.Args = func(cmd *cobra.Command, extra []string) error {
 		if len(extra) > 0 {
 			return fmt.Errorf("unexpected argument %q: see %s --help", extra[0], cmd.CommandPath())
@@ -103,6 +105,10 @@ func serve(cmd *cobra.Command, process server.ProcessConfig, options keelson.Opt
 	options.Logger.Info("serving", "url", s.URL())
 	if err := started(s); err != nil {
 		return errors.Join(err, s.Close())
+	}
+	// systemd waits for this in a unit of Type=notify, as kube-apiserver's often is.
+	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+		options.Logger.Warn("cannot tell systemd that the server is ready", "error", err)
 	}
 	tendMemory(cmd.Context())
 	options.Logger.Info("stopping")

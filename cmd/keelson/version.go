@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 
@@ -9,17 +10,21 @@ import (
 	"github.com/keelson/keelson/internal/server"
 )
 
+// version is set by the linker, in a release.
+var version string
+
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print keelson's version, and the version of the API that it serves",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print keelson's version, and the version of the API that it serves",
+		Example: "  keelson version",
+		Args:    cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			own, api := "(devel)", server.Version()
 			if build, found := debug.ReadBuildInfo(); found && build.Main.Version != "" {
 				own = build.Main.Version
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "keelson %s, Kubernetes API %s.%s, %s %s\n", own, api.Major, api.Minor, api.GoVersion, api.Platform)
+			fmt.Fprintf(cmd.OutOrStdout(), "keelson %s, Kubernetes API %s.%s, %s %s\n", cmp.Or(version, own), api.Major, api.Minor, api.GoVersion, api.Platform)
 		},
 	}
 }
