@@ -31,6 +31,7 @@ func command(program string) *cobra.Command {
 	} else {
 		root = standaloneCommand()
 		root.AddCommand(apiServerCommand("apiserver"), envtestCommand(), historyCommand(), versionCommand())
+		root.AddCommand(backupCommand(), restoreCommand(), migrateCommand())
 		addCompletion(root)
 	}
 	root.SilenceErrors, root.SilenceUsage = true, true

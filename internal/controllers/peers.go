@@ -14,15 +14,15 @@ import (
 
 // The servers on a shared store each keep a record of their address there, which expires unless it is renewed.
 const (
-	peersCollection = "masterleases"
+	PeersCollection = "masterleases"
 	peerLife        = 15 * time.Second
 )
 
 // PeersResource returns the row by which those records are stored. It is not served.
 func PeersResource() *registry.Resource {
 	row := registry.Define(registry.Kind[*corev1.Endpoints]{
-		Names:   registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Endpoints", Plural: peersCollection},
-		Storage: registry.Storage{Collection: peersCollection},
+		Names:   registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Endpoints", Plural: PeersCollection},
+		Storage: registry.Storage{Collection: PeersCollection},
 	})
 	row.Verbs = nil
 	return row
@@ -31,8 +31,8 @@ func PeersResource() *registry.Resource {
 // announce writes this server's record if it is alive, and otherwise deletes it.
 func (n *ServiceNetwork) announce(alive bool) error {
 	s, address := n.Registry.Store(), n.Advertised.Addr().String()
-	write := store.Write{Collection: peersCollection, Key: address}
-	if current := s.Get(peersCollection, address); current != nil {
+	write := store.Write{Collection: PeersCollection, Key: address}
+	if current := s.Get(PeersCollection, address); current != nil {
 		write.Expect = current.Revision
 	} else if !alive {
 		return nil
@@ -55,7 +55,7 @@ func (n *ServiceNetwork) announce(alive bool) error {
 // addresses returns those of the live servers in this one's family, in the order of their text.
 func (n *ServiceNetwork) addresses() []string {
 	own := n.Advertised.Addr()
-	page, _ := n.Registry.Store().List(store.Query{Collection: peersCollection}, store.Window{}) // the latest is never compacted
+	page, _ := n.Registry.Store().List(store.Query{Collection: PeersCollection}, store.Window{}) // the latest is never compacted
 	var addresses []string
 	for _, entry := range page.Entries {
 		if peer, err := netip.ParseAddr(entry.Key); err == nil && peer.Is4() == own.Is4() {

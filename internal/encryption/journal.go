@@ -42,18 +42,21 @@ func (j journal) Append(batch store.Batch) error {
 		if key == nil || entry.Data == nil {
 			continue
 		}
-		place := placeOf(record)
-		plain := appendText(appendText(appendText(nil, place), entry.Labels.Encoded()), entry.Fields.Encoded())
-		sealed, form, err := key.seal(context.Background(), place, append(plain, entry.Data...))
-		if err != nil {
+		var err error
+		if batch.Records[i].Entry, entry.Form, err = key.sealEntry(record); err != nil {
 			return err
-		}
-		entry.Form = form
-		batch.Records[i].Entry = &store.Entry{
-			Key: entry.Key, Revision: entry.Revision, Data: sealed, Header: store.Header{Shape: entry.Shape, Expires: entry.Expires},
 		}
 	}
 	return j.Journal.Append(batch)
+}
+
+// sealEntry returns what is stored in the place of a record's entry, and its form.
+func (k *key) sealEntry(record store.Record) (*store.Entry, string, error) {
+	entry, place := record.Entry, placeOf(record)
+	plain := appendText(appendText(appendText(nil, place), entry.Labels.Encoded()), entry.Fields.Encoded())
+	sealed, form, err := k.seal(context.Background(), place, append(plain, entry.Data...))
+	header := store.Header{Shape: entry.Shape, Expires: entry.Expires}
+	return &store.Entry{Key: entry.Key, Revision: entry.Revision, Data: sealed, Header: header}, form, err
 }
 
 func (j journal) Replay(visit func(store.Record) error) error {

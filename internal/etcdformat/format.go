@@ -51,6 +51,9 @@ func (f *Format) Locate(path string) (collection, key string, known bool) {
 	return collection, key, key != "" && (f.rows[collection] != nil || strings.Contains(first, "."))
 }
 
+// Fixed reports whether a collection is one of the rows', and not a custom resource's.
+func (f *Format) Fixed(collection string) bool { return f.rows[collection] != nil }
+
 // Resource returns the name by which configuration files know a collection, or false if the API does not serve it.
 func (f *Format) Resource(collection string) (schema.GroupResource, bool) {
 	if versions := f.rows[collection]; versions != nil {

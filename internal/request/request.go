@@ -12,6 +12,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/registry"
+
+	"github.com/keelson/keelson/internal/backup"
 )
 
 // A Request is an HTTP request and what the filters have learnt of it.
@@ -148,5 +150,6 @@ func (r *Request) LongRunning() bool {
 	case "attach", "exec", "log", "portforward", "proxy":
 		return true
 	}
-	return r.Verb == "watch" || r.Verb == "proxy" || r.Parts == nil && strings.HasPrefix(r.URL.Path, "/debug/pprof/")
+	return r.Verb == "watch" || r.Verb == "proxy" ||
+		r.Parts == nil && (strings.HasPrefix(r.URL.Path, "/debug/pprof/") || r.URL.Path == backup.Route)
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/internal/request"
-	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/etcd"
 )
 
@@ -24,7 +23,7 @@ type EtcdConfig struct {
 	HealthTimeout, ReadyTimeout time.Duration
 }
 
-func (s *Server) connectEtcd(ctx context.Context) (store.Remote, error) {
+func (s *Server) connectEtcd(ctx context.Context) (*etcd.Remote, error) {
 	config := &s.config.Etcd
 	if len(config.Servers) == 0 {
 		return nil, errors.New("the etcd store needs its members: set --etcd-servers")

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/openapi"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -23,12 +24,13 @@ func (s *Server) routes(apiPaths func() []string) mux {
 	m := mux{"/version": serveVersion, "/version/": serveVersion}
 	s.addHealthRoutes(m)
 	s.addObservingRoutes(m)
+	m[backup.Route] = s.serveBackup
 	maps.Copy(m, s.authenticator.Accounts.Routes(s.externalAddress()))
 	documents := plain(openapi.NewHandler(s.registry.Table, s.aggregator.Extensions))
 	m["/openapi/v2"], m["/openapi/v3"], m["/openapi/v3/*"] = documents, documents, documents
 	m["/"] = func(w http.ResponseWriter, _ *request.Request) error {
 		listed := slices.DeleteFunc(slices.Collect(maps.Keys(m)), func(path string) bool {
-			return strings.HasSuffix(path, "/") || strings.HasSuffix(path, "*")
+			return strings.HasSuffix(path, "/") || strings.HasSuffix(path, "*") || path == backup.Route
 		})
 		paths := append(listed, apiPaths()...)
 		slices.Sort(paths)

@@ -94,8 +94,12 @@ func (s *Server) defineRows(context.Context) error {
 	if err := s.openGateway(); err != nil {
 		return err
 	}
-	s.rows = append(kinds.Resources(s.config.Kinds), allocator.PortsResource())
+	s.rows = builtInRows(s.config)
 	return s.addOwnRows()
+}
+
+func builtInRows(config Config) []*registry.Resource {
+	return append(kinds.Resources(config.Kinds), allocator.PortsResource())
 }
 
 // assemble builds the chain of handlers and all that it needs.

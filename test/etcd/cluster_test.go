@@ -1,4 +1,4 @@
-// Package etcd_test tests keelson on real etcd, and encryption at rest.
+// Package etcd_test tests keelson on real etcd, and what all stores share: linearizability, encryption and moving data.
 package etcd_test
 
 import (
@@ -97,30 +97,31 @@ func (m *member) value(t *testing.T, key string) string {
 type link struct {
 	address string
 
-	mu   sync.Mutex
-	down bool
-	open []net.Conn
+	mu     sync.Mutex
+	target string
+	down   bool
+	open   []net.Conn
 }
 
 func newLink(t *testing.T, target string) *link {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	harness.Must(t, err)
-	l := &link{address: listener.Addr().String()}
+	l := &link{address: listener.Addr().String(), target: target}
 	t.Cleanup(func() { _ = listener.Close(); l.setDown(true) })
 	go func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			l.carry(near, target)
+			l.carry(near)
 		}
 	}()
 	return l
 }
 
-func (l *link) carry(near net.Conn, target string) {
+func (l *link) carry(near net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	far, err := net.Conn(nil), errors.New("the link is cut")
 	if !l.down {
-		far, err = net.Dial("tcp", target)
+		far, err = net.Dial("tcp", l.target)
 	}
 	if err != nil {
 		_ = near.Close()
@@ -138,6 +139,13 @@ func (l *link) setDown(down bool) {
 		_ = connection.Close()
 	}
 	l.down, l.open = down, nil
+}
+
+// redirect brings the link up, to another address.
+func (l *link) redirect(target string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.down, l.target = false, target
 }
 
 // A replica is a running server, and an administrator's client of it.

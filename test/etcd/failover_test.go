@@ -1,147 +1,22 @@
 package etcd_test
 
 import (
-	"context"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/anishathalye/porcupine"
-	"github.com/google/go-cmp/cmp"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/test/harness"
 )
-
-// A call reads a register, or swaps its value if it is as expected. Each value is written once.
-type call struct{ key, expect, swapTo string }
-
-type outcome struct {
-	value            string
-	swapped, unknown bool
-}
-
-func registers() porcupine.Model {
-	return porcupine.Model{
-		Partition: func(history []porcupine.Operation) (parts [][]porcupine.Operation) {
-			byKey := map[string][]porcupine.Operation{}
-			for _, operation := range history {
-				key := operation.Input.(call).key
-				byKey[key] = append(byKey[key], operation)
-			}
-			for _, part := range byKey {
-				parts = append(parts, part)
-			}
-			return parts
-		},
-		Init: func() any { return "" },
-		Step: func(state, input, output any) (bool, any) {
-			switch in, out := input.(call), output.(outcome); {
-			case in.swapTo == "":
-				return out.value == state, state
-			case in.expect == state:
-				// A swap of unknown outcome never returns, so it can be placed last if it was not made.
-				return out.swapped || out.unknown, in.swapTo
-			default:
-				return !out.swapped, state
-			}
-		},
-	}
-}
-
-// A load is clients that work on a few registers through either replica.
-type load struct {
-	replicas     [2]replica
-	keys         []string
-	clock, swaps atomic.Int64
-	// live is how many of the replicas a load balancer would still choose from.
-	live atomic.Int32
-
-	mu      sync.Mutex
-	history []porcupine.Operation
-}
-
-func (l *load) pick(turn int) replica { return l.replicas[turn%int(l.live.Load())] }
-
-func (l *load) note(began int64, in call, out outcome) {
-	ended := l.clock.Add(1)
-	if out.unknown {
-		ended = math.MaxInt64
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.history = append(l.history, porcupine.Operation{Input: in, Call: began, Output: out, Return: ended})
-}
-
-func (l *load) step(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	key, began := l.keys[rand.IntN(len(l.keys))], l.clock.Add(1)
-	through := l.pick(rand.Int()).configMaps()
-	register, err := through.Get(ctx, key, metav1.GetOptions{})
-	if err != nil {
-		time.Sleep(10 * time.Millisecond)
-		return
-	}
-	l.note(began, call{key: key}, outcome{value: register.Data["value"]})
-
-	began = l.clock.Add(1)
-	swap := call{key, register.Data["value"], fmt.Sprint(began)}
-	register.Data = map[string]string{"value": swap.swapTo}
-	if _, err = through.Update(ctx, register, metav1.UpdateOptions{}); err == nil {
-		l.swaps.Add(1)
-	}
-	l.note(began, swap, outcome{swapped: err == nil, unknown: err != nil && !apierrors.IsConflict(err)})
-}
-
-func (l *load) awaitProgress(t *testing.T) {
-	t.Helper()
-	goal := l.swaps.Load() + 150
-	harness.Eventually(t, func() error {
-		if done := l.swaps.Load(); done < goal {
-			return fmt.Errorf("%d of %d swaps", done, goal)
-		}
-		return nil
-	})
-}
-
-// observe returns the versions that a client sees until the object "end", moving to the other replica whenever its watch breaks.
-func (l *load) observe(ctx context.Context, from string, turn int) (seen []string) {
-	for ; ctx.Err() == nil; turn++ {
-		watcher, err := l.pick(turn).configMaps().Watch(ctx, metav1.ListOptions{ResourceVersion: from})
-		if err != nil {
-			continue
-		}
-		for event := range watcher.ResultChan() {
-			register, isObject := event.Object.(*corev1.ConfigMap)
-			if !isObject {
-				break
-			}
-			if from, seen = register.ResourceVersion, append(seen, register.ResourceVersion); register.Name == "end" {
-				watcher.Stop()
-				return seen
-			}
-		}
-		watcher.Stop()
-	}
-	return seen
-}
 
 func TestFailoverIsLinearizableAndWatchesHaveNoGap(t *testing.T) {
 	t.Parallel()
 	members := startEtcd(t, 3)
 	var routes [2][]*link
-	l := &load{keys: []string{"a", "b", "c", "d"}}
+	l := &load{}
 	l.live.Store(2)
 	for i := range l.replicas {
 		var urls []string
@@ -154,27 +29,7 @@ func TestFailoverIsLinearizableAndWatchesHaveNoGap(t *testing.T) {
 	// To lose every connection at once is, to etcd and to clients, to be killed.
 	front := newLink(t, strings.TrimPrefix(l.replicas[1].URL, "https://"))
 	l.replicas[1] = clientOf(&harness.Server{URL: "https://" + front.address, CA: l.replicas[1].CA})
-	var from string
-	for _, key := range l.keys {
-		from = l.replicas[0].create(t, key).ResourceVersion
-	}
-
-	var clients, watchers sync.WaitGroup
-	watching, stopWatching := context.WithTimeout(t.Context(), 5*time.Minute)
-	defer stopWatching()
-	var seen [4][]string
-	for i := range seen {
-		watchers.Go(func() { seen[i] = l.observe(watching, from, i) })
-	}
-	working, stopWork := context.WithCancel(t.Context())
-	defer stopWork()
-	for range 8 {
-		clients.Go(func() {
-			for working.Err() == nil {
-				l.step(t.Context())
-			}
-		})
-	}
+	finish := l.start(t)
 
 	l.awaitProgress(t)
 	leader := slices.IndexFunc(members, func(m *member) bool { return m.Server.Leader() == m.Server.MemberID() })
@@ -188,21 +43,7 @@ func TestFailoverIsLinearizableAndWatchesHaveNoGap(t *testing.T) {
 		route.setDown(true)
 	}
 	l.awaitProgress(t)
-	stopWork()
-	clients.Wait()
-	end := l.replicas[0].create(t, "end").ResourceVersion
-	watchers.Wait()
-
-	if verdict := porcupine.CheckOperationsTimeout(registers(), l.history, time.Minute); verdict != porcupine.Ok {
-		t.Errorf("the history of %d operations is not linearizable: %s", len(l.history), verdict)
-	}
-	want := revisionsBetween(t, members[(leader+1)%3], from, end)
-	for i, got := range seen {
-		if difference := cmp.Diff(want, got); difference != "" {
-			t.Errorf("watcher %d (-etcd +seen):\n%s", i, difference)
-		}
-	}
-	t.Logf("%d operations, %d events", len(l.history), len(want))
+	finish(func(from, end string) []string { return revisionsBetween(t, members[(leader+1)%3], from, end) })
 }
 
 // revisionsBetween returns etcd's own account of the changes to the registers.
@@ -217,13 +58,4 @@ func revisionsBetween(t *testing.T, m *member, after, last string) (revisions []
 	}
 	t.Fatal("etcd's watch ended early")
 	return nil
-}
-
-func TestModelRefusesAStaleRead(t *testing.T) {
-	if porcupine.CheckOperations(registers(), []porcupine.Operation{
-		{Call: 1, Input: call{key: "a", swapTo: "new"}, Output: outcome{swapped: true}, Return: 2},
-		{Call: 3, Input: call{key: "a"}, Output: outcome{value: ""}, Return: 4},
-	}) {
-		t.Error("the model accepts a read that misses a finished write")
-	}
 }

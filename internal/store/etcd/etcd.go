@@ -68,6 +68,8 @@ type Remote struct {
 
 	// unreadable holds, by key, the values that Format refused. It is the follower's own.
 	unreadable map[string]unreadableValue
+	// importing says that the mark of an unfinished import is this remote's own.
+	importing bool
 
 	// lastFailure is why the last call failed, or nil if it did not.
 	lastFailure atomic.Pointer[error]
@@ -123,7 +125,7 @@ func (r *Remote) disconnect() error {
 func (r *Remote) Commit(write store.Write) (int64, error) {
 	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 	defer cancel()
-	key, sent := r.config.Prefix+write.Collection+"/"+write.Key, &sentWrite{Write: write}
+	key, sent := r.Key(write.Collection, write.Key), &sentWrite{Write: write}
 	operation, err := r.operation(ctx, key, sent)
 	if err != nil {
 		return 0, err

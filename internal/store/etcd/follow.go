@@ -30,6 +30,8 @@ func (r *Remote) Follow(replica store.Replica) error {
 	deadline := time.Now().Add(startPatience)
 	for err := r.load(); err != nil; err = r.load() {
 		switch {
+		case errors.Is(err, ErrUnfinished):
+			return err
 		case time.Now().Before(deadline) && r.running.Err() == nil:
 			time.Sleep(retryPause)
 		case errors.Is(err, store.ErrUnavailable): // the format's, which says what is away
@@ -66,11 +68,23 @@ func (r *Remote) checkVersion() error {
 	return nil
 }
 
-// load replaces the replica's content with etcd's, read in pages from one revision.
+// load replaces the replica's content with etcd's.
 func (r *Remote) load() error {
 	var content []store.Update
-	var revision int64
 	r.unreadable = map[string]unreadableValue{}
+	revision, err := r.scan(func(kv *mvccpb.KeyValue, _ int) (err error) {
+		content, err = r.appendUpdate(content, kv, false)
+		return err
+	})
+	if err == nil {
+		r.replica.Replace(content, revision)
+	}
+	return err
+}
+
+// scan visits every key under the prefix, read in pages from one revision, which it returns.
+func (r *Remote) scan(visit func(kv *mvccpb.KeyValue, total int) error) (revision int64, err error) {
+	var total int
 	for from, limit, more := r.config.Prefix, int64(smallPageSize), true; more; {
 		ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 		page, err := r.client.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(r.config.Prefix)),
@@ -79,21 +93,23 @@ func (r *Remote) load() error {
 			limit = smallPageSize
 			continue
 		} else if err != nil {
-			return err
+			return 0, err
 		}
 		if revision == 0 {
-			revision, limit = page.Header.Revision, pageSize
+			revision, total, limit = page.Header.Revision, int(page.Count), pageSize
 		}
 		for _, kv := range page.Kvs {
-			if content, err = r.appendUpdate(content, kv, false); err != nil {
-				return err
+			if !r.importing && string(kv.Key) == r.config.Prefix+unfinishedKey {
+				return 0, ErrUnfinished
+			}
+			if err := visit(kv, total); err != nil {
+				return 0, err
 			}
 			from = string(kv.Key) + "\x00"
 		}
 		more = page.More
 	}
-	r.replica.Replace(content, revision)
-	return nil
+	return revision, nil
 }
 
 func (r *Remote) follow() {

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/store"
+)
+
+func restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Make a data directory from a backup",
+		Long: "Restore writes a backup's objects and keys to a data directory on which no server runs, and verifies them.\n" +
+			"The revision jumps far ahead, so that every client of the former server lists again.\n" +
+			"FILE may be - for standard input.",
+		Example: "  keelson restore cluster.backup --data-dir=/var/lib/keelson\n" +
+			"  keelson restore cluster.backup --dry-run\n" +
+			"  gpg --decrypt cluster.backup.gpg | keelson restore - --overwrite",
+		Args: oneFile,
+	}
+	var target backup.Target
+	cmd.Flags().StringVar(&target.Dir, "data-dir", defaultDataDir(), "The data directory to fill. It is made if it is missing.")
+	cmd.Flags().BoolVar(&target.Overwrite, "overwrite", false, "Move the directory's own database and keys aside, into a folder within it.")
+	dryRun := cmd.Flags().Bool("dry-run", false, "Only check that the backup is whole.")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name, in := "standard input", cmd.InOrStdin()
+		if args[0] != "-" {
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			name, in = args[0], file
+		}
+		progress, report := newMeter(cmd.ErrOrStderr()), cmd.OutOrStdout()
+		defer progress.end()
+		if target.Progress = progress.show; !*dryRun {
+			return restore(cmd, name, in, target)
+		}
+		manifest, err := checkBackup(in, "verifying", progress.show)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		fmt.Fprintf(report, "The backup is whole: %d objects as of %s, and %d files of pki.\n",
+			manifest.Objects, manifest.Taken.Format(time.RFC3339), len(manifest.PKI))
+		reportKeys(report, manifest.Encrypted)
+		return nil
+	}
+	return cmd
+}
+
+func restore(cmd *cobra.Command, name string, in io.Reader, target backup.Target) error {
+	if target.Dir == "" {
+		return errors.New("there is no directory to restore to: set --data-dir")
+	}
+	reader, err := backup.NewReader(in)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	revision := backup.Ahead(reader.Revision, time.Now())
+	aside, err := target.Fill(cmd.Context(), reader.Manifest, func(yield func(store.Record, error) bool) {
+		for record, err := range reader.Records() {
+			if err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+			if !yield(record, err) {
+				return
+			}
+		}
+	}, revision)
+	if err != nil {
+		return err
+	}
+	report := cmd.OutOrStdout()
+	fmt.Fprintf(report, "Restored %d objects as of %s to %s, at revision %d.\n", reader.Objects, reader.Taken.Format(time.RFC3339), target.Dir, revision)
+	reportKeys(report, reader.Encrypted)
+	if keys, _ := backup.ReadPKI(target.Dir); len(keys) == 0 {
+		fmt.Fprintln(report, "The backup has no pki. Unless flags give the server its former keys, earlier kubeconfigs and tokens will not work.")
+	}
+	reportAside(report, aside)
+	return nil
+}
+
+func reportAside(out io.Writer, aside string) {
+	if aside != "" {
+		fmt.Fprintf(out, "What was there is now in %s: delete it once you are content.\n", aside)
+	}
+}

@@ -1,0 +1,99 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/controllers"
+	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/store"
+)
+
+func (s *Server) serveBackup(w http.ResponseWriter, r *request.Request) error {
+	if r.Method != http.MethodGet {
+		return apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false)
+	}
+	withPKI := r.Flag("pki") && s.config.DataDir != ""
+	if err := s.authorizeBackup(r, withPKI); err != nil {
+		return err
+	}
+	if err := s.store.Barrier(r.Context()); err != nil {
+		return err
+	}
+	taken, err := backup.Of(s.contents(), s.keyring, s.config.Now())
+	if err == nil && withPKI {
+		taken.PKI, err = backup.ReadPKI(s.config.DataDir)
+	}
+	if err != nil {
+		return apierrors.NewInternalError(fmt.Errorf("no whole backup can be taken: %w", err))
+	}
+	s.log.Info("sending a backup", "user", r.User.GetName(), "revision", taken.Revision, "objects", taken.Objects, "pki", len(taken.PKI) > 0)
+
+	// It may take any time, but a client that stops reading must not keep the old objects in memory.
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	out := pacedWriter{w, time.AfterFunc(s.config.RequestTimeout, cancel), s.config.RequestTimeout}
+	defer out.stalled.Stop()
+	defer request.Interrupt(ctx, http.NewResponseController(w).SetWriteDeadline, 0)()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if taken.Write(out) != nil {
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+// authorizeBackup asks for the rights to all that a backup gives away. Roles that allow every URL are
+// common, and harmless on kube-apiserver, so the right to the route is not enough.
+func (s *Server) authorizeBackup(r *request.Request, withPKI bool) error {
+	needs := []authorizer.AttributesRecord{{Verb: "list", APIGroup: "*", Resource: "*"}, {Verb: "list", Resource: "secrets"}}
+	if withPKI {
+		// Whoever has the authority's key can be anyone.
+		needs = append(needs, authorizer.AttributesRecord{Verb: "*", APIGroup: "*", Resource: "*"})
+	}
+	for _, need := range needs {
+		need.User, need.ResourceRequest = r.User, true
+		if err := authz.Require(r.Context(), s.authorizer, need); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) contents() backup.Contents {
+	records, revision := s.store.Contents()
+	now, lives := s.config.Now(), map[string]time.Duration{}
+	for _, row := range s.rows {
+		lives[row.Storage.Collection] = max(lives[row.Storage.Collection], row.Storage.TTL)
+	}
+	records = slices.DeleteFunc(records, func(r store.Record) bool { return r.Collection == controllers.PeersCollection })
+	for i, record := range records {
+		// A replica does not know how long etcd's leases have left.
+		if entry, life := record.Entry, lives[record.Collection]; life > 0 && entry.Expires == 0 {
+			header := entry.Header
+			header.Expires = now.Add(life).UnixNano()
+			records[i].Entry = &store.Entry{Key: entry.Key, Revision: entry.Revision, Data: entry.Data, Header: header}
+		}
+	}
+	return backup.Contents{Records: records, Revision: revision, Unused: backup.Ahead(revision, now)}
+}
+
+// A pacedWriter puts off a timer with each write.
+type pacedWriter struct {
+	w        http.ResponseWriter
+	stalled  *time.Timer
+	patience time.Duration
+}
+
+func (p pacedWriter) Write(data []byte) (int, error) {
+	p.stalled.Reset(p.patience)
+	return p.w.Write(data)
+}
