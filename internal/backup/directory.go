@@ -105,6 +105,9 @@ func (t Target) Fill(ctx context.Context, manifest Manifest, records Records, re
 	if err := writePKI(draft, manifest.PKI); err != nil {
 		return "", err
 	}
+	if err := handOver(draft, t.Dir); err != nil {
+		return "", err
+	}
 	return t.install(draft, manifest.PKI)
 }
 
