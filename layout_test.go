@@ -45,6 +45,7 @@ var layers = []string{
 	"registry backup",
 	"store encryption",
 	"codec apilevel check pki configfile",
+	"quickjson ownership sample",
 }
 
 func layerOf(t *testing.T, path string) int {

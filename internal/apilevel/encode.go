@@ -1,25 +1,64 @@
 package apilevel
 
 import (
-	"encoding/json"
+	"slices"
+	"sync"
 
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/keelson/keelson/internal/quickjson"
 )
 
-// MarshalJSON encodes obj with the JSON tags that its fields have at the API level.
-// One has changed since: a ResourceSlice without devices says so with a null.
+var (
+	quick   = quickjson.Codec{Unknown: IsNewer}
+	scratch = sync.Pool{New: func() any { return new([]byte) }}
+)
+
+// DecodeFlawless reads JSON into the zero value that into points to, if a strict reader
+// at the API level would find nothing wrong with it. Otherwise it leaves the value zero.
+func DecodeFlawless(data []byte, into any) bool { return quick.Decode(data, into) }
+
+// MarshalJSON encodes obj with the JSON tags that its fields have at the API level. The result has no spare capacity.
 func MarshalJSON(obj runtime.Object) ([]byte, error) {
-	slice, ok := obj.(*resourcev1.ResourceSlice)
-	if !ok || len(slice.Spec.Devices) > 0 {
-		return json.Marshal(obj)
+	return encodeAs(obj, slices.Clone[[]byte])
+}
+
+// JSONText is MarshalJSON for those who want a string.
+func JSONText(obj runtime.Object) (string, error) {
+	return encodeAs(obj, func(data []byte) string { return string(data) })
+}
+
+func encodeAs[T []byte | string](obj runtime.Object, keep func([]byte) T) (T, error) {
+	const worthReusing = 256 << 10
+	buffer := scratch.Get().(*[]byte)
+	data, err := quick.Append((*buffer)[:0], atLevel(obj))
+	kept := keep(data)
+	if cap(data) <= worthReusing {
+		*buffer = data
+		scratch.Put(buffer)
 	}
-	type spec struct {
-		resourcev1.ResourceSliceSpec
-		Devices []resourcev1.Device `json:"devices"`
+	return kept, err
+}
+
+// atLevel returns what to encode for obj. One tag has changed since the API level: a ResourceSlice without devices says so.
+func atLevel(obj runtime.Object) any {
+	switch obj := obj.(type) {
+	case *unstructured.Unstructured:
+		return obj.Object
+	case *resourcev1.ResourceSlice:
+		if len(obj.Spec.Devices) > 0 {
+			return obj
+		}
+		type spec struct {
+			resourcev1.ResourceSliceSpec
+			Devices []resourcev1.Device `json:"devices"`
+		}
+		return struct {
+			*resourcev1.ResourceSlice
+			Spec spec `json:"spec"`
+		}{obj, spec{obj.Spec, obj.Spec.Devices}}
 	}
-	return json.Marshal(struct {
-		*resourcev1.ResourceSlice
-		Spec spec `json:"spec"`
-	}{slice, spec{ResourceSliceSpec: slice.Spec}})
+	return obj
 }

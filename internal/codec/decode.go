@@ -87,9 +87,8 @@ func decodeJSON(body []byte, into runtime.Object) (Decoded, error) {
 	var objections []error
 	var err error
 	if generic, ok := into.(*unstructured.Unstructured); ok {
-		generic.Object = map[string]any{}
-		objections, err = strictjson.UnmarshalStrict(body, &generic.Object)
-	} else {
+		generic.Object, objections, err = DecodeGeneric(body)
+	} else if !apilevel.DecodeFlawless(body, into) {
 		objections, err = strictjson.UnmarshalStrict(apilevel.HideNewer(body, reflect.TypeOf(into).Elem()), into)
 	}
 	decoded := Decoded{Kind: into.GetObjectKind().GroupVersionKind(), Recognized: true, Objections: Unhide(objections)}
@@ -102,6 +101,15 @@ func decodeJSON(body []byte, into runtime.Object) (Decoded, error) {
 		decoded.Kind = *kind
 	}
 	return decoded, err
+}
+
+// DecodeGeneric reads a JSON object that has no Go type, and says which keys are repeated.
+func DecodeGeneric(body []byte) (content map[string]any, objections []error, err error) {
+	if !apilevel.DecodeFlawless(body, &content) {
+		content = map[string]any{}
+		objections, err = strictjson.UnmarshalStrict(body, &content)
+	}
+	return content, objections, err
 }
 
 // Unhide restores the names of fields that apilevel.HideNewer renamed, in the errors about them.

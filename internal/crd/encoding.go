@@ -2,15 +2,15 @@ package crd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	strictjson "sigs.k8s.io/json"
 
+	"github.com/keelson/keelson/internal/apilevel"
+	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -33,17 +33,18 @@ func (r *resource) encode(ctx context.Context, obj registry.Object) ([]byte, err
 	if err := r.conform(stored[0]); err != nil {
 		return nil, err
 	}
-	return json.Marshal(stored[0].Object)
+	return apilevel.MarshalJSON(stored[0])
 }
 
 func (r *resource) decoder(served schema.GroupVersion) func(context.Context, [][]byte) ([]registry.Object, error) {
 	return func(ctx context.Context, stored [][]byte) ([]registry.Object, error) {
 		objects := make([]object, len(stored))
 		for i, data := range stored {
-			objects[i] = &unstructured.Unstructured{}
-			if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &objects[i].Object); err != nil {
+			content, _, err := codec.DecodeGeneric(data)
+			if err != nil {
 				return nil, err
 			}
+			objects[i] = &unstructured.Unstructured{Object: content}
 			if err := r.conform(objects[i]); err != nil {
 				return nil, err
 			}
@@ -87,12 +88,12 @@ func (r *resource) conform(obj object) error {
 // convertOne is a registry.Dynamic's Convert.
 func (r *resource) convertOne(ctx context.Context, obj registry.Object, to schema.GroupVersion) (registry.Object, error) {
 	// Field tracking passes objects that hold values which a deep copy refuses, so they go through JSON.
-	data, err := json.Marshal(obj.(object).Object)
+	data, err := apilevel.MarshalJSON(obj)
 	if err != nil {
 		return nil, err
 	}
 	copies := []object{{}}
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &copies[0].Object); err != nil {
+	if copies[0].Object, _, err = codec.DecodeGeneric(data); err != nil {
 		return nil, err
 	}
 	err = r.convert(ctx, copies, to)

@@ -4,20 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/mergepatch"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
@@ -53,7 +46,7 @@ func (g *Registry) Patch(req *Request, patchType types.PatchType, patch []byte, 
 			case types.ApplyYAMLPatchType:
 				obj, err = g.apply(req, old, patch, force)
 			case types.StrategicMergePatchType:
-				obj, err = patchStrategically(req, old, patch)
+				obj, err = g.patchStrategically(req, old, patch)
 			case types.JSONPatchType:
 				obj, err = g.patchText(req, old, patch, applyOperations)
 			default:
@@ -123,7 +116,7 @@ func applyOperations(document, patch []byte) ([]byte, []error, error) {
 }
 
 func applyMerge(document, patch []byte) ([]byte, []error, error) {
-	objections, err := strictjson.UnmarshalStrict(patch, &map[string]any{})
+	_, objections, err := codec.DecodeGeneric(patch)
 	if err != nil {
 		return nil, nil, badRequest("error decoding patch: %v", err)
 	}
@@ -132,99 +125,6 @@ func applyMerge(document, patch []byte) ([]byte, []error, error) {
 		err = apierrors.NewBadRequest(err.Error())
 	}
 	return patched, objections, err
-}
-
-func patchStrategically(req *Request, old Object, patch []byte) (Object, error) {
-	r := req.Resource
-	document, err := runtime.DefaultUnstructuredConverter.ToUnstructured(old)
-	if err != nil {
-		return nil, err
-	}
-	changes := map[string]any{}
-	objections, err := strictjson.UnmarshalStrict(apilevel.HideNewer(patch, r.Type), &changes)
-	if err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
-	}
-	patched, err := strategicpatch.StrategicMergeMapPatch(document, changes, old)
-	if err != nil {
-		return nil, strategicError(err)
-	}
-	obj := r.empty()
-	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(patched, obj, true)
-	if unknown, ok := runtime.AsStrictDecodingError(err); ok {
-		objections, err = append(objections, unknown.Errors()...), nil
-	}
-	if err == nil {
-		err = req.judge(codec.Unhide(objections))
-	}
-	if err != nil {
-		return nil, invalidPatch(apilevel.Unhide(fmt.Sprintf("%+v", changes)), err)
-	}
-	obj.GetObjectKind().SetGroupVersionKind(r.Body)
-	r.Default(obj)
-	return obj, nil
-}
-
-func strategicError(err error) error {
-	is := func(targets ...error) bool {
-		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
-	}
-	switch {
-	case is(mergepatch.ErrBadJSONDoc, mergepatch.ErrBadPatchFormatForPrimitiveList, mergepatch.ErrBadPatchFormatForRetainKeys,
-		mergepatch.ErrBadPatchFormatForSetElementOrderList, mergepatch.ErrUnsupportedStrategicMergePatchFormat):
-		return apierrors.NewBadRequest(err.Error())
-	case is(mergepatch.ErrNoListOfLists, mergepatch.ErrPatchContentNotMatchRetainKeys):
-		return unprocessable(err)
-	}
-	return err
-}
-
-// apply merges a manager's whole intent into old, which is nil if there is no object yet.
-func (g *Registry) apply(req *Request, old Object, patch []byte, force bool) (Object, error) {
-	intent, duplicates, err := decodeIntent(patch)
-	if err != nil {
-		return nil, badRequest("error decoding YAML: %v", err)
-	}
-	tracker, err := g.fieldManager(req.Resource)
-	if err != nil {
-		return nil, err
-	}
-	live := old
-	if live == nil {
-		live = req.Resource.New()
-	}
-	began := time.Now()
-	applied, err := tracker.Apply(live, intent, req.FieldManager, force)
-	if err != nil {
-		return nil, err
-	}
-	if duplicates != nil && req.judge([]error{duplicates}) != nil {
-		return nil, badRequest("error strict decoding YAML: error converting YAML to JSON: %v", duplicates)
-	}
-	obj := applied.(Object)
-	g.restamp(req, obj, metav1.ManagedFieldsOperationApply, began)
-	if uid := obj.GetUID(); old == nil && uid != "" {
-		return nil, req.conflict(fmt.Errorf(
-			"uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
-	}
-	return obj, nil
-}
-
-func decodeIntent(patch []byte) (intent *unstructured.Unstructured, duplicates, err error) {
-	intent = &unstructured.Unstructured{}
-	// Most clients send JSON, which needs no YAML parser.
-	if objections, err := strictjson.UnmarshalStrict(patch, &intent.Object); err == nil && len(objections) == 0 && intent.Object != nil {
-		return intent, nil, nil
-	}
-	converted, duplicates, err := codec.YAMLToJSON(patch)
-	if err != nil {
-		return nil, nil, fmt.Errorf("error converting YAML to JSON: %w", err)
-	}
-	intent.Object = map[string]any{}
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(converted, &intent.Object); err != nil {
-		return nil, nil, fmt.Errorf("error unmarshaling JSON: while decoding JSON: %w", err)
-	}
-	return intent, duplicates, nil
 }
 
 func invalidPatch(shown string, cause error) error {

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 )
 
 // An Object is an API object with metadata: a pointer to a struct, or an Unstructured.
@@ -81,7 +80,7 @@ type Resource struct {
 	onlyAliases bool
 	// versions converts to and from the other versions of the kind, if it has any.
 	versions map[schema.GroupVersion]*conversion
-	tracker  atomic.Pointer[managedfields.FieldManager]
+	tracker  atomic.Pointer[tracker]
 }
 
 // Storage says where and how a resource's objects are kept.

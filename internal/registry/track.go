@@ -13,10 +13,19 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/keelson/keelson/internal/ownership"
 )
 
-// fieldManager returns the row's field tracker, which is built on first use.
-func (g *Registry) fieldManager(r *Resource) (*managedfields.FieldManager, error) {
+// A tracker keeps the managedFields of one row.
+type tracker struct {
+	stock *managedfields.FieldManager
+	// quick takes the usual write. It is nil if equal objects of the kind may have different JSON.
+	quick *ownership.Tracker
+}
+
+// trackerOf returns the row's tracker, which is built on first use.
+func (g *Registry) trackerOf(r *Resource) (*tracker, error) {
 	if built := r.tracker.Load(); built != nil {
 		return built, nil
 	}
@@ -47,11 +56,16 @@ func (g *Registry) fieldManager(r *Resource) (*managedfields.FieldManager, error
 	if r.Unstructured() {
 		build = managedfields.NewDefaultCRDFieldManager
 	}
-	built, err := build(types, scheme, scheme, scheme, r.Body, r.Body.GroupVersion(), r.Subresource, untracked)
-	if err == nil {
-		r.tracker.Store(built)
+	stock, err := build(types, scheme, scheme, scheme, r.Body, r.Body.GroupVersion(), r.Subresource, untracked)
+	if err != nil {
+		return nil, err
 	}
-	return built, err
+	built := &tracker{stock: stock}
+	if empty, err := types.ObjectToTyped(r.New()); err == nil && !holdsRawJSON(r.Type) {
+		built.quick = ownership.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.rules.Untracked)
+	}
+	r.tracker.Store(built)
+	return built, nil
 }
 
 func fieldPath(names []string) fieldpath.Path {
@@ -64,15 +78,18 @@ func fieldPath(names []string) fieldpath.Path {
 
 // track records in obj's managedFields that the request owns what differs from old, which may be nil.
 func (g *Registry) track(req *Request, obj, old Object) (Object, error) {
-	tracker, err := g.fieldManager(req.Resource)
+	tracker, err := g.trackerOf(req.Resource)
 	if err != nil {
 		return nil, err
 	}
 	if old == nil {
 		old = req.Resource.New()
 	}
+	if tracker.quick != nil && g.trackQuickly(req, tracker.quick, obj, old) {
+		return obj, nil
+	}
 	began := time.Now()
-	tracked, err := req.trackWith(tracker, obj, old)
+	tracked, err := req.trackWith(tracker.stock, obj, old)
 	if err != nil {
 		// An object that does not fit its schema is still written, and loses its owners.
 		obj.SetManagedFields(nil)

@@ -187,13 +187,13 @@ func (r *Resource) validateUpdate(req *Request, obj, old Object) field.ErrorList
 // forgetIdleTouch restores the times in managedFields if nothing else has changed,
 // as when all that a request altered has been reset or defaulted back.
 func forgetIdleTouch(req *Request, obj, old Object, current *store.Entry) {
-	touched := obj.GetManagedFields()
-	if !onlyTimesDiffer(touched, old.GetManagedFields()) {
+	touched, before := ownersOf(obj), ownersOf(old)
+	if !onlyTimesDiffer(touched, before) {
 		return
 	}
-	obj.SetManagedFields(old.GetManagedFields())
+	setOwners(obj, before)
 	if data, err := encode(req, obj); err != nil || !bytes.Equal(data, current.Data) {
-		obj.SetManagedFields(touched)
+		setOwners(obj, touched)
 	}
 }
 

@@ -1,0 +1,65 @@
+package registry
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/keelson/keelson/internal/codec"
+)
+
+// apply merges a manager's whole intent into old, which is nil if there is no object yet.
+func (g *Registry) apply(req *Request, old Object, patch []byte, force bool) (Object, error) {
+	intent, duplicates, err := decodeIntent(patch)
+	if err != nil {
+		return nil, badRequest("error decoding YAML: %v", err)
+	}
+	tracker, err := g.trackerOf(req.Resource)
+	if err != nil {
+		return nil, err
+	}
+	live := old
+	if live == nil {
+		live = req.Resource.New()
+	}
+	var obj Object
+	if tracker.quick != nil {
+		obj = g.applyQuickly(req, tracker.quick, live, intent, force)
+	}
+	if obj == nil {
+		began := time.Now()
+		applied, err := tracker.stock.Apply(live, intent, req.FieldManager, force)
+		if err != nil {
+			return nil, err
+		}
+		obj = applied.(Object)
+		g.restamp(req, obj, metav1.ManagedFieldsOperationApply, began)
+	}
+	if duplicates != nil && req.judge([]error{duplicates}) != nil {
+		return nil, badRequest("error strict decoding YAML: error converting YAML to JSON: %v", duplicates)
+	}
+	if uid := obj.GetUID(); old == nil && uid != "" {
+		return nil, req.conflict(fmt.Errorf(
+			"uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
+	}
+	return obj, nil
+}
+
+func decodeIntent(patch []byte) (intent *unstructured.Unstructured, duplicates, err error) {
+	// Most clients send JSON, which needs no YAML parser.
+	if content, objections, err := codec.DecodeGeneric(patch); err == nil && len(objections) == 0 && content != nil {
+		return &unstructured.Unstructured{Object: content}, nil, nil
+	}
+	converted, duplicates, err := codec.YAMLToJSON(patch)
+	if err != nil {
+		return nil, nil, fmt.Errorf("error converting YAML to JSON: %w", err)
+	}
+	intent = &unstructured.Unstructured{Object: map[string]any{}}
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(converted, &intent.Object); err != nil {
+		return nil, nil, fmt.Errorf("error unmarshaling JSON: while decoding JSON: %w", err)
+	}
+	return intent, duplicates, nil
+}

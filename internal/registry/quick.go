@@ -1,0 +1,143 @@
+package registry
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/keelson/keelson/internal/apilevel"
+	"github.com/keelson/keelson/internal/ownership"
+)
+
+// trackQuickly is track for the usual write. If it reports false, it has changed nothing.
+func (g *Registry) trackQuickly(req *Request, quick *ownership.Tracker, obj, old Object) bool {
+	write := ownership.Write{Manager: req.manager(), Now: g.now()}
+	if req.Resource.Subresource == "" {
+		write.Entries = ownersOf(obj)
+	}
+	if write.Entries == nil {
+		write.Entries = ownersOf(old)
+	}
+	// An empty list asks for a reset, and an object that has lost its owners gets no new ones.
+	if len(write.Entries) == 0 && (write.Entries != nil || old.GetUID() != "") {
+		return false
+	}
+	var errLive, errGiven error
+	write.Live, errLive = textWithoutOwners(old)
+	write.Given, errGiven = textWithoutOwners(obj)
+	if errLive != nil || errGiven != nil {
+		return false
+	}
+	entries, ok := quick.Update(write)
+	if ok {
+		setOwners(obj, entries)
+	}
+	return ok
+}
+
+// applyQuickly is the stock manager's Apply for the usual intent. It returns nil for any other.
+func (g *Registry) applyQuickly(req *Request, quick *ownership.Tracker, live Object, intent *unstructured.Unstructured, force bool) Object {
+	r := req.Resource
+	write := ownership.Write{Manager: req.FieldManager, Now: g.now(), Entries: ownersOf(live), Force: force}
+	metadata, _ := intent.Object["metadata"].(map[string]any)
+	_, namesOwners := metadata["managedFields"]
+	if intent.GroupVersionKind() != r.Body || namesOwners || hasWholeFloat(intent.Object) || len(write.Entries) == 0 && live.GetName() != "" {
+		return nil
+	}
+	var errLive, errGiven error
+	write.Live, errLive = textWithoutOwners(live)
+	write.Given, errGiven = apilevel.JSONText(intent)
+	if errLive != nil || errGiven != nil {
+		return nil
+	}
+	merged, entries, ok := quick.Apply(write)
+	if !ok {
+		return nil
+	}
+	var obj Object
+	if merged == "" {
+		obj = live.DeepCopyObject().(Object)
+	} else if obj = r.decodeFlawless(merged); obj != nil {
+		r.Default(obj)
+	}
+	// The stock manager keeps kubectl's record of a client-side apply current.
+	if obj == nil || req.FieldManager == "kubectl" && obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
+		return nil
+	}
+	setOwners(obj, entries)
+	return obj
+}
+
+func (r *Resource) decodeFlawless(text string) Object {
+	obj := r.empty()
+	var into any = obj
+	if generic, ok := obj.(*unstructured.Unstructured); ok {
+		into = &generic.Object
+	}
+	if !apilevel.DecodeFlawless([]byte(text), into) {
+		return nil
+	}
+	return obj
+}
+
+// hasWholeFloat reports whether a value has a number such as 1.0, which would come back from JSON as an integer.
+func hasWholeFloat(value any) bool {
+	switch v := value.(type) {
+	case float64:
+		return v == math.Trunc(v)
+	case []any:
+		return slices.ContainsFunc(v, hasWholeFloat)
+	case map[string]any:
+		for member := range maps.Values(v) {
+			if hasWholeFloat(member) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var rawJSONHolders sync.Map // of reflect.Type to bool
+
+// holdsRawJSON reports whether a type has a part that may keep JSON as a client spelt it, such as a RawExtension.
+func holdsRawJSON(t reflect.Type) bool {
+	if known, found := rawJSONHolders.Load(t); found {
+		return known.(bool)
+	}
+	seen := map[reflect.Type]bool{
+		reflect.TypeFor[unstructured.Unstructured](): true, reflect.TypeFor[metav1.FieldsV1](): true,
+		reflect.TypeFor[metav1.Time](): true, reflect.TypeFor[metav1.MicroTime](): true, reflect.TypeFor[metav1.Duration](): true,
+		reflect.TypeFor[resource.Quantity](): true, reflect.TypeFor[intstr.IntOrString](): true,
+	}
+	var holds func(t reflect.Type) bool
+	holds = func(t reflect.Type) bool {
+		if seen[t] {
+			return false
+		}
+		switch seen[t] = true; {
+		case t.Kind() == reflect.Interface, reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
+			return true
+		case t.Kind() == reflect.Pointer, t.Kind() == reflect.Slice, t.Kind() == reflect.Array, t.Kind() == reflect.Map:
+			return holds(t.Elem())
+		case t.Kind() == reflect.Struct:
+			for i := range t.NumField() {
+				if holds(t.Field(i).Type) {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	found := holds(t)
+	rawJSONHolders.Store(t, found)
+	return found
+}

@@ -1,0 +1,119 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/mergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/keelson/keelson/internal/apilevel"
+	"github.com/keelson/keelson/internal/codec"
+)
+
+func (g *Registry) patchStrategically(req *Request, old Object, patch []byte) (obj Object, err error) {
+	r := req.Resource
+	if tracker, _ := g.trackerOf(r); tracker != nil && tracker.quick != nil {
+		obj = patchSections(r, old, patch)
+	}
+	if obj == nil {
+		if obj, err = patchWhole(req, old, patch); err != nil {
+			return nil, err
+		}
+	}
+	obj.GetObjectKind().SetGroupVersionKind(r.Body)
+	r.Default(obj)
+	return obj, nil
+}
+
+// patchSections merges only the top-level fields that the patch names, and copies the others' JSON.
+// It returns nil if anything is amiss, for patchWhole to explain.
+func patchSections(r *Resource, old Object, patch []byte) Object {
+	var changes map[string]any
+	if !apilevel.DecodeFlawless(patch, &changes) {
+		return nil
+	}
+	for name, change := range changes {
+		// The result has old's managedFields, whether or not the library would have kept them.
+		if section, _ := change.(map[string]any); strings.HasPrefix(name, "$") || name == "metadata" && !keepsOwners(section) {
+			return nil
+		}
+	}
+	text, err := textWithoutOwners(old)
+	if err != nil {
+		return nil
+	}
+	touched, untouched := codec.SplitJSON([]byte(text), func(name string) bool { _, named := changes[name]; return named })
+	var sections map[string]any
+	if !apilevel.DecodeFlawless(touched, &sections) {
+		return nil
+	}
+	if sections, err = strategicpatch.StrategicMergeMapPatch(sections, changes, old); err != nil {
+		return nil
+	}
+	touched, err = apilevel.MarshalJSON(&unstructured.Unstructured{Object: sections})
+	obj := r.empty()
+	if err != nil || hasWholeFloat(sections) || !apilevel.DecodeFlawless(codec.JoinJSON(touched, untouched), obj) {
+		return nil
+	}
+	obj.SetManagedFields(slices.Clone(old.GetManagedFields()))
+	return obj
+}
+
+func keepsOwners(metadata map[string]any) bool {
+	for name := range metadata {
+		if name == "managedFields" || name == "$patch" || name == "$retainKeys" || strings.HasSuffix(name, "/managedFields") {
+			return false
+		}
+	}
+	return metadata != nil
+}
+
+func patchWhole(req *Request, old Object, patch []byte) (Object, error) {
+	r := req.Resource
+	document, err := runtime.DefaultUnstructuredConverter.ToUnstructured(old)
+	if err != nil {
+		return nil, err
+	}
+	changes := map[string]any{}
+	objections, err := strictjson.UnmarshalStrict(apilevel.HideNewer(patch, r.Type), &changes)
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	patched, err := strategicpatch.StrategicMergeMapPatch(document, changes, old)
+	if err != nil {
+		return nil, strategicError(err)
+	}
+	obj := r.empty()
+	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(patched, obj, true)
+	if unknown, ok := runtime.AsStrictDecodingError(err); ok {
+		objections, err = append(objections, unknown.Errors()...), nil
+	}
+	if err == nil {
+		err = req.judge(codec.Unhide(objections))
+	}
+	if err != nil {
+		return nil, invalidPatch(apilevel.Unhide(fmt.Sprintf("%+v", changes)), err)
+	}
+	return obj, nil
+}
+
+func strategicError(err error) error {
+	is := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	switch {
+	case is(mergepatch.ErrBadJSONDoc, mergepatch.ErrBadPatchFormatForPrimitiveList, mergepatch.ErrBadPatchFormatForRetainKeys,
+		mergepatch.ErrBadPatchFormatForSetElementOrderList, mergepatch.ErrUnsupportedStrategicMergePatchFormat):
+		return apierrors.NewBadRequest(err.Error())
+	case is(mergepatch.ErrNoListOfLists, mergepatch.ErrPatchContentNotMatchRetainKeys):
+		return unprocessable(err)
+	}
+	return err
+}
