@@ -1,7 +1,8 @@
 package apilevel
 
 import (
-	"slices"
+	"bytes"
+	"reflect"
 	"sync"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -20,9 +21,23 @@ var (
 // at the API level would find nothing wrong with it. Otherwise it leaves the value zero.
 func DecodeFlawless(data []byte, into any) bool { return quick.Decode(data, into) }
 
-// MarshalJSON encodes obj with the JSON tags that its fields have at the API level. The result has no spare capacity.
+// MarshalJSON encodes obj with the JSON tags that its fields have at the API level.
 func MarshalJSON(obj runtime.Object) ([]byte, error) {
-	return encodeAs(obj, slices.Clone[[]byte])
+	return encodeAs(obj, bytes.Clone)
+}
+
+// ProtobufToJSON returns what MarshalJSON would for the t that a message holds, or nil if that must be decoded first.
+func ProtobufToJSON(message []byte, t reflect.Type) []byte {
+	if t == reflect.TypeFor[resourcev1.ResourceSlice]() {
+		return nil
+	}
+	buffer := scratch.Get().(*[]byte)
+	data, ok := quick.Transcode((*buffer)[:0], message, t)
+	defer recycle(buffer, data)
+	if !ok {
+		return nil
+	}
+	return bytes.Clone(data)
 }
 
 // JSONText is MarshalJSON for those who want a string.
@@ -31,15 +46,18 @@ func JSONText(obj runtime.Object) (string, error) {
 }
 
 func encodeAs[T []byte | string](obj runtime.Object, keep func([]byte) T) (T, error) {
-	const worthReusing = 256 << 10
 	buffer := scratch.Get().(*[]byte)
 	data, err := quick.Append((*buffer)[:0], atLevel(obj))
-	kept := keep(data)
+	defer recycle(buffer, data)
+	return keep(data), err
+}
+
+func recycle(buffer *[]byte, data []byte) {
+	const worthReusing = 256 << 10
 	if cap(data) <= worthReusing {
 		*buffer = data
 		scratch.Put(buffer)
 	}
-	return kept, err
 }
 
 // atLevel returns what to encode for obj. One tag has changed since the API level: a ResourceSlice without devices says so.

@@ -18,6 +18,6 @@ func (f Field) Conditions(conditions []metav1.Condition) {
 		at.Child("type").QualifiedName(condition.Type)
 		OneOf(at.Child("status"), condition.Status, metav1.ConditionFalse, metav1.ConditionTrue, metav1.ConditionUnknown)
 		condition.Type, condition.Status = "Checked", metav1.ConditionTrue
-		f.Add(metavalidation.ValidateCondition(condition, at.path)...)
+		f.Add(metavalidation.ValidateCondition(condition, at.Path())...)
 	}
 }

@@ -10,70 +10,119 @@
 package check
 
 import (
+	"sync"
+
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// A Field is one place in an object under validation.
+// A Field is one place in an object under validation. It is valid until its Run returns.
 type Field struct {
-	path *field.Path
-	errs *field.ErrorList
+	run *run
+	// at is an index of the run's steps. The root has none.
+	at int
 }
+
+// A run notes how each place was reached, so that a path is built only for an error.
+type run struct {
+	errs  field.ErrorList
+	steps []step
+}
+
+type step struct {
+	from int
+	// A child has a name, and the others an index or a key.
+	kind  byte
+	index int
+	name  string
+}
+
+const rootStep = -1
+
+var runs = sync.Pool{New: func() any { return new(run) }}
 
 // Run calls rules with the root of an object and returns what they found.
 func Run(rules func(root Field)) field.ErrorList {
-	var errs field.ErrorList
-	rules(Field{errs: &errs})
+	const worthReusing = 4096
+	r := runs.Get().(*run)
+	rules(Field{r, rootStep})
+	errs := r.errs
+	if r.errs, r.steps = nil, r.steps[:0]; cap(r.steps) <= worthReusing {
+		runs.Put(r)
+	}
 	return errs
+}
+
+func (f Field) then(next step) Field {
+	next.from = f.at
+	f.run.steps = append(f.run.steps, next)
+	return Field{f.run, len(f.run.steps) - 1}
 }
 
 // Child returns the field at the given names below f.
 func (f Field) Child(name string, more ...string) Field {
-	return Field{f.path.Child(name, more...), f.errs}
+	f = f.then(step{kind: '.', name: name})
+	for _, name := range more {
+		f = f.then(step{kind: '.', name: name})
+	}
+	return f
 }
 
 // Index returns an element of the list at f.
-func (f Field) Index(i int) Field { return Field{f.path.Index(i), f.errs} }
+func (f Field) Index(i int) Field { return f.then(step{kind: 'i', index: i}) }
 
 // Key returns an entry of the map at f.
-func (f Field) Key(key string) Field { return Field{f.path.Key(key), f.errs} }
+func (f Field) Key(key string) Field { return f.then(step{kind: 'k', name: key}) }
 
 // Root returns the root of the object that f is in.
-func (f Field) Root() Field { return Field{errs: f.errs} }
+func (f Field) Root() Field { return Field{f.run, rootStep} }
 
 // Path returns f's path, for library validators. Pass their result to Add.
-func (f Field) Path() *field.Path { return f.path }
+func (f Field) Path() *field.Path {
+	if f.at == rootStep {
+		return nil
+	}
+	last := f.run.steps[f.at]
+	switch from := (Field{f.run, last.from}).Path(); last.kind {
+	case 'i':
+		return from.Index(last.index)
+	case 'k':
+		return from.Key(last.name)
+	default:
+		return from.Child(last.name)
+	}
+}
 
 // Add records errors that already have their paths.
-func (f Field) Add(errs ...*field.Error) { *f.errs = append(*f.errs, errs...) }
+func (f Field) Add(errs ...*field.Error) { f.run.errs = append(f.run.errs, errs...) }
 
 // Count returns how many errors the whole object has so far.
-func (f Field) Count() int { return len(*f.errs) }
+func (f Field) Count() int { return len(f.run.errs) }
 
 // Required records that f is missing.
-func (f Field) Required(detail string) { f.Add(field.Required(f.path, detail)) }
+func (f Field) Required(detail string) { f.Add(field.Required(f.Path(), detail)) }
 
 // Invalid records that f has a bad value.
-func (f Field) Invalid(value any, detail string) { f.Add(field.Invalid(f.path, value, detail)) }
+func (f Field) Invalid(value any, detail string) { f.Add(field.Invalid(f.Path(), value, detail)) }
 
 // Forbidden records that f may not be set, or not be changed.
-func (f Field) Forbidden(detail string) { f.Add(field.Forbidden(f.path, detail)) }
+func (f Field) Forbidden(detail string) { f.Add(field.Forbidden(f.Path(), detail)) }
 
 // Duplicate records that f repeats a value that must be unique.
-func (f Field) Duplicate(value any) { f.Add(field.Duplicate(f.path, value)) }
+func (f Field) Duplicate(value any) { f.Add(field.Duplicate(f.Path(), value)) }
 
 // NotFound records that f refers to something that is absent.
-func (f Field) NotFound(value any) { f.Add(field.NotFound(f.path, value)) }
+func (f Field) NotFound(value any) { f.Add(field.NotFound(f.Path(), value)) }
 
 // NotSupported records that f has none of the supported values.
 func (f Field) NotSupported(value any, supported ...string) {
-	f.Add(field.NotSupported(f.path, value, supported))
+	f.Add(field.NotSupported(f.Path(), value, supported))
 }
 
 // TooLong records that f is longer than limit bytes.
-func (f Field) TooLong(limit int) { f.Add(field.TooLong(f.path, "", limit)) }
+func (f Field) TooLong(limit int) { f.Add(field.TooLong(f.Path(), "", limit)) }
 
 // TooMany records that f has more than limit items.
-func (f Field) TooMany(count, limit int) { f.Add(field.TooMany(f.path, count, limit)) }
+func (f Field) TooMany(count, limit int) { f.Add(field.TooMany(f.Path(), count, limit)) }
 
 // Problems records each complaint of a library validator and reports whether there was none.
 func (f Field) Problems(value any, complaints []string) bool {

@@ -16,6 +16,9 @@ type NameRule = apivalidation.ValidateNameFunc
 
 // SubdomainName is the rule for most kinds' names.
 func SubdomainName(name string, prefix bool) []string {
+	if isSubdomain(name) {
+		return nil
+	}
 	return apivalidation.NameIsDNSSubdomain(name, prefix)
 }
 
@@ -50,13 +53,14 @@ func (f Field) Meta(obj metav1.Object, scope Scope, rule NameRule) {
 
 // GenericMeta validates the metadata of the object at f by the rules that hold for every kind.
 func (f Field) GenericMeta(obj metav1.Object, scope Scope, rule NameRule) {
-	f.Add(ObjectMeta(obj, scope, rule, f.path.Child("metadata"))...)
+	meta := f.Child("metadata")
+	meta.addOfMeta(obj, apivalidation.ValidateObjectMetaAccessor(doubtful{obj}, bool(scope), rule, meta.Path()))
 }
 
 // MetaUpdate validates a change to the metadata of the object at f.
 func (f Field) MetaUpdate(obj, old metav1.Object) {
-	meta := f.path.Child("metadata")
-	f.Add(withOwnerErrors(apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, meta), obj, meta)...)
+	meta := f.Child("metadata")
+	meta.addOfMeta(obj, apivalidation.ValidateObjectMetaAccessorUpdate(doubtful{obj}, old, meta.Path()))
 }
 
 // StrictMetaUpdate is MetaUpdate with Meta's rule for finalizers.
@@ -75,25 +79,17 @@ func (f Field) StandardFinalizer(name string) {
 	}
 }
 
-// ObjectMeta validates the metadata at path.
-func ObjectMeta(obj metav1.Object, scope Scope, rule NameRule, path *field.Path) field.ErrorList {
-	return withOwnerErrors(apivalidation.ValidateObjectMetaAccessor(obj, bool(scope), rule, path), obj, path)
-}
-
-// withOwnerErrors replaces the library's errors about owner references,
-// whose types and paths have changed since the API level that we serve.
-func withOwnerErrors(errs field.ErrorList, obj metav1.Object, meta *field.Path) field.ErrorList {
-	if len(errs) == 0 {
-		return nil
+// addOfMeta adds the library's errors about the metadata at f. It replaces those about
+// owner references, whose types and paths have changed since the API level that we serve.
+func (f Field) addOfMeta(obj metav1.Object, errs field.ErrorList) {
+	owners := f.Child("ownerReferences")
+	aboutOwners := func(err *field.Error) bool { return strings.HasPrefix(err.Field, owners.Path().String()) }
+	if first := slices.IndexFunc(errs, aboutOwners); first >= 0 {
+		f.Add(errs[:first]...)
+		owners.ownerReferences(obj.GetOwnerReferences())
+		errs = slices.DeleteFunc(errs[first:], aboutOwners)
 	}
-	owners := meta.Child("ownerReferences")
-	aboutOwners := func(err *field.Error) bool { return strings.HasPrefix(err.Field, owners.String()) }
-	first := slices.IndexFunc(errs, aboutOwners)
-	if first < 0 {
-		return errs
-	}
-	ours := Run(func(root Field) { Field{owners, root.errs}.ownerReferences(obj.GetOwnerReferences()) })
-	return slices.Insert(slices.DeleteFunc(errs, aboutOwners), first, ours...)
+	f.Add(errs...)
 }
 
 func (f Field) ownerReferences(owners []metav1.OwnerReference) {

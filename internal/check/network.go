@@ -11,14 +11,14 @@ import (
 
 // LegacyIP requires an IP address in any form that older fields accept, such as with leading zeros.
 func (f Field) LegacyIP(value string) bool {
-	errs := validation.IsValidIPForLegacyField(f.path, value, false, nil)
+	errs := validation.IsValidIPForLegacyField(f.Path(), value, false, nil)
 	f.Add(errs...)
 	return len(errs) == 0
 }
 
 // LegacyCIDR requires a range in any form that older fields accept, such as with host bits set.
 func (f Field) LegacyCIDR(value string) bool {
-	errs := validation.IsValidCIDRForLegacyField(f.path, value, false, nil)
+	errs := validation.IsValidCIDRForLegacyField(f.Path(), value, false, nil)
 	f.Add(errs...)
 	return len(errs) == 0
 }

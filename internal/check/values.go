@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -27,21 +28,39 @@ func (f Field) Format(value string, rule func(string) []string) bool {
 }
 
 // DNSLabel requires an RFC 1123 label.
-func (f Field) DNSLabel(value string) bool { return f.Format(value, validation.IsDNS1123Label) }
+func (f Field) DNSLabel(value string) bool {
+	return isLabel(value) || f.Format(value, validation.IsDNS1123Label)
+}
 
 // DNSSubdomain requires an RFC 1123 subdomain.
 func (f Field) DNSSubdomain(value string) bool {
-	return f.Format(value, validation.IsDNS1123Subdomain)
+	return isSubdomain(value) || f.Format(value, validation.IsDNS1123Subdomain)
 }
 
 // QualifiedName requires a name such as a label's key.
-func (f Field) QualifiedName(value string) bool { return f.Format(value, validation.IsQualifiedName) }
+func (f Field) QualifiedName(value string) bool {
+	return isQualifiedName(value) || f.Format(value, validation.IsQualifiedName)
+}
 
 // LabelValue requires a string that a label may hold.
-func (f Field) LabelValue(value string) bool { return f.Format(value, validation.IsValidLabelValue) }
+func (f Field) LabelValue(value string) bool {
+	return isLabelValue(value) || f.Format(value, validation.IsValidLabelValue)
+}
+
+// PortName requires an IANA service name.
+func (f Field) PortName(value string) bool {
+	return isPortName(value) || f.Format(value, validation.IsValidPortName)
+}
+
+// ConfigKey requires a key of a ConfigMap or Secret.
+func (f Field) ConfigKey(value string) bool {
+	return isName(value) || f.Format(value, validation.IsConfigMapKey)
+}
 
 // Port requires a port number.
-func (f Field) Port(port int32) bool { return f.Problems(port, validation.IsValidPortNum(int(port))) }
+func (f Field) Port(port int32) bool {
+	return port > 0 && port < 1<<16 || f.Problems(port, validation.IsValidPortNum(int(port)))
+}
 
 // NonNegative requires zero or more.
 func (f Field) NonNegative(value int64) bool {
@@ -78,12 +97,23 @@ func (f Field) Immutable(value, old any) bool {
 
 // Labels requires valid label keys and values.
 func (f Field) Labels(labels map[string]string) {
-	f.Add(metavalidation.ValidateLabels(labels, f.path)...)
+	if !areLabels(labels) {
+		f.Add(metavalidation.ValidateLabels(labels, f.Path())...)
+	}
+}
+
+// Annotations requires valid annotation keys, and not too many bytes.
+func (f Field) Annotations(annotations map[string]string) {
+	if !areAnnotations(annotations) {
+		f.Add(apivalidation.ValidateAnnotations(annotations, f.Path())...)
+	}
 }
 
 // LabelSelector requires a valid selector, or none.
 func (f Field) LabelSelector(selector *metav1.LabelSelector) {
-	f.Add(metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, f.path)...)
+	if !IsPlainSelector(selector) {
+		f.Add(metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, f.Path())...)
+	}
 }
 
 // OneOf requires one of the supported values, which the error lists in the order given.
@@ -91,7 +121,7 @@ func OneOf[S ~string](f Field, value S, supported ...S) bool {
 	if slices.Contains(supported, value) {
 		return true
 	}
-	f.Add(field.NotSupported(f.path, value, supported))
+	f.Add(field.NotSupported(f.Path(), value, supported))
 	return false
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"strconv"
+	"unsafe"
 )
 
 // Decode reads a document into the zero value that into points to. It reports false, and leaves that zero,
@@ -12,7 +13,7 @@ import (
 func (c *Codec) Decode(data []byte, into any) bool {
 	v := reflect.ValueOf(into).Elem()
 	p, d := c.planFor(v.Type()), decoder{scanner{data: data}}
-	if p != nil && d.value(p, v, 0) && d.peek() == 0 && d.at == len(data) {
+	if p != nil && d.value(p, v.Addr().UnsafePointer(), 0) && d.peek() == 0 && d.at == len(data) {
 		return true
 	}
 	v.SetZero()
@@ -21,8 +22,8 @@ func (c *Codec) Decode(data []byte, into any) bool {
 
 type decoder struct{ scanner }
 
-// value reads into v, which is zero and addressable.
-func (d *decoder) value(p *plan, v reflect.Value, depth int) bool {
+// value reads into the zero value that v points to.
+func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 	next := d.peek()
 	if next == 'n' && p.form != asItSays {
 		return d.word("null")
@@ -32,87 +33,87 @@ func (d *decoder) value(p *plan, v reflect.Value, depth int) bool {
 	}
 	switch p.form {
 	case asString:
-		text, ok := d.text()
-		v.SetString(text)
-		return ok
+		*(*string)(v), ok = d.text()
 	case asBool:
-		v.SetBool(next == 't')
-		return d.word("true") || d.word("false")
-	case asInt:
-		n, ok := d.integer()
-		v.SetInt(n)
-		return ok && !v.OverflowInt(n)
+		*(*bool)(v), ok = next == 't', d.word("true") || d.word("false")
+	case asInt32:
+		n, isInteger := d.integer()
+		*(*int32)(v), ok = int32(n), isInteger && int64(int32(n)) == n
+	case asInt64:
+		*(*int64)(v), ok = d.integer()
 	case asFloat:
 		n, err := strconv.ParseFloat(string(d.number()), 64)
-		v.SetFloat(n)
-		return err == nil
+		*(*float64)(v), ok = n, err == nil
 	case asBase64:
 		raw, literal, _ := d.quoted()
 		data, err := base64.StdEncoding.AppendDecode([]byte{}, raw)
-		v.SetBytes(data)
-		return literal && err == nil
+		*(*[]byte)(v), ok = data, literal && err == nil
 	case asPointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		return d.value(p.elem, v.Elem(), depth)
+		*(*unsafe.Pointer)(v) = reflect.New(p.elem.typ).UnsafePointer()
+		ok = d.value(p.elem, *(*unsafe.Pointer)(v), depth)
 	case asSlice:
-		return d.slice(p, v, depth)
+		ok = d.slice(p, v, depth)
 	case asMap:
-		return d.typedMap(p, v, depth)
+		ok = d.typedMap(p, p.at(v), depth)
 	case asStringMap:
-		members, ok := decodeMap(d, d.text)
-		v.Set(reflect.ValueOf(members))
-		return ok
+		*(*map[string]string)(v), ok = decodeMap(d, d.text)
 	case asStruct:
-		return d.object(p, v, depth)
+		ok = d.object(p, v, depth)
 	case asItSays:
 		start := d.at
-		return d.skip(depth) && v.Addr().Interface().(json.Unmarshaler).UnmarshalJSON(d.data[start:d.at]) == nil
-	}
-	generic, ok := d.generic(depth)
-	if ok = ok && (p.form == asGeneric || next == '{'); ok {
-		v.Set(reflect.ValueOf(generic))
+		ok = d.skip(depth) && reflect.NewAt(p.typ, v).Interface().(json.Unmarshaler).UnmarshalJSON(d.data[start:d.at]) == nil
+	case asGeneric:
+		*(*any)(v), ok = d.generic(depth)
+	case asGenericMap:
+		*(*map[string]any)(v), ok = decodeMap(d, func() (any, bool) { return d.generic(depth) })
 	}
 	return ok
 }
 
-func (d *decoder) object(p *plan, v reflect.Value, depth int) bool {
-	var seen uint64
+func (d *decoder) object(p *plan, v unsafe.Pointer, depth int) bool {
+	seen := uint64(1) // the bit of no field
 	return d.each('{', '}', func() bool {
 		name, literal, _ := d.quoted()
-		i, known := p.byName[string(name)]
-		if !literal || !known || seen&(1<<i) != 0 {
+		if !literal || len(name) == 0 {
 			return false
 		}
-		seen |= 1 << i
-		return d.take(':') && d.value(p.fields[i].plan, p.fields[i].in(v), depth)
+		number := *p.slot(name)
+		if seen&(1<<number) != 0 {
+			return false
+		}
+		seen |= 1 << number
+		f := &p.fields[number-1]
+		return d.take(':') && d.value(f.plan, unsafe.Add(v, f.offset), depth)
 	})
 }
 
-func (d *decoder) slice(p *plan, v reflect.Value, depth int) bool {
-	n := 0
+func (d *decoder) slice(p *plan, v unsafe.Pointer, depth int) bool {
+	items, n := p.at(v), 0
 	ok := d.each('[', ']', func() bool {
-		v.Grow(1)
+		if n == items.Cap() {
+			items.Grow(max(2, n/2))
+		}
 		n++
-		v.SetLen(n)
-		return d.value(p.elem, v.Index(n-1), depth)
+		items.SetLen(n)
+		return d.value(p.elem, unsafe.Add(*(*unsafe.Pointer)(v), uintptr(n-1)*p.elem.size), depth)
 	})
 	if n == 0 {
-		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+		items.Set(reflect.MakeSlice(p.typ, 0, 0))
 	}
 	return ok
 }
 
 func (d *decoder) typedMap(p *plan, v reflect.Value, depth int) bool {
-	v.Set(reflect.MakeMap(v.Type()))
-	key, member := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+	v.Set(reflect.MakeMap(p.typ))
+	key, member := reflect.New(p.typ.Key()).Elem(), reflect.New(p.elem.typ)
 	return d.each('{', '}', func() bool {
 		name, ok := d.text()
-		if member.SetZero(); !ok || !d.take(':') || !d.value(p.elem, member, depth) {
+		if member.Elem().SetZero(); !ok || !d.take(':') || !d.value(p.elem, member.UnsafePointer(), depth) {
 			return false
 		}
 		before := v.Len()
 		key.SetString(name)
-		v.SetMapIndex(key, member)
+		v.SetMapIndex(key, member.Elem())
 		return v.Len() > before
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 )
 
 // Append appends what json.Marshal returns for a value, which is quick if that is a pointer or a generic map.
@@ -14,8 +15,8 @@ func (c *Codec) Append(out []byte, value any) ([]byte, error) {
 	e := encoder{out: out}
 	if generic, ok := value.(map[string]any); ok {
 		e.generic(generic)
-	} else if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer && c.planFor(v.Type()) != nil {
-		e.value(c.planFor(v.Type()), v)
+	} else if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer && !v.IsNil() && c.planFor(v.Type().Elem()) != nil {
+		e.value(c.planFor(v.Type().Elem()), v.UnsafePointer())
 	} else {
 		e.stuck = true
 	}
@@ -32,25 +33,29 @@ type encoder struct {
 	stuck bool
 }
 
-// value appends v, which is addressable unless it is a pointer.
-func (e *encoder) value(p *plan, v reflect.Value) {
+func (e *encoder) value(p *plan, v unsafe.Pointer) {
 	switch p.form {
 	case asString:
-		e.text(v.String())
+		e.text(*(*string)(v))
 	case asBool:
-		e.out = strconv.AppendBool(e.out, v.Bool())
-	case asInt:
-		e.out = strconv.AppendInt(e.out, v.Int(), 10)
+		e.out = strconv.AppendBool(e.out, *(*bool)(v))
+	case asInt32:
+		e.out = strconv.AppendInt(e.out, int64(*(*int32)(v)), 10)
+	case asInt64:
+		e.out = strconv.AppendInt(e.out, *(*int64)(v), 10)
 	case asFloat:
-		e.byLibrary(v.Float())
+		e.byLibrary(*(*float64)(v))
 	case asStruct:
 		e.object(p, v)
 	case asItSays:
-		e.asItSays(v.Addr().Interface().(json.Marshaler))
-	case asGeneric, asGenericMap:
-		e.generic(v.Interface())
+		e.asItSays(reflect.NewAt(p.typ, v).Interface().(json.Marshaler))
+	case asGeneric:
+		e.generic(*(*any)(v))
+	case asGenericMap:
+		e.generic(*(*map[string]any)(v))
 	default:
-		if v.IsNil() {
+		// Pointers, slices and maps all begin with a pointer, which is nil if they are.
+		if *(*unsafe.Pointer)(v) == nil {
 			e.out = append(e.out, "null"...)
 		} else {
 			e.reference(p, v)
@@ -58,24 +63,31 @@ func (e *encoder) value(p *plan, v reflect.Value) {
 	}
 }
 
-func (e *encoder) reference(p *plan, v reflect.Value) {
+func (e *encoder) reference(p *plan, v unsafe.Pointer) {
 	switch p.form {
 	case asPointer:
-		e.value(p.elem, v.Elem())
+		e.value(p.elem, *(*unsafe.Pointer)(v))
 	case asBase64:
-		e.out = append(base64.StdEncoding.AppendEncode(append(e.out, '"'), v.Bytes()), '"')
+		e.base64(*(*[]byte)(v))
 	case asSlice:
 		e.out = append(e.out, '[')
-		for i := range v.Len() {
-			e.value(p.elem, v.Index(i))
+		for i := range uintptr(lengthOf(v)) {
+			e.value(p.elem, unsafe.Add(*(*unsafe.Pointer)(v), i*p.elem.size))
 			e.out = append(e.out, ',')
 		}
 		e.end(']')
 	case asStringMap:
-		appendMap(e, v.Interface().(map[string]string), (*encoder).text)
+		appendMap(e, *(*map[string]string)(v), (*encoder).text)
 	case asMap:
-		e.typedMap(p, v)
+		e.typedMap(p, p.at(v))
 	}
+}
+
+// lengthOf returns the length of a slice of any type.
+func lengthOf(slice unsafe.Pointer) int { return len(*(*[]struct{})(slice)) }
+
+func (e *encoder) base64(data []byte) {
+	e.out = append(base64.StdEncoding.AppendEncode(append(e.out, '"'), data), '"')
 }
 
 // end closes an object or array, each of whose members is followed by a comma.
@@ -87,51 +99,61 @@ func (e *encoder) end(bracket byte) {
 	}
 }
 
-func (e *encoder) object(p *plan, v reflect.Value) {
+func (e *encoder) object(p *plan, v unsafe.Pointer) {
 	e.out = append(e.out, '{')
 	for i := range p.fields {
 		f := &p.fields[i]
-		if member := f.in(v); !f.omits(member) {
-			e.out = append(e.out, f.key...)
-			e.value(f.plan, member)
-			e.out = append(e.out, ',')
+		member := unsafe.Add(v, f.offset)
+		if f.omitEmpty && f.plan.isEmpty(member) || f.omitZero && f.isZero(f.plan.at(member)) {
+			continue
 		}
+		e.out = append(e.out, f.key...)
+		e.value(f.plan, member)
+		e.out = append(e.out, ',')
 	}
 	e.end('}')
 }
 
-func (f *field) omits(v reflect.Value) bool {
-	if f.omitEmpty {
-		var empty bool
-		switch v.Kind() {
-		case reflect.Pointer:
-			empty = v.IsNil()
-		case reflect.String, reflect.Slice, reflect.Map, reflect.Array:
-			empty = v.Len() == 0
-		case reflect.Struct:
-		default:
-			empty = v.IsZero()
-		}
-		if empty {
-			return true
-		}
+func (p *plan) isEmpty(v unsafe.Pointer) bool {
+	switch p.form {
+	case asPointer:
+		return *(*unsafe.Pointer)(v) == nil
+	case asString:
+		return *(*string)(v) == ""
+	case asSlice, asBase64:
+		return lengthOf(v) == 0
+	case asBool:
+		return !*(*bool)(v)
+	case asInt32:
+		return *(*int32)(v) == 0
+	case asStruct:
+		return false
 	}
-	if f.omitZero && f.saysIfZero {
+	switch value := p.at(v); value.Kind() {
+	case reflect.String, reflect.Slice, reflect.Map, reflect.Array:
+		return value.Len() == 0
+	default:
+		return value.Kind() != reflect.Struct && value.IsZero()
+	}
+}
+
+func (f *field) isZero(v reflect.Value) bool {
+	if f.saysIfZero {
 		return v.Addr().Interface().(zeroer).IsZero()
 	}
-	return f.omitZero && v.IsZero()
+	return v.IsZero()
 }
 
 func (e *encoder) typedMap(p *plan, v reflect.Value) {
 	keys := v.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
-	member := reflect.New(v.Type().Elem()).Elem()
+	member := reflect.New(p.elem.typ)
 	e.out = append(e.out, '{')
 	for _, key := range keys {
 		e.text(key.String())
 		e.out = append(e.out, ':')
-		member.Set(v.MapIndex(key))
-		e.value(p.elem, member)
+		member.Elem().Set(v.MapIndex(key))
+		e.value(p.elem, member.UnsafePointer())
 		e.out = append(e.out, ',')
 	}
 	e.end('}')
@@ -203,7 +225,7 @@ func (e *encoder) text(text string) {
 		escape := strings.IndexByte("\"\\\n\t\r", c)
 		if escape < 0 {
 			e.out = e.out[:start]
-			e.byLibrary(text)
+			e.byLibrary(strings.Clone(text))
 			return
 		}
 		e.out = append(append(e.out, text[done:i]...), '\\', `"\ntr`[escape])

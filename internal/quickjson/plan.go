@@ -4,6 +4,9 @@
 // that package whatever is unusual. Decoding gives the value of a strict
 // sigs.k8s.io/json, and gives up on any input about which that would have
 // something to say, so every error and warning is still the library's.
+//
+// Values are reached by unsafe pointer, since reflection would be half of the cost.
+// The one invariant is that a pointer passed with a plan points to a value of the plan's type.
 package quickjson
 
 import (
@@ -13,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 )
 
 // A Codec remembers how each Go type is laid out. The zero value is ready, and safe for concurrent use.
@@ -20,7 +24,8 @@ type Codec struct {
 	// Unknown, if set, names struct fields that a document may not have, by their Go names.
 	Unknown func(in reflect.Type, field string) bool
 
-	plans sync.Map // of reflect.Type to *plan, which is nil for a type that is left to the libraries
+	plans    sync.Map // of reflect.Type to *plan, which is nil for a type that is left to the libraries
+	messages sync.Map // of reflect.Type to *wireValue, likewise
 }
 
 type form uint8
@@ -28,7 +33,8 @@ type form uint8
 const (
 	asString form = iota
 	asBool
-	asInt
+	asInt32
+	asInt64
 	asFloat
 	asBase64
 	asPointer
@@ -43,17 +49,22 @@ const (
 	asItSays
 )
 
+func (f form) scalar() bool { return f < asPointer }
+
 type plan struct {
 	form   form
+	typ    reflect.Type
+	size   uintptr
 	elem   *plan
 	fields []field
-	byName map[string]int
+	// byName is an open hash table of the fields that may be decoded: their indexes, plus one.
+	byName *[2 * maxFields]uint8
 }
 
 type field struct {
 	// key is the quoted name and its colon.
-	key                 string
-	index               []int
+	name, key           string
+	offset              uintptr
 	plan                *plan
 	omitEmpty, omitZero bool
 	// saysIfZero is set if the field's type has an IsZero method.
@@ -94,7 +105,7 @@ func (p *planner) plan(t reflect.Type) *plan {
 	if made := p.made[t]; made != nil {
 		return made
 	}
-	made := &plan{}
+	made := &plan{typ: t, size: t.Size()}
 	p.made[t] = made
 	switch kind := t.Kind(); {
 	case hasOwnEncoding(t):
@@ -111,8 +122,10 @@ func (p *planner) plan(t reflect.Type) *plan {
 		p.require(t != reflect.TypeFor[json.Number]())
 	case kind == reflect.Bool:
 		made.form = asBool
-	case kind >= reflect.Int && kind <= reflect.Int64:
-		made.form = asInt
+	case kind == reflect.Int32:
+		made.form = asInt32
+	case kind == reflect.Int64, kind == reflect.Int && t.Size() == 8:
+		made.form = asInt64
 	case kind == reflect.Float64:
 		made.form = asFloat
 	case kind == reflect.Slice && t.Elem() == reflect.TypeFor[byte]():
@@ -125,9 +138,8 @@ func (p *planner) plan(t reflect.Type) *plan {
 		made.form, made.elem = asMap, p.plan(t.Elem())
 		p.require(t.Key().Kind() == reflect.String && !hasOwnEncoding(t.Key()))
 	case kind == reflect.Struct:
-		made.form, made.byName = asStruct, map[string]int{}
-		p.addFields(made, t, nil)
-		p.require(len(made.fields) <= maxFields)
+		made.form, made.byName = asStruct, new([2 * maxFields]uint8)
+		p.addFields(made, t, 0)
 	default:
 		p.unusual = true
 	}
@@ -143,44 +155,55 @@ func hasOwnEncoding(t reflect.Type) bool {
 	}, reflect.PointerTo(t).Implements)
 }
 
-func (p *planner) addFields(to *plan, t reflect.Type, prefix []int) {
+func (p *planner) addFields(to *plan, t reflect.Type, base uintptr) {
 	for i := range t.NumField() {
-		declared, index := t.Field(i), append(slices.Clip(prefix), i)
-		tag := declared.Tag.Get("json")
-		options := strings.Split(tag, ",")
-		name, options := options[0], options[1:]
-		switch {
-		case tag == "-", !declared.IsExported() && !declared.Anonymous:
-			continue
-		case !declared.IsExported(), declared.Anonymous && name == "" && declared.Type.Kind() != reflect.Struct:
+		declared := t.Field(i)
+		f, kept := p.describe(declared)
+		switch f.offset = base + declared.Offset; {
+		case !kept:
+		case f.name == "":
+			p.addFields(to, declared.Type, f.offset)
+		case len(to.fields) == maxFields-1, slices.ContainsFunc(to.fields, func(other field) bool { return other.name == f.name }):
 			p.unusual = true
-			continue
-		case declared.Anonymous && name == "":
-			p.addFields(to, declared.Type, index)
-			continue
-		case name == "":
-			name = declared.Name
+		default:
+			f.plan = p.plan(declared.Type)
+			if to.fields = append(to.fields, f); p.codec.Unknown == nil || !p.codec.Unknown(t, declared.Name) {
+				*to.slot([]byte(f.name)) = uint8(len(to.fields))
+			}
 		}
-		f := field{
-			key: `"` + name + `":`, index: index, plan: p.plan(declared.Type),
-			omitEmpty: slices.Contains(options, "omitempty"), omitZero: slices.Contains(options, "omitzero"),
-			saysIfZero: reflect.PointerTo(declared.Type).Implements(reflect.TypeFor[zeroer]()),
-		}
-		p.require(!slices.Contains(options, "string") && strings.Trim(name, nameLetters) == "" &&
-			!slices.ContainsFunc(to.fields, func(other field) bool { return other.key == f.key }) &&
-			(!f.omitZero || declared.Type.Kind() != reflect.Pointer || !declared.Type.Implements(reflect.TypeFor[zeroer]())))
-		if p.codec.Unknown == nil || !p.codec.Unknown(t, declared.Name) {
-			to.byName[name] = len(to.fields)
-		}
-		to.fields = append(to.fields, f)
 	}
+}
+
+// describe reads a field's tag. An embedded struct, whose fields are the outer one's, has no name.
+func (p *planner) describe(declared reflect.StructField) (f field, kept bool) {
+	tag := declared.Tag.Get("json")
+	options := strings.Split(tag, ",")
+	switch f.name, options = options[0], options[1:]; {
+	case tag == "-", !declared.IsExported() && !declared.Anonymous:
+		return f, false
+	case !declared.IsExported(), declared.Anonymous && f.name == "" && declared.Type.Kind() != reflect.Struct:
+		p.unusual = true
+		return f, false
+	case f.name == "" && !declared.Anonymous:
+		f.name = declared.Name
+	}
+	f.key, f.omitEmpty, f.omitZero = `"`+f.name+`":`, slices.Contains(options, "omitempty"), slices.Contains(options, "omitzero")
+	f.saysIfZero = f.omitZero && reflect.PointerTo(declared.Type).Implements(reflect.TypeFor[zeroer]())
+	p.require(!slices.Contains(options, "string") && strings.Trim(f.name, nameLetters) == "" &&
+		(!f.omitZero || f.saysIfZero || !declared.Type.Implements(reflect.TypeFor[zeroer]())))
+	return f, true
 }
 
 const nameLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789$-_./"
 
-func (f *field) in(v reflect.Value) reflect.Value {
-	for _, i := range f.index {
-		v = v.Field(i)
+// slot returns a name's place in byName, which holds 0 if there is no such field. The name is not empty.
+func (p *plan) slot(name []byte) *uint8 {
+	for i := len(name)*31 + int(name[0])*7 + int(name[len(name)-1]); ; i++ {
+		if slot := &p.byName[uint(i)%uint(len(p.byName))]; *slot == 0 || p.fields[*slot-1].name == string(name) {
+			return slot
+		}
 	}
-	return v
 }
+
+// at returns the value that a pointer points to.
+func (p *plan) at(pointer unsafe.Pointer) reflect.Value { return reflect.NewAt(p.typ, pointer).Elem() }

@@ -24,7 +24,7 @@ type oddments struct {
 	Untagged string
 	Hidden   string            `json:"-"`
 	Ratio    *float64          `json:"ratio"`
-	Small    int8              `json:"small,omitzero"`
+	Small    int32             `json:"small,omitzero"`
 	Nested   map[string][]bool `json:"nested,omitempty"`
 	Inner    *oddments         `json:"inner,omitempty"`
 }
@@ -94,7 +94,7 @@ func TestRandomObjectsGoAsWithTheLibraries(t *testing.T) {
 func TestGivesUpWhereTheLibraryHasSomethingToSay(t *testing.T) {
 	c := Codec{Unknown: func(_ reflect.Type, field string) bool { return field == "Ratio" }}
 	for _, text := range []string{
-		``, `{`, `{} {}`, `[]`, `{"untagged":""}`, `{"Hidden":""}`, `{"ratio":null}`, `{"small":1,"small":1}`, `{"small":128}`, `{"small":1.0}`,
+		``, `{`, `{} {}`, `[]`, `{"untagged":""}`, `{"Hidden":""}`, `{"ratio":null}`, `{"small":1,"small":1}`, `{"small":2147483648}`, `{"small":1.0}`,
 		`{"small":01}`, `{"nested":{"a":[],"a":[]}}`, `{"nested":{"a":[true,]}}`, `{"Untagged":1}`,
 		strings.Repeat(`{"inner":`, 10001) + "null" + strings.Repeat("}", 10001),
 	} {

@@ -52,7 +52,7 @@ func (s *scanner) peek() byte {
 
 // take consumes c if it is next.
 func (s *scanner) take(c byte) bool {
-	if s.peek() != c {
+	if (s.at == len(s.data) || s.data[s.at] != c) && s.peek() != c {
 		return false
 	}
 	s.at++

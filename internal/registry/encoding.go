@@ -19,10 +19,13 @@ type Encoding struct {
 	Converts bool
 	// Edition changes whenever Decode might give another result, which voids cached renditions.
 	Edition string
+	// Bare says that Decode is protobuf's Unmarshal and nothing more.
+	Bare bool
 }
 
 func protobufEncoding(structType reflect.Type) Encoding {
 	return Encoding{
+		Bare:   true,
 		Encode: func(_ context.Context, obj Object) ([]byte, error) { return obj.(codec.Message).Marshal() },
 		Decode: func(_ context.Context, stored [][]byte) ([]Object, error) {
 			objects := make([]Object, len(stored))
@@ -41,6 +44,7 @@ func protobufEncoding(structType reflect.Type) Encoding {
 func ProtobufEncoding[T Object](restore func(obj T)) Encoding {
 	encoding := protobufEncoding(structOf[T]())
 	decode := encoding.Decode
+	encoding.Bare = false
 	encoding.Decode = func(ctx context.Context, stored [][]byte) ([]Object, error) {
 		objects, err := decode(ctx, stored)
 		for _, obj := range objects {

@@ -44,6 +44,24 @@ func (g *Registry) trackQuickly(req *Request, quick *ownership.Tracker, obj, old
 	return ok
 }
 
+// trackCreate is trackQuickly for a new object that names no owners.
+func (g *Registry) trackCreate(req *Request, tracker *tracker, obj Object) bool {
+	// Nobody owns a name, and without theirs the objects of one controller are mostly the same.
+	if name := obj.GetName(); name != "" {
+		obj.SetName("")
+		defer obj.SetName(name)
+	}
+	text, err := apilevel.JSONText(obj)
+	if err != nil {
+		return false
+	}
+	entries, ok := tracker.quick.Create(ownership.Write{Manager: req.manager(), Now: g.now(), Live: tracker.blank, Given: text}, &g.creates)
+	if ok {
+		setOwners(obj, entries)
+	}
+	return ok
+}
+
 // applyQuickly is the stock manager's Apply for the usual intent. It returns nil for any other.
 func (g *Registry) applyQuickly(req *Request, quick *ownership.Tracker, live Object, intent *unstructured.Unstructured, force bool) Object {
 	r := req.Resource

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
+	"github.com/keelson/keelson/internal/ownership"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -37,13 +38,14 @@ type Registry struct {
 	// is called for most requests, and returns the same table until a row changes.
 	Extra func() *Table
 
-	store  *store.Store
-	types  managedfields.TypeConverter
-	now    func() time.Time
-	fixed  *Table
-	byType map[reflect.Type]*Resource
-	writes inProgress
-	merged atomic.Pointer[mergedTable]
+	store   *store.Store
+	types   managedfields.TypeConverter
+	now     func() time.Time
+	fixed   *Table
+	byType  map[reflect.Type]*Resource
+	writes  inProgress
+	creates ownership.Memory
+	merged  atomic.Pointer[mergedTable]
 }
 
 type mergedTable struct{ extra, whole *Table }

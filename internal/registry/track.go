@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/keelson/keelson/internal/apilevel"
 	"github.com/keelson/keelson/internal/ownership"
 )
 
@@ -22,6 +23,8 @@ type tracker struct {
 	stock *managedfields.FieldManager
 	// quick takes the usual write. It is nil if equal objects of the kind may have different JSON.
 	quick *ownership.Tracker
+	// blank is the JSON of the object that a create replaces.
+	blank string
 }
 
 // trackerOf returns the row's tracker, which is built on first use.
@@ -63,6 +66,9 @@ func (g *Registry) trackerOf(r *Resource) (*tracker, error) {
 	built := &tracker{stock: stock}
 	if empty, err := types.ObjectToTyped(r.New()); err == nil && !holdsRawJSON(r.Type) {
 		built.quick = ownership.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.rules.Untracked)
+		if built.blank, err = apilevel.JSONText(r.New()); err != nil {
+			return nil, err
+		}
 	}
 	r.tracker.Store(built)
 	return built, nil
@@ -81,6 +87,9 @@ func (g *Registry) track(req *Request, obj, old Object) (Object, error) {
 	tracker, err := g.trackerOf(req.Resource)
 	if err != nil {
 		return nil, err
+	}
+	if old == nil && tracker.quick != nil && ownersOf(obj) == nil && g.trackCreate(req, tracker, obj) {
+		return obj, nil
 	}
 	if old == nil {
 		old = req.Resource.New()

@@ -115,7 +115,12 @@ func (d *renderer) ready(entry *store.Entry) []byte {
 			return entry.Data[:codec.FieldSize(meta)]
 		}
 	}
-	item, _ := entry.Rendition(d.form)
+	item, cached := entry.Rendition(d.form)
+	if !cached && !d.protobuf && d.wholeObjects() && d.row.Storage.Encoding.Bare && d.row.Verbatim(entry) {
+		if item = apilevel.ProtobufToJSON(entry.Data, d.row.Type); item != nil && entry.Revision != 0 {
+			d.store.Remember(entry, d.form, item)
+		}
+	}
 	return item
 }
 

@@ -94,9 +94,6 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	if x.as, err = negotiateFor(req, r); err != nil {
 		return err
 	}
-	if !r.IsReadOnly() {
-		growStack(0)
-	}
 	switch req.Verb {
 	case registry.Get:
 		return x.get()
@@ -115,14 +112,6 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	default:
 		return x.deleteCollection()
 	}
-}
-
-// growStack gives a write its deep stack in one step, while there is little to copy. Growing by doubling costs a twentieth of a write.
-//
-//go:noinline
-func growStack(i int) byte {
-	var frame [24 << 10]byte
-	return frame[i]
 }
 
 // route matches a request's path and method against a row and its subresources.

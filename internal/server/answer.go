@@ -12,6 +12,8 @@ import (
 // An answer is a ResponseWriter that knows its status.
 type answer struct {
 	http.ResponseWriter
+	// conn is nil unless the answer's writes may be gathered.
+	conn  *corkable
 	code  int
 	bytes int
 	span  metrics.Span
@@ -38,6 +40,10 @@ func (a *answer) WriteHeader(code int) {
 
 func (a *answer) Write(data []byte) (int, error) {
 	a.started(http.StatusOK)
+	if a.conn != nil && len(data) < corkedBytes {
+		a.conn.cork()
+		defer a.conn.uncork()
+	}
 	n, err := a.ResponseWriter.Write(data)
 	a.bytes += n
 	return n, err

@@ -23,6 +23,11 @@ const lateAnswer = time.Second
 
 // serveHTTP takes a request through the filters, in their order, and on to the handler.
 func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
+	if httpRequest.Method == http.MethodGet {
+		reserveStack[[4 << 10]byte](nil)
+	} else {
+		reserveStack[[20 << 10]byte](nil)
+	}
 	s.inFlight.Add(1)
 	defer s.inFlight.Add(-1)
 	defer s.contain(httpRequest)
@@ -50,7 +55,18 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	if !r.LongRunning() {
 		defer request.Interrupt(ctx, http.NewResponseController(w).SetWriteDeadline, lateAnswer)()
 	}
-	s.observed(&answer{ResponseWriter: w}, r)
+	s.observed(&answer{ResponseWriter: w, conn: corkableOf(r)}, r)
+}
+
+// reserveStack gives a request its deep stack in one step, while there is little to copy.
+// Growing by doubling would cost a twentieth of the request. The frame is never used.
+//
+//go:noinline
+func reserveStack[Frame [4 << 10]byte | [20 << 10]byte](use func(Frame)) {
+	if use != nil {
+		var frame Frame
+		use(frame)
+	}
 }
 
 // audited authenticates a request, and records it and its outcome.

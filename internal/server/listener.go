@@ -73,9 +73,11 @@ func (s *Server) serve(context.Context) error {
 	}
 	patience := cmp.Or(s.config.HTTP.Patience, 32*time.Second)
 	s.http = &http.Server{
-		Handler:           http.HandlerFunc(s.serveHTTP),
-		TLSConfig:         security,
-		ConnContext:       func(ctx context.Context, _ net.Conn) context.Context { return authn.ConnectionContext(ctx) },
+		Handler:   http.HandlerFunc(s.serveHTTP),
+		TLSConfig: security,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return withCorkable(authn.ConnectionContext(ctx), conn)
+		},
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: patience,
 		IdleTimeout:       90 * time.Second,
@@ -87,7 +89,7 @@ func (s *Server) serve(context.Context) error {
 		},
 	}
 	s.background.Go(func() {
-		if err := s.http.ServeTLS(s.listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.http.ServeTLS(corkableListener{s.listener}, "", ""); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("the listener failed", "error", err)
 		}
 	})

@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/keelson/keelson/internal/codec"
 )
@@ -53,9 +54,10 @@ type sequencer struct {
 type location struct{ collection, key string }
 
 type group struct {
-	events []*Event
-	done   chan struct{}
-	err    error
+	events  []*Event
+	writers int
+	done    chan struct{}
+	err     error
 }
 
 func newGroup() *group { return &group{done: make(chan struct{})} }
@@ -86,6 +88,7 @@ func (q *sequencer) commit(writes []Write) ([]*Event, error) {
 	}
 	joined := q.open
 	joined.events = append(joined.events, events...)
+	joined.writers++
 	for _, w := range writes {
 		q.pending[location{w.Collection, w.Key}] = joined
 	}
@@ -143,11 +146,13 @@ func (q *sequencer) nudge() {
 func (q *sequencer) appendGroups(marks Marks) {
 	defer close(q.stopped)
 	var failure error
-	for last := false; !last; {
-		<-q.wake
+	for last, busy := false, false; !last; {
+		if <-q.wake; busy {
+			q.linger()
+		}
 		q.mu.Lock()
 		current := q.open
-		q.open, last = newGroup(), q.closed
+		q.open, last, busy = newGroup(), q.closed, current.writers >= busyWriters
 		q.mu.Unlock()
 
 		batch := q.store.nextBatch(current.events, marks)
@@ -172,6 +177,27 @@ func (q *sequencer) appendGroups(marks Marks) {
 		q.mu.Unlock()
 		current.err = failure
 		close(current.done)
+	}
+}
+
+// An append costs about as much CPU as a write, whatever its size. So after a group
+// of busyWriters, the next stays open for up to lingerRounds, while writers keep joining it.
+const (
+	busyWriters  = 4
+	lingerRounds = 6
+	lingerRound  = time.Millisecond
+)
+
+func (q *sequencer) linger() {
+	for round, before := 0, 0; round < lingerRounds; round++ {
+		q.mu.Lock()
+		joined := q.open.writers
+		q.mu.Unlock()
+		if joined == before {
+			return
+		}
+		before = joined
+		time.Sleep(lingerRound)
 	}
 }
 

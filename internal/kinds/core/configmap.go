@@ -2,7 +2,6 @@ package core
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
@@ -27,14 +26,14 @@ func validateConfigMap(f check.Field, c *corev1.ConfigMap) {
 	size := 0
 	for key, value := range c.Data {
 		entry := f.Child("data").Key(key)
-		entry.Format(key, validation.IsConfigMapKey)
+		entry.ConfigKey(key)
 		if _, twice := c.BinaryData[key]; twice {
 			entry.Invalid(key, "duplicate of key present in binaryData")
 		}
 		size += len(value)
 	}
 	for key, value := range c.BinaryData {
-		f.Child("binaryData").Key(key).Format(key, validation.IsConfigMapKey)
+		f.Child("binaryData").Key(key).ConfigKey(key)
 		size += len(value)
 	}
 	if size > corev1.MaxSecretSize {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/check"
@@ -48,7 +47,7 @@ func validateSecret(f check.Field, s *corev1.Secret) {
 	f.Meta(s, check.Namespaced, check.SubdomainName)
 	data, size := f.Child("data"), 0
 	for key, value := range s.Data {
-		data.Key(key).Format(key, validation.IsConfigMapKey)
+		data.Key(key).ConfigKey(key)
 		size += len(value)
 	}
 	if size > corev1.MaxSecretSize {

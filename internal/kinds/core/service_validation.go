@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
@@ -77,7 +76,7 @@ func validateServicePorts(f check.Field, ports []corev1.ServicePort) {
 		if target := port.TargetPort; target.Type == intstr.Int {
 			at.Child("targetPort").Port(target.IntVal)
 		} else {
-			at.Child("targetPort").Format(target.StrVal, validation.IsValidPortName)
+			at.Child("targetPort").PortName(target.StrVal)
 		}
 		if port.AppProtocol != nil {
 			at.Child("appProtocol").QualifiedName(*port.AppProtocol)

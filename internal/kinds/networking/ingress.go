@@ -178,7 +178,7 @@ func validateServiceBackend(f check.Field, service *networkingv1.IngressServiceB
 	case port.Name != "" && port.Number != 0:
 		f.Invalid("", "cannot set both port name & port number")
 	case port.Name != "":
-		f.Child("service", "port", "name").Format(port.Name, validation.IsValidPortName)
+		f.Child("service", "port", "name").PortName(port.Name)
 	case port.Number != 0:
 		f.Child("service", "port", "number").Port(port.Number)
 	default:

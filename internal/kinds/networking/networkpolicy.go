@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
@@ -119,7 +118,7 @@ func validatePolicyPort(f check.Field, p networkingv1.NetworkPolicyPort) {
 		if p.EndPort != nil {
 			end.Invalid(*p.EndPort, "may not be specified when `port` is non-numeric")
 		}
-		f.Child("port").Format(p.Port.StrVal, validation.IsValidPortName)
+		f.Child("port").PortName(p.Port.StrVal)
 	default:
 		f.Child("port").Port(p.Port.IntVal)
 		if p.EndPort != nil {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keelson/keelson/internal/check"
 )
@@ -130,7 +129,7 @@ func ports(container check.Field, ports []corev1.ContainerPort) {
 	var names set[string]
 	for i, port := range ports {
 		f := container.Child("ports").Index(i)
-		if port.Name != "" && f.Child("name").Format(port.Name, validation.IsValidPortName) && !names.add(port.Name) {
+		if port.Name != "" && f.Child("name").PortName(port.Name) && !names.add(port.Name) {
 			f.Child("name").Duplicate(port.Name)
 		}
 		if port.ContainerPort == 0 {

@@ -82,6 +82,6 @@ func valueFrom(f check.Field, variable *corev1.EnvVar) {
 func keyRef(f check.Field, name, key string) {
 	f.Child("name").DNSSubdomain(name)
 	if present(f, "key", key) {
-		f.Child("key").Format(key, validation.IsConfigMapKey)
+		f.Child("key").ConfigKey(key)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -47,7 +46,7 @@ func (r Rules) templateValidator(template, old *corev1.PodTemplateSpec) *validat
 
 func (v *validator) templateMeta(f check.Field) {
 	f.Child("labels").Labels(v.meta.Labels)
-	f.Add(apivalidation.ValidateAnnotations(v.meta.Annotations, f.Path().Child("annotations"))...)
+	f.Child("annotations").Annotations(v.meta.Annotations)
 	v.annotations(f.Child("annotations"))
 }
 

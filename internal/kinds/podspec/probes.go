@@ -114,6 +114,6 @@ func portOrName(f check.Field, port intstr.IntOrString) {
 	if port.Type == intstr.Int {
 		f.Port(port.IntVal)
 	} else {
-		f.Format(port.StrVal, validation.IsValidPortName)
+		f.PortName(port.StrVal)
 	}
 }

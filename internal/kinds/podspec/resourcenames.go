@@ -51,7 +51,7 @@ func isStandard(name corev1.ResourceName) bool {
 }
 
 func resourceName(f check.Field, name corev1.ResourceName) bool {
-	if !f.Problems(name, validation.IsQualifiedName(string(name))) {
+	if name != "cpu" && name != "memory" && !f.Problems(name, validation.IsQualifiedName(string(name))) {
 		return false
 	}
 	if !strings.Contains(string(name), "/") && !isStandard(name) {

@@ -105,6 +105,9 @@ func (v *validator) affinitySelector(f check.Field, selector *metav1.LabelSelect
 
 // labelSelector validates a selector, the values in whose expressions come under a late rule.
 func (v *validator) labelSelector(f check.Field, selector *metav1.LabelSelector, rule lateRule) {
+	if check.IsPlainSelector(selector) {
+		return
+	}
 	errs := metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, f.Path())
 	if len(errs) > 0 && !v.enforces(rule) {
 		lenient := metavalidation.LabelSelectorValidationOptions{AllowInvalidLabelValueInSelector: true}

@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -153,7 +152,7 @@ func validateEphemeral(f check.Field, v *corev1.EphemeralVolumeSource) {
 
 // ValidateTemplateMeta allows labels and annotations only.
 func ValidateTemplateMeta(f check.Field, meta *metav1.ObjectMeta) {
-	f.Add(apivalidation.ValidateAnnotations(meta.Annotations, f.Child("annotations").Path())...)
+	f.Child("annotations").Annotations(meta.Annotations)
 	f.Child("labels").Labels(meta.Labels)
 	forbid := func(name string, set bool) {
 		if set {

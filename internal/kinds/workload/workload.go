@@ -70,6 +70,9 @@ func PortionOfAll(f check.Field, portion intstr.IntOrString) int {
 // Selector requires a valid selector, or none. Older servers stored selectors
 // whose values are not those of labels; if old is one, such values are allowed.
 func Selector(f check.Field, selector, old *metav1.LabelSelector) {
+	if check.IsPlainSelector(selector) {
+		return
+	}
 	var options metavalidation.LabelSelectorValidationOptions
 	options.AllowInvalidLabelValueInSelector = len(metavalidation.ValidateLabelSelector(old, options, nil)) > 0
 	f.Add(metavalidation.ValidateLabelSelector(selector, options, f.Path())...)
