@@ -5,6 +5,7 @@
 package codec
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -48,6 +49,25 @@ func Metadata(stored []byte) ([]byte, error) {
 	}
 	meta, _, err := splitProtobuf(stored)
 	return meta, err
+}
+
+// EqualBesidesMetadata reports whether two objects' stored bytes differ at most in their metadata.
+func EqualBesidesMetadata(a, b []byte) bool {
+	beforeA, afterA := aroundMetadata(a)
+	beforeB, afterB := aroundMetadata(b)
+	return bytes.Equal(beforeA, beforeB) && bytes.Equal(afterA, afterB)
+}
+
+func aroundMetadata(stored []byte) (before, after []byte) {
+	if _, rest, err := splitProtobuf(stored); err == nil {
+		return nil, rest
+	}
+	for m := range members(stored, 0) {
+		if string(m.key) == "metadata" {
+			return stored[:m.value], stored[m.end:]
+		}
+	}
+	return stored, nil
 }
 
 func splitProtobuf(stored []byte) (meta, rest []byte, err error) {

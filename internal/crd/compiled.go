@@ -26,6 +26,7 @@ import (
 type compiled struct {
 	// structure is nil if the definition is from before v1 and has no structural schema.
 	structure  func() *structural.Structural
+	mould      func() *mould
 	validators func() (*validators, error)
 	v3, v2     func() string
 }
@@ -69,6 +70,7 @@ func newCompiled(definitions *registry.Resource, entry *store.Entry, version int
 			return s
 		}),
 	}
+	c.mould = sync.OnceValue(func() *mould { return newMould(c.structure()) })
 	c.validators = sync.OnceValues(func() (*validators, error) {
 		schema, err := load()
 		if err != nil || schema == nil {
@@ -110,6 +112,9 @@ type coercion struct {
 
 // coerce prunes an object and puts all metadata in it into canonical form. It returns the paths that it removed.
 func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]string, error) {
+	if c.settled(obj, how) {
+		return nil, nil
+	}
 	if given, _ := obj.Object["metadata"].(map[string]any); given["managedFields"] != nil && !how.fromClient {
 		// Field tracking has written these, and converting them twice would cost more than all the rest.
 		owners := given["managedFields"]
@@ -123,23 +128,35 @@ func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]strin
 		return nil, err
 	}
 	s := c.structure()
-	if !how.keepUnknown {
+	pruned := c.mould().pruned(obj.Object)
+	if !how.keepUnknown && !pruned {
 		options := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: how.fromClient}
 		unknown = append(unknown, pruning.PruneWithOptions(obj.Object, s, true, options)...)
 		defaulting.PruneNonNullableNullsWithoutDefaults(obj.Object, s)
 	}
-	malformed, embedded := objectmeta.CoerceWithOptions(nil, obj.Object, s, false, objectmeta.CoerceOptions{
-		DropInvalidFields: !how.fromClient, ReturnUnknownFieldPaths: how.fromClient,
-	})
-	if malformed != nil {
-		return nil, malformed
+	if !pruned {
+		malformed, embedded := objectmeta.CoerceWithOptions(nil, obj.Object, s, false, objectmeta.CoerceOptions{
+			DropInvalidFields: !how.fromClient, ReturnUnknownFieldPaths: how.fromClient,
+		})
+		if malformed != nil {
+			return nil, malformed
+		}
+		unknown = append(unknown, embedded...)
 	}
 	if hasMeta {
 		err = objectmeta.SetObjectMeta(obj.Object, meta)
 	}
-	return append(unknown, embedded...), err
+	return unknown, err
+}
+
+// settled reports whether coerce would surely change nothing.
+func (c *compiled) settled(obj *unstructured.Unstructured, how coercion) bool {
+	metadata, _ := obj.Object["metadata"].(map[string]any)
+	return canonicalMetadata(metadata) && (!how.fromClient || metadata["managedFields"] == nil) && c.mould().pruned(obj.Object)
 }
 
 func (c *compiled) fillDefaults(obj *unstructured.Unstructured) {
-	defaulting.Default(obj.Object, c.structure())
+	if !c.mould().complete(obj.Object) {
+		defaulting.Default(obj.Object, c.structure())
+	}
 }

@@ -26,6 +26,10 @@ func (r *resource) encoding(version int) registry.Encoding {
 }
 
 func (r *resource) encode(ctx context.Context, obj registry.Object) ([]byte, error) {
+	if given, schema := obj.(object), r.schemas[r.storage]; given.GetGeneration() != 0 &&
+		given.GetAPIVersion() == r.groupVersion(r.storage).String() && schema.settled(given, coercion{}) && schema.mould().complete(given.Object) {
+		return apilevel.MarshalJSON(given)
+	}
 	stored := []object{obj.(object).DeepCopy()}
 	if err := r.convert(ctx, stored, r.groupVersion(r.storage)); err != nil {
 		return nil, err

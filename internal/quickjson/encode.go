@@ -207,11 +207,44 @@ func (e *encoder) generic(value any) {
 
 func (e *encoder) asItSays(value json.Marshaler) {
 	data, err := value.MarshalJSON()
-	if s := (scanner{data: data}); err == nil && s.skip(0) && s.at == len(data) && !s.untidy {
+	if s := (scanner{data: data}); err == nil && (isTidyTree(data) || s.skip(0) && s.at == len(data) && !s.untidy) {
 		e.out = append(e.out, data...)
 	} else {
 		e.byLibrary(value)
 	}
+}
+
+// isTidyTree reports whether data is compact JSON of nothing but objects, as FieldsV1 is. That is half of most objects' bytes.
+func isTidyTree(data []byte) bool {
+	const beforeValue, beforeKeyOrEnd, beforeKey, afterValue = 0, 1, 2, 3
+	state, depth := beforeValue, 0
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '{' && state == beforeValue && depth < maxDepth:
+			state, depth = beforeKeyOrEnd, depth+1
+		case c == '}' && (state == beforeKeyOrEnd || state == afterValue) && depth > 0:
+			state, depth = afterValue, depth-1
+		case c == ',' && state == afterValue && depth > 0:
+			state = beforeKey
+		case c == '"' && (state == beforeKeyOrEnd || state == beforeKey):
+			for i++; i+1 < len(data); i++ {
+				if classes[data[i]] == ordinary {
+					continue
+				}
+				if data[i] != '\\' || data[i+1] != '"' {
+					break
+				}
+				i++
+			}
+			if i+1 >= len(data) || data[i] != '"' || data[i+1] != ':' {
+				return false
+			}
+			state, i = beforeValue, i+1
+		default:
+			return false
+		}
+	}
+	return state == afterValue && depth == 0
 }
 
 func (e *encoder) text(text string) {

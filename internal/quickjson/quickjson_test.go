@@ -129,8 +129,12 @@ func FuzzDecode(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+	for _, seed := range []string{`{"a":{},"k:{\"a\":1}":{".":{}}}`, `{"a":{},}`, `{"a\":{}}`, `{"a"{}}`, `{}{}`, `{"a":{}`, `{"<":{}}`, `{},"a":{}`} {
+		f.Add([]byte(seed))
+	}
 	var c Codec
 	f.Fuzz(func(t *testing.T, data []byte) {
+		encodesAlike(t, &c, new(json.RawMessage(data)))
 		for _, kind := range []reflect.Type{reflect.TypeFor[corev1.Pod](), reflect.TypeFor[corev1.Secret](), reflect.TypeFor[map[string]any]()} {
 			agree(t, &c, data, kind)
 		}

@@ -3,6 +3,7 @@ package quickjson
 import (
 	"bytes"
 	"encoding/json"
+	"math/bits"
 	"reflect"
 	"strconv"
 	"unsafe"
@@ -121,12 +122,13 @@ func (x *transcoder) members(v *wireValue, message []byte, depth int) {
 			return
 		}
 	}
-	for i := range v.members {
+	for wanted := present | v.always; wanted != 0; wanted &= wanted - 1 {
+		i := bits.TrailingZeros64(wanted)
 		if m := &v.members[i]; present&(1<<i) != 0 {
 			x.member(m, message[starts[i]:], depth)
 		} else if !m.nillable {
 			x.single(m, wireField{kind: m.value.kind}, depth)
-		} else if !m.omitEmpty {
+		} else {
 			x.out = append(append(x.out, m.key...), "null,"...)
 		}
 	}
@@ -147,7 +149,7 @@ func (x *transcoder) member(m *wireMember, rest []byte, depth int) {
 	var key []byte
 	for number := f.number; f.number == number; f, rest = x.cut(rest) {
 		if m.holder == asMap {
-			key, f = x.mapKey(f, key)
+			key, f = x.mapKey(f, m.value, key)
 		}
 		x.value(m.value, f, depth)
 		if x.out = append(x.out, ','); len(rest) == 0 {
@@ -159,9 +161,12 @@ func (x *transcoder) member(m *wireMember, rest []byte, depth int) {
 }
 
 // mapKey writes the key of a map's entry, which must come after the one before, and returns it with the entry's value.
-func (x *transcoder) mapKey(entry wireField, before []byte) ([]byte, wireField) {
+func (x *transcoder) mapKey(entry wireField, values *wireValue, before []byte) ([]byte, wireField) {
 	key, rest := x.cut(entry.payload)
-	value, rest := x.cut(rest)
+	value := wireField{number: 2, kind: protowire.BytesType} // nil bytes are left out
+	if len(rest) > 0 || values.form != asBase64 {
+		value, rest = x.cut(rest)
+	}
 	x.require(key.number == 1 && value.number == 2 && len(rest) == 0 && (before == nil || bytes.Compare(before, key.payload) < 0))
 	x.value(&wireString, key, 0)
 	x.out = append(x.out, ':')

@@ -16,6 +16,8 @@ type wireValue struct {
 	members []wireMember
 	// byNumber holds the indexes of members, plus one.
 	byNumber []uint8
+	// always has a bit for each member that may be in the JSON though it is not in the message.
+	always uint64
 }
 
 // A wireMember is a struct's field: a value, or a pointer, slice or map that holds values.
@@ -101,6 +103,9 @@ func (p *wirePlanner) addMember(to *wireValue, declared reflect.StructField) {
 	m.value = p.value(t)
 	p.require(!f.omitZero || f.saysIfZero && !m.nillable && m.value.form == asItSays)
 	p.require(!m.nillable || !hasOwnEncoding(declared.Type))
+	if !m.nillable || !m.omitEmpty {
+		to.always |= 1 << len(to.members)
+	}
 	to.members = append(to.members, m)
 	if tag := strings.Split(declared.Tag.Get("protobuf"), ","); len(tag) > 1 {
 		number, err := strconv.ParseUint(tag[1], 10, 8)

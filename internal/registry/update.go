@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelson/keelson/internal/apilevel"
 	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -126,7 +127,7 @@ func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *
 		return Result{}, invalid(obj, errs)
 	}
 	r.conclude(req, obj, old)
-	forgetIdleTouch(req, obj, old, current)
+	data := forgetIdleTouch(req, obj, old, current)
 	if err := admit(); err != nil {
 		return Result{}, err
 	}
@@ -137,7 +138,7 @@ func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *
 		}
 		return Result{Object: obj, Deleted: true}, nil
 	}
-	entry, err := g.put(req, obj, current)
+	entry, err := g.put(req, obj, data, current)
 	return Result{Entry: entry}, err
 }
 
@@ -185,16 +186,22 @@ func (r *Resource) validateUpdate(req *Request, obj, old Object) field.ErrorList
 }
 
 // forgetIdleTouch restores the times in managedFields if nothing else has changed,
-// as when all that a request altered has been reset or defaulted back.
-func forgetIdleTouch(req *Request, obj, old Object, current *store.Entry) {
+// as when all that a request altered has been reset or defaulted back. It returns obj's bytes if it came to encode them.
+func forgetIdleTouch(req *Request, obj, old Object, current *store.Entry) []byte {
 	touched, before := ownersOf(obj), ownersOf(old)
 	if !onlyTimesDiffer(touched, before) {
-		return
+		return nil
+	}
+	data, err := encode(req, obj)
+	if err != nil || !codec.EqualBesidesMetadata(data, current.Data) {
+		return data
 	}
 	setOwners(obj, before)
-	if data, err := encode(req, obj); err != nil || !bytes.Equal(data, current.Data) {
-		setOwners(obj, touched)
+	if idle, err := encode(req, obj); err == nil && bytes.Equal(idle, current.Data) {
+		return idle
 	}
+	setOwners(obj, touched)
+	return data
 }
 
 // released reports whether an update lifts the last hold on an object that awaits deletion.

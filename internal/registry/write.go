@@ -75,12 +75,13 @@ func (g *Registry) newWrite(req *Request, obj Object, data []byte, current *stor
 	return write
 }
 
-// put stores obj in the place of current, which is nil for a new object. It
-// returns current itself if nothing changed and it is not stale, and store.ErrConflict if it lost a race.
-func (g *Registry) put(req *Request, obj Object, current *store.Entry) (*store.Entry, error) {
-	data, err := encode(req, obj)
-	if err != nil {
-		return nil, err
+// put stores obj in the place of current, which is nil for a new object. data is obj's bytes, if they are known.
+// It returns current itself if nothing changed and it is not stale, and store.ErrConflict if it lost a race.
+func (g *Registry) put(req *Request, obj Object, data []byte, current *store.Entry) (_ *store.Entry, err error) {
+	if data == nil {
+		if data, err = encode(req, obj); err != nil {
+			return nil, err
+		}
 	}
 	if current != nil && bytes.Equal(data, current.Data) && (req.DryRun || !g.store.Stale(req.Resource.Main().Storage.Collection, current)) {
 		return current, nil

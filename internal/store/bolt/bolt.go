@@ -43,6 +43,8 @@ type Journal struct {
 	digest   digest
 	// buffer holds the records of one batch, which bbolt reads until it commits.
 	buffer []byte
+	// appended counts towards residentBytes.
+	appended int
 }
 
 // view reads the database, taking any failure for damage.
@@ -86,11 +88,19 @@ func (j *Journal) Replay(visit func(store.Record) error) error {
 	})
 }
 
+// residentBytes is about how much of the file may be in resident memory.
+const residentBytes = 4 << 20
+
 // Append implements store.Journal. After it has failed, the journal is only good for closing.
 func (j *Journal) Append(batch store.Batch) error {
 	var transaction int
 	err := j.db.Update(func(tx *bbolt.Tx) error {
 		transaction = tx.ID()
+		// Each append reads a little of the mapping, and the kernel maps in all that is near.
+		if j.appended += len(j.buffer) + j.pageSize; j.appended > residentBytes {
+			j.appended = 0
+			releasePages(j.db, tx.Size())
+		}
 		return j.put(tx, batch)
 	})
 	if err == nil || transaction == 0 {
