@@ -200,7 +200,8 @@ func TestTargetIsReplacedOnlyWhenAskedAndThenKept(t *testing.T) {
 		t.Error("the former files are not aside, or the new ones not in place")
 	}
 
-	// The usual cause of a restore: the database is damaged, and the keys are the backup's.
+	// The usual cause of a restore: the database is damaged, and the keys are the backup's and a later one.
+	must(t, writePKI(dir, map[string][]byte{"sa.key": []byte("later")}))
 	must(t, os.WriteFile(filepath.Join(dir, bolt.FileName), []byte("damaged"), 0o600))
 	aside, err = restore(t.Context(), bytes.NewReader(file), Target{Dir: dir, Overwrite: true})
 	must(t, err)

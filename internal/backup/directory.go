@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,8 +64,12 @@ func (t Target) Check(keys map[string][]byte) (displaced []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the data directory: %w", err)
 	}
-	if len(keys) > 0 && len(present) > 0 && !maps.EqualFunc(keys, present, bytes.Equal) {
-		displaced = append(displaced, pkiFolder)
+	// A folder with more keys stays: a server makes some on first use, which may have been after the backup.
+	for name, content := range keys {
+		if len(present) > 0 && !bytes.Equal(present[name], content) {
+			displaced = append(displaced, pkiFolder)
+			break
+		}
 	}
 	if displaced != nil && !t.Overwrite {
 		return nil, fmt.Errorf("%s already has its own %s: choose another --data-dir, or add --overwrite to have that moved aside",
