@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/history"
 )
@@ -133,7 +132,7 @@ func (o *historyOptions) connect(ctx context.Context) (client *history.Client, r
 func (o *historyOptions) encode(out io.Writer, document any) error {
 	data, err := json.MarshalIndent(document, "", "  ")
 	if data = append(data, '\n'); err == nil && o.output != "json" {
-		data, err = yaml.JSONToYAML(data)
+		data, err = history.YAML(data)
 	}
 	if err == nil {
 		_, err = out.Write(data)

@@ -22,6 +22,7 @@ func FuzzParseMoment(f *testing.F) {
 // Whatever an object holds, its diff sends the terminal nothing but text.
 func FuzzPrint(f *testing.F) {
 	f.Add("a\nb\nc", "a\n\x1b[2J\nc", "\u009b")
+	f.Add("\x7f", strings.Repeat("\u009b", 1000), "")
 	f.Add("", "- x: y\n\n", "alice")
 	f.Fuzz(func(t *testing.T, before, after, user string) {
 		h := &History{}

@@ -12,8 +12,9 @@ import (
 	"unicode"
 
 	"github.com/pmezard/go-difflib/difflib"
+	yaml "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/json"
 )
 
 // A Printer lists revisions for people.
@@ -61,12 +62,21 @@ func (p Printer) Print(to io.Writer, h *History) error {
 	return out.Flush()
 }
 
+// YAML converts JSON to what kubectl would print. Its converter reads JSON as YAML, and so fails on some control characters.
+func YAML(data []byte) ([]byte, error) {
+	var value any
+	if err := json.Unmarshal(data, &value); err != nil {
+		return nil, err
+	}
+	return yaml.Marshal(value)
+}
+
 // linesOf returns the YAML of what a revision left, without the resourceVersion, which its heading has.
 func linesOf(r Revision) ([]string, error) {
 	if r.Type == Deleted || r.Object == nil {
 		return nil, nil
 	}
-	text, err := yaml.JSONToYAML(r.Object)
+	text, err := YAML(r.Object)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read revision %d: %w", r.Revision, err)
 	}
