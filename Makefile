@@ -4,11 +4,13 @@ MODULES := . test tools examples/operator
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 DIST_FLAGS ?= -trimpath
+KUBE_APISERVER ?= $(if $(KEELSON_REFERENCE_BIN),$(KEELSON_REFERENCE_BIN)/kube-apiserver)
+ETCD ?= $(if $(KEELSON_REFERENCE_BIN),$(KEELSON_REFERENCE_BIN)/etcd)
 
 .PHONY: build test vet lint generate dist bench
 
 build:
-	CGO_ENABLED=0 go build -o bin/keelson ./cmd/keelson
+	CGO_ENABLED=0 go build -ldflags='-X main.version=$(VERSION)' -o bin/keelson ./cmd/keelson
 
 test:
 	go test ./...
@@ -32,3 +34,6 @@ dist:
 			-o dist/keelson-$$os-$$arch$$(GOOS=$$os go env GOEXE) ./cmd/keelson || exit 1; \
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) keelson-* > SHA256SUMS
+
+bench: build
+	cd test && go run ./bench -kube-apiserver='$(abspath $(KUBE_APISERVER))' -etcd='$(abspath $(ETCD))' -doc=../docs/performance.md $(BENCH_FLAGS)

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/keelson/keelson"
+	"github.com/keelson/keelson/test/harness"
+)
+
+// TestMain lets the test binary stand in for the command, which would take seconds to link.
+func TestMain(m *testing.M) {
+	switch strings.Join(os.Args[1:min(2, len(os.Args))], "") {
+	case "version":
+		fmt.Println("keelson test")
+	case "apiserver":
+		if _, err := keelson.Start(context.Background(), keelson.Options{DropIn: true, Flags: os.Args[2:]}); err != nil {
+			fmt.Println(err)
+			return
+		}
+		time.Sleep(10 * time.Minute) // it is killed long before
+	default:
+		m.Run()
+	}
+}
+
+// scratchDocument returns a bench that writes to a copy of the real document.
+func scratchDocument(t *testing.T) *bench {
+	t.Helper()
+	document, err := os.ReadFile("../../docs/performance.md")
+	harness.Must(t, err)
+	self, err := os.Executable()
+	harness.Must(t, err)
+	return &bench{keelson: self, scale: 0.002, dir: t.TempDir(), doc: harness.File(t, "performance.md", document), progress: t.Output(), began: time.Now()}
+}
+
+func TestEveryWorkloadRuns(t *testing.T) {
+	b := scratchDocument(t)
+	names := []string{"start", "pods", "writes", "crds", "growth", "watches", "churn"}
+	harness.Must(t, b.run(t.Context(), names, io.Discard))
+	document, err := os.ReadFile(b.doc)
+	if got := strings.Count(string(document), "<sub>keelson test;"); err != nil || got != len(names) {
+		t.Errorf("%d parts were written (%v):\n%s", got, err, document)
+	}
+}
+
+func TestWrongAnswerFailsTheWorkload(t *testing.T) {
+	err := scratchDocument(t).with(t.Context(), embedded, func(s *server) {
+		s.prepare()
+		s.send(0, podsPerNode-1, createPod)
+		s.send(0, 1, listOfNode)
+	})
+	if err == nil || !strings.Contains(err.Error(), "99 times, and not 100") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestChartKeepsThePartsOfEarlierRuns(t *testing.T) {
+	b := scratchDocument(t)
+	for _, p := range parts {
+		harness.Must(t, b.save(p.name, ""))
+	}
+	for _, run := range []struct {
+		part, label string
+		own         float64
+	}{{"start", "replaced", 1}, {"pods", "a <b>", 0.002}, {"start", "a loss", 6}} {
+		figures := map[side][]figure{reference: {{run.label, 3, seconds}}, embedded: {{run.label, run.own, seconds}}}
+		harness.Must(t, b.save(run.part, comparison(figures).markdown()))
+	}
+	svg, err := os.ReadFile(filepath.Join(filepath.Dir(b.doc), "performance.svg"))
+	harness.Must(t, err)
+	var drawn struct {
+		Texts []string `xml:"text"`
+	}
+	harness.Must(t, xml.Unmarshal(svg, &drawn))
+	if got := strings.Join(drawn.Texts, "|"); !strings.HasSuffix(got, "1000×|a <b>|1,500×|a loss|0.5×") {
+		t.Errorf("the chart says %s", got)
+	}
+}
+
+func TestCountTextAcrossReads(t *testing.T) {
+	if found, err := countText(iotest.OneByteReader(strings.NewReader("mark mar markmark")), "mark", -1); found != 3 || err != nil {
+		t.Errorf("found %d (%v)", found, err)
+	}
+}

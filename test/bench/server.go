@@ -1,0 +1,245 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/keelson/keelson/internal/pki"
+)
+
+// A side is one of the things that are compared.
+type side string
+
+const (
+	reference side = "kube-apiserver"
+	embedded  side = "keelson"
+	onEtcd    side = "keelson on etcd"
+)
+
+// A server is a side's processes, and two clients of them: an administrator, and the ordinary user who is measured.
+//
+// The first failure sticks, and turns all that follows into nothing, so that a workload reads as its steps.
+type server struct {
+	*bench
+	side        side
+	ctx         context.Context
+	fail        context.CancelCauseFunc
+	home        string
+	command     []string
+	api, store  *process
+	admin, user client
+	// startup runs from the first exec, which is etcd's if there is one, until the server is ready.
+	startup time.Duration
+}
+
+// with starts a side in a new directory, runs a workload on it and removes it.
+func (b *bench) with(ctx context.Context, which side, workload func(*server)) error {
+	home, err := os.MkdirTemp(b.dir, "keelson-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(home)
+	s := &server{bench: b, side: which, home: home}
+	s.ctx, s.fail = context.WithCancelCause(ctx)
+	defer func() {
+		s.fail(nil)
+		s.api.kill()
+		s.store.kill()
+	}()
+	if s.check(s.start()); s.ctx.Err() == nil {
+		workload(s)
+	}
+	if err := context.Cause(s.ctx); err != nil {
+		return fmt.Errorf("%s: %w", which, err)
+	}
+	return nil
+}
+
+func (s *server) check(err error) {
+	if err != nil {
+		s.fail(err)
+	}
+}
+
+func (s *server) start() error {
+	ports, err := freePorts(2)
+	if err != nil {
+		return err
+	}
+	if s.command = []string{s.keelson, "apiserver"}; s.side == reference {
+		s.command = []string{s.kubeAPIServer}
+	}
+	if err := s.writeCredentials(fmt.Sprint("https://127.0.0.1:", ports[0])); err != nil {
+		return err
+	}
+	s.command = append(s.command, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", ports[0]),
+		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key", "--token-auth-file=tokens.csv", "--authorization-mode=Node,RBAC",
+		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
+		"--service-cluster-ip-range=127.77.0.0/16", "--endpoint-reconciler-type=none", "--request-timeout=10m")
+	began := time.Now()
+	if s.side == embedded {
+		s.command = append(s.command, "--data-dir=data")
+	} else {
+		url := fmt.Sprint("http://127.0.0.1:", ports[1])
+		s.command = append(s.command, "--etcd-servers="+url)
+		s.store = s.spawn([]string{s.etcd, "--data-dir=data", "--listen-client-urls=" + url, "--advertise-client-urls=" + url,
+			"--listen-peer-urls=http://127.0.0.1:0", "--quota-backend-bytes=8000000000"})
+		s.await(client{http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, url: url}, call{path: "/health"})
+	}
+	s.launch()
+	s.startup = time.Since(began)
+	return nil
+}
+
+func (s *server) launch() {
+	s.api = s.spawn(s.command)
+	s.await(s.admin, call{path: "/readyz"})
+}
+
+// restart kills the server, but not its etcd, and returns how long it takes to be ready again.
+func (s *server) restart() time.Duration {
+	s.api.kill()
+	s.admin.http.CloseIdleConnections()
+	s.user.http.CloseIdleConnections()
+	began := time.Now()
+	s.launch()
+	return time.Since(began)
+}
+
+func (s *server) writeCredentials(url string) error {
+	authority, err := pki.NewAuthority("bench")
+	if err != nil {
+		return err
+	}
+	serving, err := authority.IssueServer("127.0.0.1")
+	if err != nil {
+		return err
+	}
+	_, signingKey, err := pki.NewKey()
+	trusted := x509.NewCertPool()
+	trusted.AppendCertsFromPEM(authority.CertPEM)
+	for _, c := range []*client{&s.admin, &s.user} {
+		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, ForceAttemptHTTP2: true, DisableCompression: true}
+		*c = client{http: &http.Client{Transport: transport}, url: url, token: rand.Text()}
+	}
+	tokens := fmt.Appendf(nil, "%s,admin,1,system:masters\n%s,user,2\n", s.admin.token, s.user.token)
+	for name, content := range map[string][]byte{"tls.crt": serving.CertPEM, "tls.key": serving.KeyPEM, "sa.key": signingKey, "tokens.csv": tokens} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(s.home, name), content, 0o600))
+	}
+	return err
+}
+
+func freePorts(count int) (ports []int, err error) {
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // only then, so that they differ
+		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
+	}
+	return ports, nil
+}
+
+type process struct {
+	pid   int
+	stop  context.CancelFunc
+	ended chan struct{}
+}
+
+// spawn runs a program in the server's directory. If it ends unasked, the workload fails with the end of its log.
+func (s *server) spawn(command []string) *process {
+	program, err := exec.LookPath(command[0])
+	if err == nil {
+		program, err = filepath.Abs(program)
+	}
+	s.check(err)
+	log, err := os.CreateTemp(s.home, "log")
+	if s.check(err); err != nil {
+		return nil
+	}
+	defer log.Close()
+	ctx, stop := context.WithCancel(s.ctx)
+	cmd := exec.CommandContext(ctx, program, command[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = s.home, log, log
+	if s.check(cmd.Start()); cmd.Process == nil {
+		stop()
+		return nil
+	}
+	p := &process{cmd.Process.Pid, stop, make(chan struct{})}
+	go func() {
+		defer close(p.ended)
+		if _ = cmd.Wait(); ctx.Err() == nil {
+			said, _ := os.ReadFile(log.Name()) // the failure is reported even without it
+			s.fail(fmt.Errorf("%s has ended (%s): %s", program, cmd.ProcessState, said[max(0, len(said)-1000):]))
+		}
+	}()
+	return p
+}
+
+func (p *process) kill() {
+	if p != nil {
+		p.stop()
+		<-p.ended
+	}
+}
+
+func (s *server) pids() (pids []int) {
+	for _, p := range []*process{s.api, s.store} {
+		if p != nil {
+			pids = append(pids, p.pid)
+		}
+	}
+	return pids
+}
+
+func (s *server) cpu() (total time.Duration) {
+	for _, pid := range s.pids() {
+		used, err := processCPU(pid)
+		s.check(err)
+		total += used
+	}
+	return total
+}
+
+func (s *server) memory(field string) (total float64) {
+	for _, pid := range s.pids() {
+		used, err := procBytes(fmt.Sprintf("/proc/%d/status", pid), field)
+		s.check(err)
+		total += used
+	}
+	return total
+}
+
+// restingMemory returns the resident bytes after a pause.
+func (s *server) restingMemory() float64 {
+	s.pause(s.span(3 * time.Second))
+	return s.memory("VmRSS")
+}
+
+// peakMemory returns the most resident bytes during some work.
+func (s *server) peakMemory(work func()) float64 {
+	const resetPeak = "5"
+	for _, pid := range s.pids() {
+		s.check(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte(resetPeak), 0))
+	}
+	work()
+	return s.memory("VmHWM")
+}
+
+func (s *server) pause(span time.Duration) {
+	select {
+	case <-time.After(span):
+	case <-s.ctx.Done():
+	}
+}
