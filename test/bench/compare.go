@@ -71,16 +71,16 @@ func measurePods(s *server) []figure {
 		s.cost("list "+all+" as JSON", load{call: asJSON, clients: 2, warmUp: 1}),
 		s.cost("list "+all+" as protobuf", load{call: listAll("application/vnd.kubernetes.protobuf", false), clients: 2, warmUp: 1}),
 		s.cost("list "+all+" as gzipped JSON", load{call: listAll("", true), clients: 2}),
-		s.cost("list 100 of them by label", load{call: amongst(nodes, nodes, listOfLabel), clients: 8, warmUp: 8}),
-		s.cost("list 100 of them by node", load{call: amongst(nodes, nodes, listOfNode), clients: 8, warmUp: 8}),
-		s.size("peak memory in 20 lists of all at once", s.peakMemory(func() {
+		s.cost("list 100 Pods by label", load{call: amongst(nodes, nodes, listOfLabel), clients: 8, warmUp: 8}),
+		s.cost("list 100 Pods by node", load{call: amongst(nodes, nodes, listOfNode), clients: 8, warmUp: 8}),
+		s.size("peak memory in 20 whole lists at once", s.peakMemory(func() {
 			s.parallel(20, 0, upTo(20), func(n int) error { return s.user.do(s.ctx, asJSON(n)) })
 		})),
 		s.elapsed("time to restart with "+all, s.restart()),
 	}
 	s.await(s.user, getPod(0))
 	s.pause(s.span(time.Second))
-	return append(figures, s.cost("the first list of all as JSON after that", load{call: asJSON, count: 1}))
+	return append(figures, s.cost("first whole list as JSON after a restart", load{call: asJSON, count: 1}))
 }
 
 func measureWrites(s *server) []figure {
@@ -105,7 +105,10 @@ func (s *server) fanOut(firstPod int) figure {
 	return s.metered("send an event to one of 200 watchers", func() int {
 		var writer sync.WaitGroup
 		defer writer.Wait()
-		writer.Go(func() { s.send(firstPod, writes, createPod) })
+		// With more writers, kube-apiserver may cut off watchers that share its cores.
+		writer.Go(func() {
+			s.parallel(4, firstPod, upTo(writes), func(n int) error { return s.user.do(s.ctx, createPod(n)) })
+		})
 		return writes * s.parallel(watchers, 0, upTo(watchers), func(n int) error {
 			seen, err := countText(streams[n], mark, writes)
 			if err == nil && seen != writes {

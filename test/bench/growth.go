@@ -26,7 +26,7 @@ func (b *bench) growth(ctx context.Context) (table, error) {
 				s.cost("create a Pod", load{call: func(n int) call { return createPod(pods - last + n) }, count: last}),
 				s.size("memory", s.restingMemory()),
 				s.elapsed("time to restart", median([]time.Duration{s.restart(), s.restart(), s.restart()})),
-				s.cost("get a Pod that nobody has read since", load{call: func(n int) call { return getPod(n * stride % pods) }, count: small}),
+				s.cost("first get of a Pod after a restart", load{call: func(n int) call { return getPod(n * stride % pods) }, count: small}),
 				s.cost("get one of "+rounded(float64(inUse))+" Pods in use", load{call: amongst(inUse, pods, getPod), warmUp: inUse}),
 				s.cost("list 100 Pods by node", load{call: amongst(lists, pods/podsPerNode, listOfNode), clients: 8, warmUp: lists}),
 				s.cost("patch a Pod's status", load{call: amongst(inUse, pods, patchStatus), warmUp: inUse}),
