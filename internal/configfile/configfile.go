@@ -28,18 +28,19 @@ func Read(path string, into any) error {
 
 // Decode is Read for the content of a file.
 func Decode(path string, data []byte, into any) error {
+	var converted []byte
 	root, err := parse(data)
 	if err == nil {
-		data, err = yaml.YAMLToJSONStrict(data)
+		converted, err = yaml.YAMLToJSONStrict(data)
 	}
 	if err != nil {
 		cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
 		if strings.HasPrefix(cause, "found ") || strings.HasPrefix(cause, "mapping ") {
 			cause = "line 1: " + cause // the scanner numbers every line but that
 		}
-		return fmt.Errorf("%s: %s", path, cause)
+		return fmt.Errorf("%s: %s%s", path, cause, Hint(data, 1))
 	}
-	if err := decodeJSON(data, into); err != nil {
+	if err := decodeJSON(converted, into); err != nil {
 		return fmt.Errorf("%s: line %d: %s", path, lineOfFault(root, into, err), strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil

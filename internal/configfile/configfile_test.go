@@ -49,6 +49,9 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		good + "- name: [c]\n":      "line 5: cannot unmarshal array",
 		good + "- timeout: soon\n":  `line 5: time: invalid duration "soon"`,
 		good + "- name: a: b\n":     "line 5: mapping values are not allowed",
+		good + "\tname: c\n":        "line 5 is indented with a tab",
+		"```yaml\n" + good:          "line 1 is a Markdown fence",
+		"a:\u00a0b\n" + good:        "line 1 has a no-break space",
 		good + "---\nhooks: [{}]\n": "line 5: a second document",
 	} {
 		path := write(t, content)

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/configfile"
 )
 
 // An Object is one object of a manifest.
@@ -101,10 +103,10 @@ func readFile(path string, kinds []string) ([]Object, error) {
 		number++
 		source := fmt.Sprintf("%s: document %d (line %d)", path, number, d.line)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", source, err)
+			return nil, fmt.Errorf("%s: %w%s", source, err, configfile.Hint(d.text, d.line))
 		}
 		if err := found.add(source, value, schema.GroupVersionKind{}); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w%s", err, configfile.Hint(d.text, d.line))
 		}
 	}
 	return found.objects, nil

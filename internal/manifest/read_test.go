@@ -66,7 +66,8 @@ func TestErrorsSayWhere(t *testing.T) {
 		yamlB + "# caf\xe9":                                    "line 4 is not UTF-8",
 		"kind: LIST\nitems: []":                                "must be a List",
 		"apiVersion: v1\nkind: Pod\nmetadata: {name: a/b}":     `metadata.name is "a/b"`,
-		"# nothing": "holds no object",
+		second + "// a comment\n" + jsonA:                      "line 5 is a // comment",
+		"# nothing":                                            "holds no object",
 	} {
 		if _, err := Read([]string{folder(t, map[string]string{"m.yaml": text})}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

@@ -12,7 +12,7 @@ func FuzzSortedTable(f *testing.F) {
 	f.Add("b a long.name a.b c", "a.b")
 	f.Add("", "")
 	f.Fuzz(func(t *testing.T, words, sought string) {
-		sortedTable(words).find(sought) // which must end, whatever the text
+		_, _ = sortedTable(words).find(sought) // which must end, whatever the text
 		keys := slices.Compact(slices.Sorted(strings.FieldsSeq(words)))
 		var table strings.Builder
 		for _, key := range keys {
