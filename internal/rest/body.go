@@ -18,7 +18,7 @@ const (
 	// gzipAbove is the size past which an answer is compressed for clients that accept it.
 	gzipAbove = 128 << 10
 	// spillAbove is how much of an answer is gathered for one write.
-	spillAbove = 256 << 10
+	spillAbove = 160 << 10
 )
 
 var (

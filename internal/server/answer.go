@@ -40,7 +40,7 @@ func (a *answer) WriteHeader(code int) {
 
 func (a *answer) Write(data []byte) (int, error) {
 	a.started(http.StatusOK)
-	if a.conn != nil && len(data) < corkedBytes {
+	if a.conn != nil {
 		a.conn.cork()
 		defer a.conn.uncork()
 	}
@@ -56,6 +56,9 @@ func (a *answer) Flush() { _ = a.FlushError() }
 
 func (a *answer) FlushError() error {
 	a.started(http.StatusOK)
+	if a.conn != nil {
+		defer a.conn.hasten()
+	}
 	return http.NewResponseController(a.ResponseWriter).Flush()
 }
 

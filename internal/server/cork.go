@@ -12,21 +12,21 @@ import (
 )
 
 const (
-	// corkedBytes and corkedTime bound what a connection holds back.
-	corkedBytes = 128 << 10
+	// corkedBytes and corkedTime bound what a connection holds back. The bytes are within HTTP/2's least usual window.
+	corkedBytes = 48 << 10
 	corkedTime  = 3 * time.Millisecond
 )
 
-// A corkable is a connection, below TLS, that can gather writes. net/http sends an HTTP/2 answer's
-// headers, body and end in a system call each. With the first two corked, the end takes them along.
+// A corkable is a connection, below TLS, that can gather writes. net/http makes a system call for
+// an HTTP/2 answer's headers, two for each full frame of its body, and one for its end.
 type corkable struct {
 	net.Conn
 	corks atomic.Int32
+	// overdue sends what is held if no write comes for it, as when the client's window is full.
+	overdue *time.Timer
 
 	mu   sync.Mutex
 	held *[]byte
-	// overdue sends what is held if no write comes for it, as when the client's window is full.
-	overdue *time.Timer
 	failure error
 }
 
@@ -39,7 +39,16 @@ func (l corkableListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &corkable{Conn: conn}, nil
+	c := &corkable{Conn: conn}
+	c.overdue = time.AfterFunc(time.Hour, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.held != nil {
+			c.release()
+		}
+	})
+	c.overdue.Stop()
+	return c, nil
 }
 
 type corkableKey struct{}
@@ -48,9 +57,9 @@ func withCorkable(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, corkableKey{}, conn.(*tls.Conn).NetConn())
 }
 
-// corkableOf returns the connection of a request whose answer is sure to be followed soon by its end, or nil.
+// corkableOf returns the connection of an HTTP/2 request, or nil. In HTTP/1.1, no write need follow the body.
 func corkableOf(r *request.Request) *corkable {
-	if r.ProtoMajor != 2 || r.LongRunning() {
+	if r.ProtoMajor != 2 {
 		return nil
 	}
 	conn, _ := r.Context().Value(corkableKey{}).(*corkable)
@@ -60,6 +69,13 @@ func corkableOf(r *request.Request) *corkable {
 // cork holds writes back, until the first one after uncork.
 func (c *corkable) cork()   { c.corks.Add(1) }
 func (c *corkable) uncork() { c.corks.Add(-1) }
+
+// hasten has what is held sent now. It does not wait, since only HTTP/2's own writes can be interrupted.
+func (c *corkable) hasten() {
+	if c.overdue.Stop() {
+		c.overdue.Reset(0)
+	}
+}
 
 func (c *corkable) Write(data []byte) (int, error) {
 	c.mu.Lock()
@@ -71,7 +87,8 @@ func (c *corkable) Write(data []byte) (int, error) {
 	case c.held == nil && !corked:
 		return c.Conn.Write(data)
 	case c.held == nil:
-		c.hold()
+		c.held = corkBuffers.Get().(*[]byte)
+		c.overdue.Reset(corkedTime)
 	}
 	if *c.held = append(*c.held, data...); !corked || len(*c.held) >= corkedBytes {
 		if c.release(); c.failure != nil {
@@ -79,20 +96,6 @@ func (c *corkable) Write(data []byte) (int, error) {
 		}
 	}
 	return len(data), nil
-}
-
-func (c *corkable) hold() {
-	if c.held = corkBuffers.Get().(*[]byte); c.overdue != nil {
-		c.overdue.Reset(corkedTime)
-		return
-	}
-	c.overdue = time.AfterFunc(corkedTime, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.held != nil {
-			c.release()
-		}
-	})
 }
 
 func (c *corkable) release() {
