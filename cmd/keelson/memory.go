@@ -11,7 +11,7 @@ import (
 const (
 	// leastHeadroom is the garbage that may always gather between two collections. With
 	// Go's default, a busy server with a small heap spends a third of its time collecting.
-	leastHeadroom = 40 << 20
+	leastHeadroom = 56 << 20
 	// A server that allocates less than quietBytes in a tick is at rest.
 	tick       = 500 * time.Millisecond
 	quietBytes = 512 << 10

@@ -61,6 +61,26 @@ func AppendField(out []byte, number int, value []byte) []byte {
 	return append(appendDelimiter(out, number, len(value)), value...)
 }
 
+// EditFields returns a copy of a message in which each length-delimited field with a number is
+// what edit makes of it. nil removes the field. From anything malformed on, the rest is kept as it is.
+func EditFields(message []byte, number int, edit func(value []byte) []byte) (edited []byte) {
+	for len(message) > 0 {
+		found, kind, size := protowire.ConsumeField(message)
+		if size < 0 {
+			break
+		}
+		if int(found) != number || kind != protowire.BytesType {
+			edited = append(edited, message[:size]...)
+		} else if value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(found):size]); value != nil {
+			if value = edit(value); value != nil {
+				edited = AppendField(edited, number, value)
+			}
+		}
+		message = message[size:]
+	}
+	return append(edited, message...)
+}
+
 // FieldSize returns how many bytes AppendField adds.
 func FieldSize(value []byte) int { return delimitedSize(len(value)) }
 

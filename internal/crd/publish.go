@@ -1,7 +1,6 @@
 package crd
 
 import (
-	"encoding/json"
 	"slices"
 
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
@@ -41,7 +40,7 @@ func publish(root *spec.Schema, metadata spec.Schema, v2 bool) string {
 	doc := metav1.TypeMeta{}.SwaggerDoc()
 	addIdentity(root, metadata, doc["apiVersion"], doc["kind"])
 	describeEmbedded(root, metadata, v2)
-	text, err := json.Marshal(root)
+	text, err := root.MarshalJSON()
 	if err != nil {
 		return anyObject
 	}

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"math/bits"
 	"reflect"
+	"slices"
 	"strconv"
+	"sync"
 	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -18,47 +20,56 @@ func (c *Codec) Transcode(out, message []byte, t reflect.Type) ([]byte, bool) {
 	if v == nil {
 		return out, false
 	}
-	x := transcoder{encoder: encoder{out: out}}
-	if x.value(v, wireField{kind: protowire.BytesType, payload: message}, 0); x.stuck {
+	x := transcoders.Get().(*transcoder)
+	defer transcoders.Put(x)
+	x.encoder, x.message, x.found = encoder{out: out}, message, x.found[:0]
+	x.value(v, wireField{kind: protowire.BytesType, varint: uint64(len(message)), end: len(message)}, 0)
+	written, stuck := x.out, x.stuck
+	if x.out, x.message = nil, nil; stuck {
 		return out, false
 	}
-	return x.out, true
+	return written, true
 }
 
-type transcoder struct{ encoder }
+type transcoder struct {
+	encoder
+	message []byte
+	// found is a stack, with the first occurrence of each field of the messages being written.
+	found []wireField
+}
 
-// A wireField is one field of a message, with a payload or a varint.
+var transcoders = sync.Pool{New: func() any { return new(transcoder) }}
+
+// A wireField is a varint, or a payload of that length. It ends at an offset in the whole message.
 type wireField struct {
-	number  protowire.Number
-	kind    protowire.Type
-	varint  uint64
-	payload []byte
+	number protowire.Number
+	kind   protowire.Type
+	varint uint64
+	end    int
 }
 
-// cut returns a message's first field and the rest. After anything malformed, there is no rest.
-func (x *transcoder) cut(message []byte) (f wireField, rest []byte) {
-	tag, width := consumeVarint(message)
-	if width > 0 {
-		f.number, f.kind = protowire.DecodeTag(tag)
-		message = message[width:]
-		f.varint, width = consumeVarint(message)
+func (x *transcoder) payload(f wireField) []byte { return x.message[f.end-int(f.varint) : f.end] }
+
+// next returns the field at an offset, in a message that ends at limit. A malformed one has no number, and ends there.
+func (x *transcoder) next(at, limit int) (f wireField) {
+	data := x.message[at:limit]
+	var tag uint64
+	if len(data) >= 2 && data[0]|data[1] < 0x80 {
+		tag, f.varint, f.end = uint64(data[0]), uint64(data[1]), at+2
+	} else if long, first := protowire.ConsumeVarint(data); first > 0 {
+		if varint, second := protowire.ConsumeVarint(data[first:]); second > 0 {
+			tag, f.varint, f.end = long, varint, at+first+second
+		}
 	}
-	switch {
-	case width > 0 && f.kind == protowire.VarintType:
-		return f, message[width:]
-	case width > 0 && f.kind == protowire.BytesType && f.varint <= uint64(len(message)-width):
-		f.payload = message[width:][:f.varint]
-		return f, message[width+len(f.payload):]
+	switch f.number, f.kind = protowire.DecodeTag(tag); {
+	case f.number > 0 && f.kind == protowire.VarintType:
+		return f
+	case f.number > 0 && f.kind == protowire.BytesType && f.varint <= uint64(limit-f.end):
+		f.end += int(f.varint)
+		return f
 	}
 	x.stuck = true
-	return wireField{}, nil
-}
-
-func consumeVarint(data []byte) (n uint64, width int) {
-	if len(data) > 0 && data[0] < 0x80 {
-		return uint64(data[0]), 1
-	}
-	return protowire.ConsumeVarint(data)
+	return wireField{end: limit}
 }
 
 func (x *transcoder) require(ok bool) bool {
@@ -72,9 +83,10 @@ func (x *transcoder) value(v *wireValue, f wireField, depth int) {
 	}
 	switch v.form {
 	case asString:
-		x.text(unsafe.String(unsafe.SliceData(f.payload), len(f.payload)))
+		text := x.payload(f)
+		x.text(unsafe.String(unsafe.SliceData(text), len(text)))
 	case asBase64:
-		x.base64(f.payload)
+		x.base64(x.payload(f))
 	case asBool:
 		x.out = strconv.AppendBool(x.out, f.varint != 0)
 	case asInt32:
@@ -83,7 +95,7 @@ func (x *transcoder) value(v *wireValue, f wireField, depth int) {
 		x.out = strconv.AppendInt(x.out, int64(f.varint), 10)
 	case asStruct:
 		x.out = append(x.out, '{')
-		x.members(v, f.payload, depth+1)
+		x.members(v, f, depth+1)
 		x.end('}')
 	case asItSays:
 		x.asItSays(x.decoded(v, f))
@@ -99,60 +111,60 @@ type ownCodec interface {
 
 func (x *transcoder) decoded(v *wireValue, f wireField) ownCodec {
 	value := reflect.New(v.typ).Interface().(ownCodec)
-	x.require(value.Unmarshal(f.payload) == nil)
+	x.require(value.Unmarshal(x.payload(f)) == nil)
 	return value
 }
 
 // members writes a message's fields in the struct's order, each with a comma after it.
-func (x *transcoder) members(v *wireValue, message []byte, depth int) {
-	// A field's occurrences stand together, and begin at its start.
-	var starts [maxFields]int32
+func (x *transcoder) members(v *wireValue, whole wireField, depth int) {
+	base := len(x.found)
+	x.found = slices.Grow(x.found, len(v.members))[:base+len(v.members)]
+	found := x.found[base:]
 	var present uint64
 	var last protowire.Number
-	for rest := message; len(rest) > 0; {
-		start := len(message) - len(rest)
-		var f wireField
-		if f, rest = x.cut(rest); !x.require(f.number >= max(last, 1) && int(f.number) < len(v.byNumber) && v.byNumber[f.number] != 0) {
+	for at := whole.end - int(whole.varint); at < whole.end; {
+		f := x.next(at, whole.end)
+		if !x.require(f.number >= last && int(f.number) < len(v.byNumber) && v.byNumber[f.number] != 0) {
 			return
 		}
-		i := v.byNumber[f.number] - 1
-		if f.number > last {
-			starts[i], present, last = int32(start), present|1<<i, f.number
-		} else if !x.require(v.members[i].holder == asSlice || v.members[i].holder == asMap) {
+		if i := v.byNumber[f.number] - 1; f.number > last {
+			found[i], present, last = f, present|1<<i, f.number
+		} else if !x.require(v.members[i].repeats()) {
 			return
 		}
+		at = f.end
 	}
-	for wanted := present | v.always; wanted != 0; wanted &= wanted - 1 {
+	for wanted := present | v.always; wanted != 0 && !x.stuck; wanted &= wanted - 1 {
 		i := bits.TrailingZeros64(wanted)
-		if m := &v.members[i]; present&(1<<i) != 0 {
-			x.member(m, message[starts[i]:], depth)
-		} else if !m.nillable {
-			x.single(m, wireField{kind: m.value.kind}, depth)
-		} else {
+		switch m, absent := &v.members[i], present&(1<<i) == 0; {
+		case absent && m.nillable:
 			x.out = append(append(x.out, m.key...), "null,"...)
+		case absent:
+			x.single(m, wireField{kind: m.value.kind}, depth)
+		case m.repeats():
+			x.repeated(m, found[i], whole.end, depth)
+		default:
+			x.single(m, found[i], depth)
 		}
 	}
+	x.found = x.found[:base]
 }
 
-// member writes the field with which the rest of a message begins.
-func (x *transcoder) member(m *wireMember, rest []byte, depth int) {
-	f, rest := x.cut(rest)
-	if m.holder != asSlice && m.holder != asMap {
-		x.single(m, f, depth)
-		return
-	}
+// repeated writes a slice or map, whose occurrences stand together.
+func (x *transcoder) repeated(m *wireMember, first wireField, limit, depth int) {
 	open, end := byte('['), byte(']')
 	if m.holder == asMap {
 		open, end = '{', '}'
 	}
 	x.out = append(append(x.out, m.key...), open)
 	var key []byte
-	for number := f.number; f.number == number; f, rest = x.cut(rest) {
+	for f := first; f.number == first.number; f = x.next(f.end, limit) {
 		if m.holder == asMap {
-			key, f = x.mapKey(f, m.value, key)
+			key = x.entry(m.value, f, key, depth)
+		} else {
+			x.value(m.value, f, depth)
 		}
-		x.value(m.value, f, depth)
-		if x.out = append(x.out, ','); len(rest) == 0 {
+		if x.out = append(x.out, ','); f.end == limit {
 			break
 		}
 	}
@@ -160,17 +172,23 @@ func (x *transcoder) member(m *wireMember, rest []byte, depth int) {
 	x.out = append(x.out, ',')
 }
 
-// mapKey writes the key of a map's entry, which must come after the one before, and returns it with the entry's value.
-func (x *transcoder) mapKey(entry wireField, values *wireValue, before []byte) ([]byte, wireField) {
-	key, rest := x.cut(entry.payload)
-	value := wireField{number: 2, kind: protowire.BytesType} // nil bytes are left out
-	if len(rest) > 0 || values.form != asBase64 {
-		value, rest = x.cut(rest)
+// entry writes a map's entry and returns its key, which must come after the one before.
+func (x *transcoder) entry(values *wireValue, entry wireField, before []byte, depth int) []byte {
+	if !x.require(entry.kind == protowire.BytesType) {
+		return nil
 	}
-	x.require(key.number == 1 && value.number == 2 && len(rest) == 0 && (before == nil || bytes.Compare(before, key.payload) < 0))
-	x.value(&wireString, key, 0)
+	key := x.next(entry.end-int(entry.varint), entry.end)
+	value := wireField{number: 2, kind: protowire.BytesType, end: entry.end} // nil bytes are left out
+	if key.end < entry.end || values.form != asBase64 {
+		value = x.next(key.end, entry.end)
+	}
+	if x.value(&wireString, key, depth); !x.require(key.number == 1 && value.number == 2 && value.end == entry.end) {
+		return nil
+	}
+	x.require(before == nil || bytes.Compare(before, x.payload(key)) < 0)
 	x.out = append(x.out, ':')
-	return key.payload, value
+	x.value(values, value, depth)
+	return x.payload(key)
 }
 
 func (x *transcoder) single(m *wireMember, f wireField, depth int) {
@@ -178,7 +196,7 @@ func (x *transcoder) single(m *wireMember, f wireField, depth int) {
 	case !x.require(f.kind == m.value.kind):
 		return
 	case m.name == "":
-		x.members(m.value, f.payload, depth+1)
+		x.members(m.value, f, depth+1)
 		return
 	case m.saysIfZero && x.decoded(m.value, f).(zeroer).IsZero():
 		return

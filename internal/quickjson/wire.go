@@ -29,6 +29,8 @@ type wireMember struct {
 	field
 }
 
+func (m *wireMember) repeats() bool { return m.holder == asSlice || m.holder == asMap }
+
 var wireString = wireValue{form: asString, kind: protowire.BytesType}
 
 func (c *Codec) wireValueOf(t reflect.Type) *wireValue {

@@ -25,8 +25,8 @@ type corkable struct {
 	// overdue sends what is held if no write comes for it, as when the client's window is full.
 	overdue *time.Timer
 
-	mu   sync.Mutex
-	held *[]byte
+	mu      sync.Mutex
+	held    *[]byte
 	failure error
 }
 

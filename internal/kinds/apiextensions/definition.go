@@ -85,8 +85,11 @@ func condense(d Definition) Definition {
 	condensed := *d
 	condensed.Spec.Versions = slices.Clone(d.Spec.Versions)
 	for i, version := range d.Spec.Versions {
-		if digest, err := digestOf(version.Schema); err == nil && version.Schema != nil {
-			condensed.Spec.Versions[i].Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{ID: digest}}
+		if version.Schema == nil {
+			continue
+		}
+		if encoded, err := version.Schema.Marshal(); err == nil {
+			condensed.Spec.Versions[i].Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{ID: digestOf(encoded)}}
 		}
 	}
 	return &condensed

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -42,30 +42,32 @@ func Outlines(g *registry.Registry, group string) ([]*Outline, error) {
 // OutlineOf returns an entry's outline, which is made once.
 func OutlineOf(definitions registry.Client[Definition], entry *store.Entry) (*Outline, error) {
 	return store.Memo(entry, func() (*Outline, error) {
-		obj, err := definitions.Resource().Object(context.Background(), entry)
+		// Schemas are cut from the bytes, since decoding them would be nearly all of the cost.
+		const specField, versionsField, schemaField = 2, 7, 4
+		var digests []string
+		bare := &store.Entry{Header: entry.Header}
+		bare.Data = codec.EditFields(entry.Data, specField, func(spec []byte) []byte {
+			return codec.EditFields(spec, versionsField, func(version []byte) []byte {
+				digests = append(digests, "")
+				return codec.EditFields(version, schemaField, func(schema []byte) []byte {
+					digests[len(digests)-1] = digestOf(schema)
+					return nil
+				})
+			})
+		})
+		obj, err := definitions.Resource().Object(context.Background(), bare)
 		if err != nil {
 			return nil, err
 		}
-		outline := &Outline{Definition: obj.(Definition), Entry: entry}
-		for i, version := range outline.Spec.Versions {
-			digest, err := digestOf(version.Schema)
-			if err != nil {
-				return nil, err
-			}
-			outline.Digests = append(outline.Digests, digest)
-			outline.Spec.Versions[i].Schema = nil
-		}
+		outline := &Outline{Definition: obj.(Definition), Entry: entry, Digests: digests}
 		outline.ManagedFields = nil
 		delete(outline.Annotations, corev1.LastAppliedConfigAnnotation)
 		return outline, nil
 	})
 }
 
-func digestOf(schema *apiextensionsv1.CustomResourceValidation) (string, error) {
-	if schema == nil {
-		return "", nil
-	}
-	encoded, err := schema.Marshal()
-	digest := sha256.Sum256(encoded)
-	return base64.RawURLEncoding.EncodeToString(digest[:18]), err
+// digestOf names a schema's protobuf.
+func digestOf(schema []byte) string {
+	digest := sha256.Sum256(schema)
+	return base64.RawURLEncoding.EncodeToString(digest[:18])
 }
