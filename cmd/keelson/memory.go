@@ -9,14 +9,15 @@ import (
 )
 
 const (
-	// leastHeadroom is the garbage that may always gather between two collections. With
-	// Go's default, a busy server with a small heap spends a third of its time collecting.
-	leastHeadroom = 56 << 20
-	// A server that allocates less than quietBytes in a tick is at rest.
-	tick       = 500 * time.Millisecond
-	quietBytes = 512 << 10
+	tick = 200 * time.Millisecond
+	// A server that allocates less than quietBytes in each of restTicks is at rest.
+	quietBytes = 256 << 10
+	restTicks  = 3
 	// worthTrimming is how much must have been allocated since the last trim.
 	worthTrimming = 16 << 20
+	// leastHeadroom is the garbage that may always gather between two collections. In a burst, a heap may grow to burstHeap.
+	leastHeadroom = 32 << 20
+	burstHeap     = 176 << 20
 )
 
 // tendMemory gives the garbage collector headroom while the server is busy, and gives memory back
@@ -26,16 +27,18 @@ func tendMemory(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var before, trimmedAt uint64
-	for percent := 0; ; {
+	for percent, quiet := 0, 0; ; {
 		metrics.Read(samples)
-		allocated, live, scanned := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
-		// A collection's cost follows the memory that holds pointers, which stored objects do not.
-		headroom := max(leastHeadroom, live/4, min(live, 2*scanned))
-		if wanted := int(100 * headroom / max(live, 5<<20)); wanted != percent && os.Getenv("GOGC") == "" {
+		allocated := samples[0].Value.Uint64()
+		wanted := collectAt(samples[1].Value.Uint64(), samples[2].Value.Uint64(), (allocated-before)*uint64(time.Second/tick))
+		if wanted != percent && os.Getenv("GOGC") == "" {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
-		if allocated-before < quietBytes && (trimmedAt == 0 || allocated-trimmedAt > worthTrimming) {
+		if quiet++; allocated-before > quietBytes {
+			quiet = 0
+		}
+		if quiet >= restTicks && (trimmedAt == 0 || allocated-trimmedAt > worthTrimming) {
 			if debug.FreeOSMemory(); trimmedAt == 0 {
 				releaseStartupPages()
 			}
@@ -48,4 +51,13 @@ func tendMemory(ctx context.Context) {
 			before = allocated
 		}
 	}
+}
+
+// collectAt returns the GOGC for a heap. With Go's default, a small busy one spends a third of its time
+// collecting, and a large one wastes half its memory: a collection's cost follows the bytes that hold pointers, and stored objects hold none.
+func collectAt(live, withPointers, perSecond uint64) int {
+	const smallestGoal = 4 << 20 // which the runtime scales by GOGC
+	headroom := max(leastHeadroom, live/4, min(live, 2*withPointers), min(perSecond, burstHeap-min(live, burstHeap)))
+	const step = 5 // setting it stops the world, so small changes are let be
+	return int(100*headroom/max(live, smallestGoal)) / step * step
 }

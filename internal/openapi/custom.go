@@ -3,13 +3,17 @@ package openapi
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/keelson/keelson/internal/registry"
 )
 
 // This file handles the kinds that bring their own schemas.
@@ -32,6 +36,27 @@ func customName(gvk schema.GroupVersionKind) string {
 func withKind(text string, gvk schema.GroupVersionKind) string {
 	kind, _ := json.Marshal(kindJSON(gvk)) // strings always encode
 	return text[:len(text)-1] + `,"x-kubernetes-group-version-kind":[` + string(kind) + `]}`
+}
+
+// prepareSchemas has the rows' own schemas made side by side. Each is made once, and a large one takes milliseconds.
+func (o *outline) prepareSchemas(rows []*registry.Resource) {
+	var making errgroup.Group
+	making.SetLimit(runtime.GOMAXPROCS(0))
+	for _, row := range rows {
+		if row.Dynamic == nil {
+			continue
+		}
+		publish := row.Schema.V3
+		if o.swagger {
+			publish = row.Schema.V2
+		}
+		making.Go(func() error {
+			defer func() { _ = recover() }() // the request meets the same panic, when it asks for the schema itself
+			publish()
+			return nil
+		})
+	}
+	_ = making.Wait() // none fails
 }
 
 // typeOf returns the name of a kind's schema, which it adds if it is the row's own, or its list's.

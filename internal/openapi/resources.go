@@ -20,6 +20,7 @@ func (o *outline) addVersion(version *registry.Version) {
 		o.addReadOnly(versionPath(gv), tag, "get"+word+"APIResources", "get available resources",
 			metaTypes+"APIResourceList", objectMedia()...)
 	}
+	o.prepareSchemas(version.Resources)
 	for _, main := range version.Resources {
 		r := rowOutline{outline: o, row: main, root: "/" + versionPath(gv), word: word, tag: tag}
 		r.addResource()

@@ -165,8 +165,14 @@ func (c Client[T]) Create(ctx context.Context, obj T) (T, error) {
 
 // Update changes an object, calling change again whenever it loses a race. An error from change ends it.
 func (c Client[T]) Update(ctx context.Context, namespace, name string, change func(obj T) error) (T, error) {
+	result, err := c.Edit(ctx, namespace, name, change)
+	return c.result(ctx, result, err)
+}
+
+// Edit is Update for those who do not need the result decoded.
+func (c Client[T]) Edit(ctx context.Context, namespace, name string, change func(obj T) error) (Result, error) {
 	g, req := c.template.Registry, c.request(ctx, Update, namespace, name)
-	result, err := g.update(req, edit{apply: func(old Object) (Object, error) {
+	return g.update(req, edit{apply: func(old Object) (Object, error) {
 		obj := old.DeepCopyObject().(T)
 		if err := change(obj); err != nil {
 			return nil, err
@@ -174,7 +180,6 @@ func (c Client[T]) Update(ctx context.Context, namespace, name string, change fu
 		req.Resource.Default(obj)
 		return g.track(req, obj, old)
 	}})
-	return c.result(ctx, result, err)
 }
 
 // Apply applies a patch in JSON under the client's manager, taking over the fields of others.

@@ -95,6 +95,7 @@ func facetRow[T Object](parent *Resource, facet Facet[T]) *Resource {
 	rules.ValidateUpdate = erasePair(facet.Validate)
 	rules.Warn = eraseCompare(facet.Warn)
 	rules.Untracked = facet.Untracked
+	rules.Condense = eraseCopy(facet.Condense)
 	rules.CreateOnUpdate = false
 	verbs := facet.Only
 	if verbs == nil {

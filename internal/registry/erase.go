@@ -20,6 +20,7 @@ func eraseKind[T Object](k Kind[T]) Kind[Object] {
 		Warn:           eraseCompare(k.Warn),
 		Canonicalize:   eraseEdit(k.Canonicalize),
 		Untracked:      k.Untracked,
+		Condense:       eraseCopy(k.Condense),
 		CreateOnUpdate: k.CreateOnUpdate,
 		NeedsVersion:   k.NeedsVersion,
 		Deletion:       eraseDeletion(k.Deletion),
@@ -32,9 +33,6 @@ func eraseKind[T Object](k Kind[T]) Kind[Object] {
 	erased.GenerationSeesGated = k.GenerationSeesGated
 	if k.Consult != nil {
 		erased.Consult = func(f check.Field, req *Request, obj, old Object) { k.Consult(f, req, obj.(T), orNil[T](old)) }
-	}
-	if k.Condense != nil {
-		erased.Condense = func(obj Object) Object { return k.Condense(obj.(T)) }
 	}
 	for _, field := range k.Fields {
 		erased.Fields = append(erased.Fields, Field[Object]{field.Name, eraseRead(field.Value)})
@@ -98,6 +96,13 @@ func eraseEdit[T Object](hook func(T)) func(Object) {
 		return nil
 	}
 	return func(obj Object) { hook(obj.(T)) }
+}
+
+func eraseCopy[T Object](hook func(T) T) func(Object) Object {
+	if hook == nil {
+		return nil
+	}
+	return func(obj Object) Object { return hook(obj.(T)) }
 }
 
 func eraseRead[T Object, R any](hook func(T) R) func(Object) R {

@@ -109,6 +109,7 @@ type Facet[T Object] struct {
 	Validate   func(f check.Field, obj, old T)
 	Warn       func(obj, old T) []string
 	Untracked  []string
+	Condense   func(obj T) T
 }
 
 // Scale declares the scale subresource. A write to it is an update of the parent.

@@ -57,7 +57,7 @@ func Settle(ctx context.Context, g *registry.Registry, group string) error {
 		if i < 0 {
 			return nil
 		}
-		_, err = statuses.Update(ctx, "", outlines[i].Name, func(d Definition) error {
+		_, err = statuses.Edit(ctx, "", outlines[i].Name, func(d Definition) error {
 			siblings, err := Outlines(g, group)
 			settleStatus(d, siblings, g.Now())
 			return err

@@ -62,6 +62,9 @@ func Resources() []*registry.Resource {
 			Prepare:   func(_ *registry.Request, d, old Definition) { d.Spec = old.Spec },
 			Validate:  validateStatus,
 			Untracked: []string{"metadata", "spec"},
+			Condense: func(d Definition) Definition {
+				return &apiextensionsv1.CustomResourceDefinition{TypeMeta: d.TypeMeta, ObjectMeta: d.ObjectMeta, Status: d.Status}
+			},
 		}},
 	})}
 }

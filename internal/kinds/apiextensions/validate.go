@@ -64,7 +64,9 @@ func validate(f check.Field, d, old Definition) {
 			}
 			return complaints
 		})
-		addExceptMetadata(f, validation.ValidateCustomResourceDefinition(context.Background(), now))
+		if !passesHoisted(now) {
+			addExceptMetadata(f, validation.ValidateCustomResourceDefinition(context.Background(), now))
+		}
 	} else {
 		f.MetaUpdate(d, old)
 		addExceptMetadata(f, validation.ValidateCustomResourceDefinitionUpdate(context.Background(), now, then))
@@ -85,9 +87,11 @@ func validateStatus(f check.Field, d, old Definition) {
 
 // addExceptMetadata leaves out the library's general rules for metadata, which are newer than ours.
 func addExceptMetadata(f check.Field, errs field.ErrorList) {
-	f.Add(slices.DeleteFunc(errs, func(err *field.Error) bool {
-		return strings.HasPrefix(err.Field, "metadata.") && !strings.Contains(err.Field, apiextensionsv1.KubeAPIApprovedAnnotation)
-	})...)
+	f.Add(slices.DeleteFunc(errs, aboutMetadata)...)
+}
+
+func aboutMetadata(err *field.Error) bool {
+	return strings.HasPrefix(err.Field, "metadata.") && !strings.Contains(err.Field, apiextensionsv1.KubeAPIApprovedAnnotation)
 }
 
 // newerFunctions finds the rules that may use what the library's environment has and Compatibility lacks.
