@@ -130,6 +130,10 @@ func (s *Server) Config() *rest.Config {
 	return config
 }
 
+// WriteKubeconfig writes Config as a file for kubectl and helm, which only its owner can read.
+// It replaces any file at path.
+func (s *Server) WriteKubeconfig(path string) error { return s.inner.WriteKubeconfig(path) }
+
 // Close finishes the requests in progress, ends the watches and releases the
 // port and the data directory. It may be called again, and then waits for the first call.
 func (s *Server) Close() error {

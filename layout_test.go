@@ -45,7 +45,7 @@ var layers = []string{
 	"registry backup",
 	"store encryption",
 	"codec apilevel check pki configfile",
-	"quickjson ownership sample",
+	"quickjson ownership durable sample",
 }
 
 func layerOf(t *testing.T, path string) int {

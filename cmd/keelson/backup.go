@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/store/bolt"
 )
 
 type backupOptions struct {
@@ -112,7 +112,7 @@ func (o backupOptions) save(ctx context.Context, path string, progress store.Pro
 			return manifest, err
 		}
 	}
-	return manifest, bolt.SyncDirectory(filepath.Dir(path))
+	return manifest, durable.SyncDirectory(filepath.Dir(path))
 }
 
 func checkBackup(file io.Reader, step string, progress store.Progress) (backup.Manifest, error) {

@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/durable"
 )
 
 func envtestCommand() *cobra.Command {
@@ -87,7 +87,7 @@ func prepareAssets(dir, controllers string) (string, error) {
 	}
 	for name, arguments := range scripts {
 		script := assetMark + `exec "$(dirname "$0")/` + kept + `" ` + arguments + "\n"
-		if err := pki.WriteFile(filepath.Join(dir, name), []byte(script), 0o755); err != nil {
+		if err := durable.WriteFile(filepath.Join(dir, name), []byte(script), 0o755); err != nil {
 			return "", err
 		}
 	}
@@ -105,7 +105,7 @@ func keepProgram(self, path string) error {
 	if err != nil {
 		return err
 	}
-	return pki.WriteFile(path, program, 0o755)
+	return durable.WriteFile(path, program, 0o755)
 }
 
 func etcdProbeCommand() *cobra.Command {

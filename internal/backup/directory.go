@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/bolt"
 )
@@ -85,7 +85,7 @@ func (t Target) Fill(ctx context.Context, manifest Manifest, records Records, re
 		return "", err
 	}
 	_, absent := os.Stat(t.Dir)
-	if err := os.MkdirAll(t.Dir, 0o700); err != nil {
+	if err := durable.MakeDirectory(t.Dir); err != nil {
 		return "", fmt.Errorf("cannot use the data directory: %w", err)
 	}
 	draft, err := os.MkdirTemp(t.Dir, "unfinished-")
@@ -169,19 +169,16 @@ func (t Target) verify(ctx context.Context, dir string, revision int64, written 
 }
 
 func writePKI(dir string, files map[string][]byte) error {
-	if len(files) == 0 {
-		return nil
-	}
 	for name, content := range files {
 		mode := fs.FileMode(0o600)
 		if filepath.Ext(name) == ".crt" {
 			mode = 0o644
 		}
-		if err := pki.WriteFile(filepath.Join(dir, pkiFolder, name), content, mode); err != nil {
+		if err := durable.WriteFile(filepath.Join(dir, pkiFolder, name), content, mode); err != nil {
 			return err
 		}
 	}
-	return bolt.SyncDirectory(filepath.Join(dir, pkiFolder))
+	return nil
 }
 
 // install moves the database last, so that no server starts on it with other keys.
@@ -204,7 +201,7 @@ func (t Target) install(draft string, keys map[string][]byte) (aside string, err
 	if err := os.Rename(filepath.Join(draft, bolt.FileName), filepath.Join(t.Dir, bolt.FileName)); err != nil {
 		return "", err
 	}
-	return aside, bolt.SyncDirectory(t.Dir)
+	return aside, durable.SyncDirectory(t.Dir)
 }
 
 func (t Target) moveAside(names []string) (string, error) {
@@ -222,5 +219,5 @@ func (t Target) moveAside(names []string) (string, error) {
 			return "", err
 		}
 	}
-	return aside, bolt.SyncDirectory(aside)
+	return aside, durable.SyncDirectory(aside)
 }

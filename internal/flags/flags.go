@@ -32,7 +32,7 @@ func Set(c *server.Config) *pflag.FlagSet {
 	addAudit(f, &c.Audit)
 	addFlowControl(f, &c.FlowControl)
 	f.StringVar(&c.DataDir, "data-dir", c.DataDir, "The directory of the embedded store.")
-	f.DurationVar(&c.HistoryAge, "history-age", c.HistoryAge, "How long past revisions are kept, for watches, paged lists and keelson history.")
+	f.Var(positiveDuration{&c.HistoryAge}, "history-age", "How long past revisions are kept, for watches, paged lists and keelson history.")
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")
 
 	addAuthFlags(f, c)

@@ -58,6 +58,18 @@ func (s seconds) Set(text string) error {
 	return nil
 }
 
+type positiveDuration struct{ value *time.Duration }
+
+func (positiveDuration) Type() string     { return "duration" }
+func (d positiveDuration) String() string { return d.value.String() }
+
+func (d positiveDuration) Set(text string) (err error) {
+	if *d.value, err = time.ParseDuration(text); err != nil || *d.value <= 0 {
+		return errors.New("it must be a time above zero, such as 1s or 2h")
+	}
+	return nil
+}
+
 type byteSize struct{ value *int }
 
 func (byteSize) Type() string { return "size" }

@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"k8s.io/client-go/util/cert"
+
+	"github.com/keelson/keelson/internal/durable"
 )
 
 // ReadPEM returns a file's content without the byte order mark that would hide its first block.
@@ -59,25 +60,8 @@ func KeptPair(base string, create func() (*Pair, error)) (*Pair, error) {
 		return nil, err
 	}
 	// The certificate comes last, so that a crash never leaves one without its key.
-	if err := WriteFile(base+".key", pair.KeyPEM, 0o600); err != nil {
+	if err := durable.WriteFile(base+".key", pair.KeyPEM, 0o600); err != nil {
 		return nil, err
 	}
-	return pair, WriteFile(base+".crt", pair.CertPEM, 0o644)
-}
-
-// WriteFile replaces a file all at once, making its directory if need be.
-func WriteFile(path string, data []byte, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return pair, durable.WriteFile(base+".crt", pair.CertPEM, 0o644)
 }

@@ -4,7 +4,7 @@ import (
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/durable"
 )
 
 // WriteKubeconfig writes a kubeconfig that only its owner can read. It is the administrator's, if there is one.
@@ -25,5 +25,5 @@ func (s *Server) WriteKubeconfig(path string) error {
 	if err != nil {
 		return err
 	}
-	return pki.WriteFile(path, data, 0o600)
+	return durable.WriteFile(path, data, 0o600)
 }

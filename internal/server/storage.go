@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/keelson/keelson/internal/store"
@@ -35,6 +38,7 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 		if config.DataDir == "" {
 			return errors.New("the embedded store needs a directory: set --data-dir")
 		}
+		s.warnOfLostDatabase()
 		if options.Journal, err = bolt.Open(config.DataDir); err != nil {
 			return err
 		}
@@ -51,6 +55,17 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 	}
 	s.store, err = store.Open(options)
 	return err
+}
+
+// warnOfLostDatabase speaks up about keys without a database, which a server makes first.
+// It is no error: the keys may be the user's own, or those of a server that ran on another store.
+func (s *Server) warnOfLostDatabase() {
+	path := filepath.Join(s.config.DataDir, bolt.FileName)
+	keys, _ := os.ReadDir(filepath.Join(s.config.DataDir, "pki"))
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && len(keys) > 0 {
+		s.log.Warn("the data directory has keys but no database, so the server starts empty: "+
+			"if it had objects, stop it and run keelson restore --overwrite", "missing", path)
+	}
 }
 
 // sweep lets the store expire objects and history.

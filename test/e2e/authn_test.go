@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/test/harness"
 )
@@ -56,7 +57,7 @@ func awaitIdentity(t *testing.T, config *rest.Config, want string) {
 
 func replaceFile(t *testing.T, path string, content []byte) {
 	t.Helper()
-	harness.Must(t, pki.WriteFile(path, content, 0o600))
+	harness.Must(t, durable.WriteFile(path, content, 0o600))
 }
 
 func authorityOf(s *httptest.Server) []byte {

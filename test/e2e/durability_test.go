@@ -2,6 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -9,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -79,5 +84,24 @@ func TestKillLosesNothingAndWatchesResume(t *testing.T) {
 		if watched[name] != version {
 			t.Errorf("%s was acknowledged at %s, and is at %q", name, version, watched[name])
 		}
+	}
+}
+
+func TestLostDatabaseIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	warns := func() bool {
+		var log strings.Builder
+		s, err := keelson.Start(t.Context(), keelson.Options{DataDir: dir, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		harness.Must(t, err)
+		harness.Must(t, s.Close())
+		return strings.Contains(log.String(), "keys but no database")
+	}
+	if first, second := warns(), warns(); first || second {
+		t.Errorf("a first start warned: %t; a restart warned: %t", first, second)
+	}
+	harness.Must(t, os.Remove(filepath.Join(dir, "keelson.db")))
+	if !warns() {
+		t.Error("a start without the database gave no warning")
 	}
 }

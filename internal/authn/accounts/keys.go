@@ -16,6 +16,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/pki"
 )
 
@@ -57,7 +58,7 @@ func ownKey(path string) ([]byte, error) {
 	if err != nil || path == "" {
 		return data, err
 	}
-	return data, pki.WriteFile(path, data, 0o600)
+	return data, durable.WriteFile(path, data, 0o600)
 }
 
 // trustFile adds the public keys, private keys and certificates in a file.

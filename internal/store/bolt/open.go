@@ -6,11 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/keelson/keelson/internal/durable"
 )
 
 // ErrLocked reports a data directory that is open elsewhere.
@@ -20,7 +21,7 @@ var ErrLocked = errors.New("locked by another keelson")
 // It changes nothing in a file that it refuses.
 func Open(dir string) (*Journal, error) {
 	path := filepath.Join(dir, FileName)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := durable.MakeDirectory(dir); err != nil {
 		return nil, unusable(dir, err)
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
@@ -163,18 +164,5 @@ func create(path string) error {
 			return err
 		}
 	}
-	_ = SyncDirectory(filepath.Join(filepath.Dir(path), "..")) // the data directory may be new too, and its parent not ours to read
-	return SyncDirectory(filepath.Dir(path))
-}
-
-// SyncDirectory makes the names in a directory durable.
-func SyncDirectory(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // which cannot sync a directory
-	}
-	handle, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(handle.Sync(), handle.Close())
+	return durable.SyncDirectory(filepath.Dir(path))
 }
