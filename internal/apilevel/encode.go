@@ -28,16 +28,21 @@ func MarshalJSON(obj runtime.Object) ([]byte, error) {
 
 // ProtobufToJSON returns what MarshalJSON would for the t that a message holds, or nil if that must be decoded first.
 func ProtobufToJSON(message []byte, t reflect.Type) []byte {
-	if t == reflect.TypeFor[resourcev1.ResourceSlice]() {
-		return nil
-	}
 	buffer := scratch.Get().(*[]byte)
-	data, ok := quick.Transcode((*buffer)[:0], message, t)
+	data, ok := AppendProtobufAsJSON((*buffer)[:0], message, t)
 	defer recycle(buffer, data)
 	if !ok {
 		return nil
 	}
 	return bytes.Clone(data)
+}
+
+// AppendProtobufAsJSON is ProtobufToJSON for those who have a buffer.
+func AppendProtobufAsJSON(out, message []byte, t reflect.Type) ([]byte, bool) {
+	if t == reflect.TypeFor[resourcev1.ResourceSlice]() {
+		return out, false
+	}
+	return quick.Transcode(out, message, t)
 }
 
 // JSONText is MarshalJSON for those who want a string.

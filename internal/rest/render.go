@@ -116,12 +116,31 @@ func (d *renderer) ready(entry *store.Entry) []byte {
 		}
 	}
 	item, cached := entry.Rendition(d.form)
-	if !cached && !d.protobuf && d.wholeObjects() && d.row.Storage.Encoding.Bare && d.row.Verbatim(entry) {
+	if !cached && d.transcodes(entry) {
 		if item = apilevel.ProtobufToJSON(entry.Data, d.row.Type); item != nil && entry.Revision != 0 {
 			d.store.Remember(entry, d.form, item)
 		}
 	}
 	return item
+}
+
+// transcodes reports whether an entry's item is its protobuf turned into JSON.
+func (d *renderer) transcodes(entry *store.Entry) bool {
+	return !d.protobuf && d.wholeObjects() && d.row.Storage.Encoding.Bare && d.row.Verbatim(entry)
+}
+
+// appendUncached is appendObject for an entry that nobody else may ever read as JSON, if it transcodes.
+func (d *renderer) appendUncached(out []byte, entry *store.Entry) ([]byte, bool) {
+	if entry == nil || !d.transcodes(entry) {
+		return out, false
+	}
+	head := d.appendKind(out)
+	whole, ok := apilevel.AppendProtobufAsJSON(head, entry.Data, d.row.Type)
+	if !ok {
+		return out, false
+	}
+	whole[len(head)] = ','
+	return whole, true
 }
 
 func (d *renderer) decode(entries []*store.Entry) ([]registry.Object, error) {
@@ -157,11 +176,16 @@ func (d *renderer) appendObject(out, item []byte) []byte {
 	case !d.wholeObjects() || d.row.Unstructured():
 		return append(out, item...)
 	}
+	return append(append(d.appendKind(out), ','), item[1:]...)
+}
+
+// appendKind opens a JSON object with its kind and apiVersion.
+func (d *renderer) appendKind(out []byte) []byte {
 	out = append(append(out, `{"kind":"`...), d.kind.Kind...)
 	if out = append(out, `","apiVersion":"`...); d.kind.Group != "" {
 		out = append(append(out, d.kind.Group...), '/')
 	}
-	return append(append(append(out, d.kind.Version...), `",`...), item[1:]...)
+	return append(append(out, d.kind.Version...), '"')
 }
 
 func metadataOf(obj runtime.Object) (*metav1.PartialObjectMetadata, error) {

@@ -47,6 +47,11 @@ func (x *exchange) objectAppender() (appender, error) {
 	}
 	d := x.itemRenderer()
 	return func(out []byte, result registry.Result) ([]byte, error) {
+		if !x.r.IsReadOnly() {
+			if whole, ok := d.appendUncached(out, result.Entry); ok {
+				return whole, nil
+			}
+		}
 		item, err := d.result(result)
 		if err != nil {
 			return out, err

@@ -146,13 +146,12 @@ func (q *sequencer) nudge() {
 func (q *sequencer) appendGroups(marks Marks) {
 	defer close(q.stopped)
 	var failure error
-	for last, busy := false, false; !last; {
-		if <-q.wake; busy {
-			q.linger()
-		}
+	for last, writers := false, 0; !last; {
+		<-q.wake
+		q.linger(writers)
 		q.mu.Lock()
 		current := q.open
-		q.open, last, busy = newGroup(), q.closed, current.writers >= busyWriters
+		q.open, last, writers = newGroup(), q.closed, current.writers
 		q.mu.Unlock()
 
 		batch := q.store.nextBatch(current.events, marks)
@@ -180,16 +179,14 @@ func (q *sequencer) appendGroups(marks Marks) {
 	}
 }
 
-// An append costs about as much CPU as a write, whatever its size. So after a group
-// of busyWriters, the next stays open for up to lingerRounds, while writers keep joining it.
-const (
-	busyWriters  = 4
-	lingerRounds = 6
-	lingerRound  = time.Millisecond
-)
-
-func (q *sequencer) linger() {
-	for round, before := 0, 0; round < lingerRounds; round++ {
+// linger leaves a group open while writers keep joining it, if the last one had many. An append
+// costs as much CPU as a whole write, whatever its size, and with many writers CPU is what they wait for.
+func (q *sequencer) linger(lastWriters int) {
+	const manyWriters, mostRounds, round = 5, 6, 2 * time.Millisecond
+	if lastWriters < manyWriters {
+		return
+	}
+	for rounds, before := min(lastWriters/2, mostRounds), 0; rounds > 0; rounds-- {
 		q.mu.Lock()
 		joined := q.open.writers
 		q.mu.Unlock()
@@ -197,7 +194,7 @@ func (q *sequencer) linger() {
 			return
 		}
 		before = joined
-		time.Sleep(lingerRound)
+		time.Sleep(round)
 	}
 }
 
