@@ -39,6 +39,23 @@ func Stamp(stored []byte, revision int64) ([]byte, error) {
 	return stampProtobuf(stored, version)
 }
 
+// Restamp is Stamp for bytes that the caller gives up. It changes them in place if their version has as many digits.
+func Restamp(stored []byte, revision int64) ([]byte, error) {
+	version := strconv.AppendInt(make([]byte, 0, 20), revision, 10)
+	for meta, _, _ := splitProtobuf(stored); len(meta) > 0 && revision != 0; {
+		number, kind, size := protowire.ConsumeField(meta)
+		if size < 0 || number > resourceVersionField {
+			break
+		}
+		if number == resourceVersionField && kind == protowire.BytesType && size == delimitedSize(len(version)) && int(meta[1]) == len(version) {
+			copy(meta[2:], version)
+			return stored, nil
+		}
+		meta = meta[size:]
+	}
+	return Stamp(stored, revision)
+}
+
 // Metadata returns the part of stored bytes that is the object's metadata, in the same form.
 func Metadata(stored []byte) ([]byte, error) {
 	if IsJSON(stored) {

@@ -18,12 +18,15 @@ func TestStampEqualsEncodingAnew(t *testing.T) {
 		c.ManagedFields = nil // random ones are not JSON
 		encodings := map[string]func() ([]byte, error){"protobuf": c.Marshal, "JSON": func() ([]byte, error) { return sortedJSON(&c) }}
 		for name, encode := range encodings {
-			for revision, text := range map[int64]string{0: "", 7: "7", 1234567890123: "1234567890123"} {
+			for revision, text := range map[int64]string{0: "", 7: "7", 8: "8", 1234567890123: "1234567890123"} {
 				before, _ := encode()
 				c.ResourceVersion = text
 				want, _ := encode()
 				if got, err := Stamp(before, revision); err != nil || !bytes.Equal(got, want) {
 					t.Fatalf("%s stamped with %d is %q (%v), want %q", name, revision, got, err, want)
+				}
+				if got, err := Restamp(before, revision); err != nil || !bytes.Equal(got, want) {
+					t.Fatalf("%s restamped with %d is %q (%v), want %q", name, revision, got, err, want)
 				}
 			}
 		}
@@ -51,6 +54,10 @@ func FuzzStamp(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = Stamp(data, 5) // which must not panic
+		_, _ = Restamp(bytes.Clone(data), 5)
+		if edited := EditFields(data, 1, func(value []byte) []byte { return value }); len(edited) > len(data) {
+			t.Fatalf("an edit that changes nothing turns %q into %q", data, edited)
+		}
 		var obj unstructured.Unstructured
 		if json.Unmarshal(data, &obj.Object) != nil {
 			return

@@ -32,11 +32,11 @@ func (t *Tracker) Create(write Write, m *Memory) (entries Entries, ok bool) {
 	m.mu.Unlock()
 	if fields != nil && t.understands(write) {
 		own, _ := t.split(write, metav1.ManagedFieldsOperationUpdate)
-		own.FieldsV1, own.Time = fields.DeepCopy(), &metav1.Time{Time: write.Now}
+		own.FieldsV1, own.Time = new(*fields), &metav1.Time{Time: write.Now}
 		return Entries{own}, true
 	}
 	if entries, ok = t.Update(write); ok && len(entries) == 1 && len(key.text) <= largestRemembered {
-		m.remember(key, entries[0].FieldsV1.DeepCopy())
+		m.remember(key, new(*entries[0].FieldsV1))
 	}
 	return entries, ok
 }

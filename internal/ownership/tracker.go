@@ -60,7 +60,8 @@ type Write struct {
 func (t *Tracker) Update(write Write) (entries Entries, ok bool) {
 	w := walks.Get().(*walk)
 	defer w.release()
-	before, after := w.open(&w.before, write.Live, t.root), w.open(&w.after, write.Given, t.root)
+	after := w.open(&w.after, write.Given, t.root)
+	before := w.openBeside(&w.before, write.Live, t.root, after)
 	if !w.require(t.understands(write)) {
 		return nil, false
 	}

@@ -43,6 +43,23 @@ func (w *walk) open(into *document, text string, s *shape) value {
 	return root
 }
 
+// openBeside is open for an object that shares most of its members with one that fits.
+func (w *walk) openBeside(into *document, text string, s *shape, fitting value) value {
+	root, ok := into.load(text)
+	if !w.require(ok && s.formOf(root) == asObject && fitting.lead() == '{') {
+		return root
+	}
+	frame := w.pairUp(nil, root, fitting)
+	defer w.pop(frame)
+	for _, p := range frame {
+		if p.left.present() && (!p.right.present() || p.left.text() != p.right.text()) {
+			inner, _ := s.object.memberShape(p.name)
+			w.require(w.fits(inner, p.left))
+		}
+	}
+	return root
+}
+
 func (w *walk) fits(s *shape, v value) bool {
 	switch s.formOf(v) {
 	case misfit:

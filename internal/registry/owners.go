@@ -43,6 +43,17 @@ func recode[From, To any](from *From, to *To) bool {
 	return err == nil && ownersCodec.Decode(data, to)
 }
 
+// textOfLive is textWithoutOwners for the stored object, which a patch and its tracking both need.
+func (req *Request) textOfLive(old Object) (text string, err error) {
+	if req.live != old {
+		if text, err = textWithoutOwners(old); err != nil {
+			return "", err
+		}
+		req.live, req.liveText = old, text
+	}
+	return req.liveText, nil
+}
+
 // textWithoutOwners returns the JSON of an object as if it had no managedFields. Nobody else may be reading the object.
 func textWithoutOwners(obj Object) (string, error) {
 	if metadata := genericMetadata(obj); metadata == nil {

@@ -32,7 +32,7 @@ func (g *Registry) trackQuickly(req *Request, quick *ownership.Tracker, obj, old
 		return false
 	}
 	var errLive, errGiven error
-	write.Live, errLive = textWithoutOwners(old)
+	write.Live, errLive = req.textOfLive(old)
 	write.Given, errGiven = textWithoutOwners(obj)
 	if errLive != nil || errGiven != nil {
 		return false

@@ -20,7 +20,7 @@ import (
 func (g *Registry) patchStrategically(req *Request, old Object, patch []byte) (obj Object, err error) {
 	r := req.Resource
 	if tracker, _ := g.trackerOf(r); tracker != nil && tracker.quick != nil {
-		obj = patchSections(r, old, patch)
+		obj = patchSections(req, old, patch)
 	}
 	if obj == nil {
 		if obj, err = patchWhole(req, old, patch); err != nil {
@@ -34,7 +34,7 @@ func (g *Registry) patchStrategically(req *Request, old Object, patch []byte) (o
 
 // patchSections merges only the top-level fields that the patch names, and copies the others' JSON.
 // It returns nil if anything is amiss, for patchWhole to explain.
-func patchSections(r *Resource, old Object, patch []byte) Object {
+func patchSections(req *Request, old Object, patch []byte) Object {
 	var changes map[string]any
 	if !apilevel.DecodeFlawless(patch, &changes) {
 		return nil
@@ -45,7 +45,7 @@ func patchSections(r *Resource, old Object, patch []byte) Object {
 			return nil
 		}
 	}
-	text, err := textWithoutOwners(old)
+	text, err := req.textOfLive(old)
 	if err != nil {
 		return nil
 	}
@@ -58,7 +58,7 @@ func patchSections(r *Resource, old Object, patch []byte) Object {
 		return nil
 	}
 	touched, err = apilevel.MarshalJSON(&unstructured.Unstructured{Object: sections})
-	obj := r.empty()
+	obj := req.Resource.empty()
 	if err != nil || hasWholeFloat(sections) || !apilevel.DecodeFlawless(codec.JoinJSON(touched, untouched), obj) {
 		return nil
 	}

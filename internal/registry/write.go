@@ -64,7 +64,7 @@ func (g *Registry) newWrite(req *Request, obj Object, data []byte, current *stor
 	r := req.Resource.Main()
 	write := store.Write{
 		Collection: r.Storage.Collection, Key: store.Key(obj.GetNamespace(), obj.GetName()),
-		Data: data, Header: r.Header(obj), Author: req.author(),
+		Data: data, Surrendered: true, Header: r.Header(obj), Author: req.author(),
 	}
 	if current != nil {
 		write.Expect = current.Revision
@@ -78,6 +78,11 @@ func (g *Registry) newWrite(req *Request, obj Object, data []byte, current *stor
 // put stores obj in the place of current, which is nil for a new object. data is obj's bytes, if they are known.
 // It returns current itself if nothing changed and it is not stale, and store.ErrConflict if it lost a race.
 func (g *Registry) put(req *Request, obj Object, data []byte, current *store.Entry) (_ *store.Entry, err error) {
+	if current == nil && !req.DryRun && req.Resource.Storage.Encoding.Bare {
+		// With a version of the right length, the store need not copy the bytes to stamp them.
+		defer obj.SetResourceVersion(obj.GetResourceVersion())
+		obj.SetResourceVersion(formatVersion(g.store.Revision()))
+	}
 	if data == nil {
 		if data, err = encode(req, obj); err != nil {
 			return nil, err

@@ -26,7 +26,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	if httpRequest.Method == http.MethodGet {
 		reserveStack[[4 << 10]byte](nil)
 	} else {
-		reserveStack[[20 << 10]byte](nil)
+		reserveStack[[10 << 10]byte](nil)
 	}
 	s.inFlight.Add(1)
 	defer s.inFlight.Add(-1)
@@ -62,7 +62,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 // Growing by doubling would cost a twentieth of the request. The frame is never used.
 //
 //go:noinline
-func reserveStack[Frame [4 << 10]byte | [20 << 10]byte](use func(Frame)) {
+func reserveStack[Frame [4 << 10]byte | [10 << 10]byte](use func(Frame)) {
 	if use != nil {
 		var frame Frame
 		use(frame)

@@ -13,8 +13,10 @@ type Write struct {
 	Collection, Key string
 	// Expect is the revision that the key must be at, or 0 if it must be absent.
 	Expect int64
-	// Data is the encoded object, with any resourceVersion, or nil to delete. The store copies it.
+	// Data is the encoded object, with any resourceVersion, or nil to delete.
 	Data []byte
+	// Surrendered lets the store change and keep Data, which it otherwise copies.
+	Surrendered bool
 	Header
 	Author
 }
@@ -123,7 +125,11 @@ func (q *sequencer) sequence(writes []Write) ([]*Event, error) {
 		}
 		event := &Event{Collection: w.Collection, Revision: q.revision + int64(i) + 1, Prev: prev, Time: now, Author: w.Author}
 		if w.Data != nil {
-			data, err := codec.Stamp(w.Data, event.Revision)
+			stamp := codec.Stamp
+			if w.Surrendered {
+				stamp = codec.Restamp
+			}
+			data, err := stamp(w.Data, event.Revision)
 			if err != nil {
 				return nil, err
 			}
