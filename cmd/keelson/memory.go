@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/keelson/keelson/cmd/keelson/internal/headstart"
 )
 
 const (
@@ -23,6 +25,7 @@ const (
 // tendMemory gives the garbage collector headroom while the server is busy, and gives memory back
 // when it rests, until ctx ends. It changes the whole process, so it is the command's to do, not the library's.
 func tendMemory(ctx context.Context) {
+	headstart.End()
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
+	"sync"
 
 	"github.com/keelson/keelson/internal/store"
 )
@@ -12,31 +14,20 @@ import (
 // the server's own, so they skip admission, Begin and validation. It takes them over.
 // An object may name the manager of its fields, in an entry of managedFields that has nothing else.
 func (g *Registry) Seed(ctx context.Context, objects []Object) error {
-	var writes []store.Write
-	for _, obj := range objects {
-		r := g.rowOf(reflect.TypeOf(obj).Elem())
-		req := ClientOf[Object](g, r).request(ctx, Create, obj.GetNamespace(), obj.GetName())
-		if g.current(req) != nil {
-			continue
-		}
-		if named := obj.GetManagedFields(); len(named) > 0 {
-			req.FieldManager = named[0].Manager
-			obj.SetManagedFields(nil)
-		}
-		obj.GetObjectKind().SetGroupVersionKind(r.Body)
-		r.Default(obj)
-		obj, err := g.track(req, obj, nil)
-		if err != nil {
-			return err
-		}
-		g.fillSystemFields(obj)
-		r.prepareCreate(req, obj)
-		data, err := encode(req, obj)
-		if err != nil {
-			return err
-		}
-		writes = append(writes, g.newWrite(req, obj, data, nil))
+	// Most of the time goes to loading each kind's schema, which can happen side by side.
+	writes, errs := make([]store.Write, len(objects)), make([]error, len(objects))
+	var preparing sync.WaitGroup
+	for _, half := range [][2]int{{0, len(objects) / 2}, {len(objects) / 2, len(objects)}} {
+		preparing.Go(func() {
+			for i := half[0]; i < half[1]; i++ {
+				writes[i], errs[i] = g.seedWrite(ctx, objects[i])
+			}
+		})
 	}
+	if preparing.Wait(); errors.Join(errs...) != nil {
+		return errors.Join(errs...)
+	}
+	writes = slices.DeleteFunc(writes, func(write store.Write) bool { return write.Data == nil })
 	_, err := g.store.Commit(writes...)
 	if !errors.Is(err, store.ErrConflict) {
 		return err
@@ -48,4 +39,27 @@ func (g *Registry) Seed(ctx context.Context, objects []Object) error {
 		}
 	}
 	return nil
+}
+
+// seedWrite returns the write that creates an object, or one without data if it exists.
+func (g *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, error) {
+	r := g.rowOf(reflect.TypeOf(obj).Elem())
+	req := ClientOf[Object](g, r).request(ctx, Create, obj.GetNamespace(), obj.GetName())
+	if g.current(req) != nil {
+		return store.Write{}, nil
+	}
+	if named := obj.GetManagedFields(); len(named) > 0 {
+		req.FieldManager = named[0].Manager
+		obj.SetManagedFields(nil)
+	}
+	obj.GetObjectKind().SetGroupVersionKind(r.Body)
+	r.Default(obj)
+	obj, err := g.track(req, obj, nil)
+	if err != nil {
+		return store.Write{}, err
+	}
+	g.fillSystemFields(obj)
+	r.prepareCreate(req, obj)
+	data, err := encode(req, obj)
+	return g.newWrite(req, obj, data, nil), err
 }
