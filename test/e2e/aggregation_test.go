@@ -102,17 +102,6 @@ func gadgetsRegistration(authority *pki.Pair, port int) []byte {
 		base64.StdEncoding.EncodeToString(authority.CertPEM), port)
 }
 
-// awaitAnswer repeats a GET until the answer contains a text.
-func awaitAnswer(t *testing.T, s *harness.Server, path, text string) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		if _, body := exchange(t, s, http.MethodGet, path, nil); !bytes.Contains(body, []byte(text)) {
-			return fmt.Errorf("%s does not say %q: %.2000s", path, text, body)
-		}
-		return nil
-	})
-}
-
 func TestAggregatedRequests(t *testing.T) {
 	t.Parallel()
 	e := startExtension(t, clusterIP+":443", func(mux *http.ServeMux) {

@@ -10,8 +10,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -22,34 +20,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/server"
 	"github.com/keelson/keelson/test/harness"
 )
-
-func configIn(t *testing.T, kubeconfig string) *rest.Config {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	harness.Must(t, err)
-	config.QPS = -1
-	return config
-}
-
-func configMapsOf(config *rest.Config) typedcorev1.ConfigMapInterface {
-	return kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps("default")
-}
-
-// expectRun runs keelson, and expects it to succeed or not, and to print a text.
-func expectRun(t *testing.T, succeeds bool, want string, args ...string) {
-	t.Helper()
-	if out, err := program(t, t.TempDir(), "keelson", args...).CombinedOutput(); (err == nil) != succeeds || !strings.Contains(string(out), want) {
-		t.Fatalf("keelson %v ended with %v, and should print %q:\n%s", args, err, want, out)
-	}
-}
 
 func TestBackupUnderLoadAndRestoreElsewhere(t *testing.T) {
 	t.Parallel()
@@ -125,11 +101,6 @@ func TestBackupUnderLoadAndRestoreElsewhere(t *testing.T) {
 	if out, err := restoring.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("replaced-")) {
 		t.Errorf("a restore from a pipe gave %v: %s", err, out)
 	}
-}
-
-func versionNumber(version string) int64 {
-	n, _ := strconv.ParseInt(version, 10, 64)
-	return n
 }
 
 func TestBackupNeedsTheRightsToWhatItHolds(t *testing.T) {

@@ -27,10 +27,6 @@ import (
 	"github.com/keelson/keelson/test/harness"
 )
 
-func namedConfigMap(name string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"k": "v"}}
-}
-
 func speaking(config *rest.Config, media string) *rest.Config {
 	config.ContentType, config.AcceptContentTypes = media, media
 	return config

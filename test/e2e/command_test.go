@@ -5,56 +5,13 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/keelson/keelson/test/harness"
 )
-
-var binaryDir string
-
-var buildBinary = sync.OnceValue(func() (err error) {
-	if binaryDir, err = os.MkdirTemp("", "keelson-e2e-"); err != nil {
-		return err
-	}
-	out, err := exec.Command("go", "build", "-o", binaryDir, "github.com/keelson/keelson/cmd/keelson").CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return os.Symlink("keelson", filepath.Join(binaryDir, "kube-apiserver"))
-})
-
-func removeBinary() { _ = os.RemoveAll(binaryDir) }
-
-// program returns a run of the command under one of its names, in a home directory of its own.
-func program(t *testing.T, home, name string, args ...string) *exec.Cmd {
-	t.Helper()
-	harness.Must(t, buildBinary())
-	cmd := exec.CommandContext(t.Context(), filepath.Join(binaryDir, name), args...)
-	cmd.Env = []string{"HOME=" + home}
-	return cmd
-}
-
-// startCommand runs keelson until the test ends, and returns the kubeconfig that it tells the user to export.
-func startCommand(t *testing.T, home string, args ...string) (*exec.Cmd, string) {
-	t.Helper()
-	cmd := program(t, home, "keelson", args...)
-	out, err := cmd.StdoutPipe()
-	harness.Must(t, err)
-	cmd.Stderr = t.Output()
-	harness.Must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	line, err := bufio.NewReader(out).ReadString('\n')
-	path, found := strings.CutPrefix(strings.TrimSpace(line), "export KUBECONFIG=")
-	if !found {
-		t.Fatalf("keelson printed %q (%v)", line, err)
-	}
-	return cmd, strings.Trim(path, "'")
-}
 
 func TestFirstMinuteWithKubectl(t *testing.T) {
 	t.Parallel()

@@ -43,13 +43,6 @@ func widgetJSON(version, metadata, spec string) []byte {
 	return fmt.Appendf(nil, `{"apiVersion":"example.test/%s","kind":"Widget","metadata":{%s},"spec":{%s}}`, version, metadata, spec)
 }
 
-func expectAnswer(t *testing.T, s *harness.Server, method, path string, body []byte, code int, text string) {
-	t.Helper()
-	if response, answer := exchange(t, s, method, path, body); response.StatusCode != code || !strings.Contains(string(answer), text) {
-		t.Fatalf("%s %s gave %d %s, want %d with %s", method, path, response.StatusCode, answer, code, text)
-	}
-}
-
 func TestConversionWebhook(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int32

@@ -17,8 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/internal/pki"
@@ -109,11 +107,6 @@ func useExtensionServer(t *testing.T, startMain func(testing.TB, ...string) *har
 			t.Errorf("%s got %d, want %d", token, got, want)
 		}
 	}
-}
-
-func codeOf(t *testing.T, config *rest.Config, path string) (code int) {
-	kubernetes.NewForConfigOrDie(config).RESTClient().Get().AbsPath(path).Do(t.Context()).StatusCode(&code)
-	return code
 }
 
 type Reading struct {

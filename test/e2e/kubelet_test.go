@@ -61,21 +61,6 @@ func clientFlags(t *testing.T, authority *pki.Pair, certFlag, keyFlag string) []
 	return []string{certFlag + "=" + harness.File(t, "crt", client.CertPEM), keyFlag + "=" + harness.File(t, "key", client.KeyPEM)}
 }
 
-// create posts an object, written in JSON.
-func create(t *testing.T, s *harness.Server, path, format string, args ...any) {
-	t.Helper()
-	expectAnswer(t, s, http.MethodPost, path, fmt.Appendf(nil, format, args...), http.StatusCreated, "")
-}
-
-// mergePatch changes an object by a merge patch.
-func mergePatch(t *testing.T, s *harness.Server, path, format string, args ...any) {
-	t.Helper()
-	answer, body := exchange(t, s, http.MethodPatch, path, fmt.Appendf(nil, format, args...), "Content-Type", "application/merge-patch+json")
-	if answer.StatusCode != http.StatusOK {
-		t.Fatalf("PATCH %s: %s", path, body)
-	}
-}
-
 func startNode(t *testing.T) *node {
 	t.Helper()
 	n := &node{network: &harness.Network{}, ended: t.Context().Done()}

@@ -56,7 +56,7 @@ func (l life) delete(path string) {
 }
 
 func (l life) patch(path, patch string) {
-	exchange(l.T, l.s, http.MethodPatch, path, []byte(patch), "Content-Type", "application/merge-patch+json")
+	mergePatch(l.T, l.s, path, "%s", patch)
 }
 
 // await waits until the answer at a path has each text, or lacks it if it begins with "!".

@@ -19,16 +19,6 @@ import (
 
 var recordOpen = flag.Bool("record-open", false, "record what kube-apiserver leaves open, in place of testing keelson")
 
-func statusOf(t *testing.T, client *http.Client, method, url string) int {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, nil)
-	harness.Must(t, err)
-	response, err := client.Do(request)
-	harness.Must(t, err)
-	harness.Must(t, response.Body.Close())
-	return response.StatusCode
-}
-
 // everyPath returns the paths of all that a server lists, and of what it might serve unlisted.
 func everyPath(t *testing.T, s *harness.Server) []string {
 	var root metav1.RootPaths

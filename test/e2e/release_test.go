@@ -13,15 +13,6 @@ import (
 	"github.com/keelson/keelson/test/harness"
 )
 
-func outputOf(t *testing.T, args ...string) string {
-	t.Helper()
-	out, err := program(t, t.TempDir(), "keelson", args...).Output()
-	if err != nil {
-		t.Fatalf("keelson %v: %v", args, err)
-	}
-	return string(out)
-}
-
 func TestEveryCommandHasExamples(t *testing.T) {
 	t.Parallel()
 	commands := [][]string{nil}

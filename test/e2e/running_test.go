@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/test/harness"
 )
@@ -28,8 +27,7 @@ type caller struct {
 }
 
 func callerOf(t *testing.T, kubeconfig string) caller {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	harness.Must(t, err)
+	config := configIn(t, kubeconfig)
 	client, err := rest.HTTPClientFor(config)
 	harness.Must(t, err)
 	return caller{client, config.Host}

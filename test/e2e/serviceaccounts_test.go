@@ -34,12 +34,6 @@ func startConfigured(t *testing.T, change func(*server.Config)) (*server.Server,
 	return s, &rest.Config{Host: s.URL(), TLSClientConfig: rest.TLSClientConfig{CAData: c.Trust, CertData: c.Admin.CertPEM, KeyData: c.Admin.KeyPEM}}
 }
 
-func bearing(config *rest.Config, token string) *rest.Config {
-	config = rest.AnonymousClientConfig(config)
-	config.BearerToken = token
-	return config
-}
-
 // createRobot returns a new service account, and the identity of its tokens.
 func createRobot(t *testing.T, admin *rest.Config) (*corev1.ServiceAccount, string) {
 	account, err := kubernetes.NewForConfigOrDie(admin).CoreV1().ServiceAccounts("default").

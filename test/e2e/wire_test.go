@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -22,24 +21,6 @@ import (
 	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/test/harness"
 )
-
-const configMapsPath = "/api/v1/namespaces/default/configmaps"
-
-// exchange sends a request as the administrator. Headers come in pairs.
-func exchange(t *testing.T, s *harness.Server, method, path string, body []byte, headers ...string) (*http.Response, []byte) {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, s.URL+path, bytes.NewReader(body))
-	harness.Must(t, err)
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	response, err := s.Client(t, "admin").Do(request)
-	harness.Must(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	harness.Must(t, err)
-	return response, answer
-}
 
 func TestLargeListIsStreamedInEveryStyle(t *testing.T) {
 	t.Parallel()
