@@ -202,24 +202,3 @@ func must(t testing.TB, err error) {
 		t.Fatalf("keelsontest: %v", err)
 	}
 }
-
-// A testLog writes to a test until it is closed, since a test that has ended panics if written to.
-type testLog struct {
-	mu sync.Mutex
-	t  testing.TB
-}
-
-func (l *testLog) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.t != nil {
-		l.t.Log(strings.TrimSuffix(string(line), "\n"))
-	}
-	return len(line), nil
-}
-
-func (l *testLog) close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.t = nil
-}
