@@ -55,6 +55,9 @@ func (f Field) TransportProtocol(protocol corev1.Protocol) {
 
 // WarnIP returns the warnings about an address in a form that only older fields accept.
 func WarnIP(path *field.Path, value string) []string {
+	if netutils.ParseIPSloppy(value) == nil {
+		return nil // such as a host's name, for which the library would log an error
+	}
 	return notYetInvalid(validation.GetWarningsForIP(path, value))
 }
 
