@@ -10,6 +10,8 @@
 package check
 
 import (
+	"regexp"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -49,8 +51,16 @@ func Run(rules func(root Field)) field.ErrorList {
 	if r.errs, r.steps = nil, r.steps[:0]; cap(r.steps) <= worthReusing {
 		runs.Put(r)
 	}
+	for _, err := range errs {
+		if strings.Contains(err.Detail, " bytes") {
+			err.Detail = nameTooLong.ReplaceAllString(err.Detail, "$1 characters")
+		}
+	}
 	return errs
 }
+
+// nameTooLong matches the libraries' complaint about a long name or label, which our API level counts in characters.
+var nameTooLong = regexp.MustCompile(`^((?:name part |prefix part )?must be no more than \d+) bytes$`)
 
 func (f Field) then(next step) Field {
 	next.from = f.at

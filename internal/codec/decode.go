@@ -1,9 +1,11 @@
 package codec
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -100,7 +102,17 @@ func decodeJSON(body []byte, into runtime.Object) (Decoded, error) {
 		}
 		decoded.Kind = *kind
 	}
-	return decoded, err
+	return decoded, withoutEmbedded(err)
+}
+
+var embeddedStruct = regexp.MustCompile(`\b[A-Z]\w*\.`)
+
+// withoutEmbedded takes the Go names of embedded structs out of a type error's path, where our API level has none.
+func withoutEmbedded(err error) error {
+	if mistyped, is := errors.AsType[*json.UnmarshalTypeError](err); is {
+		mistyped.Field = embeddedStruct.ReplaceAllString(mistyped.Field, "")
+	}
+	return err
 }
 
 // DecodeGeneric reads a JSON object that has no Go type, and says which keys are repeated.

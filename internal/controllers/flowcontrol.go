@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"time"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
@@ -112,38 +113,63 @@ func (c flowController) setCondition(ctx context.Context, name string, condition
 	return nil
 }
 
-// restore recreates bootstrap objects, and resets the specs of those that ask for it.
+// restore recreates bootstrap objects, resets those that are the server's to keep, and deletes what an earlier one left.
 func (c flowController) restore(ctx context.Context) error {
-	err := c.registry.Seed(ctx, flowcontrol.Bootstrap())
-	for _, obj := range flowcontrol.Bootstrap() {
-		switch wanted := obj.(type) {
-		case *flowcontrolv1.FlowSchema:
-			err = errors.Join(err, restoreSpec(ctx, c.schemas, obj.GetName(), func(s *flowcontrolv1.FlowSchema) { s.Spec = wanted.Spec }))
-		case *flowcontrolv1.PriorityLevelConfiguration:
-			// The exempt level's shares are the operator's to set.
-			if wanted.Spec.Exempt == nil {
-				err = errors.Join(err, restoreSpec(ctx, c.levels, obj.GetName(),
-					func(l *flowcontrolv1.PriorityLevelConfiguration) { l.Spec = wanted.Spec }))
+	return errors.Join(c.registry.Seed(ctx, flowcontrol.Bootstrap()),
+		restoreKind(ctx, c.schemas, func(have, want *flowcontrolv1.FlowSchema) { have.Spec = want.Spec }),
+		restoreKind(ctx, c.levels, func(have, want *flowcontrolv1.PriorityLevelConfiguration) {
+			if want.Spec.Exempt == nil { // the exempt level's shares are the operator's to set
+				have.Spec = want.Spec
 			}
+		}))
+}
+
+func restoreKind[T registry.Object](ctx context.Context, client registry.Client[T], adoptSpec func(have, want T)) error {
+	bootstrap := map[string]T{}
+	for _, obj := range flowcontrol.Bootstrap() {
+		if want, ofKind := obj.(T); ofKind {
+			bootstrap[want.GetName()] = want
+		}
+	}
+	reset := func(have T) error {
+		automatic := updatesAutomatically(have)
+		annotations := have.GetAnnotations()
+		if annotations == nil {
+			annotations = map[string]string{}
+		}
+		annotations[flowcontrolv1.AutoUpdateAnnotationKey] = strconv.FormatBool(automatic)
+		have.SetAnnotations(annotations)
+		if automatic {
+			adoptSpec(have, bootstrap[have.GetName()])
+		}
+		return nil
+	}
+	objects, err := client.List(ctx, "", nil)
+	for _, stored := range objects {
+		var failure error
+		if _, known := bootstrap[stored.GetName()]; known {
+			// Admission should not see a write that would change nothing.
+			if wanted := stored.DeepCopyObject().(T); reset(wanted) == nil && !check.Equal(wanted, stored) {
+				_, failure = client.Managing(flowcontrol.Manager).Update(ctx, "", stored.GetName(), reset)
+			}
+		} else if ours, _ := strconv.ParseBool(stored.GetAnnotations()[flowcontrolv1.AutoUpdateAnnotationKey]); ours {
+			unchanged := &metav1.Preconditions{ResourceVersion: new(stored.GetResourceVersion())}
+			failure = client.Delete(ctx, "", stored.GetName(), metav1.DeleteOptions{Preconditions: unchanged})
+		}
+		if !apierrors.IsNotFound(failure) && !apierrors.IsConflict(failure) {
+			err = errors.Join(err, failure)
 		}
 	}
 	return err
 }
 
-func restoreSpec[T registry.Object](ctx context.Context, client registry.Client[T], name string, setSpec func(T)) error {
-	reset := func(obj T) error {
-		if obj.GetAnnotations()[flowcontrolv1.AutoUpdateAnnotationKey] == "true" {
-			setSpec(obj)
-		}
-		return nil
+// updatesAutomatically reports whether a bootstrap object's spec is the server's. Unless its annotation says, it is until someone edits it.
+func updatesAutomatically(obj registry.Object) bool {
+	if name := obj.GetName(); name == flowcontrolv1.FlowSchemaNameExempt || name == flowcontrolv1.FlowSchemaNameCatchAll {
+		return true
 	}
-	stored, err := client.Get(ctx, "", name)
-	if err != nil {
-		return err
+	if said, err := strconv.ParseBool(obj.GetAnnotations()[flowcontrolv1.AutoUpdateAnnotationKey]); err == nil {
+		return said
 	}
-	// Admission should not see a write that would change nothing.
-	if wanted := stored.DeepCopyObject().(T); reset(wanted) == nil && !check.Equal(wanted, stored) {
-		_, err = client.Managing(flowcontrol.Manager).Update(ctx, "", name, reset)
-	}
-	return err
+	return obj.GetGeneration() == 1
 }

@@ -15,6 +15,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/utils/ptr"
@@ -26,6 +27,8 @@ import (
 
 // defaultName is that of the default ServiceCIDR, and of the Service by which pods reach the API.
 const defaultName = "kubernetes"
+
+const serverManager = "kube-apiserver"
 
 // A ServiceNetwork keeps the default ServiceCIDR, the Service default/kubernetes
 // with its endpoints, and the records of cluster IPs and node ports.
@@ -142,7 +145,19 @@ func (n *ServiceNetwork) cidr() *networkingv1.ServiceCIDR {
 		Type: networkingv1.ServiceCIDRConditionReady, Status: metav1.ConditionTrue,
 		Message: "Kubernetes default Service CIDR is ready", LastTransitionTime: metav1.NewTime(n.Registry.Now()),
 	}}
+	ready := n.owner("kubernetes-service-cidr-controller", networkingv1.SchemeGroupVersion,
+		`{"f:status":{"f:conditions":{"k:{\"type\":\"Ready\"}":{".":{},"f:lastTransitionTime":{},"f:message":{},"f:status":{},"f:type":{}}}}}`)
+	ready.Operation, ready.Subresource = metav1.ManagedFieldsOperationApply, "status"
+	cidr.ManagedFields = []metav1.ManagedFieldsEntry{ready, n.owner(serverManager, networkingv1.SchemeGroupVersion, `{"f:spec":{"f:cidrs":{}}}`)}
 	return cidr
+}
+
+// owner returns an entry of managedFields. The reference makes these objects in steps, so tracking them whole would claim too much.
+func (n *ServiceNetwork) owner(manager string, version schema.GroupVersion, fields string) metav1.ManagedFieldsEntry {
+	return metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: version.String(),
+		Time: new(metav1.NewTime(n.Registry.Now())), FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(fields),
+	}
 }
 
 func defaultMeta(labels map[string]string) metav1.ObjectMeta {
@@ -151,8 +166,13 @@ func defaultMeta(labels map[string]string) metav1.ObjectMeta {
 
 func (n *ServiceNetwork) service() *corev1.Service {
 	address := n.Ranges[0].Masked().Addr().Next()
+	meta := defaultMeta(map[string]string{"component": "apiserver", "provider": "kubernetes"})
+	meta.ManagedFields = []metav1.ManagedFieldsEntry{n.owner(serverManager, corev1.SchemeGroupVersion,
+		`{"f:metadata":{"f:labels":{".":{},"f:component":{},"f:provider":{}}},"f:spec":{"f:clusterIP":{},"f:internalTrafficPolicy":{},`+
+			`"f:ipFamilyPolicy":{},"f:ports":{".":{},"k:{\"port\":443,\"protocol\":\"TCP\"}":{".":{},"f:name":{},"f:port":{},`+
+			`"f:protocol":{},"f:targetPort":{}}},"f:sessionAffinity":{},"f:type":{}}}`)}
 	return &corev1.Service{
-		ObjectMeta: defaultMeta(map[string]string{"component": "apiserver", "provider": "kubernetes"}),
+		ObjectMeta: meta,
 		Spec: corev1.ServiceSpec{
 			Ports:          []corev1.ServicePort{{Name: "https", Port: 443, TargetPort: intstr.FromInt32(int32(n.Advertised.Port()))}},
 			ClusterIP:      address.String(),

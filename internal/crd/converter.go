@@ -45,7 +45,10 @@ func (r *resource) callConverter(ctx context.Context, hook *apiextensionsv1.Webh
 		if err := converted[i].UnmarshalJSON(answers[i].Raw); err != nil {
 			return fmt.Errorf("failed: %w", err)
 		}
-		if err := checkIdentity(&converted[i], original, to); err != nil {
+		if err := checkKind(&converted[i], to.WithKind(original.GetKind())); err != nil {
+			return fmt.Errorf("returned invalid object at index %d: %w", i, err)
+		}
+		if err := checkIdentity(&converted[i], original); err != nil {
 			return fmt.Errorf("returned invalid object: %w", err)
 		}
 		if err := restoreMetadata(&converted[i], original); err != nil {
@@ -106,12 +109,18 @@ func endpointOf(config *apiextensionsv1.WebhookClientConfig) webhook.Endpoint {
 	return endpoint
 }
 
-func checkIdentity(converted, original object, to schema.GroupVersion) error {
-	if got := converted.GroupVersionKind().GroupVersion(); got != to {
-		return fmt.Errorf("invalid groupVersion (expected %v, received %v)", to, got)
+func checkKind(converted object, want schema.GroupVersionKind) error {
+	switch got := converted.GroupVersionKind(); {
+	case got.GroupVersion() != want.GroupVersion():
+		return fmt.Errorf("invalid groupVersion (expected %v, received %v)", want.GroupVersion(), got.GroupVersion())
+	case got.Kind != want.Kind:
+		return fmt.Errorf("invalid kind (expected %v, received %v)", want.Kind, got.Kind)
 	}
+	return nil
+}
+
+func checkIdentity(converted, original object) error {
 	for _, part := range [][3]string{
-		{"kind", converted.GetKind(), original.GetKind()},
 		{"name", converted.GetName(), original.GetName()},
 		{"namespace", converted.GetNamespace(), original.GetNamespace()},
 		{"UID", string(converted.GetUID()), string(original.GetUID())},

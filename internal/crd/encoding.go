@@ -100,28 +100,37 @@ func (r *resource) convertOne(ctx context.Context, obj registry.Object, to schem
 	if copies[0].Object, _, err = codec.DecodeGeneric(data); err != nil {
 		return nil, err
 	}
-	err = r.convert(ctx, copies, to)
+	// Not pruned: admission and field tracking convert there and back, and would lose what only one version has.
+	_, err = r.translate(ctx, copies, to)
 	return copies[0], err
 }
 
 // convert puts objects into a version, in place, and prunes those that it changed.
 func (r *resource) convert(ctx context.Context, objects []object, to schema.GroupVersion) error {
-	apiVersion := to.String()
-	foreign := slices.DeleteFunc(slices.Clone(objects), func(obj object) bool { return obj.GetAPIVersion() == apiVersion })
-	if len(foreign) == 0 {
-		return nil
-	}
-	if conversion := r.outline.Spec.Conversion; conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter {
-		from := foreign[0].GroupVersionKind()
-		if err := r.callConverter(ctx, conversion.Webhook, foreign, to); err != nil {
-			return fmt.Errorf("conversion webhook for %v %w", from, err)
-		}
-	}
-	for _, obj := range foreign {
-		obj.SetAPIVersion(apiVersion)
+	changed, err := r.translate(ctx, objects, to)
+	for _, obj := range changed {
 		if _, err := r.schemaOf(obj).coerce(obj, coercion{keepUnknown: r.outline.Spec.PreserveUnknownFields}); err != nil {
 			return err
 		}
 	}
-	return nil
+	return err
+}
+
+// translate puts objects into a version, in place, and returns those that were in another.
+func (r *resource) translate(ctx context.Context, objects []object, to schema.GroupVersion) ([]object, error) {
+	apiVersion := to.String()
+	foreign := slices.DeleteFunc(slices.Clone(objects), func(obj object) bool { return obj.GetAPIVersion() == apiVersion })
+	if len(foreign) == 0 {
+		return nil, nil
+	}
+	if conversion := r.outline.Spec.Conversion; conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter {
+		from := foreign[0].GroupVersionKind()
+		if err := r.callConverter(ctx, conversion.Webhook, foreign, to); err != nil {
+			return nil, fmt.Errorf("conversion webhook for %v %w", from, err)
+		}
+	}
+	for _, obj := range foreign {
+		obj.SetAPIVersion(apiVersion)
+	}
+	return foreign, nil
 }

@@ -93,7 +93,7 @@ func (r *resource) kind(i int) registry.Kind[object] {
 		Schema:  &registry.Schema{Digest: r.outline.Digests[i], V3: schema.v3, V2: schema.v2},
 		Dynamic: &registry.Dynamic{
 			Prune: func(obj object) ([]string, error) {
-				return schema.coerce(obj, coercion{keepUnknown: spec.PreserveUnknownFields, fromClient: true})
+				return r.schemaOf(obj).coerce(obj, coercion{keepUnknown: spec.PreserveUnknownFields, fromClient: true})
 			},
 			Convert: r.convertOne, Advertised: r.advertised(),
 		},

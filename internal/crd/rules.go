@@ -1,8 +1,10 @@
 package crd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +22,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -60,6 +63,7 @@ func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) 
 			own.Add(duplicates...)
 		}
 	})
+	errs = slices.DeleteFunc(errs, apiextensions.IsRangeError)
 	switch f.Add(errs...); {
 	case v.screen == nil:
 	case slices.ContainsFunc(errs, breaksAssumptions):
@@ -67,11 +71,11 @@ func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) 
 			"some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
 	case v.screen.passes(req.Context, obj.Object, old == nil, new(int64(celconfig.RuntimeCELCostBudget))):
 	default:
-		ctx := warning.WithWarningRecorder(req.Context, ratcheted{req.Notes})
+		ctx := warning.WithWarningRecorder(req.Context, ratcheted{req.Notes, s})
 		broken, _ := v.rules().Validate(ctx, nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
 		for _, err := range broken {
 			if err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeDuplicate {
-				err.BadValue = ruledType(s, strings.TrimPrefix(err.Field, "<nil>"), s.Type)
+				err.BadValue = ruledType(s, strings.TrimPrefix(err.Field, "<nil>"), err.Detail, s.Type)
 			}
 		}
 		f.Add(broken...)
@@ -106,28 +110,45 @@ func (r *rules) validateStatus(f check.Field, v *validators, obj, old object, pa
 }
 
 // ratcheted passes on the broken rules that an update is forgiven, as warnings.
-type ratcheted struct{ notes *registry.Notes }
+type ratcheted struct {
+	notes  *registry.Notes
+	schema *structural.Structural
+}
 
-func (r ratcheted) AddWarning(_, text string) { r.notes.Warn(text) }
+// brokenRule matches an error's path, its type, the value unless that is left out, and its detail.
+var brokenRule = regexp.MustCompile(`(?s)^(.*?): (Invalid value|Duplicate value)(?:: (?:"(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*|true|false))?(: .*|$)`)
 
-// ruledType returns the type of the last schema with rules along a field's path.
+func (r ratcheted) AddWarning(_, text string) {
+	if parts := brokenRule.FindStringSubmatch(text); parts != nil {
+		path, detail := parts[1], parts[3]
+		text = fmt.Sprintf("%s: %s: %q%s", path, parts[2], ruledType(r.schema, strings.TrimPrefix(path, "<nil>"), detail, r.schema.Type), detail)
+	}
+	r.notes.Warn(text)
+}
+
+// ruledType returns the type of the last schema with rules along a field's path, or of one whose rule points there with that detail.
 // Our API level shows that as a broken rule's value, where the library shows the value itself.
-func ruledType(s *structural.Structural, path, last string) string {
+func ruledType(s *structural.Structural, path, detail, last string) string {
 	if len(s.XValidations) > 0 {
 		last = s.Type
+	}
+	for _, rule := range s.XValidations {
+		if rule.FieldPath != "" && strings.HasSuffix(detail, strings.TrimSpace(cmp.Or(rule.Message, rule.Rule))) {
+			return last
+		}
 	}
 	path = strings.TrimPrefix(path, ".")
 	if _, rest, indexed := strings.Cut(path, "]"); indexed && path[0] == '[' {
 		if s.Items != nil {
-			return ruledType(s.Items, rest, last)
+			return ruledType(s.Items, rest, detail, last)
 		}
 		if s.AdditionalProperties != nil && s.AdditionalProperties.Structural != nil {
-			return ruledType(s.AdditionalProperties.Structural, rest, last)
+			return ruledType(s.AdditionalProperties.Structural, rest, detail, last)
 		}
 	}
 	for name, property := range s.Properties {
 		if rest, found := strings.CutPrefix(path, name); found && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-			return ruledType(&property, rest, last)
+			return ruledType(&property, rest, detail, last)
 		}
 	}
 	return last

@@ -19,10 +19,10 @@ import (
 func (g *Registry) Decode(req *Request, format codec.Format, body []byte) (Object, error) {
 	r := req.Resource
 	obj, decoded, err := g.decode(r, format, body)
-	if err == nil {
-		err = req.judge(decoded.Objections)
-	}
 	var otherVersion *otherVersionError
+	if err == nil || errors.As(err, &otherVersion) {
+		err = cmp.Or(req.judge(decoded.Objections), err)
+	}
 	switch {
 	case err == nil:
 		return obj, nil

@@ -97,14 +97,19 @@ func column[T Object](name, declared, description string, cell func(T, time.Time
 
 func metaDoc(field string) string { return metav1.ObjectMeta{}.SwaggerDoc()[field] }
 
-func scaleColumns() []Column[Object] {
+func scaleColumns(custom bool) []Column[Object] {
+	name, age := NameColumn[Object](), AgeColumn[Object]()
+	desired, available := autoscalingv1.ScaleSpec{}.SwaggerDoc()["replicas"], autoscalingv1.ScaleStatus{}.SwaggerDoc()["replicas"]
+	if custom {
+		desired, available, age = "Number of desired replicas", "Number of actual replicas", age.As("date")
+	} else {
+		name.Definition.Format = ""
+	}
 	return []Column[Object]{
-		NameColumn[Object](),
-		Number("Desired", autoscalingv1.ScaleSpec{}.SwaggerDoc()["replicas"],
-			func(obj Object) int32 { return obj.(*autoscalingv1.Scale).Spec.Replicas }),
-		Number("Available", autoscalingv1.ScaleStatus{}.SwaggerDoc()["replicas"],
-			func(obj Object) int32 { return obj.(*autoscalingv1.Scale).Status.Replicas }),
-		AgeColumn[Object](),
+		name,
+		Number("Desired", desired, func(obj Object) int32 { return obj.(*autoscalingv1.Scale).Spec.Replicas }),
+		Number("Available", available, func(obj Object) int32 { return obj.(*autoscalingv1.Scale).Status.Replicas }),
+		age,
 	}
 }
 

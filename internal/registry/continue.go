@@ -42,7 +42,7 @@ func parseContinueToken(req *Request, token string) (revision int64, from string
 	switch {
 	case err != nil:
 	case c.Version != continuationVersion:
-		err = fmt.Errorf("server does not recognize this encoded version %q", c.Version)
+		err = fmt.Errorf("server does not recognize this encoded version %v", c.Version)
 	case c.Revision == 0:
 		err = errors.New("incorrect encoded start resourceVersion (version meta.k8s.io/v1)")
 	case c.Start == "":

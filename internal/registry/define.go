@@ -40,7 +40,7 @@ func Define[T Object](kind Kind[T]) *Resource {
 		r.adopt(&Resource{
 			Subresource: "scale", Verbs: []Verb{Get, Patch, Update},
 			Body: autoscalingv1.SchemeGroupVersion.WithKind("Scale"), Type: reflect.TypeFor[autoscalingv1.Scale](),
-			rules: Kind[Object]{Columns: scaleColumns()}, scale: eraseScale(*kind.Scale),
+			rules: Kind[Object]{Columns: scaleColumns(kind.Dynamic != nil)}, scale: eraseScale(*kind.Scale),
 		})
 	}
 	for _, action := range kind.Actions {

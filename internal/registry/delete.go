@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,6 +70,10 @@ func (g *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Resul
 	graceful, waiting := rules.beginGrace(obj, options, now)
 	if waiting {
 		return req.deleted(current, old, false), nil
+	}
+	if rules.Terminate != nil { // admission is shown the UID that such a deletion is pinned to
+		options.Preconditions = cmp.Or(options.Preconditions, &metav1.Preconditions{})
+		options.Preconditions.UID = new(old.GetUID())
 	}
 	if err := g.admitDelete(req, old, options); err != nil {
 		return Result{}, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,7 +30,7 @@ type Schema struct {
 // Dynamic holds what a kind without a Go type needs besides its rules.
 // Its objects are Unstructured, and are stored as JSON.
 type Dynamic struct {
-	// Prune removes from a client's object what the schema lacks, and returns those fields' paths.
+	// Prune removes from a client's object what its version's schema lacks, and returns those fields' paths.
 	Prune func(obj *unstructured.Unstructured) (unknown []string, err error)
 	// Convert returns a copy of an object in another of Versions.
 	Convert  func(ctx context.Context, obj Object, to schema.GroupVersion) (Object, error)
@@ -53,12 +54,16 @@ func decodeDynamic(r *Resource, format codec.Format, body []byte) (Object, codec
 	if err != nil {
 		return nil, decoded, err
 	}
-	if given := decoded.Kind.GroupVersion(); given != r.GroupVersion {
+	given := decoded.Kind.GroupVersion()
+	if given != r.GroupVersion && !slices.Contains(r.Dynamic.Versions, given) {
 		return nil, decoded, &otherVersionError{given, r.GroupVersion}
 	}
 	unknown, err := r.Dynamic.Prune(obj)
 	for _, path := range unknown {
 		decoded.Objections = append(decoded.Objections, errors.New(`unknown field "`+path+`"`))
+	}
+	if given != r.GroupVersion {
+		return nil, decoded, &otherVersionError{given, r.GroupVersion}
 	}
 	r.Default(obj)
 	return obj, decoded, err

@@ -13,6 +13,7 @@ import (
 // Seed creates those of the objects that are missing, in one batch. They are
 // the server's own, so they skip admission, Begin and validation. It takes them over.
 // An object may name the manager of its fields, in an entry of managedFields that has nothing else.
+// Entries that list their fields are kept as they are.
 func (g *Registry) Seed(ctx context.Context, objects []Object) error {
 	// Most of the time goes to loading each kind's schema, which can happen side by side.
 	writes, errs := make([]store.Write, len(objects)), make([]error, len(objects))
@@ -48,7 +49,8 @@ func (g *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, erro
 	if g.current(req) != nil {
 		return store.Write{}, nil
 	}
-	if named := obj.GetManagedFields(); len(named) > 0 {
+	named := obj.GetManagedFields()
+	if len(named) > 0 {
 		req.FieldManager = named[0].Manager
 		obj.SetManagedFields(nil)
 	}
@@ -57,6 +59,9 @@ func (g *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, erro
 	obj, err := g.track(req, obj, nil)
 	if err != nil {
 		return store.Write{}, err
+	}
+	if len(named) > 0 && named[0].FieldsV1 != nil {
+		obj.SetManagedFields(named)
 	}
 	g.fillSystemFields(obj)
 	r.prepareCreate(req, obj)

@@ -97,6 +97,14 @@ func Namespace(a *registry.Attributes) string {
 	return a.Namespace
 }
 
+// Name returns the name of a write as reviews give it, where the deletion of a collection has none.
+func Name(a *registry.Attributes) string {
+	if a.Verb == registry.DeleteCollection {
+		return ""
+	}
+	return a.Name
+}
+
 func isNamespace(r *registry.Resource) bool {
 	return r.Plural == "namespaces" && r.GroupVersion.Group == ""
 }

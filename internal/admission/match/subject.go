@@ -43,7 +43,7 @@ func NewSubject(a *registry.Attributes, row *registry.Resource) (*Subject, error
 		s.Object, options = options.DeepCopyObject(), nil
 		s.Object.GetObjectKind().SetGroupVersionKind(row.Body)
 	}
-	record := admission.NewAttributesRecord(s.Object, s.Old, a.Resource.Body, Namespace(a), a.Name,
+	record := admission.NewAttributesRecord(s.Object, s.Old, a.Resource.Body, Namespace(a), Name(a),
 		a.Resource.GroupVersion.WithResource(a.Resource.Plural), a.Resource.Subresource, admission.Operation(a.Operation), options, a.DryRun, a.User)
 	s.versioned = &admission.VersionedAttributes{
 		Attributes: record, VersionedKind: row.Body,
@@ -110,7 +110,7 @@ func (s *Subject) Meets(ctx context.Context, conditions plugincel.ConditionEvalu
 
 // Forbidden returns a plugin's refusal, naming the object as well as it can.
 func Forbidden(a *registry.Attributes, cause error) *apierrors.StatusError {
-	name := a.Name
+	name := Name(a)
 	if name == "" && a.Object != nil {
 		name = cmp.Or(a.Object.GetName(), a.Object.GetGenerateName())
 	}

@@ -12,6 +12,7 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/diff"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -68,6 +69,16 @@ func Admit(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer) err
 
 func (w write) refuse(format string, args ...any) error {
 	return match.Forbidden(w.Attributes, fmt.Errorf(format, args...))
+}
+
+// find returns an object that must exist. The reference's error names the resource in the singular.
+func find[T registry.Object](w write, namespace, name string) (T, error) {
+	client := registry.For[T](w.Registry)
+	obj, err := client.Get(w.Context, namespace, name)
+	if r := client.Resource(); apierrors.IsNotFound(err) {
+		err = apierrors.NewNotFound(r.GroupVersion.WithResource(strings.ToLower(r.Kind)).GroupResource(), name)
+	}
+	return obj, err
 }
 
 func (w write) requireOwnName(what string) error {

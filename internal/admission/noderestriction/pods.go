@@ -17,7 +17,7 @@ func (w write) pod() error {
 	case subresource == "status":
 		return w.podStatus(w.Object.(*corev1.Pod), old)
 	case subresource == "eviction":
-		pod, err := registry.For[*corev1.Pod](w.Registry).Get(w.Context, w.Namespace, w.Name)
+		pod, err := find[*corev1.Pod](w, w.Namespace, w.Name)
 		if err == nil && pod.Spec.NodeName != w.node {
 			return w.refuse("node %s can only evict pods with spec.nodeName set to itself", w.node)
 		}
@@ -62,7 +62,7 @@ func (w write) mirrorPod(pod *corev1.Pod) error {
 	case ptr.Deref(owners[0].BlockOwnerDeletion, false):
 		return w.refuse("node %q must not set blockOwnerDeletion on an owner reference", w.node)
 	}
-	node, err := registry.For[*corev1.Node](w.Registry).Get(w.Context, "", w.node)
+	node, err := find[*corev1.Node](w, "", w.node)
 	if err != nil {
 		return err
 	}

@@ -6,10 +6,9 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/utils/ptr"
-
-	"github.com/keelson/keelson/internal/registry"
 )
 
 // token lets a kubelet have only tokens that are bound to its pods, for audiences that they use.
@@ -25,13 +24,13 @@ func (w write) token() error {
 	if ref.UID == "" {
 		return w.refuse("node requested token with a pod binding without a uid")
 	}
-	pod, err := registry.For[*corev1.Pod](w.Registry).Get(w.Context, w.Namespace, ref.Name)
+	pod, err := find[*corev1.Pod](w, w.Namespace, ref.Name)
 	switch audiences := request.Spec.Audiences; {
 	case err != nil:
 		return err
 	case ref.UID != pod.UID:
-		return w.refuse("the UID in the bound object reference (%s) does not match the UID in record (%s). "+
-			"The object might have been deleted and then recreated", ref.UID, pod.UID)
+		return w.refuse("the UID in the bound object reference (%s) does not match the UID in record. "+
+			"The object might have been deleted and then recreated", ref.UID)
 	case pod.Spec.NodeName != w.node:
 		return w.refuse("node requested token bound to a pod scheduled on a different node")
 	case len(audiences) > 1:
@@ -41,7 +40,9 @@ func (w write) token() error {
 	if len(request.Spec.Audiences) == 1 {
 		audience = request.Spec.Audiences[0]
 	}
-	if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return w.asksFor(v, audience) }) {
+	if used, err := w.usesAudience(pod, audience); err != nil {
+		return w.refuse("error validating audience %q: %w", audience, err)
+	} else if used {
 		return nil
 	}
 	decision, _, _ := w.judge.Authorize(w.Context, authorizer.AttributesRecord{
@@ -54,36 +55,46 @@ func (w write) token() error {
 	return nil
 }
 
-// asksFor reports whether a volume, or its CSI driver, is given tokens for an audience.
-func (w write) asksFor(volume corev1.Volume, audience string) bool {
-	for _, source := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
-		if token := source.ServiceAccountToken; token != nil && token.Audience == audience {
-			return true
+// usesAudience reports whether one of a pod's volumes, or its CSI driver, is given tokens for an audience.
+func (w write) usesAudience(pod *corev1.Pod, audience string) (bool, error) {
+	for _, volume := range pod.Spec.Volumes {
+		for _, source := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
+			if token := source.ServiceAccountToken; token != nil && token.Audience == audience {
+				return true, nil
+			}
 		}
 	}
-	driver, err := registry.For[*storagev1.CSIDriver](w.Registry).Peek("", w.driverOf(volume))
-	return err == nil && driver != nil &&
-		slices.ContainsFunc(driver.Spec.TokenRequests, func(r storagev1.TokenRequest) bool { return r.Audience == audience })
+	var errs []error
+	for _, volume := range pod.Spec.Volumes {
+		driver, err := w.driverOf(pod, volume)
+		if driver != nil && slices.ContainsFunc(driver.Spec.TokenRequests, func(r storagev1.TokenRequest) bool { return r.Audience == audience }) {
+			return true, nil
+		}
+		errs = append(errs, err)
+	}
+	return false, utilerrors.NewAggregate(errs)
 }
 
-// driverOf returns the name of a volume's CSI driver, or "" if that cannot be found.
-func (w write) driverOf(volume corev1.Volume) string {
+// driverOf returns a volume's CSI driver, or nil if it has none.
+func (w write) driverOf(pod *corev1.Pod, volume corev1.Volume) (*storagev1.CSIDriver, error) {
 	var claimName string
 	switch {
 	case volume.CSI != nil:
-		return volume.CSI.Driver
+		return find[*storagev1.CSIDriver](w, "", volume.CSI.Driver)
 	case volume.PersistentVolumeClaim != nil:
 		claimName = volume.PersistentVolumeClaim.ClaimName
 	case volume.Ephemeral != nil:
-		claimName = w.Object.(*authenticationv1.TokenRequest).Spec.BoundObjectRef.Name + "-" + volume.Name
+		claimName = pod.Name + "-" + volume.Name
+	default:
+		return nil, nil
 	}
-	claim, err := registry.For[*corev1.PersistentVolumeClaim](w.Registry).Get(w.Context, w.Namespace, claimName)
+	claim, err := find[*corev1.PersistentVolumeClaim](w, w.Namespace, claimName)
 	if err != nil {
-		return ""
+		return nil, err
 	}
-	bound, err := registry.For[*corev1.PersistentVolume](w.Registry).Get(w.Context, "", claim.Spec.VolumeName)
+	bound, err := find[*corev1.PersistentVolume](w, "", claim.Spec.VolumeName)
 	if err != nil || bound.Spec.CSI == nil {
-		return ""
+		return nil, err
 	}
-	return bound.Spec.CSI.Driver
+	return find[*storagev1.CSIDriver](w, "", bound.Spec.CSI.Driver)
 }

@@ -134,6 +134,9 @@ func (b bill) due(q *corev1.ResourceQuota) (corev1.ResourceList, error) {
 		due = amounts.SubtractWithNonNegativeResult(due, quota.Usage(a.Resource.GroupResource(), a.Old, a.Registry.Now()))
 	}
 	due = amounts.RemoveZeros(amounts.Mask(due, names))
+	if a.Resource.Subresource == "status" { // which reports what is already in use
+		return due, nil
+	}
 	after := amounts.Mask(amounts.Add(q.Status.Used, due), amounts.ResourceNames(due))
 	if fits, exceeded := amounts.LessThanOrEqual(after, q.Status.Hard); !fits {
 		return nil, b.refuse("exceeded quota: %s, requested: %s, used: %s, limited: %s",

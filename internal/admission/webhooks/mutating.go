@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -10,7 +11,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -159,11 +159,11 @@ func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bo
 	if err := kjson.Unmarshal(patched, result); err != nil {
 		return false, err
 	}
-	if kind := result.GetObjectKind(); kind.GroupVersionKind().Empty() {
-		kind.SetGroupVersionKind(s.Row.Body)
-	} else if kind.GroupVersionKind() != s.Row.Body {
-		return false, fmt.Errorf("the patch changes the object's kind from %v to %v", s.Row.Body, kind.GroupVersionKind())
+	kind := result.GetObjectKind().GroupVersionKind()
+	if kind.Kind = cmp.Or(kind.Kind, s.Row.Body.Kind); kind != s.Row.Body && !kind.GroupVersion().Empty() || kind.Kind != s.Row.Body.Kind {
+		return false, fmt.Errorf("the patch changes the object's kind from %v to %v", s.Row.Body, kind)
 	}
+	result.GetObjectKind().SetGroupVersionKind(s.Row.Body)
 	apilevel.StripNewer(result)
 	encoded, err := apilevel.MarshalJSON(result)
 	if err != nil {
@@ -175,12 +175,7 @@ func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bo
 		return changed, nil
 	}
 	obj := result.(registry.Object)
-	if generic, is := obj.(*unstructured.Unstructured); is {
-		if _, err := s.Row.Dynamic.Prune(generic); err != nil {
-			return false, err
-		}
-	}
-	s.Row.Default(obj)
+	s.Row.Default(obj) // a custom resource is pruned only as it is stored, so later webhooks see what this one added
 	if obj, err = s.Row.Convert(a.Context, obj, a.Resource.Body.GroupVersion()); err != nil {
 		return false, err
 	}

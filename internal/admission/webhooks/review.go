@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	jsonserializer "k8s.io/apimachinery/pkg/runtime/serializer/json"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -85,7 +86,10 @@ func (d dispatcher) exchange(h *hook, a *registry.Attributes, request admissionv
 	}
 	var answer admissionv1.AdmissionReview
 	if body, err = d.Caller.Post(a.Context, h.endpoint, append(body, '\n'), timeout); err == nil {
-		err = json.Unmarshal(body, &answer)
+		if err = json.Unmarshal(body, &answer); err != nil {
+			_, unreadable := jsonserializer.DefaultMetaFactory.Interpret(body)
+			err = cmp.Or(unreadable, err)
+		}
 	}
 	if err != nil {
 		return nil, callError{h.Name, fmt.Errorf("failed to call webhook: %w", err)}

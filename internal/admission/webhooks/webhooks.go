@@ -91,7 +91,7 @@ func (d dispatcher) subject(h *hook, a *registry.Attributes, known *match.Subjec
 	met, err := s.Meets(a.Context, h.conditions(), plugincel.OptionalVariableBindings{Authorizer: d.Authorizer})
 	switch {
 	case err != nil && !h.failsOpen():
-		return nil, apierrors.NewForbidden(a.Resource.GroupResource(), a.Name, err)
+		return nil, apierrors.NewForbidden(a.Resource.GroupResource(), match.Name(a), err)
 	case !met:
 		return nil, nil
 	}

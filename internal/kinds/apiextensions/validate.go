@@ -85,9 +85,9 @@ func validateStatus(f check.Field, d, old Definition) {
 	f.Add(validation.ValidateCustomResourceDefinitionStatus(&status, f.Child("status").Path())...)
 }
 
-// addExceptMetadata leaves out the library's general rules for metadata, which are newer than ours.
+// addExceptMetadata leaves out the library's general rules for metadata and for numbers' ranges, which are newer than ours.
 func addExceptMetadata(f check.Field, errs field.ErrorList) {
-	f.Add(slices.DeleteFunc(errs, aboutMetadata)...)
+	f.Add(slices.DeleteFunc(slices.DeleteFunc(errs, aboutMetadata), IsRangeError)...)
 }
 
 func aboutMetadata(err *field.Error) bool {
@@ -171,4 +171,15 @@ func unrecognizedFormats(d Definition) (formats []string) {
 		}
 	}
 	return formats
+}
+
+// IsRangeError reports whether an error says that a number or a bound is not of its schema's type.
+// Our API level has no such check.
+func IsRangeError(err *field.Error) bool {
+	for _, what := range [...]string{"Checked", "MultipleOf", "Maximum boundary", "Minimum boundary"} {
+		if strings.HasPrefix(err.Detail, what+" value must be of type ") {
+			return true
+		}
+	}
+	return false
 }

@@ -32,6 +32,11 @@ func nodes(config Config) *registry.Resource {
 		Names:   clusterScoped("Node", "nodes", "no"),
 		Storage: registry.Storage{Collection: "minions"},
 		Default: defaultNode,
+		Canonicalize: func(n node) {
+			if len(n.Status.Allocatable) == 0 { // stored, it is absent, and so has its default
+				n.Status.Allocatable = n.Status.Capacity.DeepCopy()
+			}
+		},
 		// A kubelet registers with its status.
 		PrepareCreate: func(_ *registry.Request, n node) { n.Spec.ConfigSource, n.Status.Config = nil, nil },
 		PrepareUpdate: func(_ *registry.Request, n, old node) {

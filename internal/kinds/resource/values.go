@@ -6,7 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/ext"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,6 +20,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 	dracel "k8s.io/dynamic-resource-allocation/cel"
 
+	"github.com/keelson/keelson/internal/apilevel"
 	"github.com/keelson/keelson/internal/check"
 )
 
@@ -127,6 +131,9 @@ func (a age) validateExpression(f check.Field, expression string) {
 	mode := environment.NewExpressions
 	if a == stored {
 		mode = environment.StoredExpressions
+	} else if complaint := tooNew(expression); complaint != "" {
+		f.Invalid(expression, "compilation failed: "+complaint)
+		return
 	}
 	result := dracel.GetCompiler(dracel.Features{}).CompileCELExpression(expression, dracel.Options{EnvType: &mode})
 	switch {
@@ -137,6 +144,24 @@ func (a age) validateExpression(f check.Field, expression string) {
 	case result.MaxCost > resourcev1.CELSelectorExpressionMaxCost:
 		f.Forbidden("too complex, exceeds cost limit")
 	}
+}
+
+// levelEnvironment has the functions that a new selector may use. The library's compiler cannot be held to a version.
+var levelEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	return environment.MustBaseEnvSet(version.MajorMinor(apilevel.Major, apilevel.Minor-1)).NewExpressionsEnv().
+		Extend(cel.Variable("device", cel.DynType), ext.Bindings(ext.BindingsVersion(0)))
+})
+
+// tooNew returns the compiler's complaint if an expression uses a name that our API level lacks, and otherwise "".
+func tooNew(expression string) string {
+	env, err := levelEnvironment()
+	if err != nil {
+		return err.Error()
+	}
+	if _, issues := env.Compile(expression); issues.Err() != nil && strings.Contains(issues.String(), "undeclared reference") {
+		return issues.String()
+	}
+	return ""
 }
 
 func (a age) validateConfiguration(f check.Field, config resourcev1.DeviceConfiguration) {
