@@ -97,29 +97,25 @@ func (s *watchSession) run(ctx context.Context) error {
 	if row := s.req.Resource; row.Dynamic != nil {
 		retired = s.Retired(row)
 	}
-	for err := s.out.flush(); ; err = s.out.flush() {
-		if err != nil {
-			return err
-		}
+	taker, err := turnTaker{turns: turns}, s.out.flush()
+	for err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-s.Watcher.Ready():
-			err = s.sendChanges()
+			err = taker.inTurn(s.sendChanges)
 		case <-retired:
-			return cmp.Or(s.sendChanges(), s.out.flush())
+			return s.sendChanges()
 		case <-bookmarks:
 			bookmarks = s.nextBookmark()
 			reached := s.Registry.Store().Revision()
 			// A watcher that has been cut off is missing changes, and must not be moved past them.
 			if err = s.sendChanges(); err == nil && ctx.Err() == nil && reached >= s.Revision {
-				err = s.sendBookmark(reached, nil)
+				err = cmp.Or(s.sendBookmark(reached, nil), s.out.flush())
 			}
 		}
-		if err != nil {
-			return err
-		}
 	}
+	return err
 }
 
 func (s *watchSession) nextBookmark() <-chan time.Time {
@@ -143,6 +139,7 @@ func (s *watchSession) sendInitial() error {
 	return nil
 }
 
+// sendChanges sends and flushes all that is queued.
 func (s *watchSession) sendChanges() error {
 	changes, failure := s.Watcher.Take()
 	for _, change := range changes {
@@ -151,7 +148,7 @@ func (s *watchSession) sendChanges() error {
 		}
 		s.Revision = change.Event.Revision
 	}
-	return failure
+	return cmp.Or(failure, s.out.flush())
 }
 
 func (s *watchSession) sendEntry(eventType watch.EventType, entry *store.Entry) error {
