@@ -18,32 +18,6 @@ func JSONValue(data []byte, path ...string) ([]byte, bool) {
 	return nil, false
 }
 
-// SplitJSON divides a compact JSON object that this server wrote in two: the members that are wanted, and the others.
-func SplitJSON(data []byte, wanted func(key string) bool) (chosen, others []byte) {
-	chosen, others = []byte("{}"), append(make([]byte, 0, len(data)), "{}"...)
-	for m := range members(data, 0) {
-		if wanted(string(m.key)) {
-			chosen = appendMembers(chosen, data[m.start:m.end])
-		} else {
-			others = appendMembers(others, data[m.start:m.end])
-		}
-	}
-	return chosen, others
-}
-
-// JoinJSON adds to one compact JSON object, whose memory it may reuse, the members of another.
-func JoinJSON(object, more []byte) []byte { return appendMembers(object, more[1:len(more)-1]) }
-
-func appendMembers(object, members []byte) []byte {
-	if len(members) == 0 {
-		return object
-	}
-	if object = object[:len(object)-1]; len(object) > 1 {
-		object = append(object, ',')
-	}
-	return append(append(object, members...), '}')
-}
-
 // A member is one key and value of a JSON object, with offsets into the document.
 type member struct {
 	key               []byte

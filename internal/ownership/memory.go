@@ -6,15 +6,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A Memory holds the fields of recently created objects, which the next ones often repeat,
-// as the Pods of one ReplicaSet do. The zero value is ready, and safe for concurrent use.
+// A Memory holds what trackers have lately worked out about texts that recur, as those of
+// one ReplicaSet's Pods do. The zero value is ready, and safe for concurrent use.
 type Memory struct {
-	mu     sync.Mutex
-	fields map[created]*metav1.FieldsV1
-	bytes  int
+	mu sync.Mutex
+	// created has the fields of new objects.
+	created map[seenText]*metav1.FieldsV1
+	// canonical has the FieldsV1 that an edit leaves as they are, unless it concerns them.
+	canonical map[seenText]bool
+	bytes     int
 }
 
-type created struct {
+type seenText struct {
 	by   *Tracker
 	text string
 }
@@ -25,28 +28,48 @@ const (
 )
 
 // Create is Update for a write with no entries, whose Live is the same for all of this tracker's.
-func (t *Tracker) Create(write Write, m *Memory) (entries Entries, ok bool) {
-	key := created{t, write.Given}
+func (t *Tracker) Create(write Write) (entries Entries, ok bool) {
+	m, key := t.memory, seenText{t, write.Given}
 	m.mu.Lock()
-	fields := m.fields[key]
+	fields := m.created[key]
 	m.mu.Unlock()
 	if fields != nil && t.understands(write) {
 		own, _ := t.split(write, metav1.ManagedFieldsOperationUpdate)
 		own.FieldsV1, own.Time = new(*fields), &metav1.Time{Time: write.Now}
 		return Entries{own}, true
 	}
-	if entries, ok = t.Update(write); ok && len(entries) == 1 && len(key.text) <= largestRemembered {
-		m.remember(key, new(*entries[0].FieldsV1))
+	if entries, ok = t.Update(write); ok && len(entries) == 1 {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if fields = entries[0].FieldsV1; m.makeRoom(len(key.text) + len(fields.GetRawBytes())) {
+			m.created[key] = new(*fields)
+		}
 	}
 	return entries, ok
 }
 
-func (m *Memory) remember(key created, fields *metav1.FieldsV1) {
+func (m *Memory) isCanonical(t *Tracker, fields []byte) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.fields == nil || m.bytes > memoryBytes {
-		m.fields, m.bytes = map[created]*metav1.FieldsV1{}, 0
+	return m.canonical[seenText{t, string(fields)}]
+}
+
+func (m *Memory) noteCanonical(t *Tracker, fields []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.makeRoom(len(fields)) {
+		m.canonical[seenText{t, string(fields)}] = true
 	}
-	m.fields[key] = fields
-	m.bytes += len(key.text) + len(fields.GetRawBytes())
+}
+
+// makeRoom reports whether so many bytes are to be remembered. When full, it forgets all.
+func (m *Memory) makeRoom(bytes int) bool {
+	if bytes > largestRemembered {
+		return false
+	}
+	if m.created == nil || m.bytes > memoryBytes {
+		m.created, m.canonical, m.bytes = map[seenText]*metav1.FieldsV1{}, map[seenText]bool{}, 0
+	}
+	m.bytes += bytes
+	return true
 }

@@ -1,5 +1,7 @@
 package ownership
 
+import "bytes"
+
 // paths is a tree of marked steps, flattened: each is followed by those below it, in the order of steps.
 type paths []path
 
@@ -22,6 +24,17 @@ const (
 // cut returns the first path, the tree below it, and the rest.
 func (p paths) cut() (first path, below, rest paths) {
 	return p[0], p[1:p[0].size], p[p[0].size:]
+}
+
+// mayMeet reports false only if a canonical FieldsV1 has none of the paths' first steps.
+func (p paths) mayMeet(fields []byte) bool {
+	for len(p) > 0 {
+		var first path
+		if first, _, p = p.cut(); bytes.Contains(fields, []byte(`:`+first.name+`":{`)) {
+			return true
+		}
+	}
+	return false
 }
 
 // An exemption is a tree of field names that marks what tracking leaves out.

@@ -25,12 +25,13 @@ type Tracker struct {
 	apiVersion, subresource string
 	root                    *shape
 	exempt                  exemption
+	memory                  *Memory
 }
 
 // New returns the tracker of a kind with the given type. A write gains no ownership of the untracked fields, which are dotted paths.
-func New(schema *smd.Schema, kind smd.TypeRef, apiVersion, subresource string, untracked []string) *Tracker {
+func New(schema *smd.Schema, kind smd.TypeRef, apiVersion, subresource string, untracked []string, memory *Memory) *Tracker {
 	c := compiler{schema: schema, named: map[namedType]*shape{}}
-	t := &Tracker{apiVersion: apiVersion, subresource: subresource, root: c.compile(kind)}
+	t := &Tracker{apiVersion: apiVersion, subresource: subresource, root: c.compile(kind), memory: memory}
 	for _, dotted := range untracked {
 		t.exempt.at(strings.Split(dotted, ".")...).untracked = true
 	}
@@ -146,7 +147,17 @@ func (t *Tracker) split(write Write, operation metav1.ManagedFieldsOperationType
 func (t *Tracker) dispossess(w *walk, others Entries, diff paths) (left Entries, taken bool) {
 	e := edit{walk: w, drop: changed | removed}
 	for _, entry := range others {
-		left = withFields(left, entry, e.apply(t.root, entry.FieldsV1.GetRawString(), diff))
+		owned := entry.FieldsV1.GetRawBytes()
+		apart := !diff.mayMeet(owned)
+		if apart && t.memory.isCanonical(t, owned) {
+			left = append(left, entry)
+			continue
+		}
+		edited := e.apply(t.root, string(owned), diff)
+		if apart && !w.declined && string(edited) == string(owned) {
+			t.memory.noteCanonical(t, owned)
+		}
+		left = withFields(left, entry, edited)
 	}
 	return left, e.met&changed != 0
 }

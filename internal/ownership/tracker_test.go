@@ -17,7 +17,7 @@ import (
 
 func podTracker() *ownership.Tracker {
 	schema, kind, _ := openapi.ApplySchema(corev1.SchemeGroupVersion.WithKind("Pod"))
-	return ownership.New(schema, kind, "v1", "", nil)
+	return ownership.New(schema, kind, "v1", "", nil, &ownership.Memory{})
 }
 
 func updater(name, fields string) metav1.ManagedFieldsEntry {
@@ -65,7 +65,9 @@ func FuzzFieldsV1(f *testing.F) {
 	}
 	tracker := podTracker()
 	f.Fuzz(func(t *testing.T, fields string) {
-		entries, taken := tracker.Update(ownership.Write{Entries: ownership.Entries{updater("a", fields)}, Live: "{}", Given: "{}"})
+		write := ownership.Write{Entries: ownership.Entries{updater("a", fields)}, Live: "{}", Given: "{}"}
+		tracker.Update(write) // so that what it remembers is put to the test
+		entries, taken := tracker.Update(write)
 		if !taken {
 			return
 		}

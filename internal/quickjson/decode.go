@@ -8,8 +8,9 @@ import (
 	"unsafe"
 )
 
-// Decode reads a document into the zero value that into points to. It reports false, and leaves that zero,
-// unless the document is well formed, fits the type, and has no unknown or repeated field.
+// Decode reads a document into the value that into points to, in which all that the document names is zero.
+// Unless the document is well formed, fits the type, and has no unknown or repeated field,
+// it reports false and leaves the whole value zero.
 func (c *Codec) Decode(data []byte, into any) bool {
 	v := reflect.ValueOf(into).Elem()
 	p, d := c.planFor(v.Type()), decoder{scanner{data: data}}

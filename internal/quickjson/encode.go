@@ -102,16 +102,22 @@ func (e *encoder) end(bracket byte) {
 func (e *encoder) object(p *plan, v unsafe.Pointer) {
 	e.out = append(e.out, '{')
 	for i := range p.fields {
-		f := &p.fields[i]
-		member := unsafe.Add(v, f.offset)
-		if f.omitEmpty && f.plan.isEmpty(member) || f.omitZero && f.isZero(f.plan.at(member)) {
-			continue
+		if f := &p.fields[i]; !f.omitted(v) {
+			e.member(f, v)
 		}
-		e.out = append(e.out, f.key...)
-		e.value(f.plan, member)
-		e.out = append(e.out, ',')
 	}
 	e.end('}')
+}
+
+func (e *encoder) member(f *field, in unsafe.Pointer) {
+	e.out = append(e.out, f.key...)
+	e.value(f.plan, unsafe.Add(in, f.offset))
+	e.out = append(e.out, ',')
+}
+
+func (f *field) omitted(in unsafe.Pointer) bool {
+	v := unsafe.Add(in, f.offset)
+	return f.omitEmpty && f.plan.isEmpty(v) || f.omitZero && f.isZero(f.plan.at(v))
 }
 
 func (p *plan) isEmpty(v unsafe.Pointer) bool {

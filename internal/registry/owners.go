@@ -43,15 +43,21 @@ func recode[From, To any](from *From, to *To) bool {
 	return err == nil && ownersCodec.Decode(data, to)
 }
 
-// textOfLive is textWithoutOwners for the stored object, which a patch and its tracking both need.
-func (req *Request) textOfLive(old Object) (text string, err error) {
-	if req.live != old {
-		if text, err = textWithoutOwners(old); err != nil {
-			return "", err
+// textsToTrack is textWithoutOwners for both sides of an update. A Go object that has owners has been
+// found to fit its schema, which does not change, so the sections that stay as they are need no second look.
+func textsToTrack(old, obj Object) (live, given string, ok bool) {
+	if genericMetadata(old) == nil && len(old.GetManagedFields()) > 0 {
+		defer old.SetManagedFields(old.GetManagedFields())
+		defer obj.SetManagedFields(obj.GetManagedFields())
+		old.SetManagedFields(nil)
+		obj.SetManagedFields(nil)
+		if live, given, ok = apilevel.DifferingText(old, obj); ok {
+			return live, given, true
 		}
-		req.live, req.liveText = old, text
 	}
-	return req.liveText, nil
+	live, errLive := textWithoutOwners(old)
+	given, errGiven := textWithoutOwners(obj)
+	return live, given, errLive == nil && errGiven == nil
 }
 
 // textWithoutOwners returns the JSON of an object as if it had no managedFields. Nobody else may be reading the object.

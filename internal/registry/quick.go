@@ -31,10 +31,8 @@ func (g *Registry) trackQuickly(req *Request, quick *ownership.Tracker, obj, old
 	if len(write.Entries) == 0 && (write.Entries != nil || old.GetUID() != "") {
 		return false
 	}
-	var errLive, errGiven error
-	write.Live, errLive = req.textOfLive(old)
-	write.Given, errGiven = textWithoutOwners(obj)
-	if errLive != nil || errGiven != nil {
+	var ok bool
+	if write.Live, write.Given, ok = textsToTrack(old, obj); !ok {
 		return false
 	}
 	entries, ok := quick.Update(write)
@@ -55,7 +53,7 @@ func (g *Registry) trackCreate(req *Request, tracker *tracker, obj Object) bool 
 	if err != nil {
 		return false
 	}
-	entries, ok := tracker.quick.Create(ownership.Write{Manager: req.manager(), Now: g.now(), Live: tracker.blank, Given: text}, &g.creates)
+	entries, ok := tracker.quick.Create(ownership.Write{Manager: req.manager(), Now: g.now(), Live: tracker.blank, Given: text})
 	if ok {
 		setOwners(obj, entries)
 	}

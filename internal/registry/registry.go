@@ -44,7 +44,7 @@ type Registry struct {
 	fixed   *Table
 	byType  map[reflect.Type]*Resource
 	writes  inProgress
-	creates ownership.Memory
+	tracked ownership.Memory
 	merged  atomic.Pointer[mergedTable]
 }
 

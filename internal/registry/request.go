@@ -31,9 +31,6 @@ type Request struct {
 	Notes *Notes
 
 	unadmitted, applying bool
-	// live is the stored object that was last asked for as liveText.
-	live     Object
-	liveText string
 }
 
 // Notes collect what a request has to say besides its answer. They are safe for concurrent use.

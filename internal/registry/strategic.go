@@ -3,11 +3,11 @@ package registry
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/mergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -20,7 +20,7 @@ import (
 func (g *Registry) patchStrategically(req *Request, old Object, patch []byte) (obj Object, err error) {
 	r := req.Resource
 	if tracker, _ := g.trackerOf(r); tracker != nil && tracker.quick != nil {
-		obj = patchSections(req, old, patch)
+		obj = patchSections(old, patch)
 	}
 	if obj == nil {
 		if obj, err = patchWhole(req, old, patch); err != nil {
@@ -32,9 +32,9 @@ func (g *Registry) patchStrategically(req *Request, old Object, patch []byte) (o
 	return obj, nil
 }
 
-// patchSections merges only the top-level fields that the patch names, and copies the others' JSON.
+// patchSections merges only the top-level fields that the patch names, and copies the others.
 // It returns nil if anything is amiss, for patchWhole to explain.
-func patchSections(req *Request, old Object, patch []byte) Object {
+func patchSections(old Object, patch []byte) Object {
 	var changes map[string]any
 	if !apilevel.DecodeFlawless(patch, &changes) {
 		return nil
@@ -45,24 +45,21 @@ func patchSections(req *Request, old Object, patch []byte) Object {
 			return nil
 		}
 	}
-	text, err := req.textOfLive(old)
-	if err != nil {
+	owners, names := old.GetManagedFields(), slices.Collect(maps.Keys(changes))
+	old.SetManagedFields(nil)
+	defer old.SetManagedFields(owners)
+	sections, ok := apilevel.DecodeSections(old, names)
+	if !ok {
 		return nil
 	}
-	touched, untouched := codec.SplitJSON([]byte(text), func(name string) bool { _, named := changes[name]; return named })
-	var sections map[string]any
-	if !apilevel.DecodeFlawless(touched, &sections) {
+	sections, err := strategicpatch.StrategicMergeMapPatch(sections, changes, old)
+	if err != nil || hasWholeFloat(sections) {
 		return nil
 	}
-	if sections, err = strategicpatch.StrategicMergeMapPatch(sections, changes, old); err != nil {
-		return nil
+	obj, _ := apilevel.WithSections(old, names, sections).(Object)
+	if obj != nil {
+		obj.SetManagedFields(slices.Clone(owners))
 	}
-	touched, err = apilevel.MarshalJSON(&unstructured.Unstructured{Object: sections})
-	obj := req.Resource.empty()
-	if err != nil || hasWholeFloat(sections) || !apilevel.DecodeFlawless(codec.JoinJSON(touched, untouched), obj) {
-		return nil
-	}
-	obj.SetManagedFields(slices.Clone(old.GetManagedFields()))
 	return obj
 }
 

@@ -65,7 +65,7 @@ func (g *Registry) trackerOf(r *Resource) (*tracker, error) {
 	}
 	built := &tracker{stock: stock}
 	if empty, err := types.ObjectToTyped(r.New()); err == nil && !holdsRawJSON(r.Type) {
-		built.quick = ownership.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.rules.Untracked)
+		built.quick = ownership.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.rules.Untracked, &g.tracked)
 		if built.blank, err = apilevel.JSONText(r.New()); err != nil {
 			return nil, err
 		}
