@@ -152,13 +152,17 @@ func (q *sequencer) nudge() {
 func (q *sequencer) appendGroups(marks Marks) {
 	defer close(q.stopped)
 	var failure error
-	for last, writers := false, 0; !last; {
+	for last, crowd := false, 0; !last; {
 		<-q.wake
-		q.linger(writers)
+		q.linger(crowd)
 		q.mu.Lock()
 		current := q.open
-		q.open, last, writers = newGroup(), q.closed, current.writers
+		q.open, last = newGroup(), q.closed
 		q.mu.Unlock()
+		// A wake-up may find no writer, and one straggler does not mean that the others are gone.
+		if current.writers > 0 {
+			crowd = max(current.writers, crowd/2)
+		}
 
 		batch := q.store.nextBatch(current.events, marks)
 		changed := len(batch.Records) > 0 || batch.Marks.Forgotten != marks.Forgotten || batch.Marks.Floor != marks.Floor
@@ -185,14 +189,14 @@ func (q *sequencer) appendGroups(marks Marks) {
 	}
 }
 
-// linger leaves a group open while writers keep joining it, if the last one had many. An append
+// linger leaves a group open while writers keep joining it, if recent ones had many. An append
 // costs as much CPU as a whole write, whatever its size, and with many writers CPU is what they wait for.
-func (q *sequencer) linger(lastWriters int) {
-	const manyWriters, mostRounds, round = 5, 6, 2 * time.Millisecond
-	if lastWriters < manyWriters {
+func (q *sequencer) linger(crowd int) {
+	const manyWriters, mostRounds, round = 5, 8, 1500 * time.Microsecond
+	if crowd < manyWriters {
 		return
 	}
-	for rounds, before := min(lastWriters/2, mostRounds), 0; rounds > 0; rounds-- {
+	for rounds, before := min(crowd/2, mostRounds), 0; rounds > 0; rounds-- {
 		q.mu.Lock()
 		joined := q.open.writers
 		q.mu.Unlock()
