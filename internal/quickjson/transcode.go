@@ -35,7 +35,8 @@ type transcoder struct {
 	encoder
 	message []byte
 	// found is a stack, with the first occurrence of each field of the messages being written.
-	found []wireField
+	found  []wireField
+	recall recall
 }
 
 var transcoders = sync.Pool{New: func() any { return new(transcoder) }}
@@ -98,7 +99,7 @@ func (x *transcoder) value(v *wireValue, f wireField, depth int) {
 		x.members(v, f, depth+1)
 		x.end('}')
 	case asItSays:
-		x.asItSays(x.decoded(v, f))
+		x.out = append(x.out, x.spell(v, f).json...)
 	}
 }
 
@@ -107,12 +108,6 @@ type message interface{ Unmarshal([]byte) error }
 type ownCodec interface {
 	json.Marshaler
 	message
-}
-
-func (x *transcoder) decoded(v *wireValue, f wireField) ownCodec {
-	value := reflect.New(v.typ).Interface().(ownCodec)
-	x.require(value.Unmarshal(x.payload(f)) == nil)
-	return value
 }
 
 // members writes a message's fields in the struct's order, each with a comma after it.
@@ -198,7 +193,7 @@ func (x *transcoder) single(m *wireMember, f wireField, depth int) {
 	case m.name == "":
 		x.members(m.value, f, depth+1)
 		return
-	case m.saysIfZero && x.decoded(m.value, f).(zeroer).IsZero():
+	case m.saysIfZero && x.spell(m.value, f).zero:
 		return
 	case m.omitEmpty && m.holder != asPointer && m.value.form.scalar() && (f.varint == 0 || m.value.form == asInt32 && int32(f.varint) == 0):
 		return // the varint of a payload is its length
