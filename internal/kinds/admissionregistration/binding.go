@@ -23,7 +23,7 @@ func bindings() *registry.Resource {
 			registry.NameColumn[binding](),
 			registry.Text("PolicyName", "PolicyName indicates the policy definition which the policy binding binded to",
 				func(b binding) string { return b.Spec.PolicyName }),
-			registry.Text("ParamRef", "ParamRef indicates the param resource which sets the configuration param", paramCell),
+			registry.Text("ParamRef", "ParamRef indicates the param resource which sets the configration param", paramCell), //nolint:misspell // the reference's words
 			registry.AgeColumn[binding](),
 		},
 	})
