@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -65,23 +66,29 @@ func recycle(buffer *[]byte, data []byte) {
 	}
 }
 
-// atLevel returns what to encode for obj. One tag has changed since the API level: a ResourceSlice without devices says so.
+// atLevel returns what to encode for obj.
 func atLevel(obj runtime.Object) any {
-	switch obj := obj.(type) {
-	case *unstructured.Unstructured:
-		return obj.Object
-	case *resourcev1.ResourceSlice:
-		if len(obj.Spec.Devices) > 0 {
-			return obj
-		}
-		type spec struct {
-			resourcev1.ResourceSliceSpec
-			Devices []resourcev1.Device `json:"devices"`
-		}
-		return struct {
-			*resourcev1.ResourceSlice
-			Spec spec `json:"spec"`
-		}{obj, spec{obj.Spec, obj.Spec.Devices}}
+	if generic, ok := obj.(*unstructured.Unstructured); ok {
+		return generic.Object
 	}
-	return obj
+	value, _ := Retagged(obj)
+	return value
+}
+
+// Retagged returns a pointer to a struct with obj's content and the JSON tags of the API level, and whether
+// that is not obj itself. One tag has changed since: a ResourceSlice without devices says so.
+func Retagged(obj runtime.Object) (value any, differs bool) {
+	slice, ok := obj.(*resourcev1.ResourceSlice)
+	if !ok || len(slice.Spec.Devices) > 0 {
+		return obj, false
+	}
+	type spec struct {
+		resourcev1.ResourceSliceSpec `json:",inline"`
+		Devices                      []resourcev1.Device `json:"devices"`
+	}
+	return &struct {
+		metav1.TypeMeta `json:",inline"`
+		Metadata        metav1.ObjectMeta `json:"metadata"`
+		Spec            spec              `json:"spec"`
+	}{slice.TypeMeta, slice.ObjectMeta, spec{slice.Spec, slice.Spec.Devices}}, true
 }

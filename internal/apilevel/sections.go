@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/internal/quickjson"
 )
 
-// sectionsOf refuses the one type that atLevel changes.
+// sectionsOf refuses the one type that may be Retagged.
 func sectionsOf(obj runtime.Object) (quickjson.Sections, bool) {
 	if _, retagged := obj.(*resourcev1.ResourceSlice); retagged {
 		return quickjson.Sections{}, false

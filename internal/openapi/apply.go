@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
+
+	"github.com/keelson/keelson/internal/apilevel"
 )
 
 // TypeConverter returns the converter with which the fields of built-in kinds are tracked.
@@ -119,6 +121,9 @@ func (converter) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOp
 	kind := typed.ParseableType{Schema: types, TypeRef: ref}
 	if loose, ok := obj.(*unstructured.Unstructured); ok {
 		return kind.FromUnstructured(loose.Object, options...)
+	}
+	if retagged, differs := apilevel.Retagged(obj); differs {
+		return kind.FromStructured(retagged, options...)
 	}
 	return kind.FromStructured(obj, options...)
 }
