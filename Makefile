@@ -21,8 +21,13 @@ test:
 vet:
 	for module in $(MODULES); do (cd $$module && go vet ./...) || exit 1; done
 
+# In a workspace, the libraries that modules share are analysed once. tools needs older ones.
+LINTED_TOGETHER := $(filter-out tools,$(MODULES))
+lint: export GOWORK := $(CURDIR)/bin/lint/go.work
 lint:
-	for module in $(MODULES); do (cd $$module && golangci-lint run ./...) || exit 1; done
+	rm -rf bin/lint && mkdir -p bin/lint && go work init $(abspath $(LINTED_TOGETHER))
+	golangci-lint run $(LINTED_TOGETHER:%=./%/...)
+	cd tools && GOWORK=off golangci-lint run ./...
 
 generate:
 	cd tools && go generate ./...
