@@ -10,8 +10,6 @@
 package check
 
 import (
-	"regexp"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -52,15 +50,10 @@ func Run(rules func(root Field)) field.ErrorList {
 		runs.Put(r)
 	}
 	for _, err := range errs {
-		if strings.Contains(err.Detail, " bytes") {
-			err.Detail = nameTooLong.ReplaceAllString(err.Detail, "$1 characters")
-		}
+		err.Detail = reworded(err.Detail)
 	}
 	return errs
 }
-
-// nameTooLong matches the libraries' complaint about a long name or label, which our API level counts in characters.
-var nameTooLong = regexp.MustCompile(`^((?:name part |prefix part )?must be no more than \d+) bytes$`)
 
 func (f Field) then(next step) Field {
 	next.from = f.at

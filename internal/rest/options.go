@@ -17,13 +17,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
@@ -50,7 +50,7 @@ func (x *exchange) listOptions() (*registry.ListOptions, error) {
 	var errs [4]error
 	options.TimeoutSeconds, errs[0] = x.optionalNumber("timeoutSeconds")
 	limit, errs[1] = x.optionalNumber("limit")
-	options.LabelSelector, errs[2] = parseSelector("labelSelector", query, func(text string) (labels.Selector, error) { return labels.Parse(text) })
+	options.LabelSelector, errs[2] = parseSelector("labelSelector", query, check.ParseLabelSelector)
 	options.FieldSelector, errs[3] = parseSelector("fieldSelector", query, fields.ParseSelector)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())

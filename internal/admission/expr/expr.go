@@ -68,6 +68,9 @@ func (c *Compiler) declarations(authorizer bool) plugincel.OptionalVariableDecla
 	return plugincel.OptionalVariableDeclarations{HasParams: c.HasParams, HasAuthorizer: authorizer}
 }
 
+// AllowVariables makes "variables" a known name, though none may come to be declared.
+func (c *Compiler) AllowVariables() { c.library() }
+
 // Declare compiles a variable for the expressions that follow.
 func (c *Compiler) Declare(e Expression, mode environment.Type) plugincel.CompilationResult {
 	return c.library().CompileAndStoreVariable(e, c.declarations(true), mode)

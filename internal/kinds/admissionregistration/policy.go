@@ -155,8 +155,9 @@ func specified(f check.Field, name, value string) bool {
 }
 
 func (e *expressions) variable(f check.Field, v v1.Variable) {
+	e.compiler.AllowVariables()
 	if specified(f, "name", v.Name) && (len(content.IsCIdentifier(v.Name)) > 0 || slices.Contains(strings.Fields(celReservedWords), v.Name)) {
-		f.Child("name").Invalid(v.Name, "name is not a valid CEL identifier")
+		f.Child("name").Invalid(v.Name, "must be a valid CEL identifier")
 	}
 	if specified(f, "expression", v.Expression) {
 		report(f.Child("expression"), v.Expression, e.compiler.Declare(expr.Variable(v), e.mode(v.Expression)))

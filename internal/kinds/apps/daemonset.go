@@ -45,7 +45,6 @@ func (r rules) daemonSets() *registry.Resource {
 			r.validateDaemonSetSpec(f.Child("spec"), &d.Spec, selection{})
 		},
 		ValidateUpdate: func(f check.Field, d, old daemonSet) {
-			f.Meta(d, check.Namespaced, check.SubdomainName)
 			f.StrictMetaUpdate(d, old)
 			r.validateDaemonSetSpec(f.Child("spec"), &d.Spec, selection{old.Spec.Selector, &old.Spec.Template})
 			f.Child("spec", "selector").Immutable(d.Spec.Selector, old.Spec.Selector)

@@ -36,7 +36,6 @@ func (r rules) replicaSets() *registry.Resource {
 			r.validateReplicaSetSpec(f.Child("spec"), &s.Spec, selection{})
 		},
 		ValidateUpdate: func(f check.Field, s, old replicaSet) {
-			f.Meta(s, check.Namespaced, check.SubdomainName)
 			f.StrictMetaUpdate(s, old)
 			r.validateReplicaSetSpec(f.Child("spec"), &s.Spec, selection{old.Spec.Selector, &old.Spec.Template})
 			f.Child("spec", "selector").Immutable(s.Spec.Selector, old.Spec.Selector)

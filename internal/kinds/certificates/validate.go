@@ -164,7 +164,7 @@ func validateConditions(f check.Field, r, old signingRequest) {
 
 func validateUpdate(f check.Field, r, old signingRequest) {
 	validate(f, r, old)
-	f.MetaUpdate(r, old)
+	f.StrictMetaUpdate(r, old)
 	for _, kind := range []conditionType{approved, denied, failed} {
 		if len(conditionsOf(r, kind)) < len(conditionsOf(old, kind)) {
 			f.Child("status", "conditions").Forbidden(fmt.Sprintf("updates may not remove a condition of type %q", kind))

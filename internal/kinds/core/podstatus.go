@@ -200,10 +200,10 @@ func warnPodStatus(p, _ pod) []string {
 	var warnings []string
 	own, host := podAddresses(&p.Status)
 	for i, address := range own {
-		warnings = append(warnings, validation.GetWarningsForIP(field.NewPath("status", "podIPs").Index(i).Child("ip"), address)...)
+		warnings = append(warnings, check.WarnIP(field.NewPath("status", "podIPs").Index(i).Child("ip"), address)...)
 	}
 	for i, address := range host {
-		warnings = append(warnings, validation.GetWarningsForIP(field.NewPath("status", "hostIPs").Index(i).Child("ip"), address)...)
+		warnings = append(warnings, check.WarnIP(field.NewPath("status", "hostIPs").Index(i).Child("ip"), address)...)
 	}
 	return warnings
 }

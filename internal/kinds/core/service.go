@@ -37,7 +37,7 @@ func services(config Config) *registry.Resource {
 		PrepareUpdate:  prepareServiceUpdate,
 		Validate: func(f check.Field, s service) {
 			f.Meta(s, check.Namespaced, apivalidation.NameIsDNS1035Label)
-			validateService(f, s)
+			validateService(f, s, nil)
 		},
 		ValidateUpdate: validateServiceUpdate,
 		Warn:           warnService,

@@ -85,7 +85,11 @@ func (n *serviceNetwork) settleFamilies(f check.Field, s, old service) {
 	default:
 		spec.IPFamilyPolicy = ptr.To(corev1.IPFamilyPolicySingleStack)
 	}
-	if validateClusterIPs(f, s); f.Count() > 0 {
+	var stored []string
+	if old != nil {
+		stored = old.Spec.ClusterIPs
+	}
+	if validateClusterIPs(f, s, stored); f.Count() > 0 {
 		return
 	}
 	applyFamilyPolicy(f.Child("ipFamilyPolicy"), s, old)

@@ -17,7 +17,7 @@ import (
 
 const onlyForLoadBalancers = "may only be used when `type` is 'LoadBalancer'"
 
-func validateService(f check.Field, s service) {
+func validateService(f check.Field, s service, storedIPs []string) {
 	hints, hinted := s.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
 	if mode, set := s.Annotations[corev1.AnnotationTopologyMode]; set && hinted && mode != hints {
 		f.Child("metadata", "annotations").Key(corev1.AnnotationTopologyMode).Invalid(mode,
@@ -36,7 +36,7 @@ func validateService(f check.Field, s service) {
 	validateServicePorts(spec.Child("ports"), s.Spec.Ports)
 	spec.Child("selector").Labels(s.Spec.Selector)
 	validateSessionAffinity(spec, &s.Spec)
-	validateClusterIPs(spec, s)
+	validateClusterIPs(spec, s, storedIPs)
 	for i, ip := range s.Spec.ExternalIPs {
 		if at := spec.Child("externalIPs").Index(i); at.LegacyIP(ip) {
 			at.RoutableIP(ip)
@@ -129,7 +129,8 @@ func validateSessionAffinity(f check.Field, spec *corev1.ServiceSpec) {
 }
 
 // validateClusterIPs checks that the addresses, their families and the policy agree.
-func validateClusterIPs(f check.Field, s service) {
+// The stored addresses, which an update may keep, are not looked at again.
+func validateClusterIPs(f check.Field, s service, stored []string) {
 	if !hasClusterIP(s) {
 		return
 	}
@@ -155,7 +156,7 @@ func validateClusterIPs(f check.Field, s service) {
 	wellFormed := true
 	for i, ip := range spec.ClusterIPs {
 		if i > 0 || ip != corev1.ClusterIPNone {
-			wellFormed = list.Index(i).LegacyIP(ip) && wellFormed
+			wellFormed = (slices.Contains(stored, ip) || list.Index(i).LegacyIP(ip)) && wellFormed
 		} else if len(spec.ClusterIPs) > 1 {
 			list.Invalid(spec.ClusterIPs, "'None' must be the first and only value")
 			wellFormed = false
@@ -255,7 +256,7 @@ func validateServiceUpdate(f check.Field, s, old service) {
 	if hasHealthCheck(s) && hasHealthCheck(old) && s.Spec.HealthCheckNodePort != old.Spec.HealthCheckNodePort {
 		spec.Child("healthCheckNodePort").Forbidden("field is immutable")
 	}
-	validateService(f, s)
+	validateService(f, s, old.Spec.ClusterIPs)
 }
 
 // validateStackChange lets the second entry of clusterIPs or ipFamilies come and go, and nothing else change.

@@ -31,6 +31,7 @@ func ingresses() *registry.Resource {
 		Validate:      validateIngress,
 		ValidateUpdate: func(f check.Field, i, old ingress) {
 			f.StrictMetaUpdate(i, old)
+			f.Meta(i, check.Namespaced, check.SubdomainName)
 			leniencyFor(old).validateSpec(f.Child("spec"), &i.Spec)
 		},
 		Warn:      warnIngress,

@@ -105,20 +105,22 @@ func ownAppArmor(c *corev1.Container) *corev1.AppArmorProfile {
 	return c.SecurityContext.AppArmorProfile
 }
 
-// AdoptAppArmorAnnotations copies a new pod's valid AppArmor annotations to the containers that have no profile, and warns of each.
+// AdoptAppArmorAnnotations copies a new pod's valid AppArmor annotations to the containers that have no profile, and warns
+// of the invalid ones too.
 func AdoptAppArmorAnnotations(pod *corev1.Pod) (warnings []string) {
 	if len(pod.Annotations) == 0 || isWindows(&pod.Spec) {
 		return nil
 	}
 	for _, c := range Containers(&pod.Spec) {
-		profile := appArmorFromAnnotation(pod.Annotations[AppArmorPrefix+c.Name])
-		if profile == nil || ownAppArmor(c) != nil || check.Equal(profile, podAppArmor(&pod.Spec)) {
+		annotation, found := pod.Annotations[AppArmorPrefix+c.Name]
+		profile := appArmorFromAnnotation(annotation)
+		if !found || ownAppArmor(c) != nil || profile != nil && check.Equal(profile, podAppArmor(&pod.Spec)) {
 			continue
 		}
-		if len(check.Run(func(f check.Field) { appArmor(f, profile) })) == 0 {
+		warnings = append(warnings, "metadata.annotations["+AppArmorPrefix+c.Name+"]: "+useAppArmorField)
+		if profile != nil && len(check.Run(func(f check.Field) { appArmor(f, profile) })) == 0 {
 			c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
 			c.SecurityContext.AppArmorProfile = profile
-			warnings = append(warnings, "metadata.annotations["+AppArmorPrefix+c.Name+"]: "+useAppArmorField)
 		}
 	}
 	return warnings

@@ -102,9 +102,8 @@ func (v *validator) claimNames() string {
 func (v *validator) resourceClaims(spec check.Field) {
 	for i, claim := range v.spec.ResourceClaims {
 		if _, mirror := v.meta.Annotations[corev1.MirrorPodAnnotationKey]; mirror && v.isPod {
-			if v.claims.add(claim.Name); i == 0 {
-				spec.Root().Child("").Forbidden("static pods do not support resource claims")
-			}
+			v.claims.add(claim.Name)
+			spec.Root().Child("").Forbidden("static pods do not support resource claims")
 			continue
 		}
 		f := spec.Child("resourceClaims").Index(i)

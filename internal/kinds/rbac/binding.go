@@ -53,7 +53,7 @@ func bindings[T object](g guard, names registry.Names, reach string, parts func(
 		Validate:       validate,
 		ValidateUpdate: func(f check.Field, b, old T) {
 			twice(func() { validate(f, b) })
-			f.MetaUpdate(b, old)
+			f.StrictMetaUpdate(b, old)
 			if role(b) != role(old) {
 				f.Child("roleRef").Invalid(shownRoleRef(role(b)), "cannot change roleRef")
 			}

@@ -21,7 +21,7 @@ func roles(g guard) *registry.Resource {
 		Validate:       validate,
 		ValidateUpdate: func(f check.Field, r, old *rbacv1.Role) {
 			twice(func() { validate(f, r) })
-			f.MetaUpdate(r, old)
+			f.StrictMetaUpdate(r, old)
 		},
 	})
 }
@@ -38,7 +38,7 @@ func clusterRoles(g guard) *registry.Resource {
 			storedBadly := old.AggregationRule != nil &&
 				len(check.Run(func(f check.Field) { validateAggregation(f, old.AggregationRule, false) })) > 0
 			twice(func() { validateClusterRole(f, r, storedBadly) })
-			f.MetaUpdate(r, old)
+			f.StrictMetaUpdate(r, old)
 		},
 	})
 }

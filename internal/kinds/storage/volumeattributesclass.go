@@ -16,6 +16,7 @@ func volumeAttributesClasses() *registry.Resource {
 		Storage:  registry.Storage{Version: schema.GroupVersion{Group: storagev1.GroupName, Version: "v1beta1"}},
 		Validate: validateAttributesClass,
 		ValidateUpdate: func(f check.Field, c, old attributesClass) {
+			f.StrictMetaUpdate(c, old)
 			validateAttributesClass(f, c)
 			validateAttributesClass(f, c) // the reference reports each fault twice
 			frozen(f, "driverName", c.DriverName, old.DriverName)
