@@ -50,7 +50,7 @@ func Run(rules func(root Field)) field.ErrorList {
 		runs.Put(r)
 	}
 	for _, err := range errs {
-		err.Detail = reworded(err.Detail)
+		err.Detail = Reworded(err.Detail)
 	}
 	return errs
 }

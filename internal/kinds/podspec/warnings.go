@@ -108,7 +108,7 @@ func (w *warner) nodeTerm(path string, term corev1.NodeSelectorTerm, checkValues
 				break
 			}
 			for _, complaint := range validation.IsValidLabelValue(value) {
-				w.warn("spec.affinity.nodeAffinity.%s.matchExpressions[%d].values[%d]: %s is invalid, %s", path, i, j, value, complaint)
+				w.warn("spec.affinity.nodeAffinity.%s.matchExpressions[%d].values[%d]: %s is invalid, %s", path, i, j, value, check.Reworded(complaint))
 			}
 		}
 	}
