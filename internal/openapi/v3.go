@@ -3,7 +3,9 @@ package openapi
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/apilevel"
@@ -63,13 +65,9 @@ func (o operation) common(success responseJSON) operationJSON {
 
 type (
 	v3Document struct {
-		OpenAPI    string              `json:"openapi"`
-		Info       infoJSON            `json:"info"`
-		Paths      map[string]pathJSON `json:"paths"`
-		Components struct {
-			Schemas         map[string]json.RawMessage `json:"schemas,omitempty"`
-			SecuritySchemes json.RawMessage            `json:"securitySchemes"`
-		} `json:"components"`
+		OpenAPI string              `json:"openapi"`
+		Info    infoJSON            `json:"info"`
+		Paths   map[string]pathJSON `json:"paths"`
 	}
 	v3Operation struct {
 		operationJSON
@@ -96,11 +94,6 @@ type (
 // v3 writes the outline as OpenAPI 3.0.
 func (o *outline) v3() ([]byte, error) {
 	doc := v3Document{OpenAPI: "3.0.0", Info: info(), Paths: map[string]pathJSON{}}
-	doc.Components.SecuritySchemes = json.RawMessage(securityJSON)
-	doc.Components.Schemas = map[string]json.RawMessage{}
-	for name, text := range o.schemas {
-		doc.Components.Schemas[name] = json.RawMessage(text)
-	}
 	for path, route := range o.routes {
 		item := pathJSON{}
 		if len(route.parameters) > 0 {
@@ -118,7 +111,25 @@ func (o *outline) v3() ([]byte, error) {
 		}
 		doc.Paths[path] = item
 	}
-	return json.Marshal(doc)
+	out, err := json.Marshal(doc)
+	if err != nil {
+		return nil, err
+	}
+	return o.appendComponents(out[:len(out)-1]), nil
+}
+
+// appendComponents ends a document. Its schemas are most of it and are JSON already, which the library would parse again.
+func (o *outline) appendComponents(out []byte) []byte {
+	out = append(out, `,"components":{`...)
+	before := `"schemas":{`
+	for _, name := range slices.Sorted(maps.Keys(o.schemas)) {
+		key, _ := json.Marshal(name) // a string always encodes
+		out, before = append(append(append(append(out, before...), key...), ':'), o.schemas[name]...), ","
+	}
+	if len(o.schemas) > 0 {
+		out = append(out, "},"...)
+	}
+	return append(out, `"securitySchemes":`+securityJSON+"}}"...)
 }
 
 func v3Parameters(parameters []parameter) []v3Parameter {
