@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	internal "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
@@ -40,27 +41,49 @@ type validators struct {
 	rules func() *cel.Validator
 }
 
+// structuralOf returns nil for a schema that is nil or not structural.
+func structuralOf(schema *internal.JSONSchemaProps) *structural.Structural {
+	if schema == nil {
+		return nil
+	}
+	s, err := structural.NewStructural(schema)
+	if err != nil || len(structural.ValidateStructural(nil, s)) > 0 {
+		return nil
+	}
+	return s
+}
+
 func newCompiled(definitions *registry.Resource, entry *store.Entry, version int) *compiled {
-	load := func() (*internal.JSONSchemaProps, error) {
+	stored := func() (*apiextensionsv1.CustomResourceValidation, error) {
 		obj, err := definitions.Object(context.Background(), entry)
 		if err != nil {
 			return nil, err
 		}
-		return apiextensions.InternalSchema(obj.(apiextensions.Definition).Spec.Versions[version].Schema)
+		return obj.(apiextensions.Definition).Spec.Versions[version].Schema, nil
+	}
+	load := func() (*internal.JSONSchemaProps, error) {
+		schema, err := stored()
+		if err != nil {
+			return nil, err
+		}
+		return apiextensions.InternalSchema(schema)
 	}
 	fresh := func() *structural.Structural {
 		schema, err := load()
-		if err != nil || schema == nil {
+		if err != nil {
 			return nil
 		}
-		s, err := structural.NewStructural(schema)
-		if err != nil || len(structural.ValidateStructural(nil, s)) > 0 {
-			return nil
-		}
-		return s
+		return structuralOf(schema)
 	}
 	c := &compiled{
-		v3: sync.OnceValue(func() string { return publishV3(fresh()) }),
+		v3: sync.OnceValue(func() string {
+			if schema, _ := stored(); schema != nil && schema.OpenAPIV3Schema != nil {
+				if text := publishVerbatim(*schema.OpenAPIV3Schema); text != "" {
+					return text
+				}
+			}
+			return publishV3(fresh())
+		}),
 		v2: sync.OnceValue(func() string { return publishV2(fresh()) }),
 		structure: sync.OnceValue(func() *structural.Structural {
 			s := fresh()

@@ -15,6 +15,9 @@ const (
 	anyObject   = `{"type":"object"}`
 	objectMeta  = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
 	conventions = "More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md"
+
+	objectMetaV3  = "#/components/schemas/" + objectMeta
+	aboutMetadata = "Standard object's metadata. " + conventions + "#metadata"
 )
 
 // publishV3 changes s, which is nil for a schema that is not structural.
@@ -23,7 +26,7 @@ func publishV3(s *structural.Structural) string {
 		return `{"type":"object","x-kubernetes-preserve-unknown-fields":true}`
 	}
 	metadata := spec.Schema{}
-	metadata.AllOf = []spec.Schema{*spec.RefSchema("#/components/schemas/" + objectMeta)}
+	metadata.AllOf = []spec.Schema{*spec.RefSchema(objectMetaV3)}
 	return publish(s.Unfold().ToKubeOpenAPI(), metadata, false)
 }
 
@@ -36,7 +39,7 @@ func publishV2(s *structural.Structural) string {
 }
 
 func publish(root *spec.Schema, metadata spec.Schema, v2 bool) string {
-	metadata.Description = "Standard object's metadata. " + conventions + "#metadata"
+	metadata.Description = aboutMetadata
 	doc := metav1.TypeMeta{}.SwaggerDoc()
 	addIdentity(root, metadata, doc["apiVersion"], doc["kind"])
 	describeEmbedded(root, metadata, v2)
