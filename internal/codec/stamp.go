@@ -170,6 +170,10 @@ func HasOwners(stored []byte) bool { return hasMetadata(stored, "ownerReferences
 func HasDeletionTimestamp(stored []byte) bool { return hasMetadata(stored, "deletionTimestamp", 9) }
 
 func hasMetadata(stored []byte, name string, field protowire.Number) bool {
+	// A search is much quicker than finding the metadata in JSON.
+	if IsJSON(stored) && !bytes.Contains(stored, []byte(name)) {
+		return false
+	}
 	meta, _ := Metadata(stored)
 	if IsJSON(stored) {
 		_, found := JSONValue(meta, name)

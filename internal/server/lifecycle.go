@@ -10,7 +10,9 @@ func (s *Server) startLifecycle() {
 	if len(s.config.Lifecycle) == 0 || s.config.Extension.WithoutBuiltIns {
 		return
 	}
-	s.lifecycle = lifecycle.New(lifecycle.Config{Registry: s.registry, Log: s.log, RootCA: s.Credentials.Trust}, s.config.Lifecycle)
+	s.lifecycle = lifecycle.New(lifecycle.Config{
+		Registry: s.registry, Log: s.log, RootCA: s.Credentials.Trust, Inherited: s.config.origin != nil,
+	}, s.config.Lifecycle)
 	s.spawn(s.lifecycle.Run)
 }
 

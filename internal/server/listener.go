@@ -102,7 +102,10 @@ func (s *Server) drain() {
 	defer giveUp()
 	go func() {
 		// Shutdown also waits for clients to hang up, which some take seconds to do.
-		const lastWrites = 200 * time.Millisecond
+		lastWrites := 200 * time.Millisecond
+		if s.backend() == MemoryStore {
+			lastWrites = 2 * time.Millisecond // each test would wait for this, and no write outlasts the server anyway
+		}
 		for s.inFlight.Load() > 0 && ctx.Err() == nil {
 			time.Sleep(5 * time.Millisecond)
 		}

@@ -24,15 +24,7 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	options := store.Options{Now: config.Now, HistoryAge: config.HistoryAge, HistoryBytes: config.HistoryBytes}
-	backend := config.Store
-	if backend == "" && len(config.Etcd.Servers) > 0 {
-		backend = EtcdStore
-	} else if backend == "" && config.DataDir != "" {
-		backend = EmbeddedStore
-	} else if backend == "" && config.Standalone {
-		backend = MemoryStore
-	}
-	switch backend {
+	switch backend := s.backend(); backend {
 	case MemoryStore:
 	case EmbeddedStore:
 		if config.DataDir == "" {
@@ -84,4 +76,19 @@ func (s *Server) sweep(ctx context.Context) {
 		}
 		reported = err != nil
 	}
+}
+
+// backend returns the kind of store that the settings name or imply, or "".
+func (s *Server) backend() string {
+	switch config := &s.config; {
+	case config.Store != "":
+		return config.Store
+	case len(config.Etcd.Servers) > 0:
+		return EtcdStore
+	case config.DataDir != "":
+		return EmbeddedStore
+	case config.Standalone:
+		return MemoryStore
+	}
+	return ""
 }

@@ -30,6 +30,8 @@ type Config struct {
 	Log      *slog.Logger
 	// RootCA is what kube-root-ca.crt holds.
 	RootCA []byte
+	// Inherited says that other controllers have tended these objects, as in a fork.
+	Inherited bool
 }
 
 // A controller does what a round calls for. If it fails, its next round is a whole one.
@@ -130,6 +132,17 @@ func New(config Config, names []string) *Runner {
 func (r *Runner) Run(ctx context.Context) {
 	const retryAfter = time.Second
 	var callers []chan error
+	if store := r.config.Registry.Store(); r.config.Inherited {
+		// The first round reads everything and seldom finds work, so it lets the first requests go ahead.
+		const giveWay = 20 * time.Millisecond
+		select {
+		case <-ctx.Done():
+		case <-time.After(giveWay):
+		case <-store.Advanced(store.Revision()):
+		case caller := <-r.settling:
+			callers = append(callers, caller)
+		}
+	}
 	var retry <-chan time.Time
 	for failedToo := true; ctx.Err() == nil; {
 		err := r.round(ctx, failedToo)
