@@ -41,7 +41,7 @@ func goBenchmarks(out string) table {
 		"BenchmarkKeelsontestFork":  "`Fork` of 100 CRDs and 1,000 objects",
 		"BenchmarkEnvtestStart":     "envtest's start, with no CRDs",
 	}
-	figures := table{{"", "runs", "fastest", "median", "CPU time"}}
+	figures := table{{"", "runs", "fastest", "median", "CPU time", "allocated"}}
 	for line := range strings.Lines(out) {
 		fields := strings.Fields(line)
 		if len(fields) < 4 {
@@ -50,12 +50,14 @@ func goBenchmarks(out string) table {
 		name, _, _ := strings.Cut(fields[0], "-")
 		values := map[string]string{}
 		for i := 2; i+1 < len(fields); i += 2 {
-			if milliseconds, err := strconv.ParseFloat(fields[i], 64); err == nil {
-				values[fields[i+1]] = seconds(milliseconds / 1000)
+			if value, err := strconv.ParseFloat(fields[i], 64); err == nil && fields[i+1] == "B/op" {
+				values[fields[i+1]] = megabytes(value)
+			} else if err == nil {
+				values[fields[i+1]] = seconds(value / 1000)
 			}
 		}
 		if labels[name] != "" {
-			figures = append(figures, []string{labels[name], fields[1], values["fastest-ms"], values["median-ms"], values["cpu-ms/op"]})
+			figures = append(figures, []string{labels[name], fields[1], values["fastest-ms"], values["median-ms"], values["cpu-ms/op"], values["B/op"]})
 		}
 	}
 	return figures
