@@ -3,7 +3,9 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,7 +87,7 @@ func (c *corkable) Write(data []byte) (int, error) {
 	case c.failure != nil:
 		return 0, c.failure
 	case c.held == nil && !corked:
-		return c.Conn.Write(data)
+		return c.send(data)
 	case c.held == nil:
 		c.held = corkBuffers.Get().(*[]byte)
 		c.overdue.Reset(corkedTime)
@@ -98,9 +100,19 @@ func (c *corkable) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// send has a connection end with a reset once a write has timed out. After a plain close the kernel would
+// keep the unread bytes, and the client would learn of the end only after them, at the pace of TCP's retries.
+func (c *corkable) send(data []byte) (int, error) {
+	n, err := c.Conn.Write(data)
+	if tcp, ok := c.Conn.(*net.TCPConn); ok && errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = tcp.SetLinger(0) // fails only if it is closed already
+	}
+	return n, err
+}
+
 func (c *corkable) release() {
 	c.overdue.Stop()
-	_, c.failure = c.Conn.Write(*c.held)
+	_, c.failure = c.send(*c.held)
 	*c.held = (*c.held)[:0]
 	corkBuffers.Put(c.held)
 	c.held = nil
