@@ -77,12 +77,18 @@ func newCompiled(definitions *registry.Resource, entry *store.Entry, version int
 	}
 	c := &compiled{
 		v3: sync.OnceValue(func() string {
-			if schema, _ := stored(); schema != nil && schema.OpenAPIV3Schema != nil {
-				if text := publishVerbatim(*schema.OpenAPIV3Schema); text != "" {
-					return text
-				}
+			schema, _ := stored() // nil if that fails
+			if schema == nil || schema.OpenAPIV3Schema == nil {
+				return publishV3(nil)
 			}
-			return publishV3(fresh())
+			if text := publishVerbatim(*schema.OpenAPIV3Schema); text != "" {
+				return text
+			}
+			converted, err := apiextensions.InternalSchema(schema)
+			if err != nil {
+				return publishV3(nil)
+			}
+			return publishV3(structuralOf(converted))
 		}),
 		v2: sync.OnceValue(func() string { return publishV2(fresh()) }),
 		structure: sync.OnceValue(func() *structural.Structural {
