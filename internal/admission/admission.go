@@ -32,6 +32,9 @@ type Config struct {
 	Metrics    *metrics.Metrics
 	// Enable and Disable name the plugins whose default is overridden.
 	Enable, Disable []string
+	// RestrictNodes turns NodeRestriction on by default. Without it the Node authorizer lets
+	// a kubelet write a pod that earns it any Secret.
+	RestrictNodes bool
 	// File is the path of an AdmissionConfiguration, or "".
 	File string
 	// NotReadySeconds and UnreachableSeconds are how long a pod tolerates such a node by default.
@@ -46,7 +49,7 @@ type Config struct {
 
 // New returns the chain of the enabled plugins.
 func New(config Config) (*Chain, error) {
-	known := plugins()
+	known := plugins(config)
 	for _, name := range slices.Concat(config.Enable, config.Disable) {
 		if !slices.ContainsFunc(known, func(p listing) bool { return p.name == name }) {
 			return nil, fmt.Errorf("the admission plugin %q is unknown: choose among %s", name, strings.Join(names(known), ", "))

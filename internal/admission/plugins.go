@@ -14,7 +14,7 @@ const firstConfigurable = "MutatingAdmissionPolicy"
 func inert(Config) Plugin { return Plugin{} }
 
 // plugins lists all of the reference's plugins, in the order in which they run.
-func plugins() []listing {
+func plugins(config Config) []listing {
 	const on, off = true, false
 	return []listing{
 		{"AlwaysAdmit", off, inert},
@@ -24,7 +24,7 @@ func plugins() []listing {
 		{"LimitPodHardAntiAffinityTopology", off, nil},
 		{"LimitRanger", on, limitRanger},
 		{"ServiceAccount", on, serviceAccount},
-		{"NodeRestriction", off, nodeRestriction},
+		{"NodeRestriction", config.RestrictNodes, nodeRestriction},
 		{"TaintNodesByCondition", on, taintNodesByCondition},
 		{"AlwaysPullImages", off, alwaysPullImages},
 		{"ImagePolicyWebhook", off, nil},

@@ -137,6 +137,7 @@ func (r nodeRequest) readMounted() nodeVerdict {
 func (r nodeRequest) serviceAccount() nodeVerdict {
 	switch {
 	case r.only("", "get"):
+		return r.readMounted()
 	case !r.verbIn("create") || r.GetName() == "":
 		return refuse("can only create tokens for individual service accounts")
 	case r.GetSubresource() != "token":

@@ -173,11 +173,20 @@ func allows(rule *rbacv1.PolicyRule, a authorizer.Attributes) bool {
 	}
 	return covers(rule.APIGroups, a.GetAPIGroup()) &&
 		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, a.GetName())) &&
-		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
-			resource, subresource, nested := strings.Cut(pattern, "/")
-			return pattern == "*" || nested == (a.GetSubresource() != "") && subresource == a.GetSubresource() &&
-				(resource == a.GetResource() || resource == "*")
-		})
+		slices.ContainsFunc(rule.Resources, func(pattern string) bool { return resourceFits(pattern, a.GetResource(), a.GetSubresource()) })
+}
+
+// resourceFits compares a pattern with a resource and subresource joined by a slash.
+// The pattern is not split at its own slash, because a resource may hold one: a token's audience is asked about as a resource.
+func resourceFits(pattern, resource, subresource string) bool {
+	if pattern == "*" {
+		return true
+	}
+	if subresource == "" {
+		return pattern == resource
+	}
+	parent, nested := strings.CutSuffix(pattern, "/"+subresource)
+	return nested && (parent == resource || parent == "*")
 }
 
 func covers(patterns []string, value string) bool {

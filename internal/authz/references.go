@@ -2,6 +2,7 @@ package authz
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -14,6 +15,12 @@ func (r *references) add(resource, namespace, name string) {
 	if name != "" {
 		*r = append(*r, object{resource, namespace, name})
 	}
+}
+
+// PodNames reports whether a pod names an object of a core resource, such as "secrets".
+func PodNames(spec *corev1.PodSpec, resource string) bool {
+	used := referencesOfPod(&corev1.Pod{Spec: *spec})
+	return slices.ContainsFunc(used, func(o object) bool { return o.resource == resource })
 }
 
 func referencesOfPod(pod *corev1.Pod) (used references) {

@@ -132,6 +132,7 @@ func StandaloneDefaults() Config {
 	c.CertDir = ""
 	c.EndpointReconciler = "none"
 	c.Authorization.Modes = []string{"Node", "RBAC"}
+	c.Admission.RestrictNodes = true
 	c.Kinds.Core.AllowPrivileged = true
 	c.Kinds.Core.ServiceRanges = []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}
 	return c

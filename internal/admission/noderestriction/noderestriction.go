@@ -82,15 +82,15 @@ func find[T registry.Object](w write, namespace, name string) (T, error) {
 }
 
 func (w write) requireOwnName(what string) error {
-	if w.Name != w.node {
+	if match.Name(w.Attributes) != w.node {
 		return w.refuse("can only access %s with the same name as the requesting node", what)
 	}
 	return nil
 }
 
 func (w write) ownNode() error {
-	if w.Name != w.node {
-		return w.refuse("node %q is not allowed to modify node %q", w.node, w.Name)
+	if name := match.Name(w.Attributes); name != w.node {
+		return w.refuse("node %q is not allowed to modify node %q", w.node, name)
 	}
 	node, isNode := w.Object.(*corev1.Node)
 	if !isNode {

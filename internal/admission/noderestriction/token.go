@@ -79,22 +79,27 @@ func (w write) usesAudience(pod *corev1.Pod, audience string) (bool, error) {
 func (w write) driverOf(pod *corev1.Pod, volume corev1.Volume) (*storagev1.CSIDriver, error) {
 	var claimName string
 	switch {
-	case volume.CSI != nil:
-		return find[*storagev1.CSIDriver](w, "", volume.CSI.Driver)
 	case volume.PersistentVolumeClaim != nil:
 		claimName = volume.PersistentVolumeClaim.ClaimName
 	case volume.Ephemeral != nil:
 		claimName = pod.Name + "-" + volume.Name
 	default:
-		return nil, nil
+		return w.driverNamed(inlineDriver(volume.VolumeSource))
 	}
 	claim, err := find[*corev1.PersistentVolumeClaim](w, w.Namespace, claimName)
 	if err != nil {
 		return nil, err
 	}
 	bound, err := find[*corev1.PersistentVolume](w, "", claim.Spec.VolumeName)
-	if err != nil || bound.Spec.CSI == nil {
+	if err != nil {
 		return nil, err
 	}
-	return find[*storagev1.CSIDriver](w, "", bound.Spec.CSI.Driver)
+	return w.driverNamed(persistentDriver(bound.Spec.PersistentVolumeSource))
+}
+
+func (w write) driverNamed(name string) (*storagev1.CSIDriver, error) {
+	if name == "" {
+		return nil, nil
+	}
+	return find[*storagev1.CSIDriver](w, "", name)
 }
