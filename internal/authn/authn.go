@@ -4,12 +4,9 @@ package authn
 import (
 	"context"
 	"crypto/x509"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -86,48 +83,29 @@ func New(ctx context.Context, config Config, g *registry.Registry, files configf
 // A request whose only credentials are bad is never anonymous.
 func (a *Authenticator) Authenticate(r *request.Request) (user.Info, error) {
 	defer a.frontProxy.strip(r.Header)
-	token := takeToken(r.Request)
+	headerToken := takeHeaderToken(r.Request)
+	protocolToken, protocolErr := takeProtocolToken(r.Request)
 	who, err := a.byCertificate(r.Request)
-	switch {
-	case who != nil:
+	if who != nil {
 		return who, nil
-	case token != "":
-		found, err := a.Review(r.Context(), token, nil, &r.Notes)
-		if err != nil {
-			return nil, err
+	}
+	for _, token := range [...]string{headerToken, protocolToken} {
+		if token == "" {
+			continue
 		}
-		return found.User, nil
-	case err != nil:
+		found, refusal := a.Review(r.Context(), token, nil, &r.Notes)
+		if refusal == nil {
+			return found.User, nil
+		}
+		err = refusal
+	}
+	if err := errors.Join(err, protocolErr); err != nil {
 		return nil, err
-	case a.anonymous.enabled && (len(a.anonymous.paths) == 0 || slices.Contains(a.anonymous.paths, r.URL.Path)):
+	}
+	if a.anonymous.enabled && (len(a.anonymous.paths) == 0 || slices.Contains(a.anonymous.paths, r.URL.Path)) {
 		return &user.DefaultInfo{Name: user.Anonymous, Groups: []string{user.AllUnauthenticated}}, nil
 	}
 	return nil, errors.New("no credentials")
-}
-
-// takeToken returns the bearer token, which a browser's WebSocket can send only as a subprotocol.
-func takeToken(r *http.Request) (token string) {
-	if header := r.Header["Authorization"]; len(header) > 0 {
-		scheme, rest, _ := strings.Cut(strings.TrimSpace(header[0]), " ")
-		if strings.EqualFold(scheme, "bearer") {
-			token, _, _ = strings.Cut(rest, " ")
-		}
-		delete(r.Header, "Authorization")
-	}
-	const protocolHeader, prefix = "Sec-Websocket-Protocol", "base64url.bearer.authorization.k8s.io."
-	if offered := r.Header[protocolHeader]; len(offered) > 0 {
-		var protocols []string
-		for protocol := range strings.SplitSeq(strings.Join(offered, ","), ",") {
-			protocol = strings.TrimSpace(protocol)
-			if encoded, found := strings.CutPrefix(protocol, prefix); !found {
-				protocols = append(protocols, protocol)
-			} else if decoded, err := base64.RawURLEncoding.DecodeString(encoded); err == nil && token == "" {
-				token = string(decoded)
-			}
-		}
-		r.Header.Set(protocolHeader, strings.Join(protocols, ","))
-	}
-	return token
 }
 
 // authenticated adds the group that every known user is in.

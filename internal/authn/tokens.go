@@ -57,7 +57,7 @@ func (a *Authenticator) addLookup(find lookup) {
 		if who == nil {
 			return nil, err
 		}
-		if shared := accounts.Shared(a.Accounts.Audiences(), audiences); len(shared) > 0 {
+		if shared := accounts.Shared(audiences, a.Accounts.Audiences()); len(shared) > 0 {
 			return &authenticator.Response{User: who, Audiences: shared}, nil
 		}
 		return nil, nil

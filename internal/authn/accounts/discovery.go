@@ -6,15 +6,17 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	jose "gopkg.in/go-jose/go-jose.v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/request"
 )
 
-const keysPath = "/openid/v1/jwks"
+const keysPath, providerPath = "/openid/v1/jwks", "/.well-known/openid-configuration"
 
 type providerDocument struct {
 	Issuer        string   `json:"issuer"`
@@ -31,11 +33,11 @@ func (t *Tokens) Routes(address string) map[string]request.Handler {
 	if u, err := url.Parse(issuer); err != nil || u.Scheme != "https" || u.RawQuery != "" || u.Fragment != "" {
 		return nil
 	}
-	return map[string]request.Handler{
+	routes := map[string]request.Handler{
 		keysPath: t.publish("application/jwk-set+json", func(keys *keyring) ([]byte, error) {
 			return json.Marshal(jose.JSONWebKeySet{Keys: keys.public})
 		}),
-		"/.well-known/openid-configuration": t.publish("application/json", func(keys *keyring) ([]byte, error) {
+		providerPath: t.publish("application/json", func(keys *keyring) ([]byte, error) {
 			var algorithms []string
 			for _, key := range keys.public {
 				algorithms = append(algorithms, key.Algorithm)
@@ -47,12 +49,28 @@ func (t *Tokens) Routes(address string) map[string]request.Handler {
 			})
 		}),
 	}
+	// OpenAPI lists both paths with a final slash, so generated clients ask for that.
+	for _, path := range []string{keysPath, providerPath} {
+		routes[path+"/*"] = func(w http.ResponseWriter, r *request.Request) error {
+			if strings.TrimRight(r.URL.Path, "/") != path {
+				return routeError(http.StatusNotFound)
+			}
+			return routes[path](w, r)
+		}
+	}
+	return routes
+}
+
+func routeError(code int) error {
+	err := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", "", 0, false)
+	err.ErrStatus.Details = &metav1.StatusDetails{}
+	return err
 }
 
 func (t *Tokens) publish(mediaType string, render func(*keyring) ([]byte, error)) request.Handler {
 	return func(w http.ResponseWriter, r *request.Request) error {
 		if r.Method != http.MethodGet {
-			return apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false)
+			return routeError(http.StatusMethodNotAllowed)
 		}
 		keys, err := t.keys()
 		if err != nil {

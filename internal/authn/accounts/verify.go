@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,7 +40,7 @@ func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, n
 		notes.Annotate("authentication.k8s.io/legacy-token", g.Subject)
 		held = t.config.Audiences
 	}
-	shared := Shared(held, audiences)
+	shared := Shared(audiences, held)
 	if len(shared) == 0 {
 		return nil, fmt.Errorf("token audiences %q is invalid for the target audiences %q", held, audiences)
 	}
@@ -63,8 +64,8 @@ func (t *Tokens) open(token string) (*genuine, error) {
 	if known, found := t.verified.Get(token); found {
 		return known.(*genuine), nil
 	}
-	if strings.HasPrefix(token, "{") {
-		return nil, nil // the library would take it for JWS in JSON, which no token is
+	if !isCompact(token) {
+		return nil, nil
 	}
 	g := &genuine{}
 	signed, err := jose.ParseSigned(token)
@@ -82,6 +83,17 @@ func (t *Tokens) open(token string) (*genuine, error) {
 	g.who = g.user()
 	t.verified.Add(token, g)
 	return g, nil
+}
+
+// isCompact reports whether a token has the form in which they are issued. The library
+// would also take JWS in JSON, and claims with spaces among them.
+func isCompact(token string) bool {
+	parts := strings.SplitN(token, ".", 4)
+	if len(parts) != 3 || strings.HasPrefix(strings.TrimSpace(token), "{") {
+		return false
+	}
+	_, err := base64.RawURLEncoding.DecodeString(parts[1])
+	return err == nil
 }
 
 func (c *claims) user() user.Info {
