@@ -44,7 +44,7 @@ func (k Kind[T]) rows() ([]*row, error) {
 		if sub.Name == "" || sub.Name == "status" || (sub.Change == nil) == (sub.Serve == nil) || sub.Change != nil && k.Get != nil {
 			return nil, fmt.Errorf("the subresource %q of %s needs a name of its own, and Serve or, if the kind is stored, Change", sub.Name, kind.Kind)
 		}
-		kind.Connections = append(kind.Connections, sub.connection(kind.Kind, kind.Validate))
+		kind.Connections = append(kind.Connections, sub.connection(kind.Kind, kind.ValidateUpdate))
 	}
 	return []*row{registry.Define(kind)}, nil
 }
@@ -57,7 +57,7 @@ func columns[T, Stored Object](declared []Column[Stored], toStored func(T) Store
 	return append(all, registry.AgeColumn[T]())
 }
 
-func (s Subresource[T]) connection(kind string, validate func(check.Field, T)) registry.Connection {
+func (s Subresource[T]) connection(kind string, validate func(f check.Field, obj, old T)) registry.Connection {
 	if s.Change != nil {
 		return own.Changing(s.Name, kind, validate, func(req *registry.Request, r *http.Request, body []byte, obj T) error {
 			return s.Change(Call{r, body, req.User}, obj)

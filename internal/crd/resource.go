@@ -64,13 +64,13 @@ func (r *resource) defineRows() {
 			return openapi.TypeConverterOf(schemas, r.outline.Spec.PreserveUnknownFields)
 		})
 	}
+	all := make([]*registry.Resource, len(versions))
 	for i, v := range r.outline.Spec.Versions {
-		if !v.Served && !v.Storage {
-			continue
-		}
 		kind := r.kind(i)
 		kind.Dynamic.Versions, kind.Schema.Types = versions, r.types
+		kind.Dynamic.Resources = all
 		row := registry.Define(kind)
+		all[i] = row
 		if v.Served {
 			r.served = append(r.served, row)
 		}

@@ -1,11 +1,14 @@
 package registry
 
 import (
+	"slices"
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// mutate runs mutating admission on a create, if old is nil, or on an update.
+// mutate runs mutating admission on a create, if old is nil, or on an update, and then the kind's Authorize.
 func (g *Registry) mutate(req *Request, obj, old Object) error {
 	if g.Admission != nil && !req.unadmitted {
 		if err := g.Admission.Mutate(req.attributes(obj, old)); err != nil {
@@ -13,6 +16,9 @@ func (g *Registry) mutate(req *Request, obj, old Object) error {
 		}
 	}
 	req.dedupeOwners(obj, " after mutating admission happens")
+	if authorize := req.Resource.rules.Authorize; authorize != nil {
+		return authorize(req, obj, old)
+	}
 	return nil
 }
 
@@ -54,4 +60,36 @@ func (req *Request) attributes(obj, old Object) *Attributes {
 	}
 	a.Options = options
 	return a
+}
+
+// Equivalents returns the resources that show the same objects as r in another version, any of which
+// an admission rule may name. A custom resource's versions count even if they are not served.
+func (g *Registry) Equivalents(r *Resource) []*Resource {
+	var equivalents []*Resource
+	for _, other := range g.versionsOf(r.Main()) {
+		if r.Parent != nil {
+			other = other.Sub(r.Subresource)
+		}
+		if other != nil && other.GroupVersion != r.GroupVersion {
+			equivalents = append(equivalents, other)
+		}
+	}
+	return equivalents
+}
+
+func (g *Registry) versionsOf(r *Resource) []*Resource {
+	if r.Dynamic != nil {
+		return r.Dynamic.Resources
+	}
+	var served []*Resource
+	for gv := range r.versions {
+		if other := g.Version(gv).Resource(r.Plural); other != nil {
+			served = append(served, other)
+		}
+	}
+	// A rule that names several versions must get the same one each time.
+	slices.SortFunc(served, func(a, b *Resource) int {
+		return strings.Compare(a.GroupVersion.String(), b.GroupVersion.String())
+	})
+	return served
 }

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -63,29 +62,4 @@ func (rowScheme) Convert(_, _, _ any) error { return errors.ErrUnsupported }
 
 func (rowScheme) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
 	return "", "", errors.ErrUnsupported
-}
-
-// Equivalents returns the served rows that show the same objects as r in another version.
-func (g *Registry) Equivalents(r *Resource) []*Resource {
-	var versions []schema.GroupVersion
-	if r.Dynamic != nil {
-		versions = r.Dynamic.Versions
-	} else {
-		versions = slices.Collect(maps.Keys(r.Main().versions))
-	}
-	var rows []*Resource
-	for _, gv := range versions {
-		version := g.Version(gv)
-		if gv == r.GroupVersion || version == nil {
-			continue
-		}
-		row := version.Resource(r.Plural)
-		if row != nil && r.Parent != nil {
-			row = row.Sub(r.Subresource)
-		}
-		if row != nil {
-			rows = append(rows, row)
-		}
-	}
-	return rows
 }

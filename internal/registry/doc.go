@@ -9,6 +9,7 @@
 //	decode, Default       the body, or the result of a patch
 //	track fields          managedFields
 //	Admission.Mutate
+//	Authorize             whether the user may write this content, such as a role's rules
 //	Begin                 side effects, such as allocating an address
 //	PrepareCreate/Update  gated fields are dropped first; Generation follows
 //	Validate/ValidateUpdate, Warn

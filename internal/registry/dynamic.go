@@ -35,6 +35,8 @@ type Dynamic struct {
 	// Convert returns a copy of an object in another of Versions.
 	Convert  func(ctx context.Context, obj Object, to schema.GroupVersion) (Object, error)
 	Versions []schema.GroupVersion
+	// Resources has the resource of each of Versions, served or not.
+	Resources []*Resource
 	// Advertised are the verbs that discovery lists.
 	Advertised []Verb
 }

@@ -31,6 +31,9 @@ func eraseKind[T Object](k Kind[T]) Kind[Object] {
 		Source:         eraseSource(k.Source),
 	}
 	erased.GenerationSeesGated = k.GenerationSeesGated
+	if k.Authorize != nil {
+		erased.Authorize = func(req *Request, obj, old Object) error { return k.Authorize(req, obj.(T), orNil[T](old)) }
+	}
 	if k.Consult != nil {
 		erased.Consult = func(f check.Field, req *Request, obj, old Object) { k.Consult(f, req, obj.(T), orNil[T](old)) }
 	}

@@ -23,6 +23,9 @@ type Kind[T Object] struct {
 
 	// Default fills in what a client left out. It must be idempotent.
 	Default func(obj T)
+	// Authorize may refuse the user a write because of what it holds. It sees the object as mutating admission
+	// left it: no name has been generated, and the resourceVersion is still the client's. old is nil on create.
+	Authorize func(req *Request, obj, old T) error
 	// Begin runs before an object is prepared, and may refuse the write or change obj.
 	// old is nil on create. If it returns a finish, that is told whether the write was stored.
 	Begin func(req *Request, obj, old T) (finish func(stored bool), err error)

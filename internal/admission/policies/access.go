@@ -1,7 +1,6 @@
 package policies
 
 import (
-	"cmp"
 	"fmt"
 
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -16,45 +15,56 @@ import (
 
 // RequireParamAccess refuses a policy or binding whose author may not read its parameters, which its messages could reveal.
 func RequireParamAccess(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer) error {
-	var at, detail string
 	switch obj := a.Object.(type) {
 	case *v1.ValidatingAdmissionPolicy:
-		kind := obj.Spec.ParamKind
-		if old, updating := a.Old.(*v1.ValidatingAdmissionPolicy); kind == nil || updating && check.Equal(kind, old.Spec.ParamKind) || mayGet(a, judge, kind, "*", "*") {
-			return nil
-		}
-		at, detail = "paramKind", fmt.Sprintf("all objects of the referenced paramKind (kind=%s, apiVersion=%s)", kind.Kind, kind.APIVersion)
+		return requireKindAccess(a, judge, obj.Spec.ParamKind)
 	case *v1.ValidatingAdmissionPolicyBinding:
-		ref := obj.Spec.ParamRef
-		old, updating := a.Old.(*v1.ValidatingAdmissionPolicyBinding)
-		if ref == nil || updating && check.Equal(ref, old.Spec.ParamRef) && obj.Spec.PolicyName == old.Spec.PolicyName {
-			return nil
-		}
-		p, err := registry.For[*v1.ValidatingAdmissionPolicy](a.Registry).Peek("", obj.Spec.PolicyName)
-		if err != nil {
-			return err
-		}
-		var kind *v1.ParamKind
-		if p != nil {
-			kind = p.Spec.ParamKind
-		}
-		if mayGet(a, judge, kind, cmp.Or(ref.Namespace, "*"), cmp.Or(ref.Name, "*")) {
-			return nil
-		}
-		at, detail = "paramRef", "the object referenced by paramRef"
-	default:
-		return nil
+		return requireRefAccess(a, judge, obj.Spec)
 	}
-	return apierrors.NewInvalid(a.Resource.Body.GroupKind(), a.Name, field.ErrorList{
-		field.Forbidden(field.NewPath("spec", at), fmt.Sprintf(`user %v must have "get" permission on %s`, a.User, detail)),
-	})
+	return nil
 }
 
-// mayGet asks about every resource where the kind is nil or is not served.
-func mayGet(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer, kind *v1.ParamKind, namespace, name string) bool {
-	question := authorizer.AttributesRecord{
-		User: a.User, Verb: "get", ResourceRequest: true, APIGroup: "*", APIVersion: "*", Resource: "*", Namespace: namespace, Name: name,
+func requireKindAccess(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer, kind *v1.ParamKind) error {
+	old, updating := a.Old.(*v1.ValidatingAdmissionPolicy)
+	if kind == nil || updating && check.Equal(kind, old.Spec.ParamKind) {
+		return nil
 	}
+	if mayRead(a, judge, kind, authorizer.AttributesRecord{Verb: "get", Namespace: "*", Name: "*"}) {
+		return nil
+	}
+	return refuseParams(a, "paramKind", fmt.Sprintf(`user %v must have "get" permission on all objects of the referenced paramKind (kind=%s, apiVersion=%s)`,
+		a.User, kind.Kind, kind.APIVersion))
+}
+
+func requireRefAccess(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer, spec v1.ValidatingAdmissionPolicyBindingSpec) error {
+	ref := spec.ParamRef
+	old, updating := a.Old.(*v1.ValidatingAdmissionPolicyBinding)
+	if ref == nil || updating && check.Equal(ref, old.Spec.ParamRef) && spec.PolicyName == old.Spec.PolicyName {
+		return nil
+	}
+	p, err := registry.For[*v1.ValidatingAdmissionPolicy](a.Registry).Peek("", spec.PolicyName)
+	if err != nil {
+		return err
+	}
+	var kind *v1.ParamKind
+	if p != nil {
+		kind = p.Spec.ParamKind
+	}
+	question := authorizer.AttributesRecord{Verb: "get", Namespace: ref.Namespace, Name: ref.Name}
+	if ref.Name == "" {
+		question.Verb = "list" // a selector finds objects whose names the author need not know
+	}
+	if mayRead(a, judge, kind, question) {
+		return nil
+	}
+	return refuseParams(a, "paramRef", fmt.Sprintf("user %v does not have %q permission on the object referenced by paramRef", a.User, question.Verb))
+}
+
+// mayRead completes a question with the user and the kind's resource, and asks it.
+// It asks about every resource where the kind is nil or is not served.
+func mayRead(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer, kind *v1.ParamKind, question authorizer.AttributesRecord) bool {
+	question.User, question.ResourceRequest = a.User, true
+	question.APIGroup, question.APIVersion, question.Resource = "*", "*", "*"
 	if kind != nil {
 		if gv, err := schema.ParseGroupVersion(kind.APIVersion); err == nil {
 			question.APIGroup, question.APIVersion = gv.Group, gv.Version
@@ -65,4 +75,8 @@ func mayGet(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer, ki
 	}
 	decision, _, _ := judge.Authorize(a.Context, question)
 	return decision == authorizer.DecisionAllow
+}
+
+func refuseParams(a *registry.Attributes, name, detail string) error {
+	return apierrors.NewInvalid(a.Resource.Body.GroupKind(), a.Name, field.ErrorList{field.Forbidden(field.NewPath("spec", name), detail)})
 }

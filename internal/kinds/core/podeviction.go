@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,9 +11,11 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 	"k8s.io/utils/ptr"
 
@@ -30,19 +33,46 @@ var errPodChanged = errors.New("the pod changed during its eviction")
 func podEviction() *registry.Resource {
 	return registry.Action[*policyv1.Eviction]{
 		OlderVersion: "v1beta1",
-		Prepare:      func(req *registry.Request, e *policyv1.Eviction) error { return namesMatch(req, "Eviction", e.Name) },
+		Prepare:      prepareEviction,
 		Do: func(req *registry.Request, e *policyv1.Eviction) (runtime.Object, error) {
 			options := ptr.Deref(e.DeleteOptions, metav1.DeleteOptions{})
+			// A missing pod or an exhausted budget is reported before bad options are, and a dry run finds those.
+			invalid := validateDeleteOptions(&options)
 			within := *req
-			within.DryRun = req.DryRun || len(options.DryRun) > 0
+			within.DryRun = req.DryRun || len(options.DryRun) > 0 || invalid != nil
 			for req.Context.Err() == nil {
 				if err := evict(&within, options); !errors.Is(err, errPodChanged) {
-					return created(), err
+					return created(), cmp.Or(err, invalid)
 				}
 			}
 			return nil, req.Context.Err()
 		},
 	}.Subresource("eviction", policyv1.SchemeGroupVersion.WithKind("Eviction"))
+}
+
+func prepareEviction(req *registry.Request, e *policyv1.Eviction) error {
+	if err := namesMatch(req, "Eviction", e.Name); err != nil {
+		return err
+	}
+	options := ptr.Deref(e.DeleteOptions, metav1.DeleteOptions{})
+	if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
+		path := field.NewPath("deleteOptions", "ignoreStoreReadErrorWithClusterBreakingPotential")
+		return apierrors.NewInvalid(req.Resource.Body.GroupKind(), req.Name, field.ErrorList{
+			field.Invalid(path, true, "can not be set for pod eviction, try after removing the option"),
+		})
+	}
+	all := []string{metav1.DryRunAll}
+	if req.DryRun && len(options.DryRun) > 0 && !slices.Equal(options.DryRun, all) {
+		return fmt.Errorf("Non-matching dry-run options in request and content: %v and %v", all, options.DryRun) //nolint:staticcheck // kube-apiserver's words
+	}
+	return nil
+}
+
+func validateDeleteOptions(options *metav1.DeleteOptions) error {
+	if errs := metavalidation.ValidateDeleteOptions(options); len(errs) > 0 {
+		return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", errs)
+	}
+	return nil
 }
 
 func evict(req *registry.Request, options metav1.DeleteOptions) error {

@@ -42,6 +42,11 @@ func prepareTokenRequest(req *registry.Request, t tokenRequest) error {
 			field.Invalid(field.NewPath("metadata", "name"), t.Name, "must match the service account name if specified"),
 		})
 	}
+	if t.Namespace != "" && t.Namespace != req.Namespace {
+		return apierrors.NewInvalid(kind, req.Name, field.ErrorList{
+			field.Invalid(field.NewPath("metadata", "namespace"), t.Namespace, "must match the service account namespace if specified"),
+		})
+	}
 	account, err := registry.For[*corev1.ServiceAccount](req.Registry).Get(req.Context, req.Namespace, req.Name)
 	if err != nil {
 		return err

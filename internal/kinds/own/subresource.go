@@ -8,6 +8,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
@@ -32,14 +35,18 @@ func Serving[T registry.Object](name, kind string, serve func(*registry.Request,
 }
 
 // Changing returns a subresource at which a POST changes the object, which must stay valid and pass admission.
-func Changing[T registry.Object](name, kind string, validate func(check.Field, T), change func(*registry.Request, *http.Request, []byte, T) error) registry.Connection {
+func Changing[T registry.Object](name, kind string, validate func(f check.Field, obj, old T), change func(*registry.Request, *http.Request, []byte, T) error) registry.Connection {
 	return registry.Connection{Name: name, Kind: kind, Verbs: []registry.Verb{registry.Create},
 		Serve: func(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
 			body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, registry.MaxBodyBytes))
 			if err != nil {
 				return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", registry.MaxBodyBytes))
 			}
-			req.DryRun = r.URL.Query().Has("dryRun")
+			dryRun := r.URL.Query()["dryRun"]
+			if errs := metavalidation.ValidateDryRun(field.NewPath("dryRun"), dryRun); len(errs) > 0 {
+				return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "UpdateOptions"}, "", errs)
+			}
+			req.DryRun = len(dryRun) > 0
 			objects := registry.ClientOf[T](req.Registry, req.Resource.Parent).Within(req)
 			changed, err := objects.Overwrite(req.Context, req.Namespace, req.Name, func(obj T) error {
 				old := obj.DeepCopyObject().(T)
@@ -58,7 +65,7 @@ func Changing[T registry.Object](name, kind string, validate func(check.Field, T
 	}
 }
 
-func vet[T registry.Object](req *registry.Request, obj, old T, validate func(check.Field, T)) error {
+func vet[T registry.Object](req *registry.Request, obj, old T, validate func(f check.Field, obj, old T)) error {
 	req.Resource.Parent.Default(obj)
 	before, after := content(old), content(obj)
 	if status := part(after, "Status"); status.IsValid() {
@@ -68,13 +75,17 @@ func vet[T registry.Object](req *registry.Request, obj, old T, validate func(che
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 	errs := check.Run(func(f check.Field) {
+		f.GenericMeta(obj, check.Scope(req.Resource.Namespaced), check.SubdomainName)
 		f.MetaUpdate(obj, old)
-		validate(f, obj)
+		validate(f, obj, old)
 	})
 	if len(errs) > 0 {
 		return apierrors.NewInvalid(req.Resource.Body.GroupKind(), req.Name, errs)
 	}
 	options := &metav1.UpdateOptions{}
+	if req.DryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
 	options.SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("UpdateOptions"))
 	return req.Registry.Admission.Validate(&registry.Attributes{Request: req, Operation: registry.Updating, Object: obj, Old: old, Options: options})
 }

@@ -49,7 +49,7 @@ func bindings[T object](g guard, names registry.Names, reach string, parts func(
 		Names:          names,
 		CreateOnUpdate: true,
 		Default:        func(b T) { defaultBinding(parts(b)) },
-		Begin:          guarded(func(req *registry.Request, b, _ T) error { return g.binding(req, role(b)) }),
+		Authorize:      guarded(func(req *registry.Request, b, _ T) error { return g.binding(req, role(b)) }),
 		Validate:       validate,
 		ValidateUpdate: func(f check.Field, b, old T) {
 			twice(func() { validate(f, b) })

@@ -8,6 +8,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -27,14 +28,14 @@ type object interface {
 	comparable
 }
 
-// guarded returns a Begin hook that runs a check, unless the write can grant nothing new.
-func guarded[T object](vet func(req *registry.Request, obj, old T) error) func(*registry.Request, T, T) (func(bool), error) {
-	return func(req *registry.Request, obj, old T) (func(bool), error) {
+// guarded returns an Authorize hook that runs a check, unless the write can grant nothing new.
+func guarded[T object](vet func(req *registry.Request, obj, old T) error) func(*registry.Request, T, T) error {
+	return func(req *registry.Request, obj, old T) error {
 		var none T
 		if slices.Contains(req.User.GetGroups(), user.SystemPrivilegedGroup) || old != none && onlyCollectsGarbage(obj, old) {
-			return nil, nil
+			return nil
 		}
-		return nil, vet(req, obj, old)
+		return vet(req, obj, old)
 	}
 }
 
@@ -43,6 +44,7 @@ func onlyCollectsGarbage(obj, old registry.Object) bool {
 	rest := obj.DeepCopyObject().(registry.Object)
 	rest.SetOwnerReferences(old.GetOwnerReferences())
 	rest.SetFinalizers(old.GetFinalizers())
+	rest.SetSelfLink(old.GetSelfLink())
 	rest.SetManagedFields(old.GetManagedFields())
 	return check.Equal(rest, old)
 }
@@ -85,6 +87,9 @@ func (g guard) binding(req *registry.Request, role rbacv1.RoleRef) error {
 		return apierrors.NewBadRequest("Namespace parameter required.")
 	case role.Name == "":
 		return apierrors.NewBadRequest("Name parameter required.")
+	}
+	if problems := content.IsPathSegmentName(role.Name); len(problems) > 0 {
+		return apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", role.Name, strings.Join(problems, ";")))
 	}
 	rules, err := g().RoleRules(role, req.Namespace)
 	if err != nil {

@@ -17,7 +17,7 @@ func roles(g guard) *registry.Resource {
 	return registry.Define(registry.Kind[*rbacv1.Role]{
 		Names:          names("Role", "roles", check.Namespaced),
 		CreateOnUpdate: true,
-		Begin:          guarded(func(req *registry.Request, r, _ *rbacv1.Role) error { return g.role(req, r.Rules, false) }),
+		Authorize:      guarded(func(req *registry.Request, r, _ *rbacv1.Role) error { return g.role(req, r.Rules, false) }),
 		Validate:       validate,
 		ValidateUpdate: func(f check.Field, r, old *rbacv1.Role) {
 			twice(func() { validate(f, r) })
@@ -30,7 +30,7 @@ func clusterRoles(g guard) *registry.Resource {
 	return registry.Define(registry.Kind[*rbacv1.ClusterRole]{
 		Names:          names("ClusterRole", "clusterroles", check.ClusterScoped),
 		CreateOnUpdate: true,
-		Begin: guarded(func(req *registry.Request, r, old *rbacv1.ClusterRole) error {
+		Authorize: guarded(func(req *registry.Request, r, old *rbacv1.ClusterRole) error {
 			return g.role(req, r.Rules, gathers(r) || gathers(old))
 		}),
 		Validate: func(f check.Field, r *rbacv1.ClusterRole) { validateClusterRole(f, r, false) },
