@@ -117,6 +117,9 @@ func (a *Aggregator) Serve(w http.ResponseWriter, r *request.Request) error {
 	switch {
 	case b == nil, openAPI && b.documents().v3URL == "":
 		return a.Next(w, r)
+	case openAPI && path != pathOf(gv):
+		// Every user may get /openapi/*, so only the document itself is passed on.
+		return a.Next(w, r)
 	case apiregistration.Available(e.services[gv]).Status != registrationv1.ConditionTrue:
 		unavailable(w)
 		return nil

@@ -9,33 +9,54 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// body returns JSON as it goes in an event: without tokens, and without managedFields if the policy says so.
+// body returns JSON as it goes in an event, or nil if there is none to record.
 func (t *Trail) body(data []byte) *runtime.Unknown {
+	data = t.filter(data)
 	if data == nil {
 		return nil
 	}
-	r := t.request
-	holdsTokens := r.Resource == "tokenreviews" || r.Resource == "secrets" || r.Subresource == "token"
-	if holdsTokens || t.omitManagedFields {
-		var document any
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		if decoder.UseNumber(); decoder.Decode(&document) != nil {
-			return nil
-		}
-		if t.omitManagedFields {
-			dropManagedFields(document)
-		}
-		if holdsTokens {
-			redactTokens(document)
-		}
-		data, _ = json.Marshal(document) // it came from JSON
-	}
-	if !json.Valid(data) {
-		return nil
+	// A reader that cannot parse one body loses the events of everyone in the same batch.
+	data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	if !fitsInBatch(data) {
+		data, _ = json.Marshal(string(data)) // which cannot fail
 	}
 	return &runtime.Unknown{Raw: data, ContentType: runtime.ContentTypeJSON}
 }
 
+// fitsInBatch reports whether a body is within the parser's limit of depth when a list, its items and an event enclose it.
+func fitsInBatch(data []byte) bool {
+	return json.Valid(slices.Concat([]byte("[[["), data, []byte("]]]")))
+}
+
+// holdsCredentials reports whether the request is for objects that are, or carry, credentials.
+func (t *Trail) holdsCredentials() bool {
+	r := t.request
+	return r.Resource == "tokenreviews" || r.Resource == "secrets" || r.Subresource == "token"
+}
+
+// filter returns JSON without tokens, and without managedFields if the policy says so.
+// It returns nil if tokens may be there and cannot be found.
+func (t *Trail) filter(data []byte) []byte {
+	if data == nil || !t.holdsCredentials() && !t.omitManagedFields {
+		return data
+	}
+	var document any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if decoder.Decode(&document) != nil {
+		return nil
+	}
+	if t.omitManagedFields {
+		dropManagedFields(document)
+	}
+	if t.holdsCredentials() {
+		redactTokens(document)
+	}
+	data, _ = json.Marshal(document) // it came from JSON
+	return data
+}
+
+// dropManagedFields removes them from an object, a list's items or a Table's rows.
 func dropManagedFields(document any) {
 	object, _ := document.(map[string]any)
 	metadata, _ := object["metadata"].(map[string]any)
@@ -43,6 +64,11 @@ func dropManagedFields(document any) {
 	items, _ := object["items"].([]any)
 	for _, item := range items {
 		dropManagedFields(item)
+	}
+	rows, _ := object["rows"].([]any)
+	for _, row := range rows {
+		fields, _ := row.(map[string]any)
+		dropManagedFields(fields["object"])
 	}
 }
 

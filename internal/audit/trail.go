@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -122,7 +123,7 @@ func (t *Trail) emit(stage auditv1.Stage, code int) bool {
 		return true
 	}
 	event := t.event
-	event.Stage, event.StageTimestamp, event.Annotations = stage, event.RequestReceivedTimestamp, t.request.Notes.Annotations()
+	event.Stage, event.StageTimestamp, event.Annotations = stage, event.RequestReceivedTimestamp, t.annotations()
 	if stage != auditv1.StageRequestReceived {
 		t.describeOutcome(&event, code)
 	}
@@ -136,7 +137,12 @@ func (t *Trail) emit(stage auditv1.Stage, code int) bool {
 func (t *Trail) describeOutcome(event *auditv1.Event, code int) {
 	r, seen := t.request, t.request.Exchanged
 	event.StageTimestamp, event.ResponseStatus = metav1.NewMicroTime(t.auditor.now()), &metav1.Status{Code: int32(code)}
-	if status := seen.Status; status != nil {
+	response := seen.Response
+	if seen.Status != nil {
+		status := t.safeStatus(seen.Status)
+		if seen.WantsResponse {
+			response, _ = json.Marshal(status) // which cannot fail
+		}
 		event.ResponseStatus = &metav1.Status{Status: status.Status, Message: status.Message, Reason: status.Reason, Details: status.Details, Code: int32(code)}
 	}
 	if r.Impersonator != nil {
@@ -147,5 +153,20 @@ func (t *Trail) describeOutcome(event *auditv1.Event, code int) {
 		ref.Name, ref.UID, ref.ResourceVersion = cmp.Or(ref.Name, seen.Name), seen.UID, seen.ResourceVersion
 		event.ObjectRef = &ref
 	}
-	event.RequestObject, event.ResponseObject = t.body(seen.Request), t.body(seen.Response)
+	event.RequestObject, event.ResponseObject = t.body(seen.Request), t.body(response)
+}
+
+// annotations returns the request's annotations. Those that hold part of an object come only with the request's body.
+func (t *Trail) annotations() map[string]string {
+	annotations := t.request.Notes.Annotations()
+	if !t.request.Exchanged.WantsRequest {
+		return annotations
+	}
+	for key, value := range t.request.Notes.BodyAnnotations() {
+		if annotations == nil {
+			annotations = map[string]string{}
+		}
+		annotations[key] = string(t.filter(value))
+	}
+	return annotations
 }

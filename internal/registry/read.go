@@ -67,6 +67,11 @@ func (g *Registry) List(req *Request, options *ListOptions) (Listing, error) {
 	if err != nil {
 		return Listing{}, err
 	}
+	if window.Revision != 0 {
+		if _, hidden := g.HiddenPast(req, window.Revision); hidden {
+			return Listing{}, listExpired(req, options, window)
+		}
+	}
 	page, err := g.store.List(query, window)
 	if errors.Is(err, store.ErrCompacted) {
 		return Listing{}, listExpired(req, options, window)

@@ -27,6 +27,8 @@ type Request struct {
 	UserAgent string
 	// MayCreate, if set, is asked before an update or patch creates an object.
 	MayCreate func() error
+	// MayReadClusterWide, if set, is asked before a read reaches back into a former namespace of the same name.
+	MayReadClusterWide func() bool
 	// Notes may be nil, if nobody would read them.
 	Notes *Notes
 
@@ -41,6 +43,7 @@ type Notes struct {
 	mu          sync.Mutex
 	warnings    []string
 	annotations map[string]string
+	bodies      map[string][]byte
 }
 
 // Warn adds warnings for the client. Repeated ones are dropped.
@@ -87,6 +90,29 @@ func (n *Notes) Annotations() map[string]string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return maps.Clone(n.annotations)
+}
+
+// AnnotateBody adds an annotation whose value is JSON that holds part of an object. The audit
+// treats it as it does the request's body, which most policies leave out. The first value of a key stays.
+func (n *Notes) AnnotateBody(key string, value []byte) {
+	if n == nil {
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.bodies == nil {
+		n.bodies = map[string][]byte{}
+	}
+	if _, taken := n.bodies[key]; !taken {
+		n.bodies[key] = value
+	}
+}
+
+// BodyAnnotations returns a copy of what AnnotateBody has added so far.
+func (n *Notes) BodyAnnotations() map[string][]byte {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return maps.Clone(n.bodies)
 }
 
 // Admission is what the registry needs of the admission chain.

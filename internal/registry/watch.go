@@ -43,11 +43,16 @@ func (g *Registry) Watch(req *Request, options *ListOptions) (Stream, error) {
 		stream.Initial, stream.Revision = page.Entries, page.Revision
 	} else if version == 0 {
 		stream.Revision = g.store.Revision()
+	} else if boundary, hidden := g.HiddenPast(req, version); hidden {
+		return expiredStream(version, boundary.Revision), nil
 	}
 	stream.Watcher, err = g.store.Watch(req.Context, query, stream.Revision)
 	if errors.Is(err, store.ErrCompacted) {
-		return Stream{Failure: apierrors.NewResourceExpired(
-			fmt.Sprintf("too old resource version: %d (%d)", stream.Revision, g.store.Floor(query.Collection)))}, nil
+		return expiredStream(stream.Revision, g.store.Floor(query.Collection)), nil
 	}
 	return stream, err
+}
+
+func expiredStream(asked, oldest int64) Stream {
+	return Stream{Failure: apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d (%d)", asked, oldest))}
 }

@@ -14,7 +14,8 @@ type Exchanged struct {
 	WantsRequest, WantsResponse bool
 	// Request and Response are JSON, whatever the format on the wire.
 	Request, Response []byte
-	Status            *metav1.Status
+	// Status is set in place of Response if the answer is one.
+	Status *metav1.Status
 	// These are of the object in the request's body.
 	Name, ResourceVersion string
 	UID                   types.UID
@@ -35,10 +36,7 @@ func (e *Exchanged) NoteRequest(obj runtime.Object) {
 
 // NoteStatus notes an answer that is a Status.
 func (e *Exchanged) NoteStatus(status *metav1.Status) {
-	if e == nil {
-		return
-	}
-	if e.Status = status; e.WantsResponse {
-		e.Response, _ = json.Marshal(status) // which cannot fail
+	if e != nil {
+		e.Status, e.Response = status, nil
 	}
 }

@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/registry"
-
 	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/registry"
 )
 
 // A Request is an HTTP request and what the filters have learnt of it.
@@ -125,7 +126,7 @@ func (r *Request) verb() string {
 
 func (r *Request) selectedName() string {
 	text := r.Query.Get("fieldSelector")
-	if text == "" {
+	if text == "" || !r.listOptionsParse() {
 		return ""
 	}
 	selector, err := fields.ParseSelector(text)
@@ -136,6 +137,21 @@ func (r *Request) selectedName() string {
 		return name
 	}
 	return ""
+}
+
+// listOptionsParse reports whether the options other than the field selector can be read.
+// If they cannot, none of them narrows what the request is authorized as.
+func (r *Request) listOptionsParse() bool {
+	for _, name := range []string{"limit", "timeoutSeconds"} {
+		if !r.Query.Has(name) {
+			continue
+		}
+		if _, err := strconv.ParseInt(r.Query.Get(name), 10, 64); err != nil {
+			return false
+		}
+	}
+	_, err := check.ParseLabelSelector(r.Query.Get("labelSelector"))
+	return err == nil
 }
 
 // Flag returns a boolean parameter, which is true if it is there and is not "0" or "false".

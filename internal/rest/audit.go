@@ -2,41 +2,73 @@ package rest
 
 import (
 	"bytes"
+	"encoding/json"
+	"slices"
 
 	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// The audit gets the objects themselves, as JSON, whichever format or view the client asked for.
+// The audit gets what the client sent and was shown, as JSON whichever format it asked for.
 // What cannot be rendered is left out, and fails again in the answer.
 
 func (x *exchange) notePatch(patch []byte) {
-	if seen := x.r.Exchanged; seen != nil && seen.WantsRequest {
-		seen.Request, _, _ = codec.YAMLToJSON(patch)
+	seen := x.r.Exchanged
+	if seen == nil || !seen.WantsRequest {
+		return
 	}
+	// The YAML parser refuses or changes some valid JSON.
+	if json.Valid(patch) {
+		seen.Request = patch
+		return
+	}
+	seen.Request, _, _ = codec.YAMLToJSON(patch)
+}
+
+// inJSON returns the exchange as if the client had asked for the same view in compact JSON.
+func (x *exchange) inJSON() *exchange {
+	copied := *x
+	copied.as = representation{format: codec.JSON, view: x.as.view}
+	return &copied
 }
 
 func (x *exchange) noteResult(result registry.Result) {
-	if seen := x.r.Exchanged; seen != nil && seen.WantsResponse {
-		if result.Object != nil {
-			result.Object = result.Object.DeepCopyObject()
-		}
-		d := x.renderer(false, x.req.Resource.Body)
-		if item, err := d.result(result); err == nil {
-			seen.Response = d.appendObject(nil, item)
-		}
+	seen := x.r.Exchanged
+	if seen == nil || !seen.WantsResponse {
+		return
+	}
+	if result.Object != nil {
+		result.Object = result.Object.DeepCopyObject() // rendering changes it
+	}
+	appendOne, err := x.inJSON().objectAppender()
+	if err != nil {
+		return
+	}
+	if data, err := appendOne(nil, result); err == nil {
+		seen.Response = data
 	}
 }
 
 func (x *exchange) noteList(listing registry.Listing) {
-	seen, row := x.r.Exchanged, x.req.Resource
+	seen := x.r.Exchanged
 	if seen == nil || !seen.WantsResponse {
 		return
 	}
-	d := x.renderer(false, row.Body)
+	frame, eachItem, err := x.inJSON().textList(listing)
+	if err != nil {
+		return
+	}
 	var items [][]byte
-	if d.each(listing.Entries, func(item []byte) error { items = append(items, item); return nil }) == nil {
-		frame := listFrame(row.GroupVersion.WithKind(row.ListKind), listing, d)
-		seen.Response = bytes.Replace(frame, []byte(`"`+placeholder+`"`), bytes.Join(items, []byte(",")), 1)
+	err = eachItem(func(item []byte) error {
+		items = append(items, item)
+		return nil
+	})
+	if err != nil {
+		return
+	}
+	seen.Response = frame
+	if mark := []byte(`"` + placeholder + `"`); len(items) > 0 {
+		at := bytes.LastIndex(frame, mark)
+		seen.Response = slices.Concat(frame[:at], bytes.Join(items, []byte(",")), frame[at+len(mark):])
 	}
 }

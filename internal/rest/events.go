@@ -100,24 +100,18 @@ func isWebSocket(r *http.Request) bool {
 }
 
 // streamOverWebSocket sends each event as one message. It calls hangUp when the client does.
+// The library refuses a handshake that has no Origin, or several subprotocols.
 func streamOverWebSocket(ctx context.Context, hangUp func(), x *exchange, run func(*eventWriter)) {
-	server := websocket.Server{
-		Handshake: func(config *websocket.Config, _ *http.Request) error {
-			config.Protocol = config.Protocol[:min(1, len(config.Protocol))]
-			return nil
-		},
-		Handler: func(conn *websocket.Conn) {
-			defer conn.Close()
-			defer request.Interrupt(ctx, conn.SetWriteDeadline, farewell)()
-			go func() {
-				defer hangUp()
-				_, _ = io.Copy(io.Discard, conn) // which answers pings, and ends with the connection
-			}()
-			if x.as.format == codec.Protobuf {
-				conn.PayloadType = websocket.BinaryFrame
-			}
-			run(&eventWriter{to: conn})
-		},
-	}
-	server.ServeHTTP(x.w, x.r.Request)
+	websocket.Handler(func(conn *websocket.Conn) {
+		defer conn.Close()
+		defer request.Interrupt(ctx, conn.SetWriteDeadline, farewell)()
+		go func() {
+			defer hangUp()
+			_, _ = io.Copy(io.Discard, conn) // which answers pings, and ends with the connection
+		}()
+		if x.as.format == codec.Protobuf {
+			conn.PayloadType = websocket.BinaryFrame
+		}
+		run(&eventWriter{to: conn})
+	}).ServeHTTP(x.w, x.r.Request)
 }

@@ -6,10 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
-
-	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/history"
 	"github.com/keelson/keelson/internal/registry"
@@ -32,12 +28,12 @@ func wantsHistory(req *registry.Request, r *request.Request) bool {
 // history answers with an object's retained revisions.
 func (x *exchange) history() error {
 	x.r.Notes.Annotate("keelson/history", "true")
-	if err := x.mayWatch(); err != nil {
+	// A watch of this one object is what shows its past.
+	if err := x.require(registry.Watch, x.r.Namespace); err != nil {
 		x.r.Notes.Annotate("keelson/history-decision", "forbid")
 		return err
 	}
-	kept := x.Registry.Store()
-	past := kept.Past(x.req.Resource.Storage.Collection, store.Key(x.req.Namespace, x.req.Name))
+	kept, past := x.Registry.Store(), x.visiblePast()
 	head := history.History{
 		Kind: history.Kind, APIVersion: history.View().GroupVersion().String(), Revisions: []history.Revision{},
 		Latest: past.Revision, Since: history.Mark{Revision: past.Floor, Time: past.Since.UTC()}, Replica: kept.Shared(),
@@ -55,25 +51,42 @@ func (x *exchange) history() error {
 	return b.finish(err)
 }
 
-// mayWatch asks for the right that a watch of this one object needs, since that is what shows its past.
-func (x *exchange) mayWatch() error {
-	r := x.r
-	return authz.Require(r.Context(), x.Authorizer, authorizer.AttributesRecord{
-		User: r.User, Verb: string(registry.Watch), ResourceRequest: true, Path: r.URL.Path,
-		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Namespace: r.Namespace, Name: r.Name,
-		FieldSelectorRequirements: fields.OneTermEqualSelector(store.NameField, r.Name).Requirements(),
-	})
+// visiblePast returns the object's past, without what is a former namespace's and not the user's to see.
+func (x *exchange) visiblePast() store.Past {
+	kept, collection := x.Registry.Store(), x.req.Resource.Storage.Collection
+	x.req.MayReadClusterWide = func() bool {
+		return x.require(registry.Get, "") == nil && x.require(registry.Watch, "") == nil
+	}
+	// The boundary is found first: if it is trimmed from the history meanwhile, so is all that it hides.
+	boundary, hidden := x.Registry.HiddenPast(x.req, kept.Floor(collection))
+	past := kept.Past(collection, store.Key(x.req.Namespace, x.req.Name))
+	if hidden && past.Floor < boundary.Revision {
+		return boundary.Cut(past)
+	}
+	return past
+}
+
+// requireBase asks for the right to see the state that the first retained write replaced.
+// No watch shows that, since it reports what is written. Only a list at an old revision does.
+func (x *exchange) requireBase(past store.Past) error {
+	if past.Base == nil || len(past.Events) == 0 || past.Events[0].Entry == nil {
+		return nil // there is no such state, or it is the current one, or the watch of its deletion shows it
+	}
+	return x.require(registry.List, x.r.Namespace)
 }
 
 func (x *exchange) appendRevisions(b *body, past store.Past) error {
 	revisions, entries := revisionsOf(past)
 	d, i := x.renderer(false, x.req.Resource.Body), 0
+	refusal := x.requireBase(past)
 	for batch := range slices.Chunk(entries, 64) {
 		// This fills the cache with one call of a conversion webhook. A failure comes again below, at its revision.
 		_ = d.each(batch, func([]byte) error { return nil })
 		for _, entry := range batch {
 			revision := revisions[i]
-			if item, err := d.one(entry); err == nil {
+			if revision.Type == history.Existing && refusal != nil {
+				revision.Error = refusal.Error()
+			} else if item, err := d.one(entry); err == nil {
 				revision.Object = d.appendObject(nil, item)
 			} else if revision.Error = err.Error(); d.ctx.Err() != nil {
 				return d.ctx.Err()

@@ -16,30 +16,43 @@ import (
 
 // sendList streams a list: its frame, with one item after another in the place of a placeholder.
 func (x *exchange) sendList(listing registry.Listing) error {
+	if x.as.view.Kind == metadataView {
+		return x.errWrongView("is a list", x.req.Resource.ListKind)
+	}
 	x.noteList(listing)
-	row := x.req.Resource
-	kind := row.GroupVersion.WithKind(row.ListKind)
-	switch x.as.view.Kind {
-	case metadataView:
-		return x.errWrongView("is a list", row.ListKind)
-	case metadataListView:
-		kind = x.as.view
-	case tableView:
-		t, err := x.tabulator()
-		if err != nil {
-			return err
-		}
-		return x.sendTextList(t.frame(listing.Meta, placeholders(listing)), func(visit func([]byte) error) error {
-			return t.eachRow(listing.Entries, visit)
-		})
+	if x.as.format == codec.Protobuf && x.as.view.Kind != tableView {
+		return x.sendProtobufList(x.listKind(), listing, x.itemRenderer())
 	}
-	d := x.itemRenderer()
-	if d.protobuf {
-		return x.sendProtobufList(kind, listing, d)
+	frame, eachItem, err := x.textList(listing)
+	if err != nil {
+		return err
 	}
-	return x.sendTextList(listFrame(kind, listing, d), func(visit func([]byte) error) error {
-		return d.each(listing.Entries, visit)
-	})
+	return x.sendTextList(frame, eachItem)
+}
+
+func (x *exchange) listKind() schema.GroupVersionKind {
+	if x.as.view.Kind == metadataListView {
+		return x.as.view
+	}
+	return x.req.Resource.GroupVersion.WithKind(x.req.Resource.ListKind)
+}
+
+// An itemWalk calls visit with each item of a list in turn.
+type itemWalk func(visit func(item []byte) error) error
+
+// textList returns the JSON of a list's frame and items, in the view that the client asked for.
+func (x *exchange) textList(listing registry.Listing) ([]byte, itemWalk, error) {
+	if x.as.view.Kind != tableView {
+		d := x.itemRenderer()
+		eachItem := func(visit func([]byte) error) error { return d.each(listing.Entries, visit) }
+		return listFrame(x.listKind(), listing, d), eachItem, nil
+	}
+	t, err := x.tabulator()
+	if err != nil {
+		return nil, nil, err
+	}
+	eachRow := func(visit func([]byte) error) error { return t.eachRow(listing.Entries, visit) }
+	return t.frame(listing.Meta, placeholders(listing)), eachRow, nil
 }
 
 const placeholder = "_items_"
@@ -90,7 +103,7 @@ func plainJSON[V typedList | customList | table](value V) []byte {
 	return data
 }
 
-func (x *exchange) sendTextList(frame []byte, eachItem func(visit func([]byte) error) error) error {
+func (x *exchange) sendTextList(frame []byte, eachItem itemWalk) error {
 	frame, err := x.as.restyle(frame)
 	if err != nil {
 		return err

@@ -13,18 +13,20 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/store"
 )
 
 // A Handler serves /api and /apis.
 type Handler struct {
 	Registry *registry.Registry
-	// Authorizer is asked before an update or patch creates an object, and before a history is shown.
+	// Authorizer is asked before an update or patch creates an object, and before the past is shown.
 	Authorizer authorizer.UnconditionalAuthorizer
 	// Address is the host and port that /api advertises.
 	Address string
@@ -53,6 +55,9 @@ type exchange struct {
 func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	if !r.IsResourceRequest() {
 		return h.serveDiscovery(w, r)
+	}
+	if strings.HasPrefix(r.URL.Path, "//") || strings.HasPrefix(r.URL.Path, "/apis//") {
+		return h.Next(w, r) // it is authorized as a resource, but no route has such a path
 	}
 	row := h.Registry.Version(schema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
 	if row == nil {
@@ -88,6 +93,7 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	}
 
 	x := &exchange{Handler: h, w: w, r: r, req: req}
+	req.MayReadClusterWide = x.mayReadClusterWide
 	if wantsHistory(req, r) {
 		return x.history()
 	}
@@ -172,6 +178,24 @@ func (x *exchange) mayCreate() error {
 		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Subresource: r.Subresource,
 		Namespace: r.Namespace, Name: r.Name,
 	})
+}
+
+// mayReadClusterWide is a registry.Request's MayReadClusterWide.
+func (x *exchange) mayReadClusterWide() bool {
+	return x.require(x.req.Verb, "") == nil
+}
+
+// require asks whether the user may use a verb in a namespace, on the resource and name of the request.
+func (x *exchange) require(verb registry.Verb, namespace string) error {
+	r := x.r
+	question := authorizer.AttributesRecord{
+		User: r.User, Verb: string(verb), ResourceRequest: true, Path: r.URL.Path,
+		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Namespace: namespace, Name: r.Name,
+	}
+	if r.Name != "" && verb != registry.Get {
+		question.FieldSelectorRequirements = fields.OneTermEqualSelector(store.NameField, r.Name).Requirements()
+	}
+	return authz.Require(r.Context(), x.Authorizer, question)
 }
 
 func errNoRoute() error { return errGeneric(http.StatusNotFound, "") }

@@ -47,7 +47,9 @@ func (s *Server) serveHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	}
 	ctx, cancel, err := s.lifetime(r)
 	if err != nil {
+		trail := s.auditor.Begin(r, header.Get("Audit-Id"))
 		rest.SendError(w, r, err)
+		trail.Started(http.StatusBadRequest)
 		return
 	}
 	defer cancel()

@@ -148,7 +148,10 @@ func (m *mutation) call(h *hook, s *match.Subject, patchKey string) (changed boo
 	if err != nil {
 		return false, apierrors.NewInternalError(err)
 	}
-	m.note(patchKey, auditRecord{Configuration: h.configuration, Webhook: h.Name, Patch: patch, PatchType: string(*response.PatchType)})
+	record := auditRecord{Configuration: h.configuration, Webhook: h.Name, Patch: patch, PatchType: string(*response.PatchType)}
+	if text, err := json.Marshal(record); err == nil {
+		m.write.Notes.AnnotateBody(patchKey, text)
+	}
 	return changed, nil
 }
 

@@ -1,0 +1,73 @@
+package registry
+
+import (
+	"time"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// Rights in a namespace go by its name, and so do old revisions. When a namespace is deleted and made again,
+// its new tenant's rights would therefore reach the former tenant's objects for as long as the history holds them.
+// So every read of an old revision asks HiddenPast first.
+//
+// Nothing is stored for this. The history is trimmed in the order of revisions, across all resources: while it
+// holds any write of the former tenant, it also holds the later write that made the namespace again.
+
+const namespacesCollection = "namespaces"
+
+// A Boundary is the earliest revision that a namespace's present tenant may read, and its time.
+type Boundary struct {
+	Revision int64
+	Time     time.Time
+}
+
+// HiddenPast reports whether a read from a revision would reach into a former namespace
+// of the request's namespace's name, without the cluster-wide right that this needs.
+func (g *Registry) HiddenPast(req *Request, from int64) (Boundary, bool) {
+	collection, namespace := req.Resource.Storage.Collection, req.Namespace
+	if collection == namespacesCollection {
+		namespace = req.Name // a role in a namespace can grant the Namespace itself
+	}
+	if namespace == "" || req.MayReadClusterWide == nil {
+		return Boundary{}, false
+	}
+	if current := g.store.Get(namespacesCollection, namespace); current != nil && current.Revision <= from {
+		return Boundary{}, false
+	}
+	boundary, deleted := boundaryOf(g.store.Past(namespacesCollection, namespace).Events)
+	if from >= boundary.Revision || req.MayReadClusterWide() {
+		return Boundary{}, false
+	}
+	// With no deletion in the history, there was a former namespace only if objects outlived it.
+	return boundary, deleted || g.hadObjects(collection, namespace, from)
+}
+
+// boundaryOf returns the point before a Namespace's latest creation, or that of its deletion if it
+// is gone, and whether it has ever been deleted. The boundary is zero if the events have neither.
+func boundaryOf(events []*store.Event) (boundary Boundary, deleted bool) {
+	for _, event := range events {
+		if event.Prev == nil {
+			boundary = Boundary{event.Revision - 1, event.Time}
+		} else if event.Entry == nil {
+			boundary, deleted = Boundary{event.Revision, event.Time}, true
+		}
+	}
+	return boundary, deleted
+}
+
+func (g *Registry) hadObjects(collection, namespace string, revision int64) bool {
+	if revision == 0 {
+		return false // to the store, 0 would mean the latest
+	}
+	page, err := g.store.List(store.Query{Collection: collection, Namespace: namespace}, store.Window{Revision: revision, Limit: 1})
+	return err != nil || len(page.Entries) > 0
+}
+
+// Cut returns a key's past as if the history began at the boundary.
+func (b Boundary) Cut(past store.Past) store.Past {
+	for len(past.Events) > 0 && past.Events[0].Revision <= b.Revision {
+		past.Base, past.Events = past.Events[0].Entry, past.Events[1:]
+	}
+	past.Floor, past.Since = b.Revision, b.Time
+	return past
+}
