@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/allocator"
-	"github.com/keelson/keelson/internal/controllers"
+	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/kinds"
 	"github.com/keelson/keelson/internal/kinds/core"
 	"github.com/keelson/keelson/internal/openapi"
@@ -32,7 +32,7 @@ import (
 type cluster struct {
 	*testing.T
 	registry *registry.Registry
-	network  *controllers.ServiceNetwork
+	network  *system.ServiceNetwork
 	services registry.Client[*corev1.Service]
 	records  registry.Client[*networkingv1.IPAddress]
 	now      time.Time
@@ -52,7 +52,7 @@ func newCluster(t *testing.T, ranges ...string) *cluster {
 		Resources: append(kinds.Resources(kinds.Config{Core: config}), allocator.PortsResource()),
 	})
 	c.services, c.records = registry.For[*corev1.Service](c.registry), registry.For[*networkingv1.IPAddress](c.registry)
-	c.network = &controllers.ServiceNetwork{
+	c.network = &system.ServiceNetwork{
 		Registry: c.registry, Ranges: config.ServiceRanges, NodePorts: config.NodePorts,
 		Advertised: netip.MustParseAddrPort("127.0.0.1:6443"), KeepsEndpoints: true,
 	}

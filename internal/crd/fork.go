@@ -26,9 +26,9 @@ func (r *resource) callsWebhook() bool {
 	return conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter
 }
 
-// settledBeforeFork reports whether Run can pass over a definition. Its schema
+// SettledBeforeFork reports whether the controller can pass over a definition. Its schema
 // needs no look: all that a memory store holds has been through validation.
-func (c *Catalog) settledBeforeFork(outline *apiextensions.Outline) bool {
+func (c *Catalog) SettledBeforeFork(outline *apiextensions.Outline) bool {
 	return c.inherited(outline) != nil && outline.DeletionTimestamp == nil &&
 		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NamesAccepted)
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keelson/keelson/internal/controllers"
+	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/server"
 	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/etcd"
@@ -59,7 +59,7 @@ func (o Options) choose(stores *server.Offline, all []store.Record, paths []stri
 	now := o.Config.Now().UnixNano()
 	for _, record := range all {
 		switch name, expires := record.Collection, record.Entry.Expires; {
-		case name == controllers.PeersCollection, expires != 0 && expires <= now:
+		case name == system.PeersCollection, expires != 0 && expires <= now:
 		case stores.Format.Fixed(name), defined[name]:
 			chosen = append(chosen, record)
 		default:
@@ -79,10 +79,10 @@ func (o Options) choose(stores *server.Offline, all []store.Record, paths []stri
 
 // checkIdle fails if a server has announced itself in etcd. One that does not is noticed when it writes.
 func checkIdle(ctx context.Context, remote *etcd.Remote) error {
-	live, _, err := remote.Count(ctx, controllers.PeersCollection)
+	live, _, err := remote.Count(ctx, system.PeersCollection)
 	if live > 0 {
 		return fmt.Errorf("%w, by its record in %s: stop every server, and wait 15 s for any that was killed",
-			etcd.ErrInUse, remote.Key(controllers.PeersCollection, ""))
+			etcd.ErrInUse, remote.Key(system.PeersCollection, ""))
 	}
 	return err
 }

@@ -2,7 +2,6 @@
 package quota
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -85,48 +84,9 @@ func number[N int | int64](n N) resource.Quantity {
 	return *resource.NewQuantity(int64(n), resource.DecimalSI)
 }
 
-// Used returns what a quota's status.used should be. A name that no served resource measures is left out.
-func Used(ctx context.Context, g *registry.Registry, q *corev1.ResourceQuota) (corev1.ResourceList, error) {
-	used, done := corev1.ResourceList{}, map[schema.GroupResource]bool{}
-	for _, row := range g.Table().Rows() {
-		gr := row.GroupResource()
-		if row.Parent != nil || !Counted(row) || done[gr] {
-			continue
-		}
-		done[gr] = true
-		names := Measured(gr, q.Spec.Hard)
-		if len(names) == 0 {
-			continue
-		}
-		total, err := sum(ctx, g, row, q)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			used[name] = total[name]
-		}
-	}
-	return used, nil
-}
-
 // Measured returns the names among limits that a resource's objects can use, in order.
 func Measured(gr schema.GroupResource, limits corev1.ResourceList) []corev1.ResourceName {
 	names := slices.DeleteFunc(amounts.ResourceNames(limits), func(name corev1.ResourceName) bool { return !Measures(gr, name) })
 	slices.Sort(names)
 	return names
-}
-
-func sum(ctx context.Context, g *registry.Registry, row *registry.Resource, q *corev1.ResourceQuota) (corev1.ResourceList, error) {
-	client, gr := registry.ClientOf[registry.Object](g, row), row.GroupResource()
-	if !Varies(gr) && len(Scopes(q)) == 0 {
-		return counts(gr, len(client.Entries(q.Namespace, nil))), nil
-	}
-	objects, err := client.List(ctx, q.Namespace, nil)
-	var total corev1.ResourceList
-	for _, obj := range objects {
-		if Covers(q, obj) {
-			total = amounts.Add(total, Usage(gr, obj, g.Now()))
-		}
-	}
-	return total, err
 }

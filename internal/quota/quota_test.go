@@ -16,7 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/store"
 )
 
-func TestUsed(t *testing.T) {
+func TestTally(t *testing.T) {
 	must := func(_ any, err error) {
 		t.Helper()
 		if err != nil {
@@ -38,8 +38,18 @@ func TestUsed(t *testing.T) {
 		{Hard: corev1.ResourceList{"pods": amount("3"), "requests.cpu": amount("1100m"), "secrets": amount("1"), "count/jobs.batch": amount("0")}},
 		{Hard: corev1.ResourceList{"pods": amount("1")}, Scopes: []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeBestEffort}},
 	} {
-		used, err := quota.Used(t.Context(), g, &corev1.ResourceQuota{ObjectMeta: meta, Spec: want})
-		if must(nil, err); !amounts.Equals(used, want.Hard) {
+		q := &corev1.ResourceQuota{ObjectMeta: meta, Spec: want}
+		resources := quota.Resources(g.Table(), q)
+		tally := quota.NewTally[string](q, resources)
+		// Counting an object again must not count it twice.
+		for range 2 {
+			for collection, r := range resources {
+				for _, entry := range registry.ClientOf[registry.Object](g, r).Entries("a", nil) {
+					must(tally.Set(t.Context(), collection+"/"+entry.Key, r, entry, g.Now()))
+				}
+			}
+		}
+		if used := tally.Used(); !amounts.Equals(used, want.Hard) {
 			t.Errorf("got %v, want %v", used, want.Hard)
 		}
 	}

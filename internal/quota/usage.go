@@ -34,10 +34,18 @@ func isPodAmount(name corev1.ResourceName) bool {
 		isCompute(strings.TrimPrefix(string(name), limitsPrefix))
 }
 
+// overdueAfter returns the time by which a deleted pod should have ended, and zero for any other.
+func overdueAfter(pod *corev1.Pod) time.Time {
+	if pod.DeletionTimestamp == nil || pod.DeletionGracePeriodSeconds == nil {
+		return time.Time{}
+	}
+	return pod.DeletionTimestamp.Add(time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
+}
+
 // addPod adds nothing for a pod that has ended, or should have.
 func addPod(usage corev1.ResourceList, pod *corev1.Pod, now time.Time) {
-	overdue := pod.DeletionTimestamp != nil && pod.DeletionGracePeriodSeconds != nil &&
-		now.After(pod.DeletionTimestamp.Add(time.Duration(*pod.DeletionGracePeriodSeconds)*time.Second))
+	deadline := overdueAfter(pod)
+	overdue := !deadline.IsZero() && now.After(deadline)
 	if overdue || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/store"
@@ -52,6 +53,15 @@ func (c Client[T]) Managing(manager string) Client[T] {
 	return c
 }
 
+// As returns a client whose writes are those of a service account of kube-system, as admission and history see them.
+func (c Client[T]) As(account string) Client[T] {
+	c.template.User = &user.DefaultInfo{
+		Name:   serviceaccount.MakeUsername(metav1.NamespaceSystem, account),
+		Groups: append(serviceaccount.MakeGroupNames(metav1.NamespaceSystem), user.AllAuthenticated),
+	}
+	return c
+}
+
 // Within returns a client whose writes are part of req: they have its user
 // and its dry run, and pass no admission of their own.
 func (c Client[T]) Within(req *Request) Client[T] {
@@ -87,6 +97,16 @@ func (c Client[T]) Entries(namespace string, selector labels.Selector) []*store.
 	query := store.Query{Collection: c.Resource().Storage.Collection, Namespace: namespace, Labels: selector}
 	page, _ := c.template.Registry.store.List(query, store.Window{}) // the latest revision is never compacted
 	return page.Entries
+}
+
+// Count returns how many objects there are, in all namespaces.
+func (c Client[T]) Count() int {
+	return c.template.Registry.store.Count(c.Resource().Storage.Collection)
+}
+
+// Decode returns an entry's object, which the caller owns.
+func (c Client[T]) Decode(ctx context.Context, entry *store.Entry) (T, error) {
+	return c.result(ctx, Result{Entry: entry}, nil)
 }
 
 // Get returns an object that the caller owns.

@@ -16,7 +16,7 @@ const nameAttempts = 8
 
 // Create stores a new object, or runs the resource's action on it. It takes over obj, which has its defaults.
 func (g *Registry) Create(req *Request, obj Object) (Result, error) {
-	defer g.writes.begin().Done()
+	defer g.writes.begin(req).end()
 	if req.Name == "" {
 		req.Name = obj.GetName()
 	}

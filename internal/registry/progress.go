@@ -1,37 +1,98 @@
 package registry
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
-// inProgress counts the creates and updates that have not ended, by the period in which they began.
+// inProgress holds the creates and updates that have not ended, by scope, so
+// that one can wait for those of a namespace and for no others.
 type inProgress struct {
-	mu      sync.Mutex
-	current *sync.WaitGroup
-	// awaiting keeps one waiter from passing over the period that another is still waiting for.
-	awaiting sync.Mutex
+	mu sync.Mutex
+	// newest heads the list of each scope that has a write in progress.
+	newest map[writeScope]*pendingWrite
 }
 
-// begin returns the group to tell when the write has ended.
-func (p *inProgress) begin() *sync.WaitGroup {
+// A writeScope is a namespace, or else the collection of a cluster-scoped resource.
+type writeScope struct{ namespace, collection string }
+
+func scopeOf(r *Resource, namespace string) writeScope {
+	if r.Namespaced {
+		return writeScope{namespace: namespace}
+	}
+	return writeScope{collection: r.Storage.Collection}
+}
+
+type pendingWrite struct {
+	owner        *inProgress
+	scope        writeScope
+	older, newer *pendingWrite
+	// ended is made only if someone waits.
+	ended chan struct{}
+}
+
+func (p *inProgress) begin(req *Request) *pendingWrite {
+	w := &pendingWrite{owner: p, scope: scopeOf(req.Resource, req.Namespace)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.current == nil {
-		p.current = &sync.WaitGroup{}
+	if p.newest == nil {
+		p.newest = map[writeScope]*pendingWrite{}
 	}
-	p.current.Add(1)
-	return p.current
+	w.older = p.newest[w.scope]
+	if w.older != nil {
+		w.older.newer = w
+	}
+	p.newest[w.scope] = w
+	return w
 }
 
-// AwaitWrites returns once every create and update that this server had begun has been stored or refused.
-// It delays none of them. A hook or an admission plugin must not call it.
-func (g *Registry) AwaitWrites() {
-	p := &g.writes
-	p.awaiting.Lock()
-	defer p.awaiting.Unlock()
+func (w *pendingWrite) end() {
+	p := w.owner
 	p.mu.Lock()
-	begun := p.current
-	p.current = nil
-	p.mu.Unlock()
-	if begun != nil {
-		begun.Wait()
+	defer p.mu.Unlock()
+	if w.older != nil {
+		w.older.newer = w.newer
 	}
+	switch {
+	case w.newer != nil:
+		w.newer.older = w.older
+	case w.older != nil:
+		p.newest[w.scope] = w.older
+	default:
+		delete(p.newest, w.scope)
+	}
+	if w.ended != nil {
+		close(w.ended)
+	}
+}
+
+func (p *inProgress) await(ctx context.Context, scope writeScope) error {
+	var begun []chan struct{}
+	p.mu.Lock()
+	for w := p.newest[scope]; w != nil; w = w.older {
+		if w.ended == nil {
+			w.ended = make(chan struct{})
+		}
+		begun = append(begun, w.ended)
+	}
+	p.mu.Unlock()
+	for _, ended := range begun {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// AwaitWrites returns once every create and update that this server had begun in a namespace has been
+// stored or refused. It delays none of them. A hook or an admission plugin must not call it.
+func (g *Registry) AwaitWrites(ctx context.Context, namespace string) error {
+	return g.writes.await(ctx, writeScope{namespace: namespace})
+}
+
+// AwaitClusterWrites is AwaitWrites for the objects of a cluster-scoped resource.
+func (g *Registry) AwaitClusterWrites(ctx context.Context, r *Resource) error {
+	return g.writes.await(ctx, scopeOf(r, ""))
 }

@@ -48,7 +48,7 @@ func (g *Registry) Update(req *Request, obj Object) (Result, error) {
 }
 
 func (g *Registry) update(req *Request, e edit) (Result, error) {
-	defer g.writes.begin().Done()
+	defer g.writes.begin(req).end()
 	for {
 		result, err := g.tryUpdate(req, e)
 		if !errors.Is(err, store.ErrConflict) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/authz"
 	"github.com/keelson/keelson/internal/backup"
-	"github.com/keelson/keelson/internal/controllers"
+	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -74,7 +74,7 @@ func (s *Server) contents() backup.Contents {
 	for _, row := range s.rows {
 		lives[row.Storage.Collection] = max(lives[row.Storage.Collection], row.Storage.TTL)
 	}
-	records = slices.DeleteFunc(records, func(r store.Record) bool { return r.Collection == controllers.PeersCollection })
+	records = slices.DeleteFunc(records, func(r store.Record) bool { return r.Collection == system.PeersCollection })
 	for i, record := range records {
 		// A replica does not know how long etcd's leases have left.
 		if entry, life := record.Entry, lives[record.Collection]; life > 0 && entry.Expires == 0 {

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/controllers"
+	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/encryption"
 	"github.com/keelson/keelson/internal/etcdformat"
 )
@@ -20,7 +20,7 @@ type EncryptionConfig struct {
 }
 
 func (s *Server) etcdFormat() *etcdformat.Format {
-	return etcdformat.New(append(slices.Clip(s.rows), controllers.PeersResource()))
+	return etcdformat.New(append(slices.Clip(s.rows), system.PeersResource()))
 }
 
 // loadKeys gives the server a keyring even if there is no file, so that it knows what it cannot read.

@@ -2,27 +2,33 @@ package server
 
 import (
 	"context"
+	"time"
 
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
 )
 
-func (s *Server) startLifecycle() {
-	if len(s.config.Lifecycle) == 0 || s.config.Extension.WithoutBuiltIns {
-		return
+// forkDelay lets a fork's first requests go ahead of its controllers, which begin by reading everything and seldom find work.
+const forkDelay = 20 * time.Millisecond
+
+func (s *Server) startControllers() {
+	m := workqueue.NewManager(s.running, s.registry, s.log)
+	system.RegisterDefinitions(m, s.catalog)
+	system.RegisterFlowControl(m)
+	if s.config.Standalone {
+		system.RegisterPolicyStatus(m)
 	}
-	s.lifecycle = lifecycle.New(lifecycle.Config{
-		Registry: s.registry, Log: s.log, RootCA: s.Credentials.Trust, Inherited: s.config.origin != nil,
-	}, s.config.Lifecycle)
-	s.spawn(s.lifecycle.Run)
+	if !s.config.Extension.WithoutBuiltIns {
+		lifecycle.Register(m, lifecycle.Config{Controllers: s.config.Lifecycle, RootCA: s.Credentials.Trust})
+	}
+	var delay time.Duration
+	if s.config.origin != nil {
+		delay = forkDelay
+	}
+	s.controllers = m
+	s.background.Go(func() { m.Run(delay) })
 }
 
-// Settle returns once the lifecycle controllers have nothing left to do, or with what keeps them from doing it.
-func (s *Server) Settle(ctx context.Context) error {
-	if s.lifecycle == nil {
-		return nil
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.running, cancel)()
-	return s.lifecycle.Settle(ctx)
-}
+// Settle returns once the controllers have nothing left to do, or with what keeps them from doing it.
+func (s *Server) Settle(ctx context.Context) error { return s.controllers.Settle(ctx) }

@@ -21,8 +21,8 @@ import (
 	"github.com/keelson/keelson/internal/audit"
 	"github.com/keelson/keelson/internal/authn"
 	"github.com/keelson/keelson/internal/authz"
-	"github.com/keelson/keelson/internal/controllers"
-	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/crd"
 	"github.com/keelson/keelson/internal/encryption"
 	"github.com/keelson/keelson/internal/flowcontrol"
@@ -51,13 +51,13 @@ type Server struct {
 	rows          []*registry.Resource
 	store         *store.Store
 	keyring       *encryption.Keyring
-	network       *controllers.ServiceNetwork
+	network       *system.ServiceNetwork
 	registry      *registry.Registry
 	catalog       *crd.Catalog
 	webhooks      *webhook.Caller
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
-	lifecycle     *lifecycle.Runner
+	controllers   *workqueue.Manager
 	auditor       *audit.Auditor
 	flow          *flowcontrol.Controller
 	aggregator    *aggregator.Aggregator
@@ -146,7 +146,7 @@ func (s *Server) assemble(context.Context) (err error) {
 
 // bootstrap creates the objects that every server has, and starts the background work.
 func (s *Server) bootstrap(ctx context.Context) error {
-	s.network = &controllers.ServiceNetwork{
+	s.network = &system.ServiceNetwork{
 		Registry: s.registry, Log: s.log, Ranges: s.config.Kinds.Core.ServiceRanges, NodePorts: s.config.Kinds.Core.NodePorts,
 		Advertised: s.advertised(), KeepsEndpoints: s.config.EndpointReconciler != "none",
 	}
@@ -158,22 +158,17 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		}
 	}
 	s.spawn(s.sweep)
-	s.startLifecycle()
+	s.startControllers()
 	s.spawn(s.trackLegacyTokens)
 	if restarted {
 		s.spawn(s.restorePolicy)
-	}
-	s.spawn(s.catalog.Run)
-	if s.config.Standalone {
-		s.spawn(func(ctx context.Context) { controllers.PolicyStatus(ctx, s.registry, s.log) })
 	}
 	s.spawn(s.aggregator.Run)
 	s.spawn(s.publishTrust)
 	s.spawn(s.network.Run)
 	if host, err := os.Hostname(); err == nil && !s.config.Standalone {
-		s.spawn(func(ctx context.Context) { controllers.Identity(ctx, s.registry, host, s.log) })
+		s.spawn(func(ctx context.Context) { system.Identity(ctx, s.registry, host, s.log) })
 	}
-	s.spawn(func(ctx context.Context) { controllers.FlowControl(ctx, s.registry, s.log) })
 	return nil
 }
 

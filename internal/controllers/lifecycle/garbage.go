@@ -4,234 +4,295 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
+	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
 )
 
+const collectorAccount = "generic-garbage-collector"
+
 // A collector deletes the objects whose owners are gone, and carries out the propagation policies.
+//
+// A sync writes only to the object of its key: a dependent deletes itself, or drops its reference
+// to an owner that orphans it, and an owner drops its finalizer once the graph says that they all have.
+// Three rules keep that safe, however long the queue is and however many servers share the store.
+//
+//  1. An owner's finalizer is dropped only by a graph that is at least as new as the owner's deletion. So
+//     each dependent that was stored before that deletion is seen, and is orphaned or awaited.
+//  2. A dependent is read before its owners, and they are looked up in the store. A replica applies
+//     writes in order and a UID never returns, so an owner that is missing then is gone for good.
+//  3. A dependent is deleted only at the resourceVersion that was read. If its owner has
+//     orphaned it since, that version is past, and the delete fails.
+//
+// Which objects are due follows from each write alone. None is looked at again because
+// another has failed, and one whose kind or whose owner's kind is not served waits for that kind.
 type collector struct {
-	Config
-	rows map[string]*registry.Resource
-	// dependents has where the objects are that name each owner.
-	dependents map[types.UID]sets.Set[place]
-	// gone has the deleted owners that are still named. Their kind may have gone with them.
-	gone sets.Set[types.UID]
-	// foreground has the owners that wait for their dependents.
-	foreground map[types.UID]place
+	manager     *workqueue.Manager
+	queue       *workqueue.Queue
+	definitions registry.Client[apiextensions.Definition]
+
+	// The manager's lock guards the rest.
+	graph ownerGraph
+	// parked files objects under the kind or the collection that they wait for, and parkedFor is its inverse.
+	parked    workqueue.Index[string]
+	parkedFor map[workqueue.Key]string
 }
 
-type place struct{ collection, key string }
-
-func garbageCollector(config Config) controller {
-	c := &collector{Config: config, gone: sets.New[types.UID]()}
-	return func(ctx context.Context, r *round) error {
-		c.rows = r.rows
-		due := sets.New[place]()
-		if r.whole {
-			c.survey(due)
-		}
-		for _, event := range r.events {
-			c.note(place{event.Collection, event.Key()}, event.Prev, event.Entry, due)
-		}
-		for uid := range c.gone {
-			if c.dependents[uid] == nil {
-				c.gone.Delete(uid)
-			}
-		}
-		var errs []error
-		for at := range due {
-			errs = append(errs, c.examine(ctx, at))
-		}
-		return errors.Join(errs...)
-	}
+func registerGarbageCollector(m *workqueue.Manager) {
+	c := &collector{manager: m, definitions: registry.For[apiextensions.Definition](m.Registry)}
+	c.queue = m.NewQueue("garbage-collector", c.sync)
+	m.OnReset(func() {
+		c.graph, c.parked, c.parkedFor = newOwnerGraph(), workqueue.Index[string]{}, map[workqueue.Key]string{}
+	})
+	m.WatchAll(c.observe)
+	m.Watch(c.definitions.Resource(), c.observeDefinition)
 }
 
-// survey builds the graph anew.
-func (c *collector) survey(due sets.Set[place]) {
-	c.dependents, c.foreground = map[types.UID]sets.Set[place]{}, map[types.UID]place{}
-	for collection, row := range c.rows {
-		for _, entry := range c.objects(row).Entries("", nil) {
-			c.note(place{collection, entry.Key}, nil, entry, due)
-		}
-	}
-}
-
-// note brings the graph up to date with one write, and adds the objects that it may concern.
-func (c *collector) note(at place, prev, entry *store.Entry, due sets.Set[place]) {
-	matters := func(e *store.Entry) bool { return e != nil && (codec.HasOwners(e.Data) || deleting(e)) }
-	if at.collection == "events" || !matters(prev) && !matters(entry) && (entry != nil || len(c.dependents) == 0) {
+func (c *collector) observe(key workqueue.Key, change registry.Change) {
+	if key.Collection == "events" { // which kube-controller-manager does not collect either
 		return
 	}
-	before, after := metaOf(prev), metaOf(entry)
-	for _, owner := range before.OwnerReferences {
-		if c.dependents[owner.UID].Delete(at).Len() == 0 {
-			delete(c.dependents, owner.UID)
+	c.graph.set(key, nodeOf(change.Entry), c.queue.Add)
+	if _, found := c.graph.nodes[key]; !found {
+		c.unpark(key)
+	}
+	if change.Entry == nil {
+		c.graph.noteDeleted(change.Prev, c.queue.Add)
+	}
+}
+
+// observeDefinition queues the objects that wait for what a definition may now serve.
+func (c *collector) observeDefinition(_ workqueue.Key, change registry.Change) {
+	if change.Entry == nil || len(c.parked) == 0 {
+		return
+	}
+	outline, err := apiextensions.OutlineOf(c.definitions, change.Entry)
+	if err != nil {
+		return // it serves nothing
+	}
+	group, names := outline.Spec.Group, outline.Status.AcceptedNames
+	for _, awaited := range []string{kindName(group, names.Kind), group + "/" + names.Plural} {
+		for key := range c.parked[awaited] {
+			c.queue.Add(key)
 		}
-		if waiting, found := c.foreground[owner.UID]; found {
-			due.Insert(waiting)
+	}
+}
+
+func kindName(group, kind string) string { return strings.ToLower(kind) + "." + group }
+
+func (c *collector) park(key workqueue.Key, awaited string) {
+	c.unpark(key)
+	c.parked.Insert(awaited, key)
+	c.parkedFor[key] = awaited
+}
+
+func (c *collector) unpark(key workqueue.Key) bool {
+	awaited, found := c.parkedFor[key]
+	if found {
+		c.parked.Delete(awaited, key)
+		delete(c.parkedFor, key)
+	}
+	return found
+}
+
+func (c *collector) sync(ctx context.Context, key workqueue.Key) error {
+	r := c.manager.Registry.ResourceIn(key.Collection)
+	if r == nil {
+		c.manager.Current(func() { c.setAside(key) })
+		return nil
+	}
+	objects := dynamicClientAs(c.manager, r, collectorAccount)
+	entry := objects.Entry(key.Namespace, key.Name)
+	if entry == nil {
+		return nil
+	}
+	meta := metaOf(entry)
+	var orphanedBy []types.UID
+	c.manager.Current(func() {
+		if c.unpark(key) { // it may have been set aside
+			c.graph.set(key, nodeOf(objects.Entry(key.Namespace, key.Name)), c.queue.Add)
 		}
-	}
-	for _, owner := range after.OwnerReferences {
-		if c.dependents[owner.UID] == nil {
-			c.dependents[owner.UID] = sets.New[place]()
-		}
-		c.dependents[owner.UID].Insert(at)
-	}
-	if delete(c.foreground, before.UID); inForeground(after) {
-		c.foreground[after.UID] = at
-	}
-	if entry != nil {
-		due.Insert(at)
-	} else if named := c.dependents[before.UID]; named != nil {
-		c.gone.Insert(before.UID)
-		due.Insert(named.UnsortedList()...)
-	}
-}
-
-func inForeground(meta *metav1.ObjectMeta) bool {
-	return meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents)
-}
-
-func (c *collector) objects(row *registry.Resource) registry.Client[registry.Object] {
-	return registry.ClientOf[registry.Object](c.Registry, row).Managing(manager)
-}
-
-// load returns the metadata at a place, which is empty if there is nothing that we may touch.
-func (c *collector) load(at place) *metav1.ObjectMeta {
-	if c.rows[at.collection] == nil {
-		return metaOf(nil)
-	}
-	return metaOf(c.Registry.Store().Get(at.collection, at.key))
-}
-
-func (c *collector) examine(ctx context.Context, at place) error {
-	switch meta := c.load(at); {
-	case meta.DeletionTimestamp == nil:
-		return c.judge(ctx, at, meta)
-	case slices.Contains(meta.Finalizers, metav1.FinalizerOrphanDependents):
-		for dependent := range c.dependents[meta.UID] {
-			if err := c.editOwners(ctx, dependent, without(meta.UID)); err != nil {
-				return err
+		for _, ref := range meta.OwnerReferences {
+			if c.graph.finalizerOf(ref.UID) == metav1.FinalizerOrphanDependents {
+				orphanedBy = append(orphanedBy, ref.UID)
 			}
 		}
-		return dropFinalizer(ctx, c.objects(c.rows[at.collection]), meta, metav1.FinalizerOrphanDependents)
-	case inForeground(meta):
-		return c.deleteDependents(ctx, at, meta)
+	})
+	switch {
+	case len(orphanedBy) > 0 && meta.DeletionTimestamp != nil:
+		return dropOwners(ctx, objects, meta, orphanedBy)
+	case len(orphanedBy) > 0:
+		// Owners that went earlier are dropped too, as they would have been by now if the queue were
+		// empty. Left alone, they would make garbage of the object that is being spared.
+		owners, err := c.classifyOwners(meta)
+		if err != nil {
+			return err
+		}
+		return dropOwners(ctx, objects, meta, append(orphanedBy, owners.leaving...))
+	case meta.DeletionTimestamp != nil:
+		return c.finalize(ctx, objects, meta)
 	}
-	return nil
+	return c.collect(ctx, key, objects, meta)
 }
 
-// deleteDependents lets go of an owner in the foreground once no dependent blocks it.
-func (c *collector) deleteDependents(ctx context.Context, at place, owner *metav1.ObjectMeta) error {
-	blocked := false
-	for dependent := range c.dependents[owner.UID] {
-		meta := c.load(dependent)
-		blocked = blocked || slices.ContainsFunc(meta.OwnerReferences, func(ref metav1.OwnerReference) bool {
-			return ref.UID == owner.UID && ptr.Deref(ref.BlockOwnerDeletion, false)
+// setAside takes out of the graph an object that is not served, so that it holds up no owner.
+func (c *collector) setAside(key workqueue.Key) {
+	if c.manager.Registry.ResourceIn(key.Collection) != nil {
+		c.queue.Add(key)
+	} else if _, found := c.graph.nodes[key]; found {
+		c.graph.set(key, node{}, c.queue.Add)
+		c.park(key, key.Collection)
+	}
+}
+
+// finalize lets go of a deleted owner, if it has no more dependents to wait for.
+func (c *collector) finalize(ctx context.Context, objects registry.Client[registry.Object], meta *metav1.ObjectMeta) error {
+	finalizer := collectorFinalizer(meta)
+	released := func() (yes bool) {
+		c.manager.Current(func() { yes = c.graph.finalizerOf(meta.UID) == finalizer && c.graph.released(meta.UID) })
+		return yes
+	}
+	if finalizer == "" || !released() {
+		return nil
+	}
+	// Another server may have stored a dependent since the deletion.
+	if err := c.manager.Registry.Barrier(ctx); err != nil {
+		return err
+	}
+	if !released() {
+		return nil
+	}
+	return dropFinalizer(ctx, objects, meta, finalizer)
+}
+
+// collect deletes an object that has owners and none that stays, and otherwise forgets the owners that do not.
+func (c *collector) collect(ctx context.Context, key workqueue.Key, objects registry.Client[registry.Object], meta *metav1.ObjectMeta) error {
+	owners, err := c.classifyOwners(meta)
+	switch {
+	case err != nil:
+		return err
+	case !owners.unserved.Empty():
+		c.manager.Current(func() { c.awaitKind(key, owners.unserved) })
+		return nil
+	case owners.invalid || len(owners.leaving) == 0:
+		return nil
+	case len(owners.leaving) < len(meta.OwnerReferences):
+		return dropOwners(ctx, objects, meta, owners.leaving)
+	}
+
+	var foreground, mayDeadlock bool
+	if owners.waiting {
+		c.manager.Current(func() {
+			foreground = c.graph.dependents[meta.UID] != nil
+			mayDeadlock = c.graph.hasWaitingDependent(meta.UID)
 		})
-		if meta.DeletionTimestamp == nil {
-			if err := c.judge(ctx, dependent, meta); err != nil {
-				return err
-			}
-		}
 	}
-	if blocked {
-		return nil
+	if mayDeadlock && slices.ContainsFunc(meta.OwnerReferences, blocks) {
+		// The owner may be among the object's own dependents, and each would wait for the other.
+		return edit(ctx, objects, meta, unblock)
 	}
-	return dropFinalizer(ctx, c.objects(c.rows[at.collection]), owner, metav1.FinalizerDeleteDependents)
-}
-
-// judge deletes an object that has owners and none that stays, and otherwise forgets the owners that do not.
-func (c *collector) judge(ctx context.Context, at place, meta *metav1.ObjectMeta) error {
-	var leaving []types.UID
-	awaited := false
-	for _, ref := range meta.OwnerReferences {
-		owner, known := c.findOwner(ref, meta.Namespace)
-		if !known {
-			return nil // a new kind brings a whole round
-		}
-		if owner == nil || inForeground(owner) {
-			leaving, awaited = append(leaving, ref.UID), awaited || owner != nil
-		}
-	}
-	switch len(leaving) {
-	case 0:
-		return nil
-	case len(meta.OwnerReferences):
-	default:
-		return c.editOwners(ctx, at, without(leaving...))
-	}
-
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &meta.UID, ResourceVersion: &meta.ResourceVersion}}
 	switch {
-	case awaited && c.dependents[meta.UID] != nil:
+	case foreground:
 		options.PropagationPolicy = ptr.To(metav1.DeletePropagationForeground)
-		if c.mayDeadlock(meta) {
-			return c.editOwners(ctx, at, unblock)
-		}
-	case !slices.Contains(meta.Finalizers, metav1.FinalizerOrphanDependents) && !slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents):
+	case slices.Contains(meta.Finalizers, metav1.FinalizerOrphanDependents):
+		options.PropagationPolicy = ptr.To(metav1.DeletePropagationOrphan)
+	case slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents):
+		options.PropagationPolicy = ptr.To(metav1.DeletePropagationForeground)
+	default:
 		options.PropagationPolicy = ptr.To(metav1.DeletePropagationBackground)
 	}
-	return raced(c.objects(c.rows[at.collection]).Delete(ctx, meta.Namespace, meta.Name, options))
+	return objects.Delete(ctx, meta.Namespace, meta.Name, options)
 }
 
-// mayDeadlock reports whether an object blocks an owner while one of its own dependents waits in the foreground, as in a cycle.
-func (c *collector) mayDeadlock(meta *metav1.ObjectMeta) bool {
-	blocks := slices.ContainsFunc(meta.OwnerReferences, func(ref metav1.OwnerReference) bool { return ptr.Deref(ref.BlockOwnerDeletion, false) })
-	return blocks && slices.ContainsFunc(c.dependents[meta.UID].UnsortedList(), func(at place) bool { return inForeground(c.load(at)) })
+// awaitKind parks an object until its owner's kind is served, unless that has happened since it was looked up.
+func (c *collector) awaitKind(key workqueue.Key, kind schema.GroupVersionKind) {
+	if c.manager.Registry.ResourceOfOwner(kind) != nil {
+		c.queue.Add(key)
+	} else if _, found := c.graph.nodes[key]; found {
+		c.park(key, kindName(kind.Group, kind.Kind))
+	}
 }
 
-// findOwner returns nil if the owner is surely gone. known is false if that cannot be told.
-func (c *collector) findOwner(ref metav1.OwnerReference, namespace string) (owner *metav1.ObjectMeta, known bool) {
-	if c.gone.Has(ref.UID) {
-		return nil, true
-	}
-	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-	row := c.Registry.Version(kind.GroupVersion()).OfKind(kind.Kind)
-	if row == nil || !row.Stored() || row.Namespaced && namespace == "" {
-		return nil, false
-	}
-	if !row.Namespaced {
-		namespace = ""
-	}
-	entry := c.objects(row).Entry(namespace, ref.Name)
-	if meta := metaOf(entry); meta.UID == ref.UID {
-		return meta, true
-	}
-	return nil, entry == nil || entry.Fault == ""
+// ownerStates is what has become of an object's owners.
+type ownerStates struct {
+	// leaving are gone, or being deleted in the foreground. waiting says that one is the latter.
+	leaving []types.UID
+	waiting bool
+	// unserved, if set, is the kind of an owner that cannot be looked up for now.
+	unserved schema.GroupVersionKind
+	// invalid says that one never can be, as with a namespaced owner of a cluster-scoped object.
+	invalid bool
 }
 
-func (c *collector) editOwners(ctx context.Context, at place, edit func([]metav1.OwnerReference) []metav1.OwnerReference) error {
-	meta := c.load(at)
-	if meta.UID == "" {
-		return nil
+func (c *collector) classifyOwners(meta *metav1.ObjectMeta) (states ownerStates, _ error) {
+	for _, ref := range meta.OwnerReferences {
+		kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+		r := c.manager.Registry.ResourceOfOwner(kind)
+		switch {
+		case r == nil && c.sawDeleted(ref.UID, meta.Namespace):
+			states.leaving = append(states.leaving, ref.UID)
+			continue
+		case r == nil:
+			states.unserved = kind
+			continue
+		case !r.Stored() || r.Namespaced && meta.Namespace == "":
+			states.invalid = true
+			continue
+		}
+		namespace := ""
+		if r.Namespaced {
+			namespace = meta.Namespace
+		}
+		entry := registry.ClientOf[registry.Object](c.manager.Registry, r).Entry(namespace, ref.Name)
+		if entry != nil && entry.Fault != "" {
+			return states, errors.New("cannot read an owner: " + entry.Fault)
+		}
+		owner := metaOf(entry)
+		if owner.UID != ref.UID {
+			states.leaving = append(states.leaving, ref.UID)
+		} else if collectorFinalizer(owner) == metav1.FinalizerDeleteDependents {
+			states.leaving, states.waiting = append(states.leaving, ref.UID), true
+		}
 	}
-	_, err := c.objects(c.rows[at.collection]).Update(ctx, meta.Namespace, meta.Name, func(obj registry.Object) error {
-		obj.SetOwnerReferences(edit(obj.GetOwnerReferences()))
-		return nil
+	return states, nil
+}
+
+// sawDeleted reports whether an owner that objects in a namespace may have is known to be gone.
+func (c *collector) sawDeleted(uid types.UID, namespace string) (saw bool) {
+	c.manager.Current(func() {
+		where, found := c.graph.deleted[uid]
+		saw = found && (where == "" || where == namespace)
 	})
-	return raced(err)
+	return saw
 }
 
-func without(uids ...types.UID) func([]metav1.OwnerReference) []metav1.OwnerReference {
-	return func(refs []metav1.OwnerReference) []metav1.OwnerReference {
-		return slices.DeleteFunc(refs, func(ref metav1.OwnerReference) bool { return slices.Contains(uids, ref.UID) })
-	}
+func dropOwners(ctx context.Context, objects registry.Client[registry.Object], meta *metav1.ObjectMeta, uids []types.UID) error {
+	return edit(ctx, objects, meta, func(obj registry.Object) {
+		dropped := func(ref metav1.OwnerReference) bool { return slices.Contains(uids, ref.UID) }
+		kept := slices.DeleteFunc(obj.GetOwnerReferences(), dropped)
+		if len(kept) == 0 {
+			kept = nil
+		}
+		obj.SetOwnerReferences(kept)
+	})
 }
 
-func unblock(refs []metav1.OwnerReference) []metav1.OwnerReference {
+func blocks(ref metav1.OwnerReference) bool { return ptr.Deref(ref.BlockOwnerDeletion, false) }
+
+func unblock(obj registry.Object) {
+	refs := obj.GetOwnerReferences()
 	for i := range refs {
-		if refs[i].BlockOwnerDeletion != nil {
+		if blocks(refs[i]) {
 			refs[i].BlockOwnerDeletion = ptr.To(false)
 		}
 	}
-	return refs
+	obj.SetOwnerReferences(refs)
 }

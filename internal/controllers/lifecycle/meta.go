@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
 )
 
 // metaOf decodes an entry's metadata alone. It is empty if there is no entry, or none that can be read.
-func metaOf(entry *store.Entry) *metav1.ObjectMeta {
+func metaOf(entry *registry.Entry) *metav1.ObjectMeta {
 	meta := &metav1.ObjectMeta{}
 	if entry == nil {
 		return meta
@@ -30,15 +30,42 @@ func metaOf(entry *store.Entry) *metav1.ObjectMeta {
 	return meta
 }
 
-func deleting(entry *store.Entry) bool { return entry != nil && codec.HasDeletionTimestamp(entry.Data) }
+func deleting(entry *registry.Entry) bool {
+	return entry != nil && codec.HasDeletionTimestamp(entry.Data)
+}
 
 // dropFinalizer removes a finalizer from the object that meta is of, and from no successor.
 func dropFinalizer[T registry.Object](ctx context.Context, objects registry.Client[T], meta *metav1.ObjectMeta, name string) error {
-	_, err := objects.Update(ctx, meta.Namespace, meta.Name, func(obj T) error {
+	return edit(ctx, objects, meta, func(obj T) {
+		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(other string) bool { return other == name }))
+	})
+}
+
+// edit changes the object that meta is of, and no successor.
+func edit[T registry.Object](ctx context.Context, objects registry.Client[T], meta *metav1.ObjectMeta, change func(T)) error {
+	_, err := objects.Edit(ctx, meta.Namespace, meta.Name, func(obj T) error {
 		if obj.GetUID() == meta.UID {
-			obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(other string) bool { return other == name }))
+			change(obj)
 		}
 		return nil
 	})
-	return raced(err)
+	return err
+}
+
+// controllerUID returns the UID of the owner that controls an object, or "".
+func controllerUID(meta *metav1.ObjectMeta) types.UID {
+	if ref := metav1.GetControllerOfNoCopy(meta); ref != nil {
+		return ref.UID
+	}
+	return ""
+}
+
+// A counter keeps no count that is zero, so its size follows its content.
+type counter[K comparable] map[K]int
+
+func (c counter[K]) add(key K, delta int) {
+	c[key] += delta
+	if c[key] == 0 {
+		delete(c, key)
+	}
 }

@@ -1,136 +1,209 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
+	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// namespaceDeleter empties the namespaces that are being deleted, and then lets go of them.
-func namespaceDeleter(config Config) controller {
-	namespaces := client[*corev1.Namespace](config)
-	return func(ctx context.Context, r *round) error {
-		var errs []error
-		for _, name := range r.namespaces(namespaces) {
-			if entry := namespaces.Entry("", name); deleting(entry) {
-				errs = append(errs, raced(finalizeNamespace(ctx, config, r, metaOf(entry))))
-			}
-		}
-		return errors.Join(errs...)
+const namespaceAccount = "namespace-controller"
+
+// A namespaceDeleter empties the namespaces that are being deleted, and then lets go of them.
+//
+// A namespace is listed only when nothing is known to remain in it: to find its pods, then
+// to find the rest, and last to confirm that it is empty. In between, each object has a key and
+// a back-off of its own, and the namespace's conditions come from counts that their syncs keep up.
+type namespaceDeleter struct {
+	manager                     *workqueue.Manager
+	namespaces                  registry.Client[*corev1.Namespace]
+	pods                        *registry.Resource
+	namespaceQueue, objectQueue *workqueue.Queue
+	// terminating is guarded by the manager's lock.
+	terminating map[string]*contents
+}
+
+func registerNamespaceDeleter(m *workqueue.Manager) {
+	d := &namespaceDeleter{
+		manager: m, namespaces: clientAs[*corev1.Namespace](m, namespaceAccount), pods: registry.For[*corev1.Pod](m.Registry).Resource(),
+	}
+	d.namespaceQueue = m.NewQueue("namespace", d.syncNamespace)
+	d.objectQueue = m.NewQueue("namespace", d.syncObject)
+	m.OnReset(func() { d.terminating = map[string]*contents{} })
+	m.Watch(d.namespaces.Resource(), d.observeNamespace)
+	m.Watch(registry.For[apiextensions.Definition](m.Registry).Resource(), d.observeDefinition)
+	m.WatchAll(d.observeObject)
+}
+
+func (d *namespaceDeleter) observeNamespace(key workqueue.Key, change registry.Change) {
+	if !deleting(change.Entry) {
+		delete(d.terminating, key.Name)
+		return
+	}
+	if d.terminating[key.Name] == nil {
+		d.terminating[key.Name] = newContents()
+	}
+	d.namespaceQueue.Add(workqueue.Key{Namespace: key.Name})
+}
+
+func (d *namespaceDeleter) observeObject(key workqueue.Key, _ registry.Change) {
+	c := d.terminating[key.Namespace]
+	if c == nil {
+		return
+	}
+	if _, known := c.remaining[key]; known || c.pending.Has(key) {
+		d.enqueue(c, key)
 	}
 }
 
-// namespaces returns the names of those that have changed, or in which something has.
-func (r *round) namespaces(namespaces registry.Client[*corev1.Namespace]) []string {
-	names := sets.New[string]()
-	if r.whole {
-		for _, entry := range namespaces.Entries("", nil) {
-			names.Insert(entry.Key)
+// observeDefinition looks again at a definition's remaining objects, which hold up no namespace once they are not served.
+func (d *namespaceDeleter) observeDefinition(definition workqueue.Key, _ registry.Change) {
+	for _, c := range d.terminating {
+		if c.resources[definition.Name] == 0 {
+			continue
 		}
-	}
-	for _, event := range r.events {
-		if namespace, _, within := strings.Cut(event.Key(), "/"); within || event.Collection == namespaces.Resource().Storage.Collection {
-			names.Insert(namespace)
-		}
-	}
-	return sets.List(names)
-}
-
-// leftovers is what a namespace still holds.
-type leftovers struct {
-	resources, finalizers map[string]int
-	errs                  []error
-}
-
-func finalizeNamespace(ctx context.Context, config Config, r *round, namespace *metav1.ObjectMeta) error {
-	// A create that was admitted just before the namespace was marked must not outlive it.
-	config.Registry.AwaitWrites()
-	left := leftovers{resources: map[string]int{}, finalizers: map[string]int{}}
-	// Pods go first, so that none runs on without its policies and secrets.
-	if left.sweep(ctx, config, client[*corev1.Pod](config).Resource(), namespace.Name); len(left.resources) == 0 {
-		for _, collection := range slices.Sorted(maps.Keys(r.rows)) {
-			if row := r.rows[collection]; row.Namespaced {
-				left.sweep(ctx, config, row, namespace.Name)
+		for key, left := range c.remaining {
+			if left.resource == definition.Name {
+				d.enqueue(c, key)
 			}
 		}
 	}
-	edit := func(facet string, change func(*corev1.Namespace)) error {
-		_, err := client[*corev1.Namespace](config).Facet(facet).Update(ctx, "", namespace.Name, func(n *corev1.Namespace) error {
-			if n.UID == namespace.UID {
-				change(n)
-			}
-			return nil
+}
+
+func (d *namespaceDeleter) enqueue(c *contents, key workqueue.Key) {
+	c.pending.Insert(key)
+	d.objectQueue.Add(key)
+}
+
+func (d *namespaceDeleter) syncObject(ctx context.Context, key workqueue.Key) error {
+	var c *contents
+	d.manager.Current(func() { c = d.terminating[key.Namespace] })
+	if c == nil {
+		return nil
+	}
+	left, err := d.deleteObject(ctx, key)
+	d.manager.Current(func() {
+		c.record(key, left)
+		if len(c.pending) == 0 {
+			d.namespaceQueue.Add(workqueue.Key{Namespace: key.Namespace})
+		}
+	})
+	return err
+}
+
+// deleteObject returns nil if the object is gone.
+func (d *namespaceDeleter) deleteObject(ctx context.Context, key workqueue.Key) (left *remnant, err error) {
+	r := d.manager.Registry.ResourceIn(key.Collection)
+	if r == nil {
+		return nil, nil
+	}
+	objects := dynamicClientAs(d.manager, r, namespaceAccount)
+	entry := objects.Entry(key.Namespace, key.Name)
+	// The namespace is read after the object, which the UID pins: one in a new namespace of the same name is safe.
+	if entry != nil && !deleting(entry) && deleting(d.namespaces.Entry("", key.Namespace)) {
+		err = objects.Delete(ctx, key.Namespace, key.Name, metav1.DeleteOptions{
+			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+			Preconditions:     &metav1.Preconditions{UID: &metaOf(entry).UID},
 		})
+		entry = objects.Entry(key.Namespace, key.Name)
+	}
+	if entry == nil {
+		return nil, nil
+	}
+	return &remnant{resource: r.Plural + "." + r.GroupVersion.Group, finalizers: metaOf(entry).Finalizers, err: err}, err
+}
+
+func (d *namespaceDeleter) syncNamespace(ctx context.Context, key workqueue.Key) error {
+	namespace, err := d.namespaces.Get(ctx, "", key.Namespace)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
 		return err
 	}
-	err := edit("status", func(n *corev1.Namespace) { left.report(n, metav1.NewTime(config.Registry.Now())) })
-	if err != nil || len(left.resources) > 0 {
-		return errors.Join(append(left.errs, err)...)
+	var c *contents
+	var left leftovers
+	d.manager.Current(func() {
+		if known := d.terminating[namespace.Name]; known != nil && len(known.pending) == 0 {
+			c, left = known, known.summary()
+		}
+	})
+	if c == nil || namespace.DeletionTimestamp == nil {
+		return nil
 	}
-	return edit("finalize", func(n *corev1.Namespace) {
+	if len(left.resources) > 0 {
+		return d.report(ctx, namespace, left)
+	}
+
+	found, err := d.list(ctx, namespace.Name)
+	if err != nil {
+		return err
+	}
+	if len(found) > 0 {
+		d.manager.Current(func() {
+			for _, object := range found {
+				d.enqueue(c, object)
+			}
+		})
+		return nil
+	}
+	if err := d.report(ctx, namespace, left); err != nil {
+		return err
+	}
+	if !slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes) {
+		return nil
+	}
+	return edit(ctx, d.namespaces.Facet("finalize"), &namespace.ObjectMeta, func(n *corev1.Namespace) {
 		n.Spec.Finalizers = slices.DeleteFunc(n.Spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
 	})
 }
 
-// sweep deletes one resource's objects, and counts those that stay.
-func (l *leftovers) sweep(ctx context.Context, config Config, row *registry.Resource, namespace string) {
-	objects := registry.ClientOf[registry.Object](config.Registry, row).Managing(manager)
-	for _, entry := range objects.Entries(namespace, nil) {
-		if !deleting(entry) {
-			options := metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)}
-			if err := raced(objects.Delete(ctx, namespace, entry.Name(), options)); err != nil {
-				l.errs = append(l.errs, err)
-			}
-		}
-		if entry = objects.Entry(namespace, entry.Name()); entry != nil {
-			l.resources[row.Plural+"."+row.GroupVersion.Group]++
-			for _, finalizer := range metaOf(entry).Finalizers {
-				l.finalizers[finalizer]++
-			}
+// list returns a namespace's pods, or if it has none, all its objects. Pods go first, so that none runs on without its policies and secrets.
+func (d *namespaceDeleter) list(ctx context.Context, namespace string) ([]workqueue.Key, error) {
+	g := d.manager.Registry
+	// A create that was admitted just before the namespace was marked must not outlive it.
+	if err := g.AwaitWrites(ctx, namespace); err != nil {
+		return nil, err
+	}
+	if err := g.Barrier(ctx); err != nil {
+		return nil, err
+	}
+	var keys []workqueue.Key
+	add := func(r *registry.Resource) {
+		for _, entry := range registry.ClientOf[registry.Object](g, r).Entries(namespace, nil) {
+			keys = append(keys, workqueue.KeyOf(r.Storage.Collection, entry))
 		}
 	}
+	if g.ResourceIn(d.pods.Storage.Collection) != nil {
+		add(d.pods)
+	}
+	if len(keys) > 0 {
+		return keys, nil
+	}
+	listed := map[string]bool{}
+	for _, r := range g.Table().Rows() {
+		if r.Namespaced && r.Stored() && !listed[r.Storage.Collection] {
+			listed[r.Storage.Collection] = true
+			add(r)
+		}
+	}
+	return keys, nil
 }
 
-func (l *leftovers) report(n *corev1.Namespace, now metav1.Time) {
-	set := func(kind corev1.NamespaceConditionType, fine, fineMessage, reason, message string, applies bool) {
-		condition := corev1.NamespaceCondition{Type: kind, Status: corev1.ConditionFalse, Reason: fine, Message: fineMessage, LastTransitionTime: now}
-		if applies {
-			condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, reason, message
-		}
-		i := slices.IndexFunc(n.Status.Conditions, func(c corev1.NamespaceCondition) bool { return c.Type == kind })
-		if i < 0 {
-			n.Status.Conditions = append(n.Status.Conditions, condition)
-			return
-		}
-		if old := n.Status.Conditions[i]; old.Status == condition.Status {
-			condition.LastTransitionTime = old.LastTransitionTime
-		}
-		n.Status.Conditions[i] = condition
+func (d *namespaceDeleter) report(ctx context.Context, namespace *corev1.Namespace, left leftovers) error {
+	now := metav1.NewTime(d.manager.Registry.Now())
+	wanted := namespace.DeepCopy()
+	left.report(wanted, now)
+	if check.Equal(wanted.Status, namespace.Status) {
+		return nil
 	}
-	counted := func(counts map[string]int, format string) string {
-		var parts []string
-		for _, name := range slices.Sorted(maps.Keys(counts)) {
-			parts = append(parts, fmt.Sprintf(format, name, counts[name]))
-		}
-		return strings.Join(parts, ", ")
-	}
-	set(corev1.NamespaceDeletionDiscoveryFailure, "ResourcesDiscovered", "All resources successfully discovered", "", "", false)
-	set(corev1.NamespaceDeletionGVParsingFailure, "ParsedGroupVersions", "All legacy kube types successfully parsed", "", "", false)
-	set(corev1.NamespaceDeletionContentFailure, "ContentDeleted", "All content successfully deleted, may be waiting on finalization",
-		"ContentDeletionFailed", fmt.Sprintf("Failed to delete all resource types, %d remaining: %v", len(l.errs), cmp.Or(l.errs...)), len(l.errs) > 0)
-	set(corev1.NamespaceContentRemaining, "ContentRemoved", "All content successfully removed",
-		"SomeResourcesRemain", "Some resources are remaining: "+counted(l.resources, "%s has %d resource instances"), len(l.resources) > 0)
-	set(corev1.NamespaceFinalizersRemaining, "ContentHasNoFinalizers", "All content-preserving finalizers finished",
-		"SomeFinalizersRemain", "Some content in the namespace has finalizers remaining: "+counted(l.finalizers, "%s in %d resource instances"), len(l.finalizers) > 0)
+	return edit(ctx, d.namespaces.Facet("status"), &namespace.ObjectMeta, func(n *corev1.Namespace) { left.report(n, now) })
 }

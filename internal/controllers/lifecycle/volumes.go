@@ -2,76 +2,206 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
+	"iter"
 	"slices"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// volumeProtection lets go of the claims, volumes and attribute classes that are deleted and no longer in use.
-func volumeProtection(config Config) controller {
-	pods, classes := client[*corev1.Pod](config), client[*storagev1.VolumeAttributesClass](config)
-	claims, volumes := client[*corev1.PersistentVolumeClaim](config), client[*corev1.PersistentVolume](config)
-	return func(ctx context.Context, r *round) error {
-		if !r.touches(pods.Resource(), claims.Resource(), volumes.Resource(), classes.Resource()) {
+// A volumeProtector lets go of the claims, volumes and attribute classes that are deleted and no longer in use.
+type volumeProtector struct {
+	manager                             *workqueue.Manager
+	claims                              registry.Client[*corev1.PersistentVolumeClaim]
+	volumes                             registry.Client[*corev1.PersistentVolume]
+	classes                             registry.Client[*storagev1.VolumeAttributesClass]
+	claimQueue, volumeQueue, classQueue *workqueue.Queue
+
+	// mounts and classUsers count the uses of each claim and class. The manager's lock guards them.
+	mounts     counter[mount]
+	classUsers counter[string]
+}
+
+// A mount is a pod's use of a claim. That of an ephemeral volume counts only if the pod controls the claim, so it names the pod.
+type mount struct {
+	namespace, claim string
+	pod              types.UID
+}
+
+func registerVolumeProtection(m *workqueue.Manager) {
+	p := &volumeProtector{
+		manager: m,
+		claims:  clientAs[*corev1.PersistentVolumeClaim](m, "pvc-protection-controller"),
+		volumes: clientAs[*corev1.PersistentVolume](m, "pv-protection-controller"),
+		classes: clientAs[*storagev1.VolumeAttributesClass](m, "volumeattributesclass-protection-controller"),
+	}
+	p.claimQueue = m.NewQueue("volume-protection", p.syncClaim)
+	p.volumeQueue = m.NewQueue("volume-protection", p.syncVolume)
+	p.classQueue = m.NewQueue("volume-protection", p.syncClass)
+	m.OnReset(func() { p.mounts, p.classUsers = counter[mount]{}, counter[string]{} })
+	m.Watch(p.claims.Resource(), queueIfDeleting(p.claimQueue))
+	m.Watch(p.volumes.Resource(), queueIfDeleting(p.volumeQueue))
+	m.Watch(p.classes.Resource(), queueIfDeleting(p.classQueue))
+	m.Watch(registry.For[*corev1.Pod](m.Registry).Resource(), p.observePod)
+	m.Watch(p.claims.Resource(), p.countClassUsers(p.classesOfClaim))
+	m.Watch(p.volumes.Resource(), p.countClassUsers(p.classesOfVolume))
+}
+
+func queueIfDeleting(queue *workqueue.Queue) workqueue.Handler {
+	return func(key workqueue.Key, change registry.Change) {
+		if deleting(change.Entry) {
+			queue.Add(key)
+		}
+	}
+}
+
+func (p *volumeProtector) observePod(_ workqueue.Key, change registry.Change) {
+	// A pod's volumes never change, so most of its writes need no look.
+	if scheduled(change.Prev) == scheduled(change.Entry) && !deleting(change.Entry) {
+		return
+	}
+	for _, m := range mountsOf(change.Entry) {
+		p.mounts.add(m, +1)
+	}
+	for _, m := range mountsOf(change.Prev) {
+		p.mounts.add(m, -1)
+		if p.mounts[m] == 0 && deleting(p.claims.Entry(m.namespace, m.claim)) {
+			p.claimQueue.Add(workqueue.Key{Collection: p.claims.Resource().Storage.Collection, Namespace: m.namespace, Name: m.claim})
+		}
+	}
+}
+
+func scheduled(pod *registry.Entry) bool { return pod != nil && pod.Fields.Get("spec.nodeName") != "" }
+
+// mountsOf returns the claims that a pod holds. One that has no node holds none, since it will get none once a claim is deleted.
+func mountsOf(pod *registry.Entry) (mounts []mount) {
+	if !scheduled(pod) {
+		return nil
+	}
+	// Decoding the whole pod would cost ten times as much, for each pod at each start.
+	const specField, volumesField = 2, 1
+	for spec := range protobufFields(pod.Data, specField) {
+		for encoded := range protobufFields(spec, volumesField) {
+			var volume corev1.Volume
+			if volume.Unmarshal(encoded) != nil {
+				continue
+			}
+			if claim := volume.PersistentVolumeClaim; claim != nil {
+				mounts = append(mounts, mount{namespace: pod.Namespace(), claim: claim.ClaimName})
+			}
+			if volume.Ephemeral == nil {
+				continue
+			}
+			meta := metaOf(pod)
+			shutDown := meta.DeletionTimestamp != nil && ptr.Deref(meta.DeletionGracePeriodSeconds, 1) == 0
+			if !shutDown {
+				mounts = append(mounts, mount{namespace: meta.Namespace, claim: meta.Name + "-" + volume.Name, pod: meta.UID})
+			}
+		}
+	}
+	return mounts
+}
+
+// protobufFields yields the embedded messages of a message that have a field number.
+func protobufFields(message []byte, wanted protowire.Number) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for rest := message; len(rest) > 0; {
+			number, _, size := protowire.ConsumeField(rest)
+			if size < 0 {
+				return
+			}
+			if number == wanted {
+				value, _ := protowire.ConsumeBytes(rest[protowire.SizeTag(number):size])
+				if !yield(value) {
+					return
+				}
+			}
+			rest = rest[size:]
+		}
+	}
+}
+
+func (p *volumeProtector) countClassUsers(classesOf func(*registry.Entry) []string) workqueue.Handler {
+	named := func(entry *registry.Entry) []string {
+		if entry == nil {
 			return nil
 		}
-		return errors.Join(
-			release(ctx, claims, "kubernetes.io/pvc-protection", func(claim *metav1.ObjectMeta) (bool, error) {
-				return exists(ctx, pods, claim.Namespace, func(pod *corev1.Pod) bool { return mounts(pod, claim) })
-			}),
-			release(ctx, volumes, "kubernetes.io/pv-protection", func(meta *metav1.ObjectMeta) (bool, error) {
-				volume, err := volumes.Get(ctx, "", meta.Name)
-				return err != nil || volume.Status.Phase == corev1.VolumeBound, err
-			}),
-			release(ctx, classes, "kubernetes.io/vac-protection", func(class *metav1.ObjectMeta) (bool, error) {
-				byClaim, claimErr := exists(ctx, claims, "", func(c *corev1.PersistentVolumeClaim) bool { return usesClass(c, class.Name) })
-				byVolume, volumeErr := exists(ctx, volumes, "", func(v *corev1.PersistentVolume) bool {
-					return ptr.Deref(v.Spec.VolumeAttributesClassName, "") == class.Name
-				})
-				return byClaim || byVolume, errors.Join(claimErr, volumeErr)
-			}))
+		return slices.DeleteFunc(classesOf(entry), func(class string) bool { return class == "" })
 	}
-}
-
-func release[T registry.Object](ctx context.Context, objects registry.Client[T], finalizer string, inUse func(*metav1.ObjectMeta) (bool, error)) error {
-	var errs []error
-	for _, entry := range objects.Entries("", nil) {
-		if !deleting(entry) {
-			continue
+	return func(_ workqueue.Key, change registry.Change) {
+		for _, class := range named(change.Entry) {
+			p.classUsers.add(class, +1)
 		}
-		if meta := metaOf(entry); slices.Contains(meta.Finalizers, finalizer) {
-			used, err := inUse(meta)
-			if err == nil && !used {
-				err = dropFinalizer(ctx, objects, meta, finalizer)
+		for _, class := range named(change.Prev) {
+			p.classUsers.add(class, -1)
+			if p.classUsers[class] == 0 {
+				p.classQueue.Add(workqueue.Key{Collection: p.classes.Resource().Storage.Collection, Name: class})
 			}
-			errs = append(errs, raced(err))
 		}
 	}
-	return errors.Join(errs...)
 }
 
-func exists[T registry.Object](ctx context.Context, objects registry.Client[T], namespace string, wanted func(T) bool) (bool, error) {
-	all, err := objects.List(ctx, namespace, nil)
-	return slices.ContainsFunc(all, wanted), err
+func (p *volumeProtector) classesOfClaim(entry *registry.Entry) []string {
+	claim, err := p.claims.Decode(context.Background(), entry)
+	if err != nil {
+		return nil
+	}
+	classes := []string{ptr.Deref(claim.Spec.VolumeAttributesClassName, ""), ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, "")}
+	if pending := claim.Status.ModifyVolumeStatus; pending != nil {
+		classes = append(classes, pending.TargetVolumeAttributesClassName)
+	}
+	return classes
 }
 
-// mounts reports whether a pod holds a claim. One that has no node never will, now that the claim is deleted.
-func mounts(pod *corev1.Pod, claim *metav1.ObjectMeta) bool {
-	shutDown := pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0
-	return pod.Spec.NodeName != "" && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name ||
-			v.Ephemeral != nil && !shutDown && pod.Name+"-"+v.Name == claim.Name && metav1.IsControlledBy(claim, pod)
+func (p *volumeProtector) classesOfVolume(entry *registry.Entry) []string {
+	volume, err := p.volumes.Decode(context.Background(), entry)
+	if err != nil {
+		return nil
+	}
+	return []string{ptr.Deref(volume.Spec.VolumeAttributesClassName, "")}
+}
+
+func (p *volumeProtector) syncClaim(ctx context.Context, key workqueue.Key) error {
+	return releaseUnused(ctx, p.manager, p.claims, key, "kubernetes.io/pvc-protection", func(claim *metav1.ObjectMeta) bool {
+		return p.mounts[mount{key.Namespace, key.Name, ""}] > 0 || p.mounts[mount{key.Namespace, key.Name, controllerUID(claim)}] > 0
 	})
 }
 
-func usesClass(claim *corev1.PersistentVolumeClaim, name string) bool {
-	pending := claim.Status.ModifyVolumeStatus
-	return ptr.Deref(claim.Spec.VolumeAttributesClassName, "") == name || ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, "") == name ||
-		pending != nil && pending.TargetVolumeAttributesClassName == name
+func (p *volumeProtector) syncVolume(ctx context.Context, key workqueue.Key) error {
+	return releaseUnused(ctx, p.manager, p.volumes, key, "kubernetes.io/pv-protection", func(*metav1.ObjectMeta) bool {
+		volume, err := p.volumes.Get(ctx, "", key.Name)
+		return err != nil || volume.Status.Phase == corev1.VolumeBound
+	})
+}
+
+func (p *volumeProtector) syncClass(ctx context.Context, key workqueue.Key) error {
+	return releaseUnused(ctx, p.manager, p.classes, key, "kubernetes.io/vac-protection", func(*metav1.ObjectMeta) bool {
+		return p.classUsers[key.Name] > 0
+	})
+}
+
+// releaseUnused drops a finalizer from a deleted object, unless inUse, which runs under the manager's lock, objects.
+func releaseUnused[T registry.Object](ctx context.Context, m *workqueue.Manager, objects registry.Client[T], key workqueue.Key,
+	finalizer string, inUse func(*metav1.ObjectMeta) bool) error {
+	meta := metaOf(objects.Entry(key.Namespace, key.Name))
+	if meta.DeletionTimestamp == nil || !slices.Contains(meta.Finalizers, finalizer) {
+		return nil
+	}
+	// Another server may have stored a user since the deletion.
+	if err := m.Registry.Barrier(ctx); err != nil {
+		return err
+	}
+	var used bool
+	m.Current(func() { used = inUse(meta) })
+	if used {
+		return nil
+	}
+	return dropFinalizer(ctx, objects, meta, finalizer)
 }

@@ -1,4 +1,4 @@
-package controllers
+package system
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/controllers/controllertest"
 	"github.com/keelson/keelson/internal/kinds/flowcontrol"
 	"github.com/keelson/keelson/internal/openapi"
 	"github.com/keelson/keelson/internal/registry"
@@ -71,4 +72,19 @@ func TestFlowBootstrapIsRestored(t *testing.T) {
 			t.Errorf("%s exists: %t, want %t", name, got, want)
 		}
 	}
+}
+
+func TestFlowSchemasFollowTheirLevels(t *testing.T) {
+	const schema, level = "flowschemas own", "prioritylevelconfigurations own"
+	c := controllertest.Start(t, func(c *controllertest.Cluster) { RegisterFlowControl(c.Manager) })
+	c.Create(schema, `"spec":{"priorityLevelConfiguration":{"name":"own"}}`)
+	c.Expect(schema, `"reason":"NotFound"`)
+	c.Create(level, `"spec":{"type":"Limited","limited":{"limitResponse":{"type":"Reject"}}}`)
+	c.Expect(schema, `"reason":"Found"`)
+	c.Delete(level, metav1.DeletePropagationBackground)
+	c.Expect(schema, `"reason":"NotFound"`)
+
+	c.Expect("flowschemas probes", controllertest.Gone)
+	c.Step(flowRestoreInterval)
+	c.Expect("flowschemas probes", `"reason":"Found"`)
 }

@@ -1,5 +1,5 @@
-// Package controllers holds the loops that run inside the server.
-package controllers
+// Package system holds the controllers that kube-apiserver runs inside itself, and the type checker of admission policies.
+package system
 
 import (
 	"context"

@@ -1,11 +1,10 @@
-package controllers
+package system
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strconv"
 	"time"
@@ -15,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/kinds/flowcontrol"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
 )
 
 const (
@@ -32,71 +31,79 @@ type flowController struct {
 	levels   registry.Client[*flowcontrolv1.PriorityLevelConfiguration]
 }
 
-// FlowControl keeps each FlowSchema's Dangling condition true to the facts, and restores
-// the bootstrap configuration, until ctx ends.
-func FlowControl(ctx context.Context, g *registry.Registry, log *slog.Logger) {
+// RegisterFlowControl adds the controller that keeps each FlowSchema's Dangling
+// condition true to the facts, and restores the bootstrap configuration.
+func RegisterFlowControl(m *workqueue.Manager) {
+	g := m.Registry
 	c := flowController{g, registry.For[*flowcontrolv1.FlowSchema](g), registry.For[*flowcontrolv1.PriorityLevelConfiguration](g)}
-	restore := time.NewTicker(flowRestoreInterval)
-	defer restore.Stop()
-	for ctx.Err() == nil {
-		if err := c.round(ctx, restore.C); err != nil && ctx.Err() == nil {
-			log.Error("cannot maintain the flow control objects", "err", err)
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Second):
-			}
+	conditions := m.NewQueue("flow-schema-status", c.markDangling)
+	bootstrap := m.NewQueue("flow-control-bootstrap", func(ctx context.Context, _ workqueue.Key) error { return c.restore(ctx) })
+
+	var byLevel workqueue.Index[string]
+	// restoring, if set, will queue a restore. Only a change to the configuration, or a start, can call for one.
+	var restoring *workqueue.Timer
+	restoreSoon := func() {
+		if restoring != nil {
+			return
 		}
+		restoring = m.After(g.Now().Add(flowRestoreInterval), func() {
+			restoring = nil
+			bootstrap.Add(workqueue.Key{})
+		})
 	}
+	m.OnReset(func() {
+		byLevel, restoring = workqueue.Index[string]{}, nil
+		restoreSoon()
+	})
+	m.Watch(c.schemas.Resource(), func(key workqueue.Key, change registry.Change) {
+		byLevel.Delete(c.levelOf(change.Prev), key)
+		if change.Entry != nil {
+			byLevel.Insert(c.levelOf(change.Entry), key)
+			conditions.Add(key)
+		}
+		restoreSoon()
+	})
+	m.Watch(c.levels.Resource(), func(level workqueue.Key, _ registry.Change) {
+		for key := range byLevel[level.Name] {
+			conditions.Add(key)
+		}
+		restoreSoon()
+	})
 }
 
-// round sets the conditions, and returns once there may be more to do.
-func (c flowController) round(ctx context.Context, restore <-chan time.Time) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	var changes [2]*store.Watcher
-	for i, row := range []*registry.Resource{c.schemas.Resource(), c.levels.Resource()} {
-		s := c.registry.Store()
-		watcher, err := s.Watch(ctx, store.Query{Collection: row.Storage.Collection}, s.Revision())
-		if err != nil {
-			return err
-		}
-		changes[i] = watcher
+// levelOf returns the name of a schema's priority level, or "" if there is no schema that can be read.
+func (c flowController) levelOf(entry *registry.Entry) string {
+	schema, err := c.schemas.Shared(entry)
+	if err != nil || schema == nil {
+		return ""
 	}
-	if err := c.markDangling(ctx); err != nil {
+	return schema.Spec.PriorityLevelConfiguration.Name
+}
+
+func (c flowController) markDangling(ctx context.Context, key workqueue.Key) error {
+	schema, err := c.schemas.Peek("", key.Name)
+	if err != nil || schema == nil {
 		return err
 	}
-	select {
-	case <-ctx.Done():
-	case <-changes[0].Ready():
-	case <-changes[1].Ready():
-	case <-restore:
-		return c.restore(ctx)
+	level := schema.Spec.PriorityLevelConfiguration.Name
+	wanted := flowcontrolv1.FlowSchemaCondition{
+		Type: flowcontrolv1.FlowSchemaConditionDangling, Status: flowcontrolv1.ConditionFalse, Reason: "Found",
+		Message: fmt.Sprintf("This FlowSchema references the PriorityLevelConfiguration object named %q ", level),
 	}
-	return nil
-}
-
-func (c flowController) markDangling(ctx context.Context) error {
-	schemas, err := c.schemas.PeekAll("")
-	for _, schema := range schemas {
-		level := schema.Spec.PriorityLevelConfiguration.Name
-		wanted := flowcontrolv1.FlowSchemaCondition{
-			Type: flowcontrolv1.FlowSchemaConditionDangling, Status: flowcontrolv1.ConditionFalse, Reason: "Found",
-			Message: fmt.Sprintf("This FlowSchema references the PriorityLevelConfiguration object named %q ", level),
-		}
-		if c.levels.Entry("", level) == nil {
-			wanted.Status, wanted.Reason = flowcontrolv1.ConditionTrue, "NotFound"
-			wanted.Message += "but there is no such object"
-		} else {
-			wanted.Message += "and it exists"
-		}
-		if !slices.ContainsFunc(schema.Status.Conditions, func(has flowcontrolv1.FlowSchemaCondition) bool {
-			has.LastTransitionTime = metav1.Time{}
-			return has == wanted
-		}) {
-			err = errors.Join(err, c.setCondition(ctx, schema.Name, wanted))
-		}
+	if c.levels.Entry("", level) == nil {
+		wanted.Status, wanted.Reason = flowcontrolv1.ConditionTrue, "NotFound"
+		wanted.Message += "but there is no such object"
+	} else {
+		wanted.Message += "and it exists"
 	}
-	return err
+	isWanted := func(has flowcontrolv1.FlowSchemaCondition) bool {
+		has.LastTransitionTime = metav1.Time{}
+		return has == wanted
+	}
+	if slices.ContainsFunc(schema.Status.Conditions, isWanted) {
+		return nil
+	}
+	return c.setCondition(ctx, schema.Name, wanted)
 }
 
 func (c flowController) setCondition(ctx context.Context, name string, condition flowcontrolv1.FlowSchemaCondition) error {

@@ -1,0 +1,125 @@
+package registry
+
+import (
+	"context"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// An Entry is one revision of one object, in its stored form.
+type Entry = store.Entry
+
+// A Change is one write. Prev is nil if it was a create, and Entry if it was a delete.
+type Change struct {
+	Collection  string
+	Prev, Entry *Entry
+}
+
+// Latest returns the object as the write left it, or as it last was if it has been deleted.
+func (c Change) Latest() *Entry {
+	if c.Entry != nil {
+		return c.Entry
+	}
+	return c.Prev
+}
+
+// A Feed reads the writes to all resources, in the order of their revisions. It is not safe for concurrent use.
+type Feed struct {
+	store *store.Store
+	// revision is 0 before the first read.
+	revision int64
+}
+
+// NewFeed returns a feed, which does nothing until it is read.
+func (g *Registry) NewFeed() *Feed { return &Feed{store: g.store} }
+
+// Read passes handle the writes since the last read. At first, and if the history no
+// longer has them all, it calls reset and then passes each object as if it had just been created.
+func (f *Feed) Read(reset func(), handle func(Change)) {
+	if f.revision == f.store.Revision() {
+		return
+	}
+	if f.revision != 0 {
+		events, revision, complete := f.store.Since(f.revision)
+		if complete {
+			for _, event := range events {
+				handle(Change{Collection: event.Collection, Prev: event.Prev, Entry: event.Entry})
+			}
+			f.revision = revision
+			return
+		}
+	}
+	reset()
+	entries, revision := f.store.All()
+	for collection, entry := range entries {
+		handle(Change{Collection: collection, Entry: entry})
+	}
+	f.revision = revision
+}
+
+// Revision returns the revision up to which the feed has been read.
+func (f *Feed) Revision() int64 { return f.revision }
+
+// Revision returns the revision of the latest write.
+func (g *Registry) Revision() int64 { return g.store.Revision() }
+
+// Advanced returns a channel that is closed once there is a write after a revision.
+func (g *Registry) Advanced(past int64) <-chan struct{} { return g.store.Advanced(past) }
+
+// Barrier returns once reads see every write that any server on the same store had completed when it was called.
+func (g *Registry) Barrier(ctx context.Context) error { return g.store.Barrier(ctx) }
+
+// ResourceIn returns a served resource whose objects are in a collection, or nil.
+// It prefers a version that needs no conversion.
+func (g *Registry) ResourceIn(collection string) *Resource {
+	if r := resourceIn(collection, g.fixed.Groups...); r != nil {
+		return r
+	}
+	// A custom resource's collection is its group and its plural.
+	name, _, _ := strings.Cut(collection, "/")
+	group := g.Table().Group(name)
+	if group == nil {
+		return nil
+	}
+	return resourceIn(collection, group)
+}
+
+func resourceIn(collection string, groups ...*Group) (found *Resource) {
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			for _, r := range version.Resources {
+				if r.Storage.Collection != collection {
+					continue
+				}
+				if !r.Storage.Encoding.Converts {
+					return r
+				}
+				if found == nil {
+					found = r
+				}
+			}
+		}
+	}
+	return found
+}
+
+// ResourceOfOwner returns the served resource that an owner reference names, or nil.
+// As with client-go's REST mapper, the kind may be in lower case.
+func (g *Registry) ResourceOfOwner(kind schema.GroupVersionKind) *Resource {
+	version := g.Version(kind.GroupVersion())
+	if version == nil {
+		return nil
+	}
+	if r := version.OfKind(kind.Kind); r != nil {
+		return r
+	}
+	for _, r := range version.Resources {
+		if strings.ToLower(r.Kind) == kind.Kind {
+			return r
+		}
+	}
+	return nil
+}
