@@ -23,6 +23,15 @@ func (t *Trail) body(data []byte) *runtime.Unknown {
 	return &runtime.Unknown{Raw: data, ContentType: runtime.ContentTypeJSON}
 }
 
+// bodyAnnotation returns an annotation's JSON without tokens. If it has none, its keys keep their order.
+func (t *Trail) bodyAnnotation(data []byte) string {
+	filtered := t.filter(data)
+	if filtered == nil || bytes.Contains(filtered, []byte(redacted)) {
+		return string(filtered)
+	}
+	return string(data)
+}
+
 // fitsInBatch reports whether a body is within the parser's limit of depth when a list, its items and an event enclose it.
 func fitsInBatch(data []byte) bool {
 	return json.Valid(slices.Concat([]byte("[[["), data, []byte("]]]")))

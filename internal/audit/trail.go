@@ -166,7 +166,7 @@ func (t *Trail) annotations() map[string]string {
 		if annotations == nil {
 			annotations = map[string]string{}
 		}
-		annotations[key] = string(t.filter(value))
+		annotations[key] = t.bodyAnnotation(value)
 	}
 	return annotations
 }

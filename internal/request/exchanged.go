@@ -34,6 +34,13 @@ func (e *Exchanged) NoteRequest(obj runtime.Object) {
 	}
 }
 
+// NoteResponse notes the object in the answer, unless NoteStatus has.
+func (e *Exchanged) NoteResponse(obj runtime.Object) {
+	if e != nil && e.WantsResponse && e.Status == nil {
+		e.Response, _ = json.Marshal(obj) // what cannot be encoded is left out
+	}
+}
+
 // NoteStatus notes an answer that is a Status.
 func (e *Exchanged) NoteStatus(status *metav1.Status) {
 	if e != nil {

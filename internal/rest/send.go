@@ -76,6 +76,7 @@ func (x *exchange) errWrongView(complaint, kind string) error {
 
 // sendObject answers with an object that is not a resource's, and that has its kind set.
 func sendObject(w http.ResponseWriter, r *request.Request, code int, as representation, obj runtime.Object) error {
+	r.Exchanged.NoteResponse(obj)
 	data, err := marshal(as.format, obj)
 	if err != nil {
 		return err

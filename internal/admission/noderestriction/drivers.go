@@ -1,6 +1,10 @@
 package noderestriction
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // The CSI drivers that have taken over from in-tree volume plugins, and so mount their volumes.
 const (
@@ -57,4 +61,12 @@ func persistentDriver(v corev1.PersistentVolumeSource) string {
 		return vsphereDriver
 	}
 	return ""
+}
+
+// requireManaged refuses the kinds of Azure disk that no CSI driver mounts. disk may be nil.
+func requireManaged(disk *corev1.AzureDiskVolumeSource) error {
+	if disk == nil || disk.Kind == nil || *disk.Kind == corev1.AzureManagedDisk {
+		return nil
+	}
+	return fmt.Errorf("kind(%v) is not supported in csi migration", *disk.Kind)
 }

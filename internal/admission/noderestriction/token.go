@@ -84,6 +84,9 @@ func (w write) driverOf(pod *corev1.Pod, volume corev1.Volume) (*storagev1.CSIDr
 	case volume.Ephemeral != nil:
 		claimName = pod.Name + "-" + volume.Name
 	default:
+		if err := requireManaged(volume.AzureDisk); err != nil {
+			return nil, err
+		}
 		return w.driverNamed(inlineDriver(volume.VolumeSource))
 	}
 	claim, err := find[*corev1.PersistentVolumeClaim](w, w.Namespace, claimName)
@@ -92,6 +95,9 @@ func (w write) driverOf(pod *corev1.Pod, volume corev1.Volume) (*storagev1.CSIDr
 	}
 	bound, err := find[*corev1.PersistentVolume](w, "", claim.Spec.VolumeName)
 	if err != nil {
+		return nil, err
+	}
+	if err := requireManaged(bound.Spec.AzureDisk); err != nil {
 		return nil, err
 	}
 	return w.driverNamed(persistentDriver(bound.Spec.PersistentVolumeSource))

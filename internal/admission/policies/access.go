@@ -57,6 +57,10 @@ func requireRefAccess(a *registry.Attributes, judge authorizer.UnconditionalAuth
 	if mayRead(a, judge, kind, question) {
 		return nil
 	}
+	if p == nil {
+		return refuseParams(a, "paramRef", fmt.Sprintf("unable to get policy %s to determine minimum required permissions "+
+			"and user %v does not have %q permission for all groups, versions and resources", spec.PolicyName, a.User, question.Verb))
+	}
 	return refuseParams(a, "paramRef", fmt.Sprintf("user %v does not have %q permission on the object referenced by paramRef", a.User, question.Verb))
 }
 
