@@ -245,9 +245,13 @@ func TestOpenAPIIsMerged(t *testing.T) {
 		mux.Handle("/openapi/v2", serveText(`{"swagger":7}`))
 		mux.Handle("/openapi/v3", serveText(`{"paths":{"apis/gadgets.test/v1":{"serverRelativeURL":"/elsewhere?hash=AB"}}}`))
 		mux.Handle("/openapi/v3"+gadgetsVersion, serveText("the backend's own"))
+		mux.HandleFunc("/openapi/v3"+gadgetsVersion+"/", func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was passed on", r.URL) })
 	})
 	awaitAnswer(t, e.Server, "/openapi/v3", `"/openapi/v3/apis/gadgets.test/v1?hash=AB"`)
 	expectAnswer(t, e.Server, http.MethodGet, "/openapi/v3"+gadgetsVersion+"?hash=AB", nil, http.StatusOK, "the backend's own")
+	for _, below := range []string{"/", "/gadgets", "/../../../../.." + gadgets} {
+		expectAnswer(t, e.Server, http.MethodGet, "/openapi/v3"+gadgetsVersion+below, nil, http.StatusNotFound, "")
+	}
 	expectAnswer(t, e.Server, http.MethodGet, "/openapi/v2", nil, http.StatusOK, "core.v1.Pod")
 	expectAnswer(t, e.Server, http.MethodDelete, gadgetsService, nil, http.StatusOK, "")
 	expectAnswer(t, e.Server, http.MethodGet, "/openapi/v3"+gadgetsVersion, nil, http.StatusNotFound, "")
