@@ -160,7 +160,7 @@ func (e *Env) launch(start func(context.Context, server.Config) (*server.Server,
 	return err
 }
 
-// Settle returns once the lifecycle controllers have nothing left to do, and all that is due to
+// Settle returns once the server's controllers have nothing left to do, and all that is due to
 // expire has. It does not wait for the test's own controllers, nor for finalizers that are theirs.
 func (e *Env) Settle(t testing.TB) {
 	t.Helper()

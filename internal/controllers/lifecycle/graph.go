@@ -27,18 +27,20 @@ type ownerGraph struct {
 
 // A node is what the collector needs to know of an object.
 type node struct {
-	uid    types.UID
-	owners []edge
-	// finalizer is the collector's finalizer, if the object is being deleted and has one.
+	// owners are interned, since siblings have the same.
+	owners []unique.Handle[edge]
+	// finalizer is the collector's, and uid the object's, if it is being deleted and has that finalizer.
 	finalizer string
+	uid       types.UID
 }
+
+func (n node) empty() bool { return len(n.owners) == 0 && n.finalizer == "" }
 
 // An edge is an owner reference.
 type edge struct {
-	uid    types.UID
-	blocks bool
-	// target is the owner's version, kind and name, which all its dependents share.
-	target unique.Handle[[3]string]
+	apiVersion, kind, name string
+	uid                    types.UID
+	blocks                 bool
 }
 
 func newOwnerGraph() ownerGraph {
@@ -54,12 +56,12 @@ func nodeOf(entry *registry.Entry) node {
 		return node{}
 	}
 	meta := metaOf(entry)
-	n := node{uid: meta.UID, finalizer: collectorFinalizer(meta)}
-	for _, ref := range meta.OwnerReferences {
-		n.owners = append(n.owners, edge{ref.UID, blocks(ref), unique.Make([3]string{ref.APIVersion, ref.Kind, ref.Name})})
+	n := node{finalizer: collectorFinalizer(meta)}
+	if n.finalizer != "" {
+		n.uid = meta.UID
 	}
-	if n.finalizer == "" && len(n.owners) == 0 {
-		return node{}
+	for _, ref := range meta.OwnerReferences {
+		n.owners = append(n.owners, unique.Make(edge{ref.APIVersion, ref.Kind, ref.Name, ref.UID, blocks(ref)}))
 	}
 	return n
 }
@@ -84,15 +86,17 @@ func (g *ownerGraph) set(key workqueue.Key, n node, due func(workqueue.Key)) {
 		return
 	}
 	g.unlink(key, old)
-	if n.uid != "" {
+	if !n.empty() {
 		g.link(key, n)
 		due(key)
 	}
-	for _, owner := range old.owners {
+	for _, handle := range old.owners {
+		owner := handle.Value()
 		if g.dependents[owner.uid] == nil {
 			delete(g.deleted, owner.uid)
 		}
-		if at, found := g.finalizing[owner.uid]; found && g.released(owner.uid) {
+		at, found := g.finalizing[owner.uid]
+		if found && g.released(owner.uid) {
 			due(at)
 		}
 	}
@@ -105,7 +109,8 @@ func (g *ownerGraph) set(key workqueue.Key, n node, due func(workqueue.Key)) {
 
 func (g *ownerGraph) link(key workqueue.Key, n node) {
 	g.nodes[key] = n
-	for _, owner := range n.owners {
+	for _, handle := range n.owners {
+		owner := handle.Value()
 		g.dependents.Insert(owner.uid, key)
 		if owner.blocks {
 			g.blockers.add(owner.uid, +1)
@@ -118,7 +123,8 @@ func (g *ownerGraph) link(key workqueue.Key, n node) {
 
 func (g *ownerGraph) unlink(key workqueue.Key, n node) {
 	delete(g.nodes, key)
-	for _, owner := range n.owners {
+	for _, handle := range n.owners {
+		owner := handle.Value()
 		g.dependents.Delete(owner.uid, key)
 		if owner.blocks {
 			g.blockers.add(owner.uid, -1)
