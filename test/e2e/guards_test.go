@@ -76,14 +76,15 @@ func TestAChangeIsValidatedAsAnUpdate(t *testing.T) {
 	}
 }
 
-func TestAWebhookCannotMoveATokenRequest(t *testing.T) {
+func TestAWebhookCannotMoveARequestToAnotherNamespace(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t)
 	hook := admissionHook(t, "mover", func() admissionv1.AdmissionResponse {
-		patch := []byte(`[{"op":"add","path":"/metadata/namespace","value":"kube-system"}]`)
+		patch := []byte(`[{"op":"add","path":"/metadata/namespace","value":"kube-system"},
+			{"op":"add","path":"/spec/resourceAttributes","value":{"namespace":"kube-system"}}]`)
 		return admissionv1.AdmissionResponse{Allowed: true, Patch: patch, PatchType: new(admissionv1.PatchTypeJSONPatch)}
 	})
-	hook.Rules[0].Resources = []string{"serviceaccounts/token"}
+	hook.Rules[0].APIGroups, hook.Rules[0].Resources = []string{"*"}, []string{"serviceaccounts/token", "localsubjectaccessreviews"}
 	configuration := &v1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "m"}, Webhooks: []v1.MutatingWebhook{hook}}
 	client := kubernetes.NewForConfigOrDie(s.Config("admin"))
 	_, err := client.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(t.Context(), configuration, metav1.CreateOptions{})
@@ -91,6 +92,8 @@ func TestAWebhookCannotMoveATokenRequest(t *testing.T) {
 	const accounts = "/api/v1/namespaces/default/serviceaccounts"
 	create(t, s, accounts, `{"metadata":{"name":"a"}}`)
 	expectAnswer(t, s, http.MethodPost, accounts+"/a/token", []byte("{}"), http.StatusUnprocessableEntity, "metadata.namespace")
+	expectAnswer(t, s, http.MethodPost, "/apis/authorization.k8s.io/v1/namespaces/default/localsubjectaccessreviews",
+		[]byte(`{"spec":{"user":"bob"}}`), http.StatusBadRequest, "must match namespace: default")
 }
 
 func TestATokenHasOnlyItsCompactForm(t *testing.T) {

@@ -25,7 +25,7 @@ type (
 func Resources(chain func() *authz.Chain) []*registry.Resource {
 	return []*registry.Resource{
 		registry.Action[localReview]{
-			Prepare: func(_ *registry.Request, r localReview) error { return refusal(validateLocalReview, r) },
+			Prepare: prepareLocalReview,
 			Do: func(req *registry.Request, r localReview) (runtime.Object, error) {
 				r.Status = decide(req, chain(), subject(r.Spec), r.Spec.ResourceAttributes, nil)
 				return r, nil
@@ -64,6 +64,16 @@ func Resources(chain func() *authz.Chain) []*registry.Resource {
 			},
 		}.Resource(names("SubjectAccessReview", "subjectaccessreviews", check.ClusterScoped)),
 	}
+}
+
+func prepareLocalReview(req *registry.Request, r localReview) error {
+	if err := refusal(validateLocalReview, r); err != nil {
+		return err
+	}
+	if r.Namespace != req.Namespace { // a mutating webhook has moved it
+		return apierrors.NewBadRequest("spec.resourceAttributes.namespace must match namespace: " + req.Namespace)
+	}
+	return nil
 }
 
 func names(kind, plural string, scope check.Scope) registry.Names {
