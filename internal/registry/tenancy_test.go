@@ -1,0 +1,75 @@
+package registry
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/keelson/keelson/internal/store"
+)
+
+// playTenancy makes the writes of a story, and returns the revision at its "read".
+// +n, ~n and -n create, update and delete the namespace, and +s and -s a Secret in it.
+// "other" writes elsewhere, and "trim" forgets the history so far.
+func playTenancy(t *testing.T, s *store.Store, story string) (from int64) {
+	for step := range strings.FieldsSeq(story) {
+		write := store.Write{Collection: "secrets", Key: "shop/db", Data: []byte(`{"metadata":{"name":"a"}}`)}
+		switch {
+		case step == "read":
+			from = s.Revision()
+			continue
+		case step == "trim":
+			s.Compact(s.Revision())
+			continue
+		case step == "other":
+			write.Key = "other/db"
+		case step[1] == 'n':
+			write.Collection, write.Key = namespacesCollection, "shop"
+		}
+		if current := s.Get(write.Collection, write.Key); current != nil {
+			write.Expect = current.Revision
+		}
+		if step[0] == '-' {
+			write.Data = nil
+		}
+		if _, err := s.Commit(write); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return from
+}
+
+func TestHiddenPast(t *testing.T) {
+	for name, c := range map[string]struct {
+		story  string
+		hidden bool
+	}{
+		"a first namespace hides nothing":                {"other read other +n +s", false},
+		"an update begins no new tenancy":                {"+n +s read ~n", false},
+		"a former namespace is hidden":                   {"+n +s read -s -n +n", true},
+		"so it is before the next is made":               {"+n +s read -s -n", true},
+		"so it is after the next is updated":             {"+n +s read -s -n +n ~n", true},
+		"the present one is not":                         {"+n +s -s -n +n read +s ~n", false},
+		"only the last of three is shown":                {"+n -n +n +s read -s -n +n", true},
+		"what outlived its namespace is hidden":          {"+n +s -n read -s +n", true},
+		"even when the deletion is no longer retained":   {"+n +s -n trim read -s +n", true},
+		"a trimmed history with nothing left hides none": {"+n +s -s -n trim read other +n", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			memory, err := store.Open(store.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { _ = memory.Close() })
+			from, g := playTenancy(t, memory, c.story), New(Config{Store: memory})
+			for _, clusterWide := range []bool{false, true} {
+				req := &Request{
+					Resource: &Resource{Storage: Storage{Collection: "secrets"}}, Namespace: "shop",
+					MayReadClusterWide: func() bool { return clusterWide },
+				}
+				if _, hidden := g.HiddenPast(req, from); hidden != (c.hidden && !clusterWide) {
+					t.Errorf("with cluster-wide rights %v, hidden is %v", clusterWide, hidden)
+				}
+			}
+		})
+	}
+}
