@@ -25,7 +25,6 @@ func gatedFields() []gatedField {
 		gated[corev1.ContainerStatus]("AllocatedResourcesStatus", "ResourceHealthStatus"),
 		gated[corev1.EnvVarSource]("FileKeyRef", "EnvFiles"),
 		gated[corev1.EphemeralContainerCommon]("RestartPolicyRules", "ContainerRestartRules"),
-		gated[corev1.Lifecycle]("StopSignal", "ContainerStopSignals"),
 		gated[corev1.PodSpec]("HostnameOverride", "HostnameOverride"),
 		gated[corev1.PodStatus]("ExtendedResourceClaimStatus", "DRAExtendedResource"),
 		gated[corev1.VolumeProjection]("ClusterTrustBundle", "ClusterTrustBundleProjection"),
@@ -53,5 +52,14 @@ func gatedFields() []gatedField {
 
 		gated[storagev1.CSIDriverSpec]("NodeAllocatableUpdatePeriodSeconds", "MutableCSINodeAllocatableCount"),
 		gated[storagev1.VolumeError]("ErrorCode", "MutableCSINodeAllocatableCount"),
+	}
+}
+
+// tellingFields lists the fields that DropGated leaves alone, but that show that an object uses their gate.
+func tellingFields() []gatedField {
+	return []gatedField{
+		gated[resourcev1.AllocatedDeviceStatus]("ShareID", "DRAConsumableCapacity"),
+		gated[resourcev1.DeviceConstraint]("DistinctAttribute", "DRAConsumableCapacity"),
+		gated[resourcev1.DeviceRequestAllocationResult]("ShareID", "DRAConsumableCapacity"),
 	}
 }

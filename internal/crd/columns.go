@@ -47,11 +47,14 @@ func columns(declared []apiextensionsv1.CustomResourceColumnDefinition) []regist
 // cell returns the first value at a path, or nil if there is none of the column's type.
 func cell(path *jsonpath.JSONPath, declared string, obj object, now time.Time) any {
 	found, err := path.FindResults(obj.Object)
-	if err != nil || len(found) == 0 || len(found[0]) == 0 || found[0][0].Interface() == nil {
+	if err != nil || len(found) == 0 || len(found[0]) == 0 {
 		return nil
 	}
 	value := found[0][0].Interface()
 	if declared == "string" {
+		if value == nil {
+			return "<no value>"
+		}
 		var text strings.Builder
 		if path.PrintResults(&text, []reflect.Value{reflect.ValueOf(value)}) != nil {
 			return nil

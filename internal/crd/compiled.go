@@ -114,17 +114,15 @@ func newValidators(schema *internal.JSONSchemaProps, s *structural.Structural) (
 	stripUnknownFormat := validation.StripUnsupportedFormatsPostProcessorForVersion(apiextensions.Compatibility())
 	converted := &spec.Schema{}
 	err := validation.ConvertJSONSchemaPropsWithPostProcess(schema, converted, func(node *spec.Schema) error {
-		if node.Type.Contains("integer") || node.Type.Contains("number") {
-			node.Format = "" // our API level does not enforce these
-		}
+		adaptNumbers(node)
 		return stripUnknownFormat(node)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the definition's schema cannot be compiled: %w", err)
 	}
-	v := &validators{sieve: newSieve(converted), whole: validation.NewSchemaValidatorFromOpenAPI(converted)}
+	v := &validators{sieve: newSieve(converted), whole: newSchemaValidator(converted)}
 	if status, found := converted.Properties["status"]; found {
-		v.status = validation.NewSchemaValidatorFromOpenAPI(&status)
+		v.status = newSchemaValidator(&status)
 	}
 	v.screen = newScreen(s, true)
 	v.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s, true, celconfig.PerCallLimit) })

@@ -3,6 +3,7 @@ package crd
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -14,30 +15,41 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// encoding returns how a version's objects are stored: converted to the
-// storage version, then pruned and defaulted by its schema, as a read would leave them.
+// encoding returns how a version's objects are stored: in the storage version. A read prunes and defaults them by its schema.
 func (r *resource) encoding(version int) registry.Encoding {
 	storage, served := r.groupVersion(r.storage), r.groupVersion(version)
 	return registry.Encoding{
-		Encode: r.encode, Decode: r.decoder(served), Converts: served != storage,
+		Encode: func(ctx context.Context, obj registry.Object) ([]byte, error) {
+			data, _, err := r.encode(ctx, obj)
+			return data, err
+		},
+		Decode: r.decoder(served), Converts: served != storage,
 		Shape:   storage.Version + " " + r.outline.Status.AcceptedNames.Kind + " " + r.outline.Digests[r.storage],
 		Edition: fmt.Sprint(r.outline.UID, r.outline.Generation),
 	}
 }
 
-func (r *resource) encode(ctx context.Context, obj registry.Object) ([]byte, error) {
-	if given, schema := obj.(object), r.schemas[r.storage]; given.GetGeneration() != 0 &&
-		given.GetAPIVersion() == r.groupVersion(r.storage).String() && schema.settled(given, coercion{}) && schema.mould().complete(given.Object) {
-		return apilevel.MarshalJSON(given)
+// encode is a registry.Dynamic's Encode.
+func (r *resource) encode(ctx context.Context, obj registry.Object) (data []byte, changesOnRead bool, err error) {
+	stored, schema := obj.(object), r.schemas[r.storage]
+	if storage := r.groupVersion(r.storage); stored.GetAPIVersion() != storage.String() {
+		converted := []object{stored.DeepCopy()}
+		if err := r.convert(ctx, converted, storage); err != nil {
+			return nil, false, err
+		}
+		stored = converted[0]
 	}
-	stored := []object{obj.(object).DeepCopy()}
-	if err := r.convert(ctx, stored, r.groupVersion(r.storage)); err != nil {
-		return nil, err
+	if data, err = apilevel.MarshalJSON(stored); err != nil {
+		return nil, false, err
 	}
-	if err := r.conform(stored[0]); err != nil {
-		return nil, err
+	if stored.GetGeneration() != 0 && schema.settled(stored, coercion{}) && schema.mould().complete(stored.Object) {
+		return data, false, nil
 	}
-	return apilevel.MarshalJSON(stored[0])
+	read := stored.DeepCopy()
+	if err := r.conform(read); err != nil {
+		return nil, false, err
+	}
+	return data, !reflect.DeepEqual(read.Object, stored.Object), nil
 }
 
 func (r *resource) decoder(served schema.GroupVersion) func(context.Context, [][]byte) ([]registry.Object, error) {

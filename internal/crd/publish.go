@@ -30,12 +30,22 @@ func publishV3(s *structural.Structural) string {
 	return publish(s.Unfold().ToKubeOpenAPI(), metadata, false)
 }
 
-// publishV2 leaves out the fields of an object that may have others, which kubectl would refuse.
+// publishV2 changes s. It leaves out defaults, and the fields of an object that may have others, which kubectl would refuse.
 func publishV2(s *structural.Structural) string {
 	if s == nil || s.XPreserveUnknownFields {
 		return anyObject
 	}
+	dropDefaults(s)
 	return publish(openapiv2.ToStructuralOpenAPIV2(s).ToKubeOpenAPI(), *spec.RefSchema("#/definitions/" + objectMeta), true)
+}
+
+func dropDefaults(s *structural.Structural) {
+	visitor := structural.Visitor{Structural: func(node *structural.Structural) (changed bool) {
+		changed = node.Default.Object != nil
+		node.Default.Object = nil
+		return changed
+	}}
+	visitor.Visit(s)
 }
 
 func publish(root *spec.Schema, metadata spec.Schema, v2 bool) string {

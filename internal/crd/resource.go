@@ -95,7 +95,7 @@ func (r *resource) kind(i int) registry.Kind[object] {
 			Prune: func(obj object) ([]string, error) {
 				return r.schemaOf(obj).coerce(obj, coercion{keepUnknown: spec.PreserveUnknownFields, fromClient: true})
 			},
-			Convert: r.convertOne, Advertised: r.advertised(),
+			Convert: r.convertOne, Encode: r.encode, ReplicasPaths: r.replicasPaths(), Advertised: r.advertised(),
 		},
 		Default:      schema.fillDefaults,
 		Begin:        r.begin,
@@ -107,7 +107,9 @@ func (r *resource) kind(i int) registry.Kind[object] {
 		Columns:      columns(v.AdditionalPrinterColumns),
 	}
 	for _, field := range v.SelectableFields {
-		kind.Fields = append(kind.Fields, registry.Field[object]{Name: strings.TrimPrefix(field.JSONPath, ".")})
+		name := strings.TrimPrefix(field.JSONPath, ".")
+		kind.Fields = append(kind.Fields, registry.Field[object]{Name: name})
+		kind.Schema.SelectableFields = append(kind.Schema.SelectableFields, name)
 	}
 	if v.Subresources != nil && v.Subresources.Scale != nil {
 		rules.scale = &scale{v.Subresources.Scale}
@@ -122,6 +124,17 @@ func (r *resource) kind(i int) registry.Kind[object] {
 		}}
 	}
 	return kind
+}
+
+func (r *resource) replicasPaths() map[schema.GroupVersion][]string {
+	paths := map[schema.GroupVersion][]string{}
+	for i, v := range r.outline.Spec.Versions {
+		paths[r.groupVersion(i)] = nil
+		if v.Subresources != nil && v.Subresources.Scale != nil {
+			paths[r.groupVersion(i)] = keys(v.Subresources.Scale.SpecReplicasPath)
+		}
+	}
+	return paths
 }
 
 func (r *resource) advertised() []registry.Verb {

@@ -1,7 +1,6 @@
 package crd
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -75,7 +74,7 @@ func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) 
 		broken, _ := v.rules().Validate(ctx, nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
 		for _, err := range broken {
 			if err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeDuplicate {
-				err.BadValue = ruledType(s, strings.TrimPrefix(err.Field, "<nil>"), err.Detail, s.Type)
+				err.BadValue = apiextensions.RuledType(s, strings.TrimPrefix(err.Field, "<nil>"), err.Detail)
 			}
 		}
 		f.Add(broken...)
@@ -121,37 +120,9 @@ var brokenRule = regexp.MustCompile(`(?s)^(.*?): (Invalid value|Duplicate value)
 func (r ratcheted) AddWarning(_, text string) {
 	if parts := brokenRule.FindStringSubmatch(text); parts != nil {
 		path, detail := parts[1], parts[3]
-		text = fmt.Sprintf("%s: %s: %q%s", path, parts[2], ruledType(r.schema, strings.TrimPrefix(path, "<nil>"), detail, r.schema.Type), detail)
+		text = fmt.Sprintf("%s: %s: %q%s", path, parts[2], apiextensions.RuledType(r.schema, strings.TrimPrefix(path, "<nil>"), detail), detail)
 	}
 	r.notes.Warn(text)
-}
-
-// ruledType returns the type of the last schema with rules along a field's path, or of one whose rule points there with that detail.
-// Our API level shows that as a broken rule's value, where the library shows the value itself.
-func ruledType(s *structural.Structural, path, detail, last string) string {
-	if len(s.XValidations) > 0 {
-		last = s.Type
-	}
-	for _, rule := range s.XValidations {
-		if rule.FieldPath != "" && strings.HasSuffix(detail, strings.TrimSpace(cmp.Or(rule.Message, rule.Rule))) {
-			return last
-		}
-	}
-	path = strings.TrimPrefix(path, ".")
-	if _, rest, indexed := strings.Cut(path, "]"); indexed && path[0] == '[' {
-		if s.Items != nil {
-			return ruledType(s.Items, rest, detail, last)
-		}
-		if s.AdditionalProperties != nil && s.AdditionalProperties.Structural != nil {
-			return ruledType(s.AdditionalProperties.Structural, rest, detail, last)
-		}
-	}
-	for name, property := range s.Properties {
-		if rest, found := strings.CutPrefix(path, name); found && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-			return ruledType(&property, rest, detail, last)
-		}
-	}
-	return last
 }
 
 // breaksAssumptions reports whether an error voids what rules were compiled and costed for.

@@ -76,9 +76,7 @@ func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) (
 	if err != nil {
 		return nil, store.Header{}, err
 	}
-	row.Default(obj)
-	data, err := row.Storage.Encoding.Encode(ctx, obj)
-	header := row.Header(obj)
+	data, header, err := row.Encode(ctx, obj)
 	if found != versions[0].Storage.Version {
 		header.Form = olderVersion
 	}

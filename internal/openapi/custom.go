@@ -72,7 +72,7 @@ func (r rowOutline) typeOf(gvk schema.GroupVersionKind) string {
 	text := `{"type":"object","x-kubernetes-preserve-unknown-fields":true}`
 	switch {
 	case gvk.Kind == main.ListKind:
-		r.define(name, withKind(r.listSchema(), gvk))
+		r.define(name, withKind(r.withSelectableFields(r.listSchema()), gvk))
 		return name
 	case main.Schema == nil || gvk != main.Body:
 	case r.swagger && main.Schema.V2 != nil:
@@ -81,8 +81,25 @@ func (r rowOutline) typeOf(gvk schema.GroupVersionKind) string {
 	default:
 		text = main.Schema.V3()
 	}
-	r.define(name, withKind(text, gvk))
+	r.define(name, withKind(r.withSelectableFields(text), gvk))
 	return name
+}
+
+// withSelectableFields adds the row's selectable fields to a schema, which is a JSON object that has members.
+func (r rowOutline) withSelectableFields(text string) string {
+	type selectable struct {
+		FieldPath string `json:"fieldPath"`
+	}
+	own := r.row.Main().Schema
+	if own == nil || len(own.SelectableFields) == 0 {
+		return text
+	}
+	var fields []selectable
+	for _, path := range own.SelectableFields {
+		fields = append(fields, selectable{path})
+	}
+	list, _ := json.Marshal(fields) // strings always encode
+	return text[:len(text)-1] + `,"x-kubernetes-selectable-fields":` + string(list) + `}`
 }
 
 func (r rowOutline) listSchema() string {

@@ -118,6 +118,7 @@ func (r rowOutline) base(method, action, verb, infix, suffix string) operation {
 	if r.row.Dynamic != nil {
 		op.produces = op.produces[:2]
 		op.consumes = op.produces
+		op.kind = r.row.Main().Body // even for scale
 	}
 	return op
 }

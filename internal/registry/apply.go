@@ -50,7 +50,7 @@ func (g *Registry) apply(req *Request, old Object, patch []byte, force bool) (Ob
 
 func decodeIntent(patch []byte) (intent *unstructured.Unstructured, duplicates, err error) {
 	// Most clients send JSON, which needs no YAML parser.
-	if content, objections, err := codec.DecodeGeneric(patch); err == nil && len(objections) == 0 && content != nil {
+	if content, ok := codec.DecodeJSONAsYAML(patch); ok {
 		return &unstructured.Unstructured{Object: content}, nil, nil
 	}
 	converted, duplicates, err := codec.YAMLToJSON(patch)

@@ -225,7 +225,7 @@ func (c Client[T]) Overwrite(ctx context.Context, namespace, name string, change
 		if err != nil {
 			return orNil[T](nil), err
 		}
-		if entry, err := g.put(req, obj, nil, current); !errors.Is(err, store.ErrConflict) {
+		if entry, err := g.put(req, obj, encoded{}, current); !errors.Is(err, store.ErrConflict) {
 			return c.result(ctx, Result{Entry: entry}, err)
 		}
 	}

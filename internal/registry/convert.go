@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -51,7 +52,7 @@ func (s rowScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersi
 		}
 		obj = row.New()
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(generic.Object, obj); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("unable to convert unstructured object to %v: %w", generic.GroupVersionKind(), err)
 		}
 	}
 	// The library passes no context. A conversion webhook has a timeout of its own.

@@ -95,7 +95,7 @@ func (g *Registry) insert(req *Request, obj Object) (entry *store.Entry, err err
 	if version, err := parseVersion(obj.GetResourceVersion()); err == nil && version != 0 && req.Verb == Create && !req.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
-	return g.put(req, obj, nil, nil)
+	return g.put(req, obj, encoded{}, nil)
 }
 
 func invalid(obj Object, errs field.ErrorList) error {

@@ -84,6 +84,10 @@ func DefineVersion[T, Stored Object](first *Resource, kind Kind[T], toStored fun
 
 func (r *Resource) adopt(sub *Resource) {
 	sub.Names, sub.Parent, sub.Storage, sub.Schema, sub.Dynamic = r.Names, r, r.Storage, r.Schema, r.Dynamic
+	if r.rules.Decorate != nil {
+		// The subresource shows other objects than its parent, so they share no cached encodings.
+		sub.Storage.Encoding.Edition += "/" + sub.Subresource
+	}
 	r.Subresources = append(r.Subresources, sub)
 }
 
@@ -97,6 +101,7 @@ func facetRow[T Object](parent *Resource, facet Facet[T]) *Resource {
 	rules.Untracked = facet.Untracked
 	rules.Condense = eraseCopy(facet.Condense)
 	rules.CreateOnUpdate = false
+	rules.Decorate = nil
 	verbs := facet.Only
 	if verbs == nil {
 		verbs = []Verb{Get, Patch, Update}

@@ -89,7 +89,7 @@ func (g *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Resul
 		markDeleted(obj, now)
 	}
 	if terminating || graceful || held || len(old.GetFinalizers()) > 0 {
-		if current, err = g.put(req, obj, nil, current); err != nil {
+		if current, err = g.put(req, obj, encoded{}, current); err != nil {
 			return Result{}, err
 		}
 		if terminating || held || graceful && *obj.GetDeletionGracePeriodSeconds() > 0 {

@@ -23,6 +23,8 @@ type Schema struct {
 	// V3 and V2 return the kind's OpenAPI schema as JSON, with references in that version's form.
 	// Without V2, it is derived from V3.
 	V3, V2 func() string
+	// SelectableFields are the paths, besides name and namespace, that OpenAPI lists for field selectors.
+	SelectableFields []string
 	// Types gives field tracking the schemas of all of the kind's versions.
 	Types func() (managedfields.TypeConverter, error)
 }
@@ -37,6 +39,10 @@ type Dynamic struct {
 	Versions []schema.GroupVersion
 	// Resources has the resource of each of Versions, served or not.
 	Resources []*Resource
+	// Encode, if set, returns the bytes to store for an object, and whether a read would prune or default them.
+	Encode func(ctx context.Context, obj Object) (data []byte, changesOnRead bool, err error)
+	// ReplicasPaths has, for each of Versions, the field that its scale subresource sets, or nil.
+	ReplicasPaths map[schema.GroupVersion][]string
 	// Advertised are the verbs that discovery lists.
 	Advertised []Verb
 }

@@ -18,6 +18,8 @@ func eraseKind[T Object](k Kind[T]) Kind[Object] {
 		Validate:       eraseSingle(k.Validate),
 		ValidateUpdate: erasePair(k.ValidateUpdate),
 		Warn:           eraseCompare(k.Warn),
+		ChangesOnRead:  eraseRead(k.ChangesOnRead),
+		Decorate:       eraseEdit(k.Decorate),
 		Canonicalize:   eraseEdit(k.Canonicalize),
 		Untracked:      k.Untracked,
 		Condense:       eraseCopy(k.Condense),

@@ -48,6 +48,10 @@ type Kind[T Object] struct {
 	Warn func(obj, old T) []string
 	// Canonicalize changes a valid object into the form that is stored.
 	Canonicalize func(obj T)
+	// ChangesOnRead reports whether Default or Decorate would change a valid object, which is then stored as it is.
+	ChangesOnRead func(obj T) bool
+	// Decorate changes what readers see of a stored object. Updates and subresources have the object without that change.
+	Decorate func(obj T)
 	// Untracked lists the fields, as dotted paths, that a write here gains no ownership of.
 	Untracked []string
 	// Condense returns a stand-in for tracking an update: a shallow copy in which large

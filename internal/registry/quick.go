@@ -2,10 +2,7 @@ package registry
 
 import (
 	"encoding/json"
-	"maps"
-	"math"
 	"reflect"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keelson/keelson/internal/apilevel"
+	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/ownership"
 )
 
@@ -29,6 +27,9 @@ func (g *Registry) trackQuickly(req *Request, quick *ownership.Tracker, obj, old
 	}
 	// An empty list asks for a reset, and an object that has lost its owners gets no new ones.
 	if len(write.Entries) == 0 && (write.Entries != nil || old.GetUID() != "") {
+		return false
+	}
+	if !req.Resource.Unstructured() && changesWhenStored(reflect.ValueOf(obj)) {
 		return false
 	}
 	var ok bool
@@ -66,7 +67,7 @@ func (g *Registry) applyQuickly(req *Request, quick *ownership.Tracker, live Obj
 	write := ownership.Write{Manager: req.FieldManager, Now: g.now(), Entries: ownersOf(live), Force: force}
 	metadata, _ := intent.Object["metadata"].(map[string]any)
 	_, namesOwners := metadata["managedFields"]
-	if intent.GroupVersionKind() != r.Body || namesOwners || hasWholeFloat(intent.Object) || len(write.Entries) == 0 && live.GetName() != "" {
+	if intent.GroupVersionKind() != r.Body || namesOwners || codec.HasWholeFloat(intent.Object) || len(write.Entries) == 0 && live.GetName() != "" {
 		return nil
 	}
 	var errLive, errGiven error
@@ -105,21 +106,48 @@ func (r *Resource) decodeFlawless(text string) Object {
 	return obj
 }
 
-// hasWholeFloat reports whether a value has a number such as 1.0, which would come back from JSON as an integer.
-func hasWholeFloat(value any) bool {
-	switch v := value.(type) {
-	case float64:
-		return v == math.Trunc(v)
-	case []any:
-		return slices.ContainsFunc(v, hasWholeFloat)
-	case map[string]any:
-		for member := range maps.Values(v) {
-			if hasWholeFloat(member) {
+// changesWhenStored reports whether a Go value has a part that would come back from the store in another form: a list or map
+// that is empty but not nil, or a quantity that is not canonical. JSON does not show that, but the stock manager compares
+// atomic values as Go does, and so takes it for a change.
+func changesWhenStored(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Pointer:
+		return !v.IsNil() && changesWhenStored(v.Elem())
+	case reflect.Struct:
+		if v.Type() == reflect.TypeFor[resource.Quantity]() {
+			return !isCanonical(v.Interface().(resource.Quantity))
+		}
+		for i := range v.NumField() {
+			if field := v.Field(i); field.CanInterface() && changesWhenStored(field) {
+				return true
+			}
+		}
+	case reflect.Map:
+		if v.Len() == 0 || v.Type().Elem().Kind() == reflect.String {
+			return v.Len() == 0 && !v.IsNil()
+		}
+		for entry := v.MapRange(); entry.Next(); {
+			if changesWhenStored(entry.Value()) {
+				return true
+			}
+		}
+	case reflect.Slice:
+		if v.Len() == 0 || v.Type().Elem().Kind() != reflect.Struct {
+			return v.Len() == 0 && !v.IsNil()
+		}
+		for i := range v.Len() {
+			if changesWhenStored(v.Index(i)) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func isCanonical(q resource.Quantity) bool {
+	printed := q // String caches its result in the quantity
+	parsed, err := resource.ParseQuantity(printed.String())
+	return err == nil && (parsed == q || reflect.DeepEqual(parsed, q))
 }
 
 var rawJSONHolders sync.Map // of reflect.Type to bool

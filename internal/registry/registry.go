@@ -119,6 +119,25 @@ func (r *Resource) Verbatim(entry *store.Entry) bool {
 
 // Objects decodes entries of the resource. The caller owns the objects.
 func (r *Resource) Objects(ctx context.Context, entries ...*store.Entry) ([]Object, error) {
+	objects, err := r.decodeEntries(ctx, entries...)
+	if decorate := r.rules.Decorate; decorate != nil {
+		for _, obj := range objects {
+			decorate(obj)
+		}
+	}
+	return objects, err
+}
+
+// undecorated returns an entry's object as an update finds it.
+func (r *Resource) undecorated(ctx context.Context, entry *store.Entry) (Object, error) {
+	objects, err := r.decodeEntries(ctx, entry)
+	if err != nil {
+		return nil, err
+	}
+	return objects[0], nil
+}
+
+func (r *Resource) decodeEntries(ctx context.Context, entries ...*store.Entry) ([]Object, error) {
 	stored := make([][]byte, len(entries))
 	for i, entry := range entries {
 		if entry.Fault != "" {
@@ -130,8 +149,11 @@ func (r *Resource) Objects(ctx context.Context, entries ...*store.Entry) ([]Obje
 	if err != nil {
 		return nil, err
 	}
-	for _, obj := range objects {
+	for i, obj := range objects {
 		obj.GetObjectKind().SetGroupVersionKind(r.Main().Body)
+		if entries[i].Shape == rawShape && r.Dynamic == nil {
+			r.Main().Default(obj)
+		}
 	}
 	return objects, nil
 }

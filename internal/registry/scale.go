@@ -9,6 +9,7 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
 	"github.com/keelson/keelson/internal/check"
@@ -83,6 +84,11 @@ func (g *Registry) updateScale(req *Request, e edit, old Object, current *store.
 		return Result{}, apierrors.NewInvalid(r.Body.GroupKind(), req.Name, errs)
 	}
 
+	if r.Dynamic == nil && scale.UID != "" && scale.UID != old.GetUID() {
+		return Result{}, apierrors.NewConflict(schema.GroupResource{Group: r.GroupVersion.Group, Resource: r.Path()}, req.Name,
+			fmt.Errorf("Precondition failed: UID in precondition: %v, UID in object meta: %v", scale.UID, old.GetUID())) //nolint:staticcheck // kube-apiserver's words
+	}
+
 	obj := old.DeepCopyObject().(Object)
 	if err := r.scale.Write(obj, scale.Spec.Replicas); err != nil {
 		return Result{}, err
@@ -113,10 +119,18 @@ func (r *Resource) replicasPath() string { return "." + strings.Join(r.scale.Rep
 
 // replicaOwners maps ownership of a parent's replicas to that of its Scale's, and back.
 func (r *Resource) replicaOwners(parent Object) *managedfields.ScaleHandler {
-	path := fieldPath(r.scale.ReplicasPath)
-	paths := managedfields.ResourcePathMappings{r.GroupVersion.String(): path}
-	for _, entry := range parent.GetManagedFields() {
-		paths[entry.APIVersion] = path
+	paths := managedfields.ResourcePathMappings{r.GroupVersion.String(): fieldPath(r.scale.ReplicasPath)}
+	if r.Dynamic != nil {
+		for gv, names := range r.Dynamic.ReplicasPaths {
+			paths[gv.String()] = nil
+			if names != nil {
+				paths[gv.String()] = fieldPath(names)
+			}
+		}
+	} else {
+		for _, entry := range parent.GetManagedFields() {
+			paths[entry.APIVersion] = fieldPath(r.scale.ReplicasPath)
+		}
 	}
 	return managedfields.NewScaleHandler(parent.GetManagedFields(), r.GroupVersion, paths)
 }

@@ -65,6 +65,6 @@ func (g *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, erro
 	}
 	g.fillSystemFields(obj)
 	r.prepareCreate(req, obj)
-	data, err := encode(req, obj)
-	return g.newWrite(req, obj, data, nil), err
+	stored, err := encode(req, obj)
+	return g.newWrite(req, obj, stored, nil), err
 }

@@ -53,7 +53,7 @@ func patchSections(old Object, patch []byte) Object {
 		return nil
 	}
 	sections, err := strategicpatch.StrategicMergeMapPatch(sections, changes, old)
-	if err != nil || hasWholeFloat(sections) {
+	if err != nil || codec.HasWholeFloat(sections) {
 		return nil
 	}
 	obj, _ := apilevel.WithSections(old, names, sections).(Object)

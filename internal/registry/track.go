@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -41,11 +39,8 @@ func (g *Registry) trackerOf(r *Resource) (*tracker, error) {
 		untracked = map[fieldpath.APIVersion]fieldpath.Filter{
 			fieldpath.APIVersion(r.GroupVersion.String()): fieldpath.NewExcludeSetFilter(paths),
 		}
-		versions := slices.Collect(maps.Keys(r.Main().versions))
-		if r.Dynamic != nil {
-			versions = r.Dynamic.Versions
-		}
-		for _, gv := range versions {
+		// A custom resource resets its fields only in the version of the request, so owners in another still conflict.
+		for gv := range r.Main().versions {
 			untracked[fieldpath.APIVersion(gv.String())] = fieldpath.NewExcludeSetFilter(paths)
 		}
 	}
@@ -136,24 +131,4 @@ func (req *Request) manager() string {
 		}
 	}
 	return string(name)
-}
-
-// onlyTimesDiffer reports whether two managedFields have the same entries, at different times.
-func onlyTimesDiffer(entries, old []metav1.ManagedFieldsEntry) bool {
-	if len(entries) != len(old) {
-		return false
-	}
-	moved := false
-	for _, entry := range entries {
-		i := slices.IndexFunc(old, func(was metav1.ManagedFieldsEntry) bool {
-			return was.Manager == entry.Manager && was.Operation == entry.Operation && was.APIVersion == entry.APIVersion &&
-				was.Subresource == entry.Subresource && was.FieldsV1 != nil && entry.FieldsV1 != nil &&
-				was.FieldsV1.Equal(*entry.FieldsV1)
-		})
-		if i < 0 {
-			return false
-		}
-		moved = moved || !old[i].Time.Equal(entry.Time)
-	}
-	return moved
 }

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/keelson/keelson/internal/apilevel"
 	"github.com/keelson/keelson/internal/check"
-	"github.com/keelson/keelson/internal/codec"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -68,7 +66,7 @@ func (g *Registry) tryUpdate(req *Request, e edit) (Result, error) {
 		}
 		return g.createByUpdate(req, e)
 	}
-	old, err := req.Resource.Object(req.Context, current)
+	old, err := req.Resource.undecorated(req.Context, current)
 	if err != nil {
 		return Result{}, err
 	}
@@ -127,7 +125,7 @@ func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *
 		return Result{}, invalid(obj, errs)
 	}
 	r.conclude(req, obj, old)
-	data := forgetIdleTouch(req, obj, old, current)
+	known := ignoreTimestampOnlyChange(req, obj, old, current)
 	if err := admit(); err != nil {
 		return Result{}, err
 	}
@@ -138,7 +136,7 @@ func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *
 		}
 		return Result{Object: obj, Deleted: true}, nil
 	}
-	entry, err := g.put(req, obj, data, current)
+	entry, err := g.put(req, obj, known, current)
 	return Result{Entry: entry}, err
 }
 
@@ -183,25 +181,6 @@ func (r *Resource) validateUpdate(req *Request, obj, old Object) field.ErrorList
 			r.rules.ValidateUpdate(f, obj, old)
 		}
 	})
-}
-
-// forgetIdleTouch restores the times in managedFields if nothing else has changed,
-// as when all that a request altered has been reset or defaulted back. It returns obj's bytes if it came to encode them.
-func forgetIdleTouch(req *Request, obj, old Object, current *store.Entry) []byte {
-	touched, before := ownersOf(obj), ownersOf(old)
-	if !onlyTimesDiffer(touched, before) {
-		return nil
-	}
-	data, err := encode(req, obj)
-	if err != nil || !codec.EqualBesidesMetadata(data, current.Data) {
-		return data
-	}
-	setOwners(obj, before)
-	if idle, err := encode(req, obj); err == nil && bytes.Equal(idle, current.Data) {
-		return idle
-	}
-	setOwners(obj, touched)
-	return data
 }
 
 // released reports whether an update lifts the last hold on an object that awaits deletion.

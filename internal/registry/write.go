@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"net/http"
 
@@ -22,25 +23,67 @@ func errTooLarge() error {
 	}}
 }
 
-// encode returns the bytes to store for obj.
-func encode(req *Request, obj Object) ([]byte, error) {
-	r := req.Resource.Main()
+// rawShape is the Shape of an entry that a read would change, by defaulting or pruning it. Such bytes are never served as
+// they are. They are stored as written because kube-apiserver stores them so, and that shows: a default that was
+// never stored follows the schema, and the first write after it is stored even if it changes nothing.
+const rawShape = "raw"
+
+// encoded is an object as it is stored. The zero value stands for one that is not encoded yet.
+type encoded struct {
+	data []byte
+	// raw says that a read would change the object.
+	raw bool
+}
+
+// encode returns what to store for obj.
+func encode(req *Request, obj Object) (encoded, error) {
 	if !req.DryRun {
 		obj.SetSelfLink("")
 	}
-	if r.Dynamic == nil {
-		// The reference defaults what it reads from its store. Doing so here means that reads need not.
-		r.Default(obj)
-	}
-	data, err := r.Storage.Encoding.Encode(req.Context, obj)
-	if err != nil || len(data) <= MaxObjectBytes {
-		return data, err
+	stored, err := req.Resource.Main().encode(req.Context, obj)
+	// The limit is etcd's, which a dry run never reaches.
+	if err != nil || len(stored.data) <= MaxObjectBytes || req.DryRun {
+		return stored, err
 	}
 	if len(obj.GetManagedFields()) == 0 || req.applying {
-		return nil, errTooLarge()
+		return encoded{}, errTooLarge()
 	}
 	obj.SetManagedFields(nil)
 	return encode(req, obj)
+}
+
+func (r *Resource) encode(ctx context.Context, obj Object) (stored encoded, err error) {
+	if r.Dynamic != nil && r.Dynamic.Encode != nil {
+		stored.data, stored.raw, err = r.Dynamic.Encode(ctx, obj)
+		return stored, err
+	}
+	stored.raw = r.rules.ChangesOnRead != nil && r.rules.ChangesOnRead(obj)
+	if !stored.raw {
+		// kube-apiserver defaults what it reads from its store. Doing so here means that reads need not.
+		r.Default(obj)
+	}
+	stored.data, err = r.Storage.Encoding.Encode(ctx, obj)
+	return stored, err
+}
+
+// Encode returns the bytes and the header under which an object is stored. It may give obj its defaults.
+func (r *Resource) Encode(ctx context.Context, obj Object) ([]byte, store.Header, error) {
+	stored, err := r.encode(ctx, obj)
+	return stored.data, r.headerOf(obj, stored), err
+}
+
+func (r *Resource) headerOf(obj Object, stored encoded) store.Header {
+	if !stored.raw {
+		return r.Header(obj)
+	}
+	if r.Dynamic == nil {
+		// Selectors see the defaults.
+		obj = obj.DeepCopyObject().(Object)
+		r.Default(obj)
+	}
+	header := r.Header(obj)
+	header.Shape = rawShape
+	return header
 }
 
 // Header returns what selectors need to know of an object.
@@ -59,12 +102,12 @@ func (r *Resource) Header(obj Object) store.Header {
 	return header
 }
 
-// newWrite returns the write that puts obj, encoded as data, in the place of current, which may be nil.
-func (g *Registry) newWrite(req *Request, obj Object, data []byte, current *store.Entry) store.Write {
+// newWrite returns the write that puts obj in the place of current, which may be nil.
+func (g *Registry) newWrite(req *Request, obj Object, stored encoded, current *store.Entry) store.Write {
 	r := req.Resource.Main()
 	write := store.Write{
 		Collection: r.Storage.Collection, Key: store.Key(obj.GetNamespace(), obj.GetName()),
-		Data: data, Surrendered: true, Header: r.Header(obj), Author: req.author(),
+		Data: stored.data, Surrendered: true, Header: r.headerOf(obj, stored), Author: req.author(),
 	}
 	if current != nil {
 		write.Expect = current.Revision
@@ -75,28 +118,28 @@ func (g *Registry) newWrite(req *Request, obj Object, data []byte, current *stor
 	return write
 }
 
-// put stores obj in the place of current, which is nil for a new object. data is obj's bytes, if they are known.
+// put stores obj in the place of current, which is nil for a new object. stored is obj's encoding, if it is known.
 // It returns current itself if nothing changed and it is not stale, and store.ErrConflict if it lost a race.
-func (g *Registry) put(req *Request, obj Object, data []byte, current *store.Entry) (_ *store.Entry, err error) {
+func (g *Registry) put(req *Request, obj Object, stored encoded, current *store.Entry) (_ *store.Entry, err error) {
 	if current == nil && !req.DryRun && req.Resource.Storage.Encoding.Bare {
 		// With a version of the right length, the store need not copy the bytes to stamp them.
 		defer obj.SetResourceVersion(obj.GetResourceVersion())
 		obj.SetResourceVersion(formatVersion(g.store.Revision()))
 	}
-	if data == nil {
-		if data, err = encode(req, obj); err != nil {
+	if stored.data == nil {
+		if stored, err = encode(req, obj); err != nil {
 			return nil, err
 		}
 	}
-	if current != nil && bytes.Equal(data, current.Data) && (req.DryRun || !g.store.Stale(req.Resource.Main().Storage.Collection, current)) {
+	if current != nil && bytes.Equal(stored.data, current.Data) && (req.DryRun || !g.store.Stale(req.Resource.Main().Storage.Collection, current)) {
 		return current, nil
 	}
-	write := g.newWrite(req, obj, data, current)
+	write := g.newWrite(req, obj, stored, current)
 	if req.DryRun {
 		if current == nil && g.store.Get(write.Collection, write.Key) != nil {
 			return nil, store.ErrConflict
 		}
-		return &store.Entry{Key: write.Key, Data: data, Header: write.Header}, nil
+		return &store.Entry{Key: write.Key, Data: stored.data, Header: write.Header}, nil
 	}
 	event, err := g.commit(req, write)
 	if err != nil {

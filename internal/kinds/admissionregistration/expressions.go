@@ -41,6 +41,10 @@ func (e *expressions) compile(f check.Field, expression expr.Expression, authori
 }
 
 func report(f check.Field, source string, result plugincel.CompilationResult) {
+	if complaint := check.NewerCELSyntax(source); complaint != "" {
+		f.Invalid(source, "compilation failed: "+complaint)
+		return
+	}
 	switch err := result.Error; {
 	case err == nil:
 	case err.Type == apiservercel.ErrorTypeRequired:

@@ -64,14 +64,13 @@ func validate(f check.Field, d, old Definition) {
 			}
 			return complaints
 		})
-		if !passesHoisted(now) {
-			addExceptMetadata(f, validation.ValidateCustomResourceDefinition(context.Background(), now))
-		}
+		addExceptMetadata(f, now, validation.ValidateCustomResourceDefinition(context.Background(), now))
 	} else {
 		f.MetaUpdate(d, old)
-		addExceptMetadata(f, validation.ValidateCustomResourceDefinitionUpdate(context.Background(), now, then))
+		addExceptMetadata(f, now, validation.ValidateCustomResourceDefinitionUpdate(context.Background(), now, then))
 	}
 	if f.Count() == 0 {
+		refuseNewerSyntax(f, now)
 		refuseNewerRules(f, now, then)
 	}
 }
@@ -86,12 +85,27 @@ func validateStatus(f check.Field, d, old Definition) {
 }
 
 // addExceptMetadata leaves out the library's general rules for metadata and for numbers' ranges, which are newer than ours.
-func addExceptMetadata(f check.Field, errs field.ErrorList) {
+func addExceptMetadata(f check.Field, d *internal.CustomResourceDefinition, errs field.ErrorList) {
+	showRuledTypes(d, errs)
 	f.Add(slices.DeleteFunc(slices.DeleteFunc(errs, aboutMetadata), IsRangeError)...)
 }
 
 func aboutMetadata(err *field.Error) bool {
 	return strings.HasPrefix(err.Field, "metadata.") && !strings.Contains(err.Field, apiextensionsv1.KubeAPIApprovedAnnotation)
+}
+
+// refuseNewerSyntax refuses the rules that our API level cannot parse.
+func refuseNewerSyntax(f check.Field, d *internal.CustomResourceDefinition) {
+	eachSchema(d, func(path func() *field.Path, node *internal.JSONSchemaProps, _ bool) {
+		for i, rule := range node.XValidations {
+			at := func(name string) *field.Path { return path().Child("x-kubernetes-validations").Index(i).Child(name) }
+			if complaint := check.NewerCELSyntax(rule.Rule); complaint != "" {
+				f.Add(field.Invalid(at("rule"), rule, "compilation failed: "+complaint))
+			} else if complaint := check.NewerCELSyntax(rule.MessageExpression); complaint != "" {
+				f.Add(field.Invalid(at("messageExpression"), rule, "messageExpression compilation failed: "+complaint))
+			}
+		}
+	})
 }
 
 // newerFunctions finds the rules that may use what the library's environment has and Compatibility lacks.

@@ -36,7 +36,9 @@ func (r rules) jobs() *registry.Resource {
 		Validate:       func(f check.Field, j job) { r.validateJob(f, j, nil) },
 		ValidateUpdate: r.validateJobUpdate,
 		Warn:           warnJob,
-		Untracked:      []string{"status"},
+		// A new job without labels takes those that its template has just been given.
+		ChangesOnRead: func(j job) bool { return len(j.Labels) == 0 && len(j.Spec.Template.Labels) > 0 },
+		Untracked:     []string{"status"},
 		Deletion: registry.Deletion[job]{
 			OrphansByDefault: true,
 			NoPolicyWarning: "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them " +

@@ -2,8 +2,10 @@ package batch
 
 import (
 	"fmt"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -100,9 +102,16 @@ func validateJobTimes(f check.Field, j, old job) {
 	if newEnd && end != nil && old.Status.CompletionTime != nil {
 		completion.Invalid(end, "field is immutable")
 	}
-	if newStart && old.Status.StartTime != nil && !ptr.Deref(j.Spec.Suspend, false) {
+	if newStart && old.Status.StartTime != nil && !ptr.Deref(j.Spec.Suspend, false) && !resumes(j, old) {
 		f.Child("startTime").Required("startTime cannot be removed for unsuspended job")
 	}
+}
+
+// resumes reports whether a write turns Suspended from True to False. The Job controller sets a new startTime in that write.
+func resumes(j, old job) bool {
+	return holds(old, batchv1.JobSuspended) && slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == batchv1.JobSuspended && c.Status == corev1.ConditionFalse
+	})
 }
 
 func validateStatusIndexes(f check.Field, j, old job) {

@@ -49,8 +49,9 @@ func persistentVolumeClaims() *registry.Resource {
 			return append(warnReplacedAnnotation(c, corev1.BetaStorageClassAnnotation, "1.8", "storageClassName"),
 				volume.WarnClaimSpec(field.NewPath("spec"), &c.Spec)...)
 		},
-		Untracked: []string{"status"},
-		Deletion:  registry.Deletion[volumeClaim]{ReturnsObject: true},
+		ChangesOnRead: func(c volumeClaim) bool { return c.Status.Phase == "" },
+		Untracked:     []string{"status"},
+		Deletion:      registry.Deletion[volumeClaim]{ReturnsObject: true},
 		Columns: []registry.Column[volumeClaim]{
 			registry.NameColumn[volumeClaim](),
 			text("Status", status["phase"], func(c volumeClaim) string { return phaseOrTerminating(c, c.Status.Phase) }),

@@ -75,7 +75,7 @@ func (r podRules) resize() registry.Facet[pod] {
 		},
 		Generation: podSpecChanged,
 		Validate:   r.validateResize,
-		Untracked:  []string{"metadata", "status"},
+		Untracked:  []string{"status"},
 	}
 }
 
@@ -165,11 +165,12 @@ func resizesCompute(f check.Field, c, old *corev1.Container) bool {
 				break
 			}
 		}
-		return check.Equal(withoutCompute(list), withoutCompute(old))
+		// Where a container had no list, kube-apiserver does not look at the new one.
+		return old == nil || check.Equal(withoutCompute(list), withoutCompute(old))
 	}
 	requests := same("requests", c.Resources.Requests, old.Resources.Requests)
 	limits := same("limits", c.Resources.Limits, old.Resources.Limits)
-	return requests && limits && slices.Equal(c.Resources.Claims, old.Resources.Claims)
+	return requests && limits && len(old.Resources.Claims) == 0 && slices.Equal(c.ResizePolicy, old.ResizePolicy)
 }
 
 func withoutCompute(list corev1.ResourceList) corev1.ResourceList {

@@ -3,6 +3,7 @@ package core
 import (
 	"crypto/tls"
 	"encoding/json"
+	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -117,8 +118,9 @@ func sealed(f check.Field, immutable, was *bool) bool {
 	return true
 }
 
+// sealedField takes even an empty map in the place of none for a change.
 func sealedField[V any](f check.Field, value, old V) {
-	if !check.Equal(value, old) {
+	if !reflect.DeepEqual(value, old) {
 		f.Forbidden("field is immutable when `immutable` is set")
 	}
 }

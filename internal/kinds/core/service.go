@@ -41,7 +41,8 @@ func services(config Config) *registry.Resource {
 		},
 		ValidateUpdate: validateServiceUpdate,
 		Warn:           warnService,
-		Canonicalize: func(s service) {
+		ChangesOnRead:  func(s service) bool { return !hasClusterIP(s) && s.Spec.InternalTrafficPolicy != nil },
+		Decorate: func(s service) {
 			if !hasClusterIP(s) {
 				s.Spec.InternalTrafficPolicy = nil
 			}

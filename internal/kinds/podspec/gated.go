@@ -12,6 +12,9 @@ func DropGated(spec, old *corev1.PodSpec) {
 	if old == nil || !slices.ContainsFunc(old.Volumes, isImageVolume) {
 		dropImageVolumes(spec)
 	}
+	if old == nil || !hasStopSignal(old) {
+		dropStopSignals(spec)
+	}
 	if old == nil || !hasGatedRestartPolicy(old) {
 		for place, c := range Containers(spec) {
 			if isGatedRestartPolicy(place, c) {
@@ -57,4 +60,26 @@ func hasGatedRestartPolicy(spec *corev1.PodSpec) bool {
 		}
 	}
 	return false
+}
+
+func hasStopSignal(spec *corev1.PodSpec) bool {
+	for _, c := range Containers(spec) {
+		if c.Lifecycle != nil && c.Lifecycle.StopSignal != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// dropStopSignals removes what is behind the gate ContainerStopSignals, and a lifecycle that had nothing else.
+func dropStopSignals(spec *corev1.PodSpec) {
+	for _, c := range Containers(spec) {
+		if c.Lifecycle == nil || c.Lifecycle.StopSignal == nil {
+			continue
+		}
+		c.Lifecycle.StopSignal = nil
+		if *c.Lifecycle == (corev1.Lifecycle{}) {
+			c.Lifecycle = nil
+		}
+	}
 }

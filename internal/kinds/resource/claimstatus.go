@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/apilevel"
 	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
 )
@@ -55,7 +56,7 @@ func prepareClaimStatus(_ *registry.Request, c, old claim) {
 		return before[reportedDevice(s)] && !after[reportedDevice(s)]
 	})
 	// Shares are gated off, but only after they have had their part in the above.
-	if slices.ContainsFunc(results(old), func(r resourcev1.DeviceRequestAllocationResult) bool { return r.ShareID != nil }) {
+	if slices.Contains(apilevel.GatesInUse(old), "DRAConsumableCapacity") {
 		return
 	}
 	for i := range results(c) {

@@ -152,8 +152,11 @@ var levelEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 		Extend(cel.Variable("device", cel.DynType), ext.Bindings(ext.BindingsVersion(0)))
 })
 
-// tooNew returns the compiler's complaint if an expression uses a name that our API level lacks, and otherwise "".
+// tooNew returns the compiler's complaint if an expression uses a name or syntax that our API level lacks, and otherwise "".
 func tooNew(expression string) string {
+	if complaint := check.NewerCELSyntax(expression); complaint != "" {
+		return complaint
+	}
 	env, err := levelEnvironment()
 	if err != nil {
 		return err.Error()
