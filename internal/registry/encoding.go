@@ -59,13 +59,12 @@ func convertedEncoding[T, Stored Object](first *Resource, toStored func(T) Store
 	inner := first.Storage.Encoding
 	return Encoding{
 		Encode: func(ctx context.Context, obj Object) ([]byte, error) {
-			stored := toStored(obj.(T))
-			first.Default(stored)
-			return inner.Encode(ctx, stored)
+			return inner.Encode(ctx, toStored(obj.(T)))
 		},
 		Decode: func(ctx context.Context, stored [][]byte) ([]Object, error) {
 			objects, err := inner.Decode(ctx, stored)
 			for i, obj := range objects {
+				first.Default(obj) // it may have been stored without its defaults
 				objects[i] = fromStored(obj.(Stored))
 			}
 			return objects, err

@@ -180,26 +180,50 @@ func (w *writer) part(subresource string) object {
 // vary returns a changed copy of an object, or now and then an equal one. Parts change several related fields at once.
 func (w *writer) vary(obj object, subresource string) object {
 	obj = runtime.DeepCopyJSON(obj)
-	switch choice := w.dice.IntN(8); {
+	switch choice := w.dice.IntN(11); {
 	case choice < 2, subresource != "" && choice < 4:
 		obj = overlay(obj, w.part(subresource))
 	case choice < 5 && !w.kind.hasController:
 		obj = runtime.DeepCopyJSON(w.dice.Blend(obj, sample.OneOf(w.dice, w.kind.objects...), sample.OneOf(w.dice, 6, 15, 40)).(object))
 	case choice < 7:
-		w.addEmpty(obj)
+		w.fillGap(obj)
+	case choice < 8:
+		w.fillGap(obj)
+		w.fillGap(obj)
+	case choice < 10 && !w.kind.hasController:
+		w.nudge(obj)
 	}
 	return obj
 }
 
-// addEmpty gives an object one empty list, map or struct where it has none.
-func (w *writer) addEmpty(obj object) {
+// nudge changes some of a value's numbers and booleans.
+func (w *writer) nudge(value any) any {
+	switch value := value.(type) {
+	case object:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			value[name] = w.nudge(value[name])
+		}
+	case []any:
+		for i := range value {
+			value[i] = w.nudge(value[i])
+		}
+	case int64:
+		return value + sample.OneOf[int64](w.dice, 0, 0, 0, 0, 1, -1)
+	case bool:
+		return value != w.oneIn(3)
+	}
+	return value
+}
+
+// fillGap gives an object one field that it lacks: an empty list, map or struct, a number or a boolean.
+func (w *writer) fillGap(obj object) {
 	if _, found := obj["metadata"].(object); !found {
 		obj["metadata"] = object{}
 	}
 	type gap struct {
-		in    object
-		name  string
-		empty any
+		in     object
+		name   string
+		filler any
 	}
 	gaps := []gap{{obj["metadata"].(object), "labels", object{}}, {obj["metadata"].(object), "finalizers", []any{}}}
 	var find func(value any, t reflect.Type)
@@ -218,8 +242,8 @@ func (w *writer) addEmpty(obj object) {
 				name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 				if member, found := members[name]; found {
 					find(member, field.Type)
-				} else if empty := emptyOf(field.Type); empty != nil && name != "" && name != "-" && name != "managedFields" {
-					gaps = append(gaps, gap{members, name, empty})
+				} else if filler := fillerOf(field.Type); filler != nil && name != "" && name != "-" && name != "managedFields" {
+					gaps = append(gaps, gap{members, name, filler})
 				}
 			}
 		}
@@ -228,20 +252,24 @@ func (w *writer) addEmpty(obj object) {
 		find(obj, t)
 	}
 	chosen := sample.OneOf(w.dice, gaps...)
-	chosen.in[chosen.name] = chosen.empty
+	chosen.in[chosen.name] = chosen.filler
 }
 
-// emptyOf returns the empty JSON value of a list, map or struct, and nil for any other type.
-func emptyOf(t reflect.Type) any {
+// fillerOf returns the JSON value that fillGap gives to a field, or nil for a type that it leaves alone.
+func fillerOf(t reflect.Type) any {
 	switch {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 		return nil
 	case t.Kind() == reflect.Pointer:
-		return emptyOf(t.Elem())
+		return fillerOf(t.Elem())
 	case t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
 		return []any{}
 	case t.Kind() == reflect.Map, t.Kind() == reflect.Struct:
 		return object{}
+	case t.Kind() == reflect.Bool:
+		return true
+	case t.Kind() == reflect.Int32, t.Kind() == reflect.Int64:
+		return int64(1)
 	}
 	return nil
 }

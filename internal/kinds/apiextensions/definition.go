@@ -53,6 +53,7 @@ func Resources() []*registry.Resource {
 		Validate:       func(f check.Field, d Definition) { validate(f, d, nil) },
 		ValidateUpdate: validate,
 		Warn:           warnOfFormats,
+		Canonicalize:   canonicalize,
 		Untracked:      []string{"status"},
 		Condense:       condense,
 		NeedsVersion:   true,

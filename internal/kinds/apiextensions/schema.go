@@ -3,6 +3,7 @@ package apiextensions
 import (
 	internal "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -69,5 +70,49 @@ func dropExamples(node *internal.JSONSchemaProps) {
 	}
 	if node.AdditionalProperties != nil {
 		dropExamples(node.AdditionalProperties.Schema)
+	}
+}
+
+// canonicalize spells the values in a definition's schemas as kube-apiserver stores them. So a default of 1.0 is an integer.
+func canonicalize(d Definition) {
+	for _, v := range d.Spec.Versions {
+		if v.Schema != nil {
+			respellValues(v.Schema.OpenAPIV3Schema)
+		}
+	}
+}
+
+func respellValues(node *apiextensionsv1.JSONSchemaProps) {
+	if node == nil {
+		return
+	}
+	respell(node.Default)
+	for i := range node.Enum {
+		respell(&node.Enum[i])
+	}
+	for _, property := range node.Properties {
+		respellValues(&property)
+	}
+	for _, choices := range [][]apiextensionsv1.JSONSchemaProps{node.AllOf, node.AnyOf, node.OneOf} {
+		for i := range choices {
+			respellValues(&choices[i])
+		}
+	}
+	respellValues(node.Not)
+	if node.Items != nil {
+		respellValues(node.Items.Schema)
+	}
+	if node.AdditionalProperties != nil {
+		respellValues(node.AdditionalProperties.Schema)
+	}
+}
+
+func respell(value *apiextensionsv1.JSON) {
+	var decoded any
+	if value == nil || utiljson.Unmarshal(value.Raw, &decoded) != nil {
+		return
+	}
+	if text, err := utiljson.Marshal(decoded); err == nil {
+		value.Raw = text
 	}
 }

@@ -33,7 +33,13 @@ func Resources() []*registry.Resource {
 	}
 	v1 := kind(autoscalingv1.SchemeGroupVersion, toV2, editV1)
 	v1.Default = func(h autoscalerV1) { editV1(h, func(h autoscaler) { workload.Default(&h.Spec.MinReplicas, 1) }) }
-	v1.Canonicalize = func(h autoscalerV1) { editV1(h, defaultAutoscaler) }
+	// Only v2 has defaults for the behavior, so one that came through v1 gets them when it is read.
+	v1.ChangesOnRead = func(h autoscalerV1) bool {
+		written := toV2(h)
+		read := written.DeepCopy()
+		defaultAutoscaler(read)
+		return !check.Equal(read.Spec, written.Spec)
+	}
 	return []*registry.Resource{stored, registry.DefineVersion(stored, v1, toStored, toV1)}
 }
 
