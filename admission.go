@@ -48,7 +48,7 @@ type Write struct {
 func (own Admission) plugin() (plugin admission.Plugin) {
 	if own.Mutate != nil {
 		plugin.Mutate = func(a *registry.Attributes) error {
-			err := consult(own.Mutate, a)
+			err := callHook(own.Mutate, a)
 			if err == nil && a.Object != nil {
 				a.Resource.Default(a.Object)
 			}
@@ -56,13 +56,13 @@ func (own Admission) plugin() (plugin admission.Plugin) {
 		}
 	}
 	if own.Validate != nil {
-		plugin.Validate = func(a *registry.Attributes) error { return consult(own.Validate, a) }
+		plugin.Validate = func(a *registry.Attributes) error { return callHook(own.Validate, a) }
 	}
 	return plugin
 }
 
-func consult(judge func(context.Context, Write) error, a *registry.Attributes) error {
-	err := judge(a.Context, Write{
+func callHook(hook func(context.Context, Write) error, a *registry.Attributes) error {
+	err := hook(a.Context, Write{
 		Operation: string(a.Operation), Resource: a.Resource.GroupVersion.WithResource(a.Resource.Plural), Subresource: a.Resource.Subresource,
 		Namespace: a.Namespace, Name: a.Name, User: a.User, DryRun: a.DryRun,
 		Object: a.Object, Old: a.Old, Options: a.Options, Warn: a.Notes.Warn,

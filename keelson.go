@@ -106,7 +106,7 @@ func (o Options) config() (server.Config, error) {
 	config.DataDir = o.DataDir
 	config.Extension = server.Extension{WithoutBuiltIns: o.WithoutBuiltIns, Delegate: o.Delegate, ReadyChecks: o.ReadyChecks}
 	for _, resource := range o.Resources {
-		versions, err := resource.rows()
+		versions, err := resource.declare()
 		if err != nil {
 			return config, err
 		}
@@ -123,7 +123,7 @@ func (s *Server) URL() string { return s.inner.URL() }
 // It is an administrator's, except with Options.DropIn, where it has no credentials.
 func (s *Server) Config() *rest.Config {
 	credentials := s.inner.Credentials
-	config := &rest.Config{Host: s.URL(), QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: credentials.Trust}}
+	config := &rest.Config{Host: s.URL(), QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: credentials.TrustedPEM}}
 	if admin := credentials.Admin; admin != nil {
 		config.CertData, config.KeyData = admin.CertPEM, admin.KeyPEM
 	}

@@ -88,11 +88,13 @@ type Version[T, Stored Object] struct {
 }
 
 // A Resource is a [Kind] or, from [Kind.With], a kind in several versions.
-type Resource interface{ rows() ([]*row, error) }
+type Resource interface {
+	declare() ([]*declaration, error)
+}
 
 // An OtherVersion is a [Version] of the kind that is stored as Stored.
 type OtherVersion[Stored Object] interface {
-	rowFor(kind Kind[Stored], first *row) (*row, error)
+	declareVersion(kind Kind[Stored], first *declaration) (*declaration, error)
 }
 
 // With returns the kind in its own version, which is the one stored, and in the others.

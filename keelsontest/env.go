@@ -62,8 +62,8 @@ type Env struct {
 	log      testLog
 }
 
-// patience bounds what would otherwise hang a test.
-const patience = time.Minute
+// timeout bounds what would otherwise hang a test.
+const timeout = time.Minute
 
 // Start returns a server that is ready for requests. It logs to t, and is closed when the test ends.
 func Start(t testing.TB, options Options) *Env {
@@ -104,7 +104,7 @@ func start(t testing.TB, options Options) (*Env, error) {
 	if err := e.launch(begin); err != nil {
 		return nil, err
 	}
-	e.webhooks.certificate = webhookCertificate(e.server.Credentials.Authority)
+	e.webhooks.certificate = webhookCertificate(e.server.Credentials.CA)
 	if err := e.apply(objects); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -114,7 +114,7 @@ func start(t testing.TB, options Options) (*Env, error) {
 
 // template never changes once it is made.
 var template = sync.OnceValues(func() (*store.Store, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	return server.NewTemplate(ctx)
 })
@@ -147,7 +147,7 @@ func (e *Env) launch(start func(context.Context, server.Config) (*server.Server,
 	config.Port, config.Store = 0, server.MemoryStore
 	config.Logger = slog.New(slog.NewTextHandler(&e.log, nil))
 	config.Now, config.Dialer = e.clock.now, e.webhooks.dial
-	config.Probes = server.Probes{Intercept: e.intercept, Answered: e.record.add}
+	config.TestHooks = server.TestHooks{Intercept: e.intercept, Answered: e.record.add}
 	if len(e.flags) > 0 {
 		if err := flags.Parse(&config, e.flags); err != nil {
 			return fmt.Errorf("Options.Flags or Options.Lifecycle: %w", err)
@@ -168,7 +168,7 @@ func (e *Env) Settle(t testing.TB) {
 }
 
 func (e *Env) settle() error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if err := e.server.Store().Sweep(); err != nil {
 		return err

@@ -28,7 +28,7 @@ func (e *Env) Apply(t testing.TB, paths ...string) {
 
 func (e *Env) apply(objects []manifest.Object) error {
 	for _, obj := range objects {
-		redirectWebhooks(obj, e.server.Credentials.Authority.CertPEM)
+		redirectWebhooks(obj, e.server.Credentials.CA.CertPEM)
 	}
 	if err := manifest.Apply(context.Background(), e.Config(), objects); err != nil {
 		return err

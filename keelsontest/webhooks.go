@@ -58,8 +58,8 @@ func redirectWebhooks(obj manifest.Object, authority []byte) {
 	}
 }
 
-func webhookCertificate(authority *pki.Pair) func() (*pki.Pair, error) {
-	return sync.OnceValues(func() (*pki.Pair, error) { return authority.IssueServer("127.0.0.1") })
+func webhookCertificate(ca *pki.Pair) func() (*pki.Pair, error) {
+	return sync.OnceValues(func() (*pki.Pair, error) { return ca.IssueServer("127.0.0.1") })
 }
 
 // A webhookServer listens from the first call of a webhook.

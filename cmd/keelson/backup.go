@@ -28,7 +28,7 @@ import (
 type backupOptions struct {
 	server                *kubeconfig
 	withoutPKI, overwrite bool
-	patience              time.Duration
+	timeout               time.Duration
 }
 
 func backupCommand() *cobra.Command {
@@ -46,7 +46,7 @@ func backupCommand() *cobra.Command {
 	o := backupOptions{server: addKubeconfig(cmd)}
 	cmd.Flags().BoolVar(&o.withoutPKI, "without-pki", false, "Leave out the server's authorities and signing keys. This needs only the right to read.")
 	cmd.Flags().BoolVar(&o.overwrite, "overwrite", false, "Replace FILE if it exists, once the new backup is verified.")
-	cmd.Flags().DurationVar(&o.patience, "idle-timeout", time.Minute, "How long the server may send nothing.")
+	cmd.Flags().DurationVar(&o.timeout, "idle-timeout", time.Minute, "How long the server may send nothing.")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		progress, report := newMeter(cmd.ErrOrStderr()), cmd.OutOrStdout()
 		defer progress.end()
@@ -138,7 +138,7 @@ func (o backupOptions) download(ctx context.Context, out io.Writer, progress sto
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	idle := time.AfterFunc(o.patience, func() { cancel(fmt.Errorf("it sent nothing for %s", o.patience)) })
+	idle := time.AfterFunc(o.timeout, func() { cancel(fmt.Errorf("it sent nothing for %s", o.timeout)) })
 	defer idle.Stop()
 
 	body, err := client.Get().AbsPath(backup.Route).Param("pki", strconv.FormatBool(!o.withoutPKI)).Stream(ctx)
@@ -152,7 +152,7 @@ func (o backupOptions) download(ctx context.Context, out io.Writer, progress sto
 		return backup.Manifest{}, fmt.Errorf("cannot get a backup from %s: %w", config.Host, cmp.Or(context.Cause(ctx), err))
 	}
 	defer body.Close()
-	manifest, err := checkBackup(io.TeeReader(pacedReader{body, idle, o.patience}, out), "receiving", progress)
+	manifest, err := checkBackup(io.TeeReader(pacedReader{body, idle, o.timeout}, out), "receiving", progress)
 	if err != nil {
 		return manifest, fmt.Errorf("the backup from %s did not arrive whole: %w", config.Host, cmp.Or(context.Cause(ctx), err))
 	}
@@ -161,13 +161,13 @@ func (o backupOptions) download(ctx context.Context, out io.Writer, progress sto
 
 // A pacedReader runs a timer during each read.
 type pacedReader struct {
-	in       io.Reader
-	idle     *time.Timer
-	patience time.Duration
+	in      io.Reader
+	idle    *time.Timer
+	timeout time.Duration
 }
 
 func (p pacedReader) Read(data []byte) (int, error) {
-	p.idle.Reset(p.patience)
+	p.idle.Reset(p.timeout)
 	defer p.idle.Stop()
 	return p.in.Read(data)
 }

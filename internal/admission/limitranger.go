@@ -26,7 +26,7 @@ func limitRanger(config Config) Plugin {
 		if !limited || a.Old != nil && a.Old.GetDeletionTimestamp() != nil {
 			return nil, nil
 		}
-		return client.PeekAll(a.Namespace)
+		return client.ListCached(a.Namespace)
 	}
 	return Plugin{
 		Mutate: func(a *registry.Attributes) error {

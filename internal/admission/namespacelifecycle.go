@@ -27,7 +27,7 @@ func namespaceLifecycle(config Config) Plugin {
 		if a.Namespace == "" || is(a, "authorization.k8s.io", "localsubjectaccessreviews") {
 			return nil
 		}
-		namespace, err := namespaces.Peek("", a.Namespace)
+		namespace, err := namespaces.GetCached("", a.Namespace)
 		switch {
 		case err != nil:
 			return err

@@ -53,27 +53,27 @@ func mayBlock(config Config, a *registry.Attributes, owner metav1.OwnerReference
 		return nil
 	}
 	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-	var row *registry.Resource
+	var res *registry.Resource
 	if version := config.Registry.Version(kind.GroupVersion()); version != nil {
-		row = version.OfKind(kind.Kind)
+		res = version.OfKind(kind.Kind)
 	}
-	if row == nil {
+	if res == nil {
 		return fmt.Errorf("cannot set blockOwnerDeletion in this case because cannot find RESTMapping for APIVersion %s Kind %s: no matches for kind %q in version %q",
 			owner.APIVersion, owner.Kind, owner.Kind, owner.APIVersion)
 	}
-	if allowed, why := may(config, a, "update", row, "finalizers", owner.Name); !allowed {
+	if allowed, why := may(config, a, "update", res, "finalizers", owner.Name); !allowed {
 		return errors.New("cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on: " + why)
 	}
 	return nil
 }
 
 // may asks whether the writer may use a verb on an object, which is in the write's namespace if it is in any.
-func may(config Config, a *registry.Attributes, verb string, row *registry.Resource, subresource, name string) (allowed bool, why string) {
+func may(config Config, a *registry.Attributes, verb string, res *registry.Resource, subresource, name string) (allowed bool, why string) {
 	question := authorizer.AttributesRecord{
 		User: a.User, Verb: verb, ResourceRequest: true, Name: name,
-		APIGroup: row.GroupVersion.Group, APIVersion: row.GroupVersion.Version, Resource: row.Plural, Subresource: subresource,
+		APIGroup: res.GroupVersion.Group, APIVersion: res.GroupVersion.Version, Resource: res.Plural, Subresource: subresource,
 	}
-	if row.Namespaced {
+	if res.Namespaced {
 		question.Namespace = a.Namespace
 	}
 	decision, reason, err := config.Authorizer.Authorize(a.Context, question)

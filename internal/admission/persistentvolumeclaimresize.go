@@ -24,7 +24,7 @@ func persistentVolumeClaimResize(config Config) Plugin {
 			return nil
 		}
 		name := volume.ClassOf(claim, claim.Spec.StorageClassName)
-		class, err := classes.Peek("", name)
+		class, err := classes.GetCached("", name)
 		if err != nil {
 			return err
 		}

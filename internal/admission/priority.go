@@ -18,7 +18,7 @@ func priority(config Config) Plugin {
 	classes := registry.For[priorityClass](config.Registry)
 	// Two writes that race can both make a default, and then the lower one counts.
 	fallback := registry.NewView(config.Registry, func() (lowest priorityClass, err error) {
-		all, err := classes.PeekAll("")
+		all, err := classes.ListCached("")
 		for _, class := range all {
 			if class.GlobalDefault && (lowest == nil || class.Value < lowest.Value) {
 				lowest = class
@@ -31,7 +31,7 @@ func priority(config Config) Plugin {
 		if name == "" {
 			return fallback.Get()
 		}
-		class, err := classes.Peek("", name)
+		class, err := classes.GetCached("", name)
 		if class == nil && err == nil {
 			return nil, forbidden(a, fmt.Errorf("no PriorityClass with name %v was found", name))
 		}

@@ -28,7 +28,7 @@ func runtimeClass(config Config) Plugin {
 				if err != nil {
 					return err
 				}
-				if class, err = classes.Peek("", *name); err != nil {
+				if class, err = classes.GetCached("", *name); err != nil {
 					return err
 				} else if class == nil {
 					return forbidden(a, fmt.Errorf("pod rejected: RuntimeClass %q not found", *name))

@@ -30,7 +30,7 @@ func serviceAccount(config Config) Plugin {
 	accounts := registry.For[*corev1.ServiceAccount](config.Registry)
 	accountOf := func(a *registry.Attributes, pod *corev1.Pod) (*corev1.ServiceAccount, error) {
 		name := pod.Spec.ServiceAccountName
-		account, err := accounts.Peek(a.Namespace, name)
+		account, err := accounts.GetCached(a.Namespace, name)
 		if account == nil {
 			err = cmp.Or(err, unusableName(name), error(apierrors.NewNotFound(corev1.Resource("serviceaccount"), name)))
 			return nil, forbidden(a, fmt.Errorf("error looking up service account %s/%s: %w", a.Namespace, name, err))

@@ -44,42 +44,42 @@ type Aggregator struct {
 	Next request.Handler
 
 	services registry.Client[apiregistration.APIService]
-	view     *registry.View[*edition]
+	view     *registry.View[*snapshot]
 	// last is the edition that the next is made from. Only the view's build uses it.
-	last *edition
+	last *snapshot
 
-	// learnt counts the changes to what extension servers have said of themselves.
-	learnt  atomic.Int64
-	merging sync.Mutex
-	merged  *merged
+	// documentChanges counts the changes to what extension servers have said of themselves.
+	documentChanges atomic.Int64
+	merging         sync.Mutex
+	merged          *merged
 }
 
-// An edition is the APIServices at one revision.
-type edition struct {
+// An snapshot is the APIServices at one revision.
+type snapshot struct {
 	services map[schema.GroupVersion]apiregistration.APIService
 	backends map[schema.GroupVersion]*backend
 }
 
 // New returns an aggregator, which proxies to nothing new until Run has found it available.
 func New(config Config) *Aggregator {
-	a := &Aggregator{Config: config, services: registry.For[apiregistration.APIService](config.Registry), last: &edition{}}
+	a := &Aggregator{Config: config, services: registry.For[apiregistration.APIService](config.Registry), last: &snapshot{}}
 	a.view = registry.NewView(config.Registry, a.build, a.services.Resource())
 	return a
 }
 
-func (a *Aggregator) edition() *edition {
+func (a *Aggregator) snapshot() *snapshot {
 	current, _ := a.view.Get() // build leaves out what it cannot read, and does not fail
 	return current
 }
 
-func (a *Aggregator) build() (*edition, error) {
+func (a *Aggregator) build() (*snapshot, error) {
 	entries := a.services.Entries("", nil)
-	next := &edition{
+	next := &snapshot{
 		services: make(map[schema.GroupVersion]apiregistration.APIService, len(entries)),
 		backends: map[schema.GroupVersion]*backend{},
 	}
 	for _, entry := range entries {
-		s, err := a.services.Shared(entry)
+		s, err := a.services.DecodeCached(entry)
 		if err != nil {
 			a.Log.Error("an APIService cannot be read, and is not served", "name", entry.Name(), "error", err)
 			continue
@@ -107,7 +107,7 @@ func sameRegistration(a, b apiregistration.APIService) bool {
 
 // Serve is a request.Handler.
 func (a *Aggregator) Serve(w http.ResponseWriter, r *request.Request) error {
-	e := a.edition()
+	e := a.snapshot()
 	if len(e.backends) == 0 {
 		return a.Next(w, r)
 	}

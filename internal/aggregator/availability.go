@@ -51,7 +51,7 @@ func (b *backend) inspect(ctx context.Context) bool {
 	if ctx.Err() != nil {
 		return false
 	}
-	b.learn(said)
+	b.setDocuments(said)
 	if err := b.report(ctx, b.registered, condition); err != nil {
 		b.Log.Warn("cannot report an APIService's availability", "name", b.registered.Name, "error", err)
 		return false
@@ -62,7 +62,7 @@ func (b *backend) inspect(ctx context.Context) bool {
 	if err := b.readOpenAPI(ctx, &said); err != nil && ctx.Err() == nil {
 		b.Log.Info("an extension server's OpenAPI cannot be used", "name", b.registered.Name, "error", err)
 	}
-	b.learn(said)
+	b.setDocuments(said)
 	return said.discovery != nil
 }
 
@@ -84,7 +84,7 @@ func (b *backend) diagnose(ctx context.Context) apiregistration.Condition {
 	}
 	wanted := b.registered.Spec.Service
 	named := fmt.Sprintf("service/%s in %q", wanted.Name, wanted.Namespace)
-	service, err := registry.For[*corev1.Service](b.Registry).Peek(wanted.Namespace, wanted.Name)
+	service, err := registry.For[*corev1.Service](b.Registry).GetCached(wanted.Namespace, wanted.Name)
 	switch {
 	case err != nil:
 		return failed("ServiceAccessError", "%s cannot be checked due to: %v", named, err)
@@ -143,13 +143,13 @@ func (b *backend) probe(ctx context.Context) error {
 
 // report sets the Available condition of an APIService, unless it has been replaced or its spec has changed.
 func (a *Aggregator) report(ctx context.Context, of apiregistration.APIService, condition apiregistration.Condition) error {
-	if current := a.edition().services[apiregistration.GroupVersionOf(of)]; current == nil || says(current, condition) {
+	if current := a.snapshot().services[apiregistration.GroupVersionOf(of)]; current == nil || publishes(current, condition) {
 		return nil
 	}
 	if condition.Status != "True" {
 		a.Metrics.Unavailable(of.Name, condition.Reason)
 	}
-	_, err := a.services.Facet("status").Update(ctx, "", of.Name, func(s apiregistration.APIService) error {
+	_, err := a.services.Subresource("status").Update(ctx, "", of.Name, func(s apiregistration.APIService) error {
 		if sameRegistration(s, of) {
 			apiregistration.SetAvailable(s, a.Registry.Now(), condition)
 		}
@@ -164,13 +164,13 @@ func (a *Aggregator) report(ctx context.Context, of apiregistration.APIService, 
 // Availability says of each APIService, by name, whether it is available.
 func (a *Aggregator) Availability() map[string]bool {
 	available := map[string]bool{}
-	for _, s := range a.edition().services {
+	for _, s := range a.snapshot().services {
 		available[s.Name] = apiregistration.Available(s).Status == "True"
 	}
 	return available
 }
 
-func says(s apiregistration.APIService, condition apiregistration.Condition) bool {
+func publishes(s apiregistration.APIService, condition apiregistration.Condition) bool {
 	present := apiregistration.Available(s)
 	return present.Status == condition.Status && present.Reason == condition.Reason && present.Message == condition.Message
 }

@@ -32,13 +32,13 @@ type backend struct {
 	groupVersion schema.GroupVersion
 	route        *streams.Route
 	// broken says why the spec can lead to no connection.
-	broken error
-	said   atomic.Pointer[documents]
+	broken    error
+	published atomic.Pointer[documents]
 }
 
 func (a *Aggregator) newBackend(s apiregistration.APIService) *backend {
 	b := &backend{Aggregator: a, registered: s, groupVersion: apiregistration.GroupVersionOf(s)}
-	b.said.Store(&documents{})
+	b.published.Store(&documents{})
 	security := &tls.Config{
 		MinVersion: tls.VersionTLS12, GetClientCertificate: a.Certificate, InsecureSkipVerify: s.Spec.InsecureSkipTLSVerify,
 		// The certificate must be for the Service's name, wherever that leads.
@@ -99,8 +99,8 @@ func identify(r *http.Request, who user.Info) {
 	transport.SetAuthProxyHeaders(r, who.GetName(), who.GetUID(), who.GetGroups(), who.GetExtra())
 }
 
-// An answer is an extension server's, to a request of the aggregator's own.
-type answer struct {
+// An backendResponse is an extension server's, to a request of the aggregator's own.
+type backendResponse struct {
 	code   int
 	header http.Header
 	body   []byte
@@ -110,22 +110,22 @@ type answer struct {
 const largestDocument = 64 << 20
 
 // get asks as the aggregator. header may be nil.
-func (b *backend) get(ctx context.Context, location *url.URL, header http.Header) (answer, error) {
+func (b *backend) get(ctx context.Context, location *url.URL, header http.Header) (backendResponse, error) {
 	r, err := http.NewRequestWithContext(ctx, http.MethodGet, location.String(), nil)
 	if err != nil {
-		return answer{}, err
+		return backendResponse{}, err
 	}
 	maps.Copy(r.Header, header)
 	identify(r, &user.DefaultInfo{Name: "system:kube-aggregator", Groups: []string{user.SystemPrivilegedGroup}})
 	client := http.Client{Transport: b.route, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(r)
 	if err != nil {
-		return answer{}, err
+		return backendResponse{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, largestDocument+1))
 	if len(body) > largestDocument {
 		err = fmt.Errorf("the answer is longer than %d bytes", largestDocument)
 	}
-	return answer{response.StatusCode, response.Header, body}, err
+	return backendResponse{response.StatusCode, response.Header, body}, err
 }

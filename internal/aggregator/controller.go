@@ -29,7 +29,7 @@ func (a *Aggregator) Run(ctx context.Context) {
 	monitors, started := map[*backend]context.CancelFunc{}, false
 	definitions := registry.For[*apiextensionsv1.CustomResourceDefinition](a.Registry).Resource()
 	for ctx.Err() == nil {
-		since, e := a.Registry.Store().Revision(), a.edition()
+		since, e := a.Registry.Store().Revision(), a.snapshot()
 		for b, stop := range monitors {
 			if e.backends[b.groupVersion] != b {
 				stop()
@@ -43,14 +43,14 @@ func (a *Aggregator) Run(ctx context.Context) {
 				running.Go(func() { b.monitor(lifetime) })
 			}
 		}
-		patience := time.Duration(0)
+		timeout := time.Duration(0)
 		if err := a.keepLocal(ctx, e, !started); err == nil {
 			started = true
 		} else if ctx.Err() == nil {
 			a.Log.Warn("the local APIServices are not up to date", "error", err)
-			patience = retryAfter
+			timeout = retryAfter
 		}
-		a.Registry.AwaitChange(ctx, since, patience, a.services.Resource(), definitions)
+		a.Registry.AwaitChange(ctx, since, timeout, a.services.Resource(), definitions)
 		select {
 		case <-ctx.Done():
 		case <-time.After(roundGap):
@@ -60,10 +60,10 @@ func (a *Aggregator) Run(ctx context.Context) {
 
 // keepLocal gives each group version of custom resources an APIService, and removes those that are left over.
 // It leaves alone one that has no ManagedLabel, and puts right those of the fixed rows only when starting.
-func (a *Aggregator) keepLocal(ctx context.Context, e *edition, starting bool) error {
-	table, fixed := a.Registry.Table(), a.Registry.Fixed()
+func (a *Aggregator) keepLocal(ctx context.Context, e *snapshot, starting bool) error {
+	set, fixed := a.Registry.Served(), a.Registry.BuiltIn()
 	var errs []error
-	for _, group := range table.Groups {
+	for _, group := range set.Groups {
 		for _, version := range group.Versions {
 			if gv := version.GroupVersion; e.services[gv] == nil && fixed.Version(gv) == nil {
 				_, err := a.services.Create(ctx, apiregistration.NewLocal(gv, apiregistration.ManagedAlways))
@@ -75,11 +75,11 @@ func (a *Aggregator) keepLocal(ctx context.Context, e *edition, starting bool) e
 		managed := s.Labels[apiregistration.ManagedLabel]
 		kept := managed == apiregistration.ManagedAlways || managed == apiregistration.ManagedOnStart && starting
 		switch {
-		case kept && table.Version(gv) == nil:
+		case kept && set.Version(gv) == nil:
 			errs = append(errs, a.services.Delete(ctx, "", s.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(s.UID))}))
 		case kept && (s.Spec.Service != nil || priorityIn(s) != apiregistration.PriorityOf(gv)):
 			errs = append(errs, a.restore(ctx, gv, s))
-		case s.Spec.Service == nil && !says(s, apiregistration.Local()):
+		case s.Spec.Service == nil && !publishes(s, apiregistration.Local()):
 			errs = append(errs, a.report(ctx, s, apiregistration.Local()))
 		}
 	}

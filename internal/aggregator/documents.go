@@ -34,25 +34,25 @@ type documents struct {
 	v2ETag string
 }
 
-func (b *backend) documents() *documents { return b.said.Load() }
+func (b *backend) documents() *documents { return b.published.Load() }
 
-func (b *backend) learn(said documents) {
+func (b *backend) setDocuments(said documents) {
 	if known := b.documents(); known.v2 != said.v2 || known.v3URL != said.v3URL || !reflect.DeepEqual(known.discovery, said.discovery) {
-		defer b.learnt.Add(1)
+		defer b.documentChanges.Add(1)
 	}
-	b.said.Store(&said)
+	b.published.Store(&said)
 }
 
-func (b *backend) fetch(ctx context.Context, path string, header http.Header) (answer, error) {
+func (b *backend) fetch(ctx context.Context, path string, header http.Header) (backendResponse, error) {
 	location, err := b.locate(path)
 	if err != nil {
-		return answer{}, err
+		return backendResponse{}, err
 	}
 	return b.get(ctx, location, header)
 }
 
 // decode reads a successful answer in JSON.
-func (a answer) decode(into any) error {
+func (a backendResponse) decode(into any) error {
 	if a.code != http.StatusOK {
 		return fmt.Errorf("the answer has status %d", a.code)
 	}

@@ -23,9 +23,9 @@ type merged struct {
 
 // sources are all that a merge depends on.
 type sources struct {
-	table   *registry.Table
-	edition *edition
-	learnt  int64
+	set             *registry.Set
+	snapshot        *snapshot
+	documentChanges int64
 }
 
 // Directory returns what discovery lists. It returns the same one until something changes.
@@ -37,14 +37,14 @@ func (a *Aggregator) Extensions() []openapi.Extension { return a.merge().extensi
 func (a *Aggregator) merge() *merged {
 	a.merging.Lock()
 	defer a.merging.Unlock()
-	from := sources{a.Registry.Table(), a.edition(), a.learnt.Load()}
+	from := sources{a.Registry.Served(), a.snapshot(), a.documentChanges.Load()}
 	if a.merged != nil && a.merged.from == from {
 		return a.merged
 	}
-	ranked := from.rank(a.Registry.Fixed())
+	ranked := from.rank(a.Registry.BuiltIn())
 	a.merged = &merged{from: from, directory: arrange(ranked)}
 	for _, r := range ranked {
-		if b := from.edition.backends[r.GroupVersion]; b != nil {
+		if b := from.snapshot.backends[r.GroupVersion]; b != nil {
 			said := b.documents()
 			a.merged.extensions = append(a.merged.extensions, openapi.Extension{GroupVersion: r.GroupVersion, V2: said.v2, V3URL: said.v3URL})
 		}
@@ -61,22 +61,22 @@ type rankedVersion struct {
 
 // rank returns the group versions by their groups' priority. Those of custom resources
 // come and go with the table, and do not wait for their APIServices to follow.
-func (s sources) rank(fixed *registry.Table) []rankedVersion {
+func (s sources) rank(fixed *registry.Set) []rankedVersion {
 	var ranked []rankedVersion
-	for gv, service := range s.edition.services {
-		listing := rest.Listing{GroupVersion: gv, Local: s.table.Version(gv)}
-		if b := s.edition.backends[gv]; b != nil {
+	for gv, service := range s.snapshot.services {
+		listing := rest.Listing{GroupVersion: gv, Local: s.set.Version(gv)}
+		if b := s.snapshot.backends[gv]; b != nil {
 			listing.Local, listing.Remote = nil, b.documents().discovery
 		} else if listing.Local == nil && service.Labels[apiregistration.ManagedLabel] == apiregistration.ManagedAlways {
 			continue
 		}
 		ranked = append(ranked, rankedVersion{listing, service.Name, priorityIn(service)})
 	}
-	for _, group := range s.table.Groups {
+	for _, group := range s.set.Groups {
 		for _, local := range group.Versions {
 			// A fixed version whose APIService has been deleted is not listed, as in the reference.
 			gv := local.GroupVersion
-			if s.edition.services[gv] == nil && (fixed.Version(gv) == nil || gv.Group == "" || gv == registrationv1.SchemeGroupVersion) {
+			if s.snapshot.services[gv] == nil && (fixed.Version(gv) == nil || gv.Group == "" || gv == registrationv1.SchemeGroupVersion) {
 				listing := rest.Listing{GroupVersion: gv, Local: local}
 				ranked = append(ranked, rankedVersion{listing, apiregistration.NameOf(gv), apiregistration.PriorityOf(gv)})
 			}

@@ -60,7 +60,7 @@ func (a *Aggregator) PublishTrust(ctx context.Context, current func() (Trust, er
 }
 
 func (t Trust) publish(ctx context.Context, configMaps registry.Client[*corev1.ConfigMap], now time.Time) error {
-	present, err := configMaps.Peek(metav1.NamespaceSystem, trustName)
+	present, err := configMaps.GetCached(metav1.NamespaceSystem, trustName)
 	switch {
 	case err != nil:
 	case present == nil:
@@ -82,9 +82,9 @@ func (t Trust) addedTo(old map[string]string, now time.Time) map[string]string {
 	addAuthorities := func(key string, own []*x509.Certificate) bool {
 		all, _ := cert.ParseCertsPEM([]byte(old[key]))
 		all = append(all, own...)
-		for i, authority := range all {
-			if slices.IndexFunc(all, authority.Equal) == i && authority.NotAfter.Add(expiryGrace).After(now) {
-				data[key] += string(pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: authority.Raw}))
+		for i, ca := range all {
+			if slices.IndexFunc(all, ca.Equal) == i && ca.NotAfter.Add(expiryGrace).After(now) {
+				data[key] += string(pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: ca.Raw}))
 			}
 		}
 		return data[key] != ""

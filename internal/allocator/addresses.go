@@ -129,21 +129,21 @@ func record(req *registry.Request, service *corev1.Service, address netip.Addr) 
 }
 
 // ReleaseAddress gives back an address, unless it has passed to another holder.
-func ReleaseAddress(ctx context.Context, g *registry.Registry, service *corev1.Service, address netip.Addr) error {
-	held, err := registry.For[*networkingv1.IPAddress](g).Get(ctx, "", address.String())
+func ReleaseAddress(ctx context.Context, reg *registry.Registry, service *corev1.Service, address netip.Addr) error {
+	held, err := registry.For[*networkingv1.IPAddress](reg).Get(ctx, "", address.String())
 	if err != nil || !ptr.Equal(held.Spec.ParentRef, parentOf(service)) {
-		return unlessOvertaken(err)
+		return ignoreLostRace(err)
 	}
-	return erase(ctx, g, held)
+	return erase(ctx, reg, held)
 }
 
-func erase(ctx context.Context, g *registry.Registry, held *networkingv1.IPAddress) error {
+func erase(ctx context.Context, reg *registry.Registry, held *networkingv1.IPAddress) error {
 	options := metav1.NewPreconditionDeleteOptions(string(held.UID))
-	return unlessOvertaken(registry.For[*networkingv1.IPAddress](g).Delete(ctx, "", held.Name, *options))
+	return ignoreLostRace(registry.For[*networkingv1.IPAddress](reg).Delete(ctx, "", held.Name, *options))
 }
 
-// unlessOvertaken drops an error which says that someone else got there first.
-func unlessOvertaken(err error) error {
+// ignoreLostRace drops an error which says that someone else got there first.
+func ignoreLostRace(err error) error {
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -151,8 +151,8 @@ func unlessOvertaken(err error) error {
 }
 
 // openRanges returns the family's ranges that new addresses may come from.
-func openRanges(g *registry.Registry, family corev1.IPFamily) ([]netip.Prefix, error) {
-	cidrs, err := registry.For[*networkingv1.ServiceCIDR](g).PeekAll("")
+func openRanges(reg *registry.Registry, family corev1.IPFamily) ([]netip.Prefix, error) {
+	cidrs, err := registry.For[*networkingv1.ServiceCIDR](reg).ListCached("")
 	var ranges []netip.Prefix
 	for _, cidr := range cidrs {
 		ready := apimeta.FindStatusCondition(cidr.Status.Conditions, networkingv1.ServiceCIDRConditionReady)

@@ -21,12 +21,12 @@ var errPortTaken = errors.New("provided port is already allocated")
 
 // PortsResource returns the row of the bitmap of node ports. It has no verbs, so it is not served.
 func PortsResource() *registry.Resource {
-	row := registry.Define(registry.Kind[*corev1.RangeAllocation]{
+	res := registry.Define(registry.Kind[*corev1.RangeAllocation]{
 		Names:   registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "RangeAllocation", Plural: "rangeallocations"},
 		Storage: registry.Storage{Collection: "ranges"},
 	})
-	row.Verbs = nil
-	return row
+	res.Verbs = nil
+	return res
 }
 
 // NodePorts returns the ports that a Service holds, each once.
@@ -48,13 +48,13 @@ type Ports struct {
 }
 
 // EditPorts applies edit to the ports in use, all or nothing. It calls edit again if it loses a race.
-func EditPorts(ctx context.Context, g *registry.Registry, span utilnet.PortRange, dryRun bool, edit func(*Ports) error) error {
-	bitmaps := registry.For[*corev1.RangeAllocation](g).DryRun(dryRun)
+func EditPorts(ctx context.Context, reg *registry.Registry, span utilnet.PortRange, dryRun bool, edit func(*Ports) error) error {
+	bitmaps := registry.For[*corev1.RangeAllocation](reg).DryRun(dryRun)
 	if bitmaps.Entry("", portsName) == nil {
 		if dryRun {
 			return edit(readPorts(&corev1.RangeAllocation{}, span, dryRun))
 		}
-		if err := createBitmap(ctx, g, bitmaps.Resource()); err != nil {
+		if err := createBitmap(ctx, reg, bitmaps.Resource()); err != nil {
 			return err
 		}
 	}
@@ -68,10 +68,10 @@ func EditPorts(ctx context.Context, g *registry.Registry, span utilnet.PortRange
 	return err
 }
 
-func createBitmap(ctx context.Context, g *registry.Registry, row *registry.Resource) error {
-	data, err := row.Storage.Encoding.Encode(ctx, row.New())
+func createBitmap(ctx context.Context, reg *registry.Registry, res *registry.Resource) error {
+	data, err := res.Storage.Encoding.Encode(ctx, res.New())
 	if err == nil {
-		_, err = g.Store().Commit(store.Write{Collection: row.Storage.Collection, Key: portsName, Data: data})
+		_, err = reg.Store().Commit(store.Write{Collection: res.Storage.Collection, Key: portsName, Data: data})
 	}
 	if errors.Is(err, store.ErrConflict) {
 		return nil
@@ -80,11 +80,11 @@ func createBitmap(ctx context.Context, g *registry.Registry, row *registry.Resou
 }
 
 // ReleasePorts gives back node ports.
-func ReleasePorts(ctx context.Context, g *registry.Registry, span utilnet.PortRange, ports sets.Set[int32]) error {
+func ReleasePorts(ctx context.Context, reg *registry.Registry, span utilnet.PortRange, ports sets.Set[int32]) error {
 	if len(ports) == 0 {
 		return nil
 	}
-	return EditPorts(ctx, g, span, false, func(p *Ports) error {
+	return EditPorts(ctx, reg, span, false, func(p *Ports) error {
 		for port := range ports {
 			p.mark(port, 0)
 		}

@@ -54,7 +54,7 @@ func (r *Repairer) repairAddresses(ctx context.Context, services []*corev1.Servi
 		for _, address := range ClusterIPs(service) {
 			if records.Entry("", address.String()) == nil && r.holds(ctx, parentOf(service), address.String()) {
 				_, err := records.Create(ctx, NewIPAddress(address, service))
-				errs = append(errs, unlessOvertaken(err))
+				errs = append(errs, ignoreLostRace(err))
 			}
 		}
 	}

@@ -14,13 +14,13 @@ import (
 )
 
 var (
-	quick   = quickjson.Codec{Unknown: IsNewer}
+	fast    = quickjson.Codec{Unknown: IsNewer}
 	scratch = sync.Pool{New: func() any { return new([]byte) }}
 )
 
-// DecodeFlawless reads JSON into the zero value that into points to, if a strict reader
+// DecodeFast reads JSON into the zero value that into points to, if a strict reader
 // at the API level would find nothing wrong with it. Otherwise it leaves the value zero.
-func DecodeFlawless(data []byte, into any) bool { return quick.Decode(data, into) }
+func DecodeFast(data []byte, into any) bool { return fast.Decode(data, into) }
 
 // MarshalJSON encodes obj with the JSON tags that its fields have at the API level.
 func MarshalJSON(obj runtime.Object) ([]byte, error) {
@@ -43,7 +43,7 @@ func AppendProtobufAsJSON(out, message []byte, t reflect.Type) ([]byte, bool) {
 	if t == reflect.TypeFor[resourcev1.ResourceSlice]() {
 		return out, false
 	}
-	return quick.Transcode(out, message, t)
+	return fast.Transcode(out, message, t)
 }
 
 // JSONText is MarshalJSON for those who want a string.
@@ -53,7 +53,7 @@ func JSONText(obj runtime.Object) (string, error) {
 
 func encodeAs[T []byte | string](obj runtime.Object, keep func([]byte) T) (T, error) {
 	buffer := scratch.Get().(*[]byte)
-	data, err := quick.Append((*buffer)[:0], atLevel(obj))
+	data, err := fast.Append((*buffer)[:0], atLevel(obj))
 	defer recycle(buffer, data)
 	return keep(data), err
 }

@@ -14,7 +14,7 @@ func sectionsOf(obj runtime.Object) (quickjson.Sections, bool) {
 	if _, retagged := obj.(*resourcev1.ResourceSlice); retagged {
 		return quickjson.Sections{}, false
 	}
-	return quick.SectionsOf(obj)
+	return fast.SectionsOf(obj)
 }
 
 // DecodeSections returns the named top-level fields of a Go object as generic JSON.
@@ -26,12 +26,12 @@ func DecodeSections(obj runtime.Object, names []string) (content map[string]any,
 	buffer := scratch.Get().(*[]byte)
 	data, ok := sections.Append((*buffer)[:0], names)
 	defer recycle(buffer, data)
-	ok = ok && quick.Decode(data, &content)
+	ok = ok && fast.Decode(data, &content)
 	return content, ok
 }
 
 // WithSections returns a copy of a Go object whose named top-level fields are content's, which has no others.
-// It returns nil if DecodeFlawless would refuse content.
+// It returns nil if DecodeFast would refuse content.
 func WithSections(obj runtime.Object, names []string, content map[string]any) runtime.Object {
 	shallow := reflect.New(reflect.TypeOf(obj).Elem())
 	shallow.Elem().Set(reflect.ValueOf(obj).Elem())
@@ -42,9 +42,9 @@ func WithSections(obj runtime.Object, names []string, content map[string]any) ru
 	}
 	sections.Clear(names)
 	buffer := scratch.Get().(*[]byte)
-	data, err := quick.Append((*buffer)[:0], content)
+	data, err := fast.Append((*buffer)[:0], content)
 	defer recycle(buffer, data)
-	if obj = rest.DeepCopyObject(); err != nil || !quick.Decode(data, obj) {
+	if obj = rest.DeepCopyObject(); err != nil || !fast.Decode(data, obj) {
 		return nil
 	}
 	return obj

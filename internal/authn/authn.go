@@ -65,7 +65,7 @@ type anonymity struct {
 
 // New reads the files that the configuration names, and follows those that may change.
 // The authenticator works until ctx ends.
-func New(ctx context.Context, config Config, g *registry.Registry, files configfile.Watcher) (*Authenticator, error) {
+func New(ctx context.Context, config Config, reg *registry.Registry, files configfile.Watcher) (*Authenticator, error) {
 	a := &Authenticator{frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous}}
 	if err := a.clients.follow(files, config.ClientCAFile, config.ClientCAs); err != nil {
 		return nil, fmt.Errorf("--client-ca-file: %w", err)
@@ -76,7 +76,7 @@ func New(ctx context.Context, config Config, g *registry.Registry, files configf
 	if err := a.proxies.follow(files, config.FrontProxy.CAFile, config.FrontProxy.CAs); err != nil {
 		return nil, fmt.Errorf("--requestheader-client-ca-file: %w", err)
 	}
-	return a, a.addTokenSources(ctx, config, g, files)
+	return a, a.addTokenSources(ctx, config, reg, files)
 }
 
 // Authenticate returns the user, or why there is none. It takes the credentials out of the request's headers.

@@ -16,8 +16,8 @@ import (
 )
 
 // bootstrapTokens accepts the tokens with which nodes join, each of which is a Secret in kube-system.
-func bootstrapTokens(g *registry.Registry) lookup {
-	secrets := registry.For[*corev1.Secret](g)
+func bootstrapTokens(reg *registry.Registry) lookup {
+	secrets := registry.For[*corev1.Secret](reg)
 	tokenForm := regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
 	groupForm := regexp.MustCompile(`^system:bootstrappers:[a-z0-9:-]{0,255}[a-z0-9]$`)
 	return func(_ context.Context, token string) (user.Info, error) {
@@ -25,7 +25,7 @@ func bootstrapTokens(g *registry.Registry) lookup {
 			return nil, nil
 		}
 		id, proof, _ := strings.Cut(token, ".")
-		secret, err := secrets.Peek(metav1.NamespaceSystem, "bootstrap-token-"+id)
+		secret, err := secrets.GetCached(metav1.NamespaceSystem, "bootstrap-token-"+id)
 		if secret == nil || secret.DeletionTimestamp != nil || secret.Type != corev1.SecretTypeBootstrapToken {
 			return nil, err
 		}
@@ -35,7 +35,7 @@ func bootstrapTokens(g *registry.Registry) lookup {
 			return nil, nil
 		}
 		if text := value("expiration"); text != "" {
-			if expiry, err := time.Parse(time.RFC3339, text); err != nil || g.Now().After(expiry) {
+			if expiry, err := time.Parse(time.RFC3339, text); err != nil || reg.Now().After(expiry) {
 				return nil, nil
 			}
 		}

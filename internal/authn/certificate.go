@@ -53,8 +53,8 @@ func (t *trust) certificates() []*x509.Certificate {
 // ClientCAs returns the present authorities of users' certificates.
 func (a *Authenticator) ClientCAs() []*x509.Certificate { return a.clients.certificates() }
 
-// A verdict is what a connection's certificate proved. Verifying costs more than most requests.
-type verdict struct {
+// A certificateResult is what a connection's certificate proved. Verifying costs more than most requests.
+type certificateResult struct {
 	// It holds for these authorities, until it expires.
 	clients, proxies *authorities
 	expires          time.Time
@@ -65,11 +65,11 @@ type verdict struct {
 	err error
 }
 
-type verdictKey struct{}
+type certificateResultKey struct{}
 
 // ConnectionContext returns the context for a new connection, in which its verdict is kept.
 func ConnectionContext(ctx context.Context) context.Context {
-	return context.WithValue(ctx, verdictKey{}, new(atomic.Pointer[verdict]))
+	return context.WithValue(ctx, certificateResultKey{}, new(atomic.Pointer[certificateResult]))
 }
 
 // byCertificate returns nil and no error if the request has no certificate that names a user.
@@ -77,10 +77,10 @@ func (a *Authenticator) byCertificate(r *http.Request) (user.Info, error) {
 	if r.TLS == nil || len(r.TLS.PeerCertificates) == 0 {
 		return nil, nil
 	}
-	kept := r.Context().Value(verdictKey{}).(*atomic.Pointer[verdict])
+	kept := r.Context().Value(certificateResultKey{}).(*atomic.Pointer[certificateResult])
 	v := kept.Load()
 	if v == nil || v.clients != a.clients.Load() || v.proxies != a.proxies.Load() || time.Now().After(v.expires) {
-		v = a.judge(r.TLS.PeerCertificates)
+		v = a.verifyChain(r.TLS.PeerCertificates)
 		kept.Store(v)
 	}
 	if v.proxy {
@@ -91,9 +91,9 @@ func (a *Authenticator) byCertificate(r *http.Request) (user.Info, error) {
 	return v.who, v.err
 }
 
-func (a *Authenticator) judge(presented []*x509.Certificate) *verdict {
+func (a *Authenticator) verifyChain(presented []*x509.Certificate) *certificateResult {
 	leaf := presented[0]
-	v := &verdict{clients: a.clients.Load(), proxies: a.proxies.Load(), expires: leaf.NotAfter}
+	v := &certificateResult{clients: a.clients.Load(), proxies: a.proxies.Load(), expires: leaf.NotAfter}
 	if v.proxies != nil && v.verify(presented, v.proxies) {
 		allowed := a.frontProxy.AllowedNames
 		if v.proxy = len(allowed) == 0 || slices.Contains(allowed, leaf.Subject.CommonName); !v.proxy {
@@ -109,7 +109,7 @@ func (a *Authenticator) judge(presented []*x509.Certificate) *verdict {
 	return v
 }
 
-func (v *verdict) verify(presented []*x509.Certificate, by *authorities) bool {
+func (v *certificateResult) verify(presented []*x509.Certificate, by *authorities) bool {
 	chains, err := presented[0].Verify(x509.VerifyOptions{
 		Roots: by.pool, Intermediates: pki.Pool(presented[1:]), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})

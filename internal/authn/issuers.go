@@ -24,21 +24,21 @@ type issuers struct {
 
 type issuerSet struct {
 	verifiers []oidc.AuthenticatorTokenWithHealthCheck
-	users     webhook.Memory[user.Info]
+	users     webhook.ResponseCache[user.Info]
 	retire    context.CancelFunc
 }
 
 const (
-	// jwtMemory is how long a JWT is accepted without another look.
-	jwtMemory = 10 * time.Second
-	// issuerPatience is how long a reload waits for the issuers to answer.
-	issuerPatience = time.Minute
+	// jwtCacheTTL is how long a JWT is accepted without another look.
+	jwtCacheTTL = 10 * time.Second
+	// issuerTimeout is how long a reload waits for the issuers to answer.
+	issuerTimeout = time.Minute
 )
 
 // replace puts other issuers in force. Except at first, it does so only once all of them have answered.
 func (i *issuers) replace(ctx context.Context, configs []apiserver.JWTAuthenticator, algorithms []string) error {
 	ctx, retire := context.WithCancel(ctx)
-	set := &issuerSet{users: webhook.NewMemory[user.Info](), retire: retire}
+	set := &issuerSet{users: webhook.NewResponseCache[user.Info](), retire: retire}
 	for _, config := range configs {
 		options := oidc.Options{JWTAuthenticator: config, SupportedSigningAlgs: algorithms, DisallowedIssuers: i.reserved}
 		if authorities := config.Issuer.CertificateAuthority; authorities != "" {
@@ -58,7 +58,7 @@ func (i *issuers) replace(ctx context.Context, configs []apiserver.JWTAuthentica
 		}
 	}
 	if former := i.current.Swap(set); former != nil {
-		time.AfterFunc(issuerPatience, former.retire) // requests may still be using it
+		time.AfterFunc(issuerTimeout, former.retire) // requests may still be using it
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func (b bundle) CurrentCABundleContent() []byte { return []byte(b) }
 
 func (s *issuerSet) await(ctx context.Context) (silence error) {
 	// The poll's own error would say only that time ran out.
-	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, issuerPatience, true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, issuerTimeout, true, func(context.Context) (bool, error) {
 		silence = nil
 		for _, verifier := range s.verifiers {
 			silence = errors.Join(silence, verifier.HealthCheck())
@@ -84,14 +84,14 @@ func (s *issuerSet) await(ctx context.Context) (silence error) {
 
 func (i *issuers) lookup(ctx context.Context, token string) (user.Info, error) {
 	set := i.current.Load()
-	return set.users.Recall(token, func() (user.Info, time.Duration, error) {
+	return set.users.GetOrLoad(token, func() (user.Info, time.Duration, error) {
 		for _, verifier := range set.verifiers {
 			switch found, accepted, err := verifier.AuthenticateToken(ctx, token); {
 			case err != nil:
 				return nil, 0, err
 			case accepted:
 				u := found.User
-				return authenticated(&user.DefaultInfo{Name: u.GetName(), UID: u.GetUID(), Groups: u.GetGroups(), Extra: u.GetExtra()}), jwtMemory, nil
+				return authenticated(&user.DefaultInfo{Name: u.GetName(), UID: u.GetUID(), Groups: u.GetGroups(), Extra: u.GetExtra()}), jwtCacheTTL, nil
 			}
 		}
 		return nil, 0, nil

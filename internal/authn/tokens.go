@@ -21,8 +21,8 @@ type tokenSource func(ctx context.Context, token string, audiences []string, not
 // A lookup is a source of tokens that have no audience of their own.
 type lookup func(ctx context.Context, token string) (user.Info, error)
 
-func (a *Authenticator) addTokenSources(ctx context.Context, config Config, g *registry.Registry, files configfile.Watcher) (err error) {
-	if a.Accounts, err = accounts.New(config.ServiceAccounts, g, files.Log); err != nil {
+func (a *Authenticator) addTokenSources(ctx context.Context, config Config, reg *registry.Registry, files configfile.Watcher) (err error) {
+	if a.Accounts, err = accounts.New(config.ServiceAccounts, reg, files.Log); err != nil {
 		return err
 	}
 	if config.TokenFile != "" {
@@ -34,7 +34,7 @@ func (a *Authenticator) addTokenSources(ctx context.Context, config Config, g *r
 	}
 	a.sources = append(a.sources, a.Accounts.Verify)
 	if config.BootstrapTokens {
-		a.addLookup(bootstrapTokens(g))
+		a.addLookup(bootstrapTokens(reg))
 	}
 	if err := a.addIssuers(ctx, config, files); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (a *Authenticator) addLookup(find lookup) {
 		if who == nil {
 			return nil, err
 		}
-		if shared := accounts.Shared(audiences, a.Accounts.Audiences()); len(shared) > 0 {
+		if shared := accounts.CommonAudiences(audiences, a.Accounts.Audiences()); len(shared) > 0 {
 			return &authenticator.Response{User: who, Audiences: shared}, nil
 		}
 		return nil, nil

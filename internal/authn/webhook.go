@@ -32,8 +32,8 @@ type tokenWebhook struct {
 	Webhook
 	reviewer *webhook.Reviewer
 	// own are the API's audiences, which an answer without any stands for.
-	own     []string
-	answers webhook.Memory[authenticationv1.TokenReviewStatus]
+	own   []string
+	cache webhook.ResponseCache[authenticationv1.TokenReviewStatus]
 }
 
 func newTokenWebhook(config Webhook, own []string) (hook *tokenWebhook, err error) {
@@ -44,7 +44,7 @@ func newTokenWebhook(config Webhook, own []string) (hook *tokenWebhook, err erro
 		return nil, err
 	}
 	reviewer, err := webhook.NewReviewer(connection, path)
-	return &tokenWebhook{config, reviewer, own, webhook.NewMemory[authenticationv1.TokenReviewStatus]()}, err
+	return &tokenWebhook{config, reviewer, own, webhook.NewResponseCache[authenticationv1.TokenReviewStatus]()}, err
 }
 
 func (h *tokenWebhook) review(ctx context.Context, token string, audiences []string, _ *registry.Notes) (*authenticator.Response, error) {
@@ -53,20 +53,20 @@ func (h *tokenWebhook) review(ctx context.Context, token string, audiences []str
 	if forDelegate {
 		spec.Audiences = nil
 	}
-	status, err := h.answers.Recall(fmt.Sprintf("%q %s", audiences, token), func() (authenticationv1.TokenReviewStatus, time.Duration, error) {
+	status, err := h.cache.GetOrLoad(fmt.Sprintf("%q %s", audiences, token), func() (authenticationv1.TokenReviewStatus, time.Duration, error) {
 		// The two versions have the same shape.
 		kind := metav1.TypeMeta{APIVersion: authenticationv1.GroupName + "/" + h.Version, Kind: "TokenReview"}
-		var answer authenticationv1.TokenReview
-		err := h.reviewer.Review(ctx, &authenticationv1.TokenReview{TypeMeta: kind, Spec: spec}, &answer, 30*time.Second)
-		if err == nil && !answer.Status.Authenticated && answer.Status.Error != "" {
-			err = errors.New(answer.Status.Error)
+		var response authenticationv1.TokenReview
+		err := h.reviewer.Review(ctx, &authenticationv1.TokenReview{TypeMeta: kind, Spec: spec}, &response, 30*time.Second)
+		if err == nil && !response.Status.Authenticated && response.Status.Error != "" {
+			err = errors.New(response.Status.Error)
 		}
-		return answer.Status, h.CacheTTL, err
+		return response.Status, h.CacheTTL, err
 	})
 	if len(status.Audiences) == 0 || forDelegate {
 		status.Audiences = h.own
 	}
-	shared := accounts.Shared(audiences, status.Audiences)
+	shared := accounts.CommonAudiences(audiences, status.Audiences)
 	if err != nil || !status.Authenticated || len(shared) == 0 {
 		return nil, err
 	}

@@ -69,8 +69,8 @@ func (c *Chain) Authorize(ctx context.Context, a authorizer.Attributes) (authori
 }
 
 // Require returns nil if the user may do what a describes, and otherwise the error to answer with.
-func Require(ctx context.Context, judge authorizer.UnconditionalAuthorizer, a authorizer.Attributes) error {
-	decision, reason, err := judge.Authorize(ctx, a)
+func Require(ctx context.Context, auth authorizer.UnconditionalAuthorizer, a authorizer.Attributes) error {
+	decision, reason, err := auth.Authorize(ctx, a)
 	switch {
 	case decision == authorizer.DecisionAllow:
 		return nil

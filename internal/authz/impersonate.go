@@ -18,7 +18,7 @@ import (
 
 // Impersonate makes a request that of the user whom its headers name, if its own user may act as every part of them.
 // It takes those headers out.
-func Impersonate(judge authorizer.UnconditionalAuthorizer, r *request.Request) error {
+func Impersonate(auth authorizer.UnconditionalAuthorizer, r *request.Request) error {
 	wanted := takeImpersonation(r)
 	if wanted == nil {
 		return nil
@@ -32,7 +32,7 @@ func Impersonate(judge authorizer.UnconditionalAuthorizer, r *request.Request) e
 	}
 	for _, part := range parts {
 		part.User, part.Verb, part.ResourceRequest = r.User, "impersonate", true
-		if decision, reason, err := judge.Authorize(r.Context(), part); err != nil || decision != authorizer.DecisionAllow {
+		if decision, reason, err := auth.Authorize(r.Context(), part); err != nil || decision != authorizer.DecisionAllow {
 			return Forbidden(part, reason)
 		}
 	}

@@ -50,8 +50,8 @@ func modes() []string {
 }
 
 // New returns the chain that is configured, and follows its file if it has one.
-func New(config Config, g *registry.Registry, files configfile.Watcher) (*Chain, error) {
-	c := &Chain{rbac: NewRBAC(g), registry: g}
+func New(config Config, reg *registry.Registry, files configfile.Watcher) (*Chain, error) {
+	c := &Chain{rbac: NewRBAC(reg), registry: reg}
 	if config.File != "" {
 		if config.FlagsGiven {
 			return nil, errors.New("--authorization-config takes the place of --authorization-mode and the --authorization-webhook flags: set one or the other")
@@ -88,7 +88,7 @@ func (c *Chain) newLink(mode string, config Config) (link, error) {
 	case "RBAC":
 		return c.rbac, nil
 	case "Node":
-		return newNodes(c.registry), nil
+		return newNodeGraph(c.registry), nil
 	case "AlwaysAllow", "AlwaysDeny":
 		return always(mode == "AlwaysAllow"), nil
 	case "ABAC":

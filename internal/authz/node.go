@@ -19,7 +19,7 @@ func NodeName(who user.Info) (string, bool) {
 }
 
 // Authorize lets a kubelet reach what its own pods need. What it writes is for NodeRestriction to narrow.
-func (n *nodes) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+func (n *nodeGraph) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
 	node, isNode := NodeName(a.GetUser())
 	switch {
 	case isNode && node == "":
@@ -27,14 +27,14 @@ func (n *nodes) Authorize(_ context.Context, a authorizer.Attributes) (authorize
 	case !isNode || !a.IsResourceRequest():
 		return authorizer.DecisionNoOpinion, "", nil
 	}
-	asked := nodeRequest{Attributes: a, node: node, ties: n}
-	if verdict := asked.judge(); !verdict.allowed {
+	asked := nodeRequest{Attributes: a, node: node, graph: n}
+	if verdict := asked.decide(); !verdict.allowed {
 		return authorizer.DecisionNoOpinion, verdict.reason, verdict.err
 	}
 	return authorizer.DecisionAllow, "", nil
 }
 
-func (*nodes) list(who user.Info, _ string) listing {
+func (*nodeGraph) list(who user.Info, _ string) listing {
 	if _, isNode := NodeName(who); isNode {
 		return unlistable("node")
 	}
@@ -43,18 +43,18 @@ func (*nodes) list(who user.Info, _ string) listing {
 
 type nodeRequest struct {
 	authorizer.Attributes
-	node string
-	ties *nodes
+	node  string
+	graph *nodeGraph
 }
 
-type nodeVerdict struct {
+type nodeDecision struct {
 	allowed bool
 	// reason and err count only if it is not allowed.
 	reason string
 	err    error
 }
 
-func refuse(reason string) nodeVerdict { return nodeVerdict{reason: reason} }
+func refuse(reason string) nodeDecision { return nodeDecision{reason: reason} }
 
 func (r nodeRequest) verbIn(verbs ...string) bool { return slices.Contains(verbs, r.GetVerb()) }
 
@@ -63,20 +63,20 @@ func (r nodeRequest) only(subresource string, verbs ...string) bool {
 	return r.GetSubresource() == subresource && r.verbIn(verbs...)
 }
 
-func (r nodeRequest) judge() nodeVerdict {
+func (r nodeRequest) decide() nodeDecision {
 	switch r.GetAPIGroup() + "/" + r.GetResource() {
 	case "/secrets", "/configmaps":
 		return r.readMounted()
 	case "/persistentvolumeclaims":
 		if r.GetSubresource() != "status" {
-			return r.getTied()
+			return r.getRelated()
 		}
 		if !r.verbIn("update", "patch") {
 			return refuse("can only get/update/patch this type")
 		}
-		return r.tied()
+		return r.related()
 	case "/persistentvolumes", "resource.k8s.io/resourceclaims", "storage.k8s.io/volumeattachments":
-		return r.getTied()
+		return r.getRelated()
 	case "/serviceaccounts":
 		return r.serviceAccount()
 	case "/nodes":
@@ -90,39 +90,39 @@ func (r nodeRequest) judge() nodeVerdict {
 	case "storage.k8s.io/csinodes":
 		return r.csiNode()
 	case "authentication.k8s.io/tokenreviews", "authorization.k8s.io/subjectaccessreviews", "authorization.k8s.io/localsubjectaccessreviews":
-		return nodeVerdict{allowed: r.only("", "create")}
+		return nodeDecision{allowed: r.only("", "create")}
 	case "/services", "storage.k8s.io/csidrivers", "node.k8s.io/runtimeclasses":
-		return nodeVerdict{allowed: r.only("", "get", "list", "watch")}
+		return nodeDecision{allowed: r.only("", "get", "list", "watch")}
 	case "/events":
-		return nodeVerdict{allowed: r.only("", "create", "update", "patch")}
+		return nodeDecision{allowed: r.only("", "create", "update", "patch")}
 	case "/endpoints":
-		return nodeVerdict{allowed: r.only("", "get")}
+		return nodeDecision{allowed: r.only("", "get")}
 	case "certificates.k8s.io/certificatesigningrequests":
-		return nodeVerdict{allowed: r.only("", "create", "get", "list", "watch")}
+		return nodeDecision{allowed: r.only("", "create", "get", "list", "watch")}
 	}
-	return nodeVerdict{}
+	return nodeDecision{}
 }
 
-// tied allows a request for one object that the node has to do with.
-func (r nodeRequest) tied() nodeVerdict {
+// related allows a request for one object that the node has to do with.
+func (r nodeRequest) related() nodeDecision {
 	if r.GetName() == "" {
 		return refuse("No Object name found")
 	}
-	tied, err := r.ties.tied(r.node, object{r.GetResource(), r.GetNamespace(), r.GetName()})
-	return nodeVerdict{tied && err == nil, fmt.Sprintf("no relationship found between node '%s' and this object", r.node), err}
+	tied, err := r.graph.related(r.node, object{r.GetResource(), r.GetNamespace(), r.GetName()})
+	return nodeDecision{tied && err == nil, fmt.Sprintf("no relationship found between node '%s' and this object", r.node), err}
 }
 
-func (r nodeRequest) getTied() nodeVerdict {
+func (r nodeRequest) getRelated() nodeDecision {
 	switch {
 	case !r.verbIn("get"):
 		return refuse("can only get individual resources of this type")
 	case r.GetSubresource() != "":
 		return refuse("cannot get subresource")
 	}
-	return r.tied()
+	return r.related()
 }
 
-func (r nodeRequest) readMounted() nodeVerdict {
+func (r nodeRequest) readMounted() nodeDecision {
 	switch {
 	case !r.verbIn("get", "list", "watch"):
 		return refuse("can only read resources of this type")
@@ -131,10 +131,10 @@ func (r nodeRequest) readMounted() nodeVerdict {
 	case r.GetNamespace() == "":
 		return refuse("can only read namespaced object of this type")
 	}
-	return r.tied()
+	return r.related()
 }
 
-func (r nodeRequest) serviceAccount() nodeVerdict {
+func (r nodeRequest) serviceAccount() nodeDecision {
 	switch {
 	case r.only("", "get"):
 		return r.readMounted()
@@ -143,43 +143,43 @@ func (r nodeRequest) serviceAccount() nodeVerdict {
 	case r.GetSubresource() != "token":
 		return refuse("can only create token subresource of serviceaccount")
 	}
-	return r.tied()
+	return r.related()
 }
 
-func (r nodeRequest) ownNode() nodeVerdict {
+func (r nodeRequest) ownNode() nodeDecision {
 	switch {
 	case !r.only("", "get", "list", "watch"):
-		return nodeVerdict{allowed: r.only("", "create", "update", "patch") || r.only("status", "update", "patch")}
+		return nodeDecision{allowed: r.only("", "create", "update", "patch") || r.only("status", "update", "patch")}
 	case r.GetName() == "":
 		return refuse(fmt.Sprintf("node '%s' cannot read all nodes, only its own Node object", r.node))
 	}
-	return nodeVerdict{allowed: r.GetName() == r.node, reason: fmt.Sprintf("node '%s' cannot read '%s', only its own Node object", r.node, r.GetName())}
+	return nodeDecision{allowed: r.GetName() == r.node, reason: fmt.Sprintf("node '%s' cannot read '%s', only its own Node object", r.node, r.GetName())}
 }
 
-func (r nodeRequest) pod() nodeVerdict {
+func (r nodeRequest) pod() nodeDecision {
 	switch {
 	case r.only("", "get"):
-		return r.tied()
+		return r.related()
 	case !r.only("", "list", "watch"):
-		return nodeVerdict{allowed: r.only("", "create", "delete") || r.only("status", "update", "patch") || r.only("eviction", "create")}
+		return nodeDecision{allowed: r.only("", "create", "delete") || r.only("status", "update", "patch") || r.only("eviction", "create")}
 	case r.selectsOwn():
-		return nodeVerdict{allowed: true}
+		return nodeDecision{allowed: true}
 	case r.GetName() != "":
-		return r.tied()
+		return r.related()
 	}
 	return refuse("can only list/watch pods with spec.nodeName field selector")
 }
 
-func (r nodeRequest) resourceSlice() nodeVerdict {
+func (r nodeRequest) resourceSlice() nodeDecision {
 	switch {
 	case r.GetSubresource() != "":
 		return refuse("cannot authorize ResourceSlice subresources")
 	case r.verbIn("get", "update", "patch", "delete"):
-		return r.tied()
+		return r.related()
 	case r.verbIn("list", "watch", "deletecollection"):
-		return nodeVerdict{allowed: r.selectsOwn(), reason: "can only list/watch/deletecollection resourceslices with nodeName field selector"}
+		return nodeDecision{allowed: r.selectsOwn(), reason: "can only list/watch/deletecollection resourceslices with nodeName field selector"}
 	}
-	return nodeVerdict{
+	return nodeDecision{
 		allowed: r.verbIn("create"),
 		reason:  "only the following verbs are allowed for a ResourceSlice: get, watch, list, create, update, patch, delete, deletecollection",
 	}
@@ -195,14 +195,14 @@ func (r nodeRequest) selectsOwn() bool {
 	return false
 }
 
-func (r nodeRequest) lease() nodeVerdict {
+func (r nodeRequest) lease() nodeDecision {
 	if r.verbIn("get", "create", "update", "patch", "delete") && r.GetNamespace() != corev1.NamespaceNodeLease {
 		return refuse(fmt.Sprintf("can only access leases in the %q system namespace", corev1.NamespaceNodeLease))
 	}
 	return r.namesake("node lease")
 }
 
-func (r nodeRequest) csiNode() nodeVerdict {
+func (r nodeRequest) csiNode() nodeDecision {
 	if r.verbIn("get", "create", "update", "patch", "delete") && r.GetSubresource() != "" {
 		return refuse("cannot authorize CSINode subresources")
 	}
@@ -210,9 +210,9 @@ func (r nodeRequest) csiNode() nodeVerdict {
 }
 
 // namesake allows the use of an object that has the node's name. A create has no name yet.
-func (r nodeRequest) namesake(noun string) nodeVerdict {
+func (r nodeRequest) namesake(noun string) nodeDecision {
 	if !r.verbIn("get", "create", "update", "patch", "delete") {
 		return refuse("can only get, create, update, patch, or delete a " + noun)
 	}
-	return nodeVerdict{allowed: r.verbIn("create") || r.GetName() == r.node, reason: "can only access " + noun + " with the same name as the requesting node"}
+	return nodeDecision{allowed: r.verbIn("create") || r.GetName() == r.node, reason: "can only access " + noun + " with the same name as the requesting node"}
 }

@@ -41,7 +41,7 @@ func TestWhatAKubeletMayAsk(t *testing.T) {
 	} {
 		group, path, _ := strings.Cut(c.path, "/")
 		resource, subresource, _ := strings.Cut(path, "/")
-		decision, reason, err := new(nodes).Authorize(t.Context(), authorizer.AttributesRecord{
+		decision, reason, err := new(nodeGraph).Authorize(t.Context(), authorizer.AttributesRecord{
 			User: kubelet, ResourceRequest: true, Verb: c.verb, APIGroup: group, Resource: resource, Subresource: subresource,
 			Namespace: c.namespace, Name: c.name, FieldSelectorRequirements: fields.ParseSelectorOrDie(c.selector).Requirements(),
 		})

@@ -42,21 +42,21 @@ type grant struct {
 }
 
 // NewRBAC returns an authorizer that follows the roles and bindings in the registry.
-func NewRBAC(g *registry.Registry) *RBAC {
-	cluster, local := registry.For[*rbacv1.ClusterRoleBinding](g), registry.For[*rbacv1.RoleBinding](g)
+func NewRBAC(reg *registry.Registry) *RBAC {
+	cluster, local := registry.For[*rbacv1.ClusterRoleBinding](reg), registry.For[*rbacv1.RoleBinding](reg)
 	return &RBAC{
-		roles:        registry.For[*rbacv1.Role](g),
-		clusterRoles: registry.For[*rbacv1.ClusterRole](g),
-		clusterGrants: registry.NewView(g, func() (grants, error) {
-			bindings, err := cluster.PeekAll("")
+		roles:        registry.For[*rbacv1.Role](reg),
+		clusterRoles: registry.For[*rbacv1.ClusterRole](reg),
+		clusterGrants: registry.NewView(reg, func() (grants, error) {
+			bindings, err := cluster.ListCached("")
 			index := grants{}
 			for _, b := range bindings {
 				index.add("", fmt.Sprintf("ClusterRoleBinding %q", b.Name), b.RoleRef, b.Subjects)
 			}
 			return index, err
 		}, cluster.Resource()),
-		localGrants: registry.NewView(g, func() (grants, error) {
-			bindings, err := local.PeekAll("")
+		localGrants: registry.NewView(reg, func() (grants, error) {
+			bindings, err := local.ListCached("")
 			index := grants{}
 			for _, b := range bindings {
 				index.add(b.Namespace, fmt.Sprintf("RoleBinding %q", b.Name+"/"+b.Namespace), b.RoleRef, b.Subjects)
@@ -152,12 +152,12 @@ func (r *RBAC) Rules(ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule,
 	var err error
 	if ref.Kind == "Role" {
 		var role *rbacv1.Role
-		if role, err = r.roles.Peek(namespace, ref.Name); role != nil {
+		if role, err = r.roles.GetCached(namespace, ref.Name); role != nil {
 			return role.Rules, nil
 		}
 	} else {
 		var role *rbacv1.ClusterRole
-		if role, err = r.clusterRoles.Peek("", ref.Name); role != nil {
+		if role, err = r.clusterRoles.GetCached("", ref.Name); role != nil {
 			return role.Rules, nil
 		}
 	}

@@ -23,7 +23,7 @@ import (
 type remote struct {
 	Webhook
 	reviewer  *webhook.Reviewer
-	answers   webhook.Memory[authorizationv1.SubjectAccessReviewStatus]
+	cache     webhook.ResponseCache[authorizationv1.SubjectAccessReviewStatus]
 	timeout   time.Duration
 	onFailure authorizer.Decision
 	// conditions, if there are any, choose the requests that the webhook is asked about.
@@ -33,7 +33,7 @@ type remote struct {
 func newRemote(config Webhook) (*remote, error) {
 	reviewer, err := config.connect()
 	return &remote{
-		Webhook: config, reviewer: reviewer, answers: webhook.NewMemory[authorizationv1.SubjectAccessReviewStatus](),
+		Webhook: config, reviewer: reviewer, cache: webhook.NewResponseCache[authorizationv1.SubjectAccessReviewStatus](),
 		timeout: 30 * time.Second, onFailure: authorizer.DecisionNoOpinion,
 	}, err
 }
@@ -66,13 +66,13 @@ func (r *remote) ask(ctx context.Context, review *authorizationv1.SubjectAccessR
 	if err != nil {
 		return status, err
 	}
-	return r.answers.Recall(string(key), func() (authorizationv1.SubjectAccessReviewStatus, time.Duration, error) {
-		var answer authorizationv1.SubjectAccessReview // a status is the same in both versions
-		err := r.reviewer.Review(ctx, inVersion(review, r.Version), &answer, r.timeout)
-		if answer.Status.Allowed {
-			return answer.Status, r.AllowedTTL, err
+	return r.cache.GetOrLoad(string(key), func() (authorizationv1.SubjectAccessReviewStatus, time.Duration, error) {
+		var response authorizationv1.SubjectAccessReview // a status is the same in both versions
+		err := r.reviewer.Review(ctx, inVersion(review, r.Version), &response, r.timeout)
+		if response.Status.Allowed {
+			return response.Status, r.AllowedTTL, err
 		}
-		return answer.Status, r.RefusedTTL, err
+		return response.Status, r.RefusedTTL, err
 	})
 }
 

@@ -37,8 +37,8 @@ func Of(contents Contents, keyring *encryption.Keyring, now time.Time) (*Backup,
 	var previous int64
 	for i, record := range b.Records {
 		entry := record.Entry
-		if entry.Fault != "" {
-			return nil, errors.New(entry.Fault)
+		if entry.Unreadable != "" {
+			return nil, errors.New(entry.Unreadable)
 		}
 		// In etcd one transaction can write several objects. A data directory has one record for each revision.
 		if entry.Revision == previous {

@@ -32,7 +32,7 @@ func silent(string, int, int) {}
 func thing(key string, revision int64) store.Record {
 	return store.Record{Collection: "things", Entry: &store.Entry{
 		Key: key, Revision: revision, Data: fmt.Appendf(nil, `{"metadata":{"resourceVersion":"%d"}}`, revision),
-		Header: store.Header{Labels: store.LabelPairs(map[string]string{"key": key}), Shape: "v1", Expires: 1 << 62},
+		Header: store.Header{Labels: store.LabelPairs(map[string]string{"key": key}), SchemaID: "v1", Expires: 1 << 62},
 	}}
 }
 
@@ -212,12 +212,12 @@ func TestTargetIsReplacedOnlyWhenAskedAndThenKept(t *testing.T) {
 
 func TestUnreadableObjectStopsABackup(t *testing.T) {
 	faulty := thing("a", 3)
-	faulty.Entry.Fault = "a cannot be read"
-	if _, err := Of(Contents{Records: []store.Record{faulty}, Revision: 3}, &encryption.Keyring{}, time.Now()); err == nil || err.Error() != faulty.Entry.Fault {
+	faulty.Entry.Unreadable = "a cannot be read"
+	if _, err := Of(Contents{Records: []store.Record{faulty}, Revision: 3}, &encryption.Keyring{}, time.Now()); err == nil || err.Error() != faulty.Entry.Unreadable {
 		t.Errorf("got %v", err)
 	}
 	keyless := thing("a", 3)
-	keyless.Entry.Form = "k8s:enc:aescbc:v1:gone:"
+	keyless.Entry.StorageFormat = "k8s:enc:aescbc:v1:gone:"
 	if _, err := Of(Contents{Records: []store.Record{keyless}, Revision: 3}, &encryption.Keyring{}, time.Now()); err == nil || !strings.Contains(err.Error(), "no longer has a key") {
 		t.Errorf("an encrypted object whose key is gone gave %v", err)
 	}

@@ -97,7 +97,7 @@ func (t Target) Fill(ctx context.Context, manifest Manifest, records Records, re
 			_ = os.Remove(t.Dir) // only if it is empty
 		}
 	}()
-	marks := store.Marks{Revision: revision, Forgotten: revision, Floor: revision}
+	marks := store.Watermarks{Revision: revision, Forgotten: revision, CompactRevision: revision}
 	written, err := t.write(ctx, draft, marks, records, manifest.Objects)
 	if err != nil {
 		return "", err
@@ -115,13 +115,13 @@ func (t Target) Fill(ctx context.Context, manifest Manifest, records Records, re
 }
 
 // write returns the hash of the records.
-func (t Target) write(ctx context.Context, dir string, marks store.Marks, records Records, total int) (sum []byte, err error) {
+func (t Target) write(ctx context.Context, dir string, marks store.Watermarks, records Records, total int) (sum []byte, err error) {
 	journal, err := bolt.Open(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, journal.Close()) }()
-	hash, batch := sha256.New(), store.Batch{Marks: marks}
+	hash, batch := sha256.New(), store.Batch{Watermarks: marks}
 	var encoded []byte
 	var size, done int
 	for record, err := range records {
@@ -158,7 +158,7 @@ func (t Target) verify(ctx context.Context, dir string, revision int64, written 
 		t.Progress("verifying", done, total)
 		return nil
 	})
-	marks, marksErr := journal.Marks()
+	marks, marksErr := journal.Watermarks()
 	if err := errors.Join(err, marksErr, context.Cause(ctx)); err != nil {
 		return err
 	}

@@ -33,8 +33,8 @@ type Decoded struct {
 	Kind schema.GroupVersionKind
 	// Recognized is false if the body could not be read as far as its kind.
 	Recognized bool
-	// Objections are the unknown and duplicate fields.
-	Objections []error
+	// StrictErrors are the unknown and duplicate fields.
+	StrictErrors []error
 }
 
 // Decode reads a body into an empty object. Fields newer than the API level are unknown to it.
@@ -49,7 +49,7 @@ func Decode(format Format, body []byte, into runtime.Object) (Decoded, error) {
 		}
 		decoded, err := decodeJSON(converted, into)
 		if duplicates != nil {
-			decoded.Objections = append([]error{duplicates}, decoded.Objections...)
+			decoded.StrictErrors = append([]error{duplicates}, decoded.StrictErrors...)
 		}
 		return decoded, err
 	}
@@ -86,15 +86,15 @@ func decodeProtobuf(body []byte, into runtime.Object) (Decoded, error) {
 }
 
 func decodeJSON(body []byte, into runtime.Object) (Decoded, error) {
-	var objections []error
+	var strictErrors []error
 	var err error
 	if generic, ok := into.(*unstructured.Unstructured); ok {
-		generic.Object, objections, err = DecodeGeneric(body)
-	} else if !apilevel.DecodeFlawless(body, into) {
-		objections, err = strictjson.UnmarshalStrict(apilevel.HideNewer(body, reflect.TypeOf(into).Elem()), into)
+		generic.Object, strictErrors, err = DecodeGeneric(body)
+	} else if !apilevel.DecodeFast(body, into) {
+		strictErrors, err = strictjson.UnmarshalStrict(apilevel.HideNewer(body, reflect.TypeOf(into).Elem()), into)
 	}
-	decoded := Decoded{Kind: into.GetObjectKind().GroupVersionKind(), Recognized: true, Objections: Unhide(objections)}
-	if err != nil || len(objections) > 0 || decoded.Kind.Version == "" || decoded.Kind.Kind == "" {
+	decoded := Decoded{Kind: into.GetObjectKind().GroupVersionKind(), Recognized: true, StrictErrors: Unhide(strictErrors)}
+	if err != nil || len(strictErrors) > 0 || decoded.Kind.Version == "" || decoded.Kind.Kind == "" {
 		// The reference reads the kind in a pass of its own, which ignores case and fails first.
 		kind, err := jsonserializer.DefaultMetaFactory.Interpret(body)
 		if err != nil {
@@ -116,18 +116,18 @@ func withoutEmbedded(err error) error {
 }
 
 // DecodeGeneric reads a JSON object that has no Go type, and says which keys are repeated.
-func DecodeGeneric(body []byte) (content map[string]any, objections []error, err error) {
-	if !apilevel.DecodeFlawless(body, &content) {
+func DecodeGeneric(body []byte) (content map[string]any, strictErrors []error, err error) {
+	if !apilevel.DecodeFast(body, &content) {
 		content = map[string]any{}
-		objections, err = strictjson.UnmarshalStrict(body, &content)
+		strictErrors, err = strictjson.UnmarshalStrict(body, &content)
 	}
-	return content, objections, err
+	return content, strictErrors, err
 }
 
 // Unhide restores the names of fields that apilevel.HideNewer renamed, in the errors about them.
-func Unhide(objections []error) []error {
-	for i, objection := range objections {
-		objections[i] = errors.New(apilevel.Unhide(objection.Error()))
+func Unhide(strictErrors []error) []error {
+	for i, strictError := range strictErrors {
+		strictErrors[i] = errors.New(apilevel.Unhide(strictError.Error()))
 	}
-	return objections
+	return strictErrors
 }

@@ -11,7 +11,7 @@ import (
 // DecodeJSONAsYAML is the fast path for a YAML document that is written as JSON, as most apply patches are.
 // YAML is not quite a superset of JSON, so it declines whatever a YAML parser might refuse or read otherwise.
 func DecodeJSONAsYAML(body []byte) (content map[string]any, ok bool) {
-	if !spelledAsYAML(body) || !apilevel.DecodeFlawless(body, &content) {
+	if !spelledAsYAML(body) || !apilevel.DecodeFast(body, &content) {
 		return nil, false
 	}
 	// By way of YAML, 2.0 becomes an integer.

@@ -30,37 +30,37 @@ type Catalog struct {
 	definitions registry.Client[apiextensions.Definition]
 	caller      *webhook.Caller
 	log         *slog.Logger
-	view        *registry.View[*edition]
+	view        *registry.View[*snapshot]
 	// last is the edition that the next is made from. Only the view's build uses it.
-	last *edition
+	last *snapshot
 	// origin is what was served when the store was forked, if it was.
-	origin map[types.UID]*resource
+	origin map[types.UID]*customResource
 }
 
-// An edition is the catalog at one revision.
-type edition struct {
-	table     *registry.Table
-	resources map[types.UID]*resource
+// An snapshot is the catalog at one revision.
+type snapshot struct {
+	set       *registry.Set
+	resources map[types.UID]*customResource
 	schemas   map[string]*compiled
 }
 
 // New returns the catalog of a registry's definitions.
-func New(g *registry.Registry, caller *webhook.Caller, log *slog.Logger) *Catalog {
+func New(reg *registry.Registry, caller *webhook.Caller, log *slog.Logger) *Catalog {
 	c := &Catalog{
-		registry: g, definitions: registry.For[apiextensions.Definition](g), caller: caller, log: log,
-		last: &edition{table: registry.NewTable(nil)},
+		registry: reg, definitions: registry.For[apiextensions.Definition](reg), caller: caller, log: log,
+		last: &snapshot{set: registry.NewSet(nil)},
 	}
-	c.view = registry.NewView(g, c.build, c.definitions.Resource())
+	c.view = registry.NewView(reg, c.build, c.definitions.Resource())
 	return c
 }
 
-// Table returns the rows of all served versions. It is a registry.Registry's Extra.
-func (c *Catalog) Table() *registry.Table { return c.edition().table }
+// Resources returns the rows of all served versions. It is a registry.Registry's Extra.
+func (c *Catalog) Resources() *registry.Set { return c.snapshot().set }
 
 // Retired returns what is closed once a row has been replaced or removed. The row cannot hold it, since forks share rows.
-func (c *Catalog) Retired(row *registry.Resource) <-chan struct{} {
-	for _, r := range c.edition().resources {
-		if slices.Contains(r.served, row.Main()) {
+func (c *Catalog) Retired(res *registry.Resource) <-chan struct{} {
+	for _, r := range c.snapshot().resources {
+		if slices.Contains(r.served, res.Main()) {
 			return r.retired
 		}
 	}
@@ -69,14 +69,14 @@ func (c *Catalog) Retired(row *registry.Resource) <-chan struct{} {
 	return already
 }
 
-func (c *Catalog) edition() *edition {
+func (c *Catalog) snapshot() *snapshot {
 	current, _ := c.view.Get() // build leaves out what it cannot read, and does not fail
 	return current
 }
 
-func (c *Catalog) build() (*edition, error) {
-	next := &edition{resources: map[types.UID]*resource{}, schemas: map[string]*compiled{}}
-	var rows []*registry.Resource
+func (c *Catalog) build() (*snapshot, error) {
+	next := &snapshot{resources: map[types.UID]*customResource{}, schemas: map[string]*compiled{}}
+	var resources []*registry.Resource
 	for _, entry := range c.definitions.Entries("", nil) {
 		outline, err := apiextensions.OutlineOf(c.definitions, entry)
 		if err != nil {
@@ -88,19 +88,19 @@ func (c *Catalog) build() (*edition, error) {
 		}
 		r := c.resourceFor(outline, next)
 		next.resources[outline.UID] = r
-		rows = append(rows, r.served...)
+		resources = append(resources, r.served...)
 	}
 	for uid, old := range c.last.resources {
 		if current := next.resources[uid]; current == nil || current.retired != old.retired {
 			close(old.retired)
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b *registry.Resource) int {
+	slices.SortStableFunc(resources, func(a, b *registry.Resource) int {
 		return cmp.Or(strings.Compare(a.GroupVersion.Group, b.GroupVersion.Group),
 			version.CompareKubeAwareVersionStrings(b.GroupVersion.Version, a.GroupVersion.Version))
 	})
-	if next.table = c.last.table; !slices.Equal(rows, next.table.Rows()) {
-		next.table = registry.NewTable(rows)
+	if next.set = c.last.set; !slices.Equal(resources, next.set.Resources()) {
+		next.set = registry.NewSet(resources)
 	}
 	c.last = next
 	return next, nil
@@ -108,13 +108,13 @@ func (c *Catalog) build() (*edition, error) {
 
 // shadowsBuiltIn reports whether a definition names a built-in resource, whose objects it must never touch.
 func (c *Catalog) shadowsBuiltIn(outline *apiextensions.Outline) bool {
-	group := c.registry.Fixed().Group(outline.Spec.Group)
+	group := c.registry.BuiltIn().Group(outline.Spec.Group)
 	return outline.Spec.Group == apiextensionsv1.GroupName || group != nil &&
 		slices.ContainsFunc(group.Versions, func(v *registry.Version) bool { return v.Resource(outline.Spec.Names.Plural) != nil })
 }
 
 // resourceFor returns a definition's rows, which are the last edition's if nothing that they rest on has changed.
-func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *edition) *resource {
+func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *snapshot) *customResource {
 	schemas := make([]*compiled, len(outline.Digests))
 	for i, digest := range outline.Digests {
 		if schemas[i] = cmp.Or(next.schemas[digest], c.last.schemas[digest]); schemas[i] == nil {
@@ -122,7 +122,7 @@ func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *edition) *re
 		}
 		next.schemas[digest] = schemas[i]
 	}
-	r := &resource{outline: outline, schemas: schemas, caller: c.caller, retired: make(chan struct{}), creating: &sync.RWMutex{}}
+	r := &customResource{outline: outline, schemas: schemas, caller: c.caller, retired: make(chan struct{}), creating: &sync.RWMutex{}}
 	if old := c.last.resources[outline.UID]; old != nil {
 		r.creating = old.creating
 		if old.outline.Generation == outline.Generation && check.Equal(old.outline.Status.AcceptedNames, outline.Status.AcceptedNames) {
@@ -138,6 +138,6 @@ func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *edition) *re
 			return r
 		}
 	}
-	r.defineRows()
+	r.defineResources()
 	return r
 }

@@ -27,16 +27,16 @@ import (
 type compiled struct {
 	// structure is nil if the definition is from before v1 and has no structural schema.
 	structure  func() *structural.Structural
-	mould      func() *mould
+	pruneCheck func() *pruneCheck
 	validators func() (*validators, error)
 	v3, v2     func() string
 }
 
 type validators struct {
 	// Any of these is nil if there is nothing for it to check.
-	whole, status validation.SchemaValidator
-	sieve         *sieve
-	screen        *screen
+	whole, status  validation.SchemaValidator
+	schemaFastPath *schemaFastPath
+	celFastPath    *celFastPath
 	// rules explains what the screen does not pass.
 	rules func() *cel.Validator
 }
@@ -99,7 +99,7 @@ func newCompiled(definitions *registry.Resource, entry *store.Entry, version int
 			return s
 		}),
 	}
-	c.mould = sync.OnceValue(func() *mould { return newMould(c.structure()) })
+	c.pruneCheck = sync.OnceValue(func() *pruneCheck { return newPruneCheck(c.structure()) })
 	c.validators = sync.OnceValues(func() (*validators, error) {
 		schema, err := load()
 		if err != nil || schema == nil {
@@ -120,11 +120,11 @@ func newValidators(schema *internal.JSONSchemaProps, s *structural.Structural) (
 	if err != nil {
 		return nil, fmt.Errorf("the definition's schema cannot be compiled: %w", err)
 	}
-	v := &validators{sieve: newSieve(converted), whole: newSchemaValidator(converted)}
+	v := &validators{schemaFastPath: newSchemaFastPath(converted), whole: newSchemaValidator(converted)}
 	if status, found := converted.Properties["status"]; found {
 		v.status = newSchemaValidator(&status)
 	}
-	v.screen = newScreen(s, true)
+	v.celFastPath = newCELFastPath(s, true)
 	v.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s, true, celconfig.PerCallLimit) })
 	return v, nil
 }
@@ -139,7 +139,7 @@ type coercion struct {
 
 // coerce prunes an object and puts all metadata in it into canonical form. It returns the paths that it removed.
 func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]string, error) {
-	if c.settled(obj, how) {
+	if c.isPrunedAndDefaulted(obj, how) {
 		return nil, nil
 	}
 	if given, _ := obj.Object["metadata"].(map[string]any); given["managedFields"] != nil && !how.fromClient {
@@ -155,7 +155,7 @@ func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]strin
 		return nil, err
 	}
 	s := c.structure()
-	pruned := c.mould().pruned(obj.Object)
+	pruned := c.pruneCheck().pruned(obj.Object)
 	if !how.keepUnknown && !pruned {
 		options := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: how.fromClient}
 		unknown = append(unknown, pruning.PruneWithOptions(obj.Object, s, true, options)...)
@@ -176,14 +176,14 @@ func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]strin
 	return unknown, err
 }
 
-// settled reports whether coerce would surely change nothing.
-func (c *compiled) settled(obj *unstructured.Unstructured, how coercion) bool {
+// isPrunedAndDefaulted reports whether coerce would surely change nothing.
+func (c *compiled) isPrunedAndDefaulted(obj *unstructured.Unstructured, how coercion) bool {
 	metadata, _ := obj.Object["metadata"].(map[string]any)
-	return canonicalMetadata(metadata) && (!how.fromClient || metadata["managedFields"] == nil) && c.mould().pruned(obj.Object)
+	return canonicalMetadata(metadata) && (!how.fromClient || metadata["managedFields"] == nil) && c.pruneCheck().pruned(obj.Object)
 }
 
 func (c *compiled) fillDefaults(obj *unstructured.Unstructured) {
-	if !c.mould().complete(obj.Object) {
+	if !c.pruneCheck().complete(obj.Object) {
 		defaulting.Default(obj.Object, c.structure())
 	}
 }

@@ -27,7 +27,7 @@ const conversionTimeout = 30 * time.Second
 
 // callConverter has a webhook convert all of the objects in one call. It changes them only if all went well.
 // Its errors complete the sentence "conversion webhook for KIND".
-func (r *resource) callConverter(ctx context.Context, hook *apiextensionsv1.WebhookConversion, objects []object, to schema.GroupVersion) error {
+func (r *customResource) callConverter(ctx context.Context, hook *apiextensionsv1.WebhookConversion, objects []object, to schema.GroupVersion) error {
 	// Field tracking converts empty objects too, which no webhook needs to see.
 	objects = slices.DeleteFunc(slices.Clone(objects), func(obj object) bool { return len(obj.Object) <= 2 })
 	if len(objects) == 0 {
@@ -62,7 +62,7 @@ func (r *resource) callConverter(ctx context.Context, hook *apiextensionsv1.Webh
 }
 
 // review sends a ConversionReview, whose two versions have the same fields.
-func (r *resource) review(ctx context.Context, hook *apiextensionsv1.WebhookConversion, objects []object, to schema.GroupVersion) ([]runtime.RawExtension, error) {
+func (r *customResource) review(ctx context.Context, hook *apiextensionsv1.WebhookConversion, objects []object, to schema.GroupVersion) ([]runtime.RawExtension, error) {
 	i := slices.IndexFunc(hook.ConversionReviewVersions, func(v string) bool { return v == "v1" || v == "v1beta1" })
 	if i < 0 {
 		return nil, errors.New("no supported conversion review versions")
@@ -80,14 +80,14 @@ func (r *resource) review(ctx context.Context, hook *apiextensionsv1.WebhookConv
 		// Not wrapped: the webhook's own Status must not become the answer.
 		return nil, errors.New(err.Error())
 	}
-	var answer apiextensionsv1.ConversionReview
-	if err := json.Unmarshal(body, &answer); err != nil {
+	var reply apiextensionsv1.ConversionReview
+	if err := json.Unmarshal(body, &reply); err != nil {
 		return nil, err
 	}
 	strict := hook.ConversionReviewVersions[i] == "v1"
-	switch response := answer.Response; {
-	case strict && answer.TypeMeta != asked.TypeMeta:
-		return nil, fmt.Errorf("expected webhook response of %v, got %v", asked.GroupVersionKind(), answer.GroupVersionKind())
+	switch response := reply.Response; {
+	case strict && reply.TypeMeta != asked.TypeMeta:
+		return nil, fmt.Errorf("expected webhook response of %v, got %v", asked.GroupVersionKind(), reply.GroupVersionKind())
 	case response == nil:
 		return nil, errors.New("no response provided")
 	case strict && response.UID != asked.Request.UID:

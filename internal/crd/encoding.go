@@ -16,7 +16,7 @@ import (
 )
 
 // encoding returns how a version's objects are stored: in the storage version. A read prunes and defaults them by its schema.
-func (r *resource) encoding(version int) registry.Encoding {
+func (r *customResource) encoding(version int) registry.Encoding {
 	storage, served := r.groupVersion(r.storage), r.groupVersion(version)
 	return registry.Encoding{
 		Encode: func(ctx context.Context, obj registry.Object) ([]byte, error) {
@@ -24,13 +24,13 @@ func (r *resource) encoding(version int) registry.Encoding {
 			return data, err
 		},
 		Decode: r.decoder(served), Converts: served != storage,
-		Shape:   storage.Version + " " + r.outline.Status.AcceptedNames.Kind + " " + r.outline.Digests[r.storage],
-		Edition: fmt.Sprint(r.outline.UID, r.outline.Generation),
+		SchemaID:   storage.Version + " " + r.outline.Status.AcceptedNames.Kind + " " + r.outline.Digests[r.storage],
+		CacheEpoch: fmt.Sprint(r.outline.UID, r.outline.Generation),
 	}
 }
 
 // encode is a registry.Dynamic's Encode.
-func (r *resource) encode(ctx context.Context, obj registry.Object) (data []byte, changesOnRead bool, err error) {
+func (r *customResource) encode(ctx context.Context, obj registry.Object) (data []byte, changesOnRead bool, err error) {
 	stored, schema := obj.(object), r.schemas[r.storage]
 	if storage := r.groupVersion(r.storage); stored.GetAPIVersion() != storage.String() {
 		converted := []object{stored.DeepCopy()}
@@ -42,7 +42,7 @@ func (r *resource) encode(ctx context.Context, obj registry.Object) (data []byte
 	if data, err = apilevel.MarshalJSON(stored); err != nil {
 		return nil, false, err
 	}
-	if stored.GetGeneration() != 0 && schema.settled(stored, coercion{}) && schema.mould().complete(stored.Object) {
+	if stored.GetGeneration() != 0 && schema.isPrunedAndDefaulted(stored, coercion{}) && schema.pruneCheck().complete(stored.Object) {
 		return data, false, nil
 	}
 	read := stored.DeepCopy()
@@ -52,7 +52,7 @@ func (r *resource) encode(ctx context.Context, obj registry.Object) (data []byte
 	return data, !reflect.DeepEqual(read.Object, stored.Object), nil
 }
 
-func (r *resource) decoder(served schema.GroupVersion) func(context.Context, [][]byte) ([]registry.Object, error) {
+func (r *customResource) decoder(served schema.GroupVersion) func(context.Context, [][]byte) ([]registry.Object, error) {
 	return func(ctx context.Context, stored [][]byte) ([]registry.Object, error) {
 		objects := make([]object, len(stored))
 		for i, data := range stored {
@@ -77,7 +77,7 @@ func (r *resource) decoder(served schema.GroupVersion) func(context.Context, [][
 }
 
 // schemaOf returns the schema of an object's own version, or nil if the definition has none such.
-func (r *resource) schemaOf(obj object) *compiled {
+func (r *customResource) schemaOf(obj object) *compiled {
 	gv := obj.GroupVersionKind().GroupVersion()
 	i := slices.IndexFunc(r.outline.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == gv.Version })
 	if i < 0 || gv.Group != r.outline.Spec.Group {
@@ -87,7 +87,7 @@ func (r *resource) schemaOf(obj object) *compiled {
 }
 
 // conform prunes and defaults an object by its own version's schema.
-func (r *resource) conform(obj object) error {
+func (r *customResource) conform(obj object) error {
 	schema := r.schemaOf(obj)
 	if schema == nil {
 		return fmt.Errorf("request to convert CR from an invalid group/version: %s", obj.GetAPIVersion())
@@ -102,7 +102,7 @@ func (r *resource) conform(obj object) error {
 }
 
 // convertOne is a registry.Dynamic's Convert.
-func (r *resource) convertOne(ctx context.Context, obj registry.Object, to schema.GroupVersion) (registry.Object, error) {
+func (r *customResource) convertOne(ctx context.Context, obj registry.Object, to schema.GroupVersion) (registry.Object, error) {
 	// Field tracking passes objects that hold values which a deep copy refuses, so they go through JSON.
 	data, err := apilevel.MarshalJSON(obj)
 	if err != nil {
@@ -118,7 +118,7 @@ func (r *resource) convertOne(ctx context.Context, obj registry.Object, to schem
 }
 
 // convert puts objects into a version, in place, and prunes those that it changed.
-func (r *resource) convert(ctx context.Context, objects []object, to schema.GroupVersion) error {
+func (r *customResource) convert(ctx context.Context, objects []object, to schema.GroupVersion) error {
 	changed, err := r.translate(ctx, objects, to)
 	for _, obj := range changed {
 		if _, err := r.schemaOf(obj).coerce(obj, coercion{keepUnknown: r.outline.Spec.PreserveUnknownFields}); err != nil {
@@ -129,7 +129,7 @@ func (r *resource) convert(ctx context.Context, objects []object, to schema.Grou
 }
 
 // translate puts objects into a version, in place, and returns those that were in another.
-func (r *resource) translate(ctx context.Context, objects []object, to schema.GroupVersion) ([]object, error) {
+func (r *customResource) translate(ctx context.Context, objects []object, to schema.GroupVersion) ([]object, error) {
 	apiVersion := to.String()
 	foreign := slices.DeleteFunc(slices.Clone(objects), func(obj object) bool { return obj.GetAPIVersion() == apiVersion })
 	if len(foreign) == 0 {

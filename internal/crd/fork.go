@@ -9,26 +9,26 @@ import (
 
 // Inherit has the catalog of a forked store share what origin has compiled, or will. It comes before any other use.
 func (c *Catalog) Inherit(origin *Catalog) {
-	from := origin.edition()
-	c.last.table, c.last.schemas, c.origin = from.table, from.schemas, from.resources
+	from := origin.snapshot()
+	c.last.set, c.last.schemas, c.origin = from.set, from.schemas, from.resources
 }
 
 // inherited returns the origin's resource for a definition that has not been written since the fork, or nil.
-func (c *Catalog) inherited(outline *apiextensions.Outline) *resource {
+func (c *Catalog) inherited(outline *apiextensions.Outline) *customResource {
 	if r := c.origin[outline.UID]; r != nil && r.outline.Entry == outline.Entry {
 		return r
 	}
 	return nil
 }
 
-func (r *resource) callsWebhook() bool {
+func (r *customResource) callsWebhook() bool {
 	conversion := r.outline.Spec.Conversion
 	return conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter
 }
 
-// SettledBeforeFork reports whether the controller can pass over a definition. Its schema
+// ReconciledBeforeFork reports whether the controller can pass over a definition. Its schema
 // needs no look: all that a memory store holds has been through validation.
-func (c *Catalog) SettledBeforeFork(outline *apiextensions.Outline) bool {
+func (c *Catalog) ReconciledBeforeFork(outline *apiextensions.Outline) bool {
 	return c.inherited(outline) != nil && outline.DeletionTimestamp == nil &&
 		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NamesAccepted)
 }

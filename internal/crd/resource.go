@@ -24,8 +24,8 @@ import (
 
 type object = *unstructured.Unstructured
 
-// A resource is what one generation of a definition defines.
-type resource struct {
+// A customResource is what one generation of a definition defines.
+type customResource struct {
 	outline *apiextensions.Outline
 	// schemas are in the order of the outline's versions.
 	schemas []*compiled
@@ -42,13 +42,13 @@ type resource struct {
 	storage int
 }
 
-func (r *resource) terminating() bool { return r.outline.DeletionTimestamp != nil }
+func (r *customResource) terminating() bool { return r.outline.DeletionTimestamp != nil }
 
-func (r *resource) groupVersion(i int) schema.GroupVersion {
+func (r *customResource) groupVersion(i int) schema.GroupVersion {
 	return schema.GroupVersion{Group: r.outline.Spec.Group, Version: r.outline.Spec.Versions[i].Name}
 }
 
-func (r *resource) defineRows() {
+func (r *customResource) defineResources() {
 	var versions []schema.GroupVersion
 	for i, v := range r.outline.Spec.Versions {
 		if versions = append(versions, r.groupVersion(i)); v.Storage {
@@ -69,18 +69,18 @@ func (r *resource) defineRows() {
 		kind := r.kind(i)
 		kind.Dynamic.Versions, kind.Schema.Types = versions, r.types
 		kind.Dynamic.Resources = all
-		row := registry.Define(kind)
-		all[i] = row
+		res := registry.Define(kind)
+		all[i] = res
 		if v.Served {
-			r.served = append(r.served, row)
+			r.served = append(r.served, res)
 		}
 		if v.Storage {
-			r.stored = row
+			r.stored = res
 		}
 	}
 }
 
-func (r *resource) kind(i int) registry.Kind[object] {
+func (r *customResource) kind(i int) registry.Kind[object] {
 	spec, names, schema := &r.outline.Spec, r.outline.Status.AcceptedNames, r.schemas[i]
 	v := &spec.Versions[i]
 	rules := &rules{kind: r.groupVersion(i).WithKind(names.Kind), schema: schema, scope: spec.Scope == apiextensionsv1.NamespaceScoped}
@@ -97,14 +97,14 @@ func (r *resource) kind(i int) registry.Kind[object] {
 			},
 			Convert: r.convertOne, Encode: r.encode, ReplicasPaths: r.replicasPaths(), Advertised: r.advertised(),
 		},
-		Default:      schema.fillDefaults,
-		Begin:        r.begin,
-		Generation:   changedBesidesMetadata,
-		Consult:      rules.validate,
-		Warn:         warnOfFinalizers,
-		NeedsVersion: true,
-		UnknownField: "field label not supported: %s",
-		Columns:      columns(v.AdditionalPrinterColumns),
+		Default:                schema.fillDefaults,
+		Begin:                  r.begin,
+		Generation:             changedBesidesMetadata,
+		ValidateWithLookup:     rules.validate,
+		Warn:                   warnOfFinalizers,
+		RequireResourceVersion: true,
+		UnknownField:           "field label not supported: %s",
+		Columns:                columns(v.AdditionalPrinterColumns),
 	}
 	for _, field := range v.SelectableFields {
 		name := strings.TrimPrefix(field.JSONPath, ".")
@@ -118,15 +118,15 @@ func (r *resource) kind(i int) registry.Kind[object] {
 	if v.Subresources != nil && v.Subresources.Status != nil {
 		kind.PrepareCreate = func(_ *registry.Request, obj object) { delete(obj.Object, "status") }
 		kind.PrepareUpdate = func(_ *registry.Request, obj, old object) { copyStatus(obj, old) }
-		kind.Untracked = []string{"status"}
-		kind.Facets = []registry.Facet[object]{{
-			Name: "status", Prepare: keepAllButStatus, Untracked: []string{"spec"},
+		kind.ResetFields = []string{"status"}
+		kind.Subresources = []registry.Subresource[object]{{
+			Name: "status", Prepare: keepAllButStatus, ResetFields: []string{"spec"},
 		}}
 	}
 	return kind
 }
 
-func (r *resource) replicasPaths() map[schema.GroupVersion][]string {
+func (r *customResource) replicasPaths() map[schema.GroupVersion][]string {
 	paths := map[schema.GroupVersion][]string{}
 	for i, v := range r.outline.Spec.Versions {
 		paths[r.groupVersion(i)] = nil
@@ -137,7 +137,7 @@ func (r *resource) replicasPaths() map[schema.GroupVersion][]string {
 	return paths
 }
 
-func (r *resource) advertised() []registry.Verb {
+func (r *customResource) advertised() []registry.Verb {
 	verbs := []registry.Verb{registry.Delete, registry.DeleteCollection, registry.Get, registry.List}
 	if !r.terminating() {
 		verbs = append(verbs, registry.Patch, registry.Create, registry.Update)
@@ -146,7 +146,7 @@ func (r *resource) advertised() []registry.Verb {
 }
 
 // deprecation returns a version's warning, which names the best version to use instead.
-func (r *resource) deprecation(i int) string {
+func (r *customResource) deprecation(i int) string {
 	spec := &r.outline.Spec
 	this := spec.Versions[i]
 	if !this.Deprecated {
@@ -169,7 +169,7 @@ func (r *resource) deprecation(i int) string {
 }
 
 // begin refuses to create an object whose definition is being deleted, since nothing would remove it.
-func (r *resource) begin(req *registry.Request, _, old object) (func(bool), error) {
+func (r *customResource) begin(req *registry.Request, _, old object) (func(bool), error) {
 	if old != nil {
 		return nil, nil
 	}

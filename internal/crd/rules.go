@@ -64,11 +64,11 @@ func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) 
 	})
 	errs = slices.DeleteFunc(errs, apiextensions.IsRangeError)
 	switch f.Add(errs...); {
-	case v.screen == nil:
+	case v.celFastPath == nil:
 	case slices.ContainsFunc(errs, breaksAssumptions):
 		f.Add(field.Invalid(nil, nil,
 			"some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
-	case v.screen.passes(req.Context, obj.Object, old == nil, new(int64(celconfig.RuntimeCELCostBudget))):
+	case v.celFastPath.passes(req.Context, obj.Object, old == nil, new(int64(celconfig.RuntimeCELCostBudget))):
 	default:
 		ctx := warning.WithWarningRecorder(req.Context, ratcheted{req.Notes, s})
 		broken, _ := v.rules().Validate(ctx, nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
@@ -88,7 +88,7 @@ func (r *rules) validateWhole(f check.Field, v *validators, obj, old object, pai
 		f.MetaUpdate(obj, old)
 	}
 	switch {
-	case v.sieve.passes(obj.Object):
+	case v.schemaFastPath.passes(obj.Object):
 	case old == nil:
 		f.Add(validation.ValidateCustomResource(nil, obj.Object, v.whole)...)
 	default:

@@ -57,9 +57,9 @@ func TestVerbatimPublishesWhatTheLibrariesDo(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got, want any
-		stock := publishV3(structuralOf(schema))
-		if json.Unmarshal([]byte(text), &got) != nil || json.Unmarshal([]byte(stock), &want) != nil || !reflect.DeepEqual(got, want) {
-			t.Fatalf("got\n%s\nwant\n%s", text, stock)
+		upstream := publishV3(structuralOf(schema))
+		if json.Unmarshal([]byte(text), &got) != nil || json.Unmarshal([]byte(upstream), &want) != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got\n%s\nwant\n%s", text, upstream)
 		}
 	}
 	if published < 300 {

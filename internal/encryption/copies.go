@@ -11,7 +11,7 @@ import (
 // copier returns the key for a copy of an object, or nil if the copy is in the clear. That is the key
 // that writes, but what is stored encrypted stays so, even while the identity provider comes first.
 func (k *Keyring) copier(record store.Record) (*key, error) {
-	if key := k.writer(record.Collection); key != nil || !strings.Contains(record.Entry.Form, sealedPrefix) {
+	if key := k.writer(record.Collection); key != nil || !strings.Contains(record.Entry.StorageFormat, sealedPrefix) {
 		return key, nil
 	}
 	for _, key := range k.keysFor(record.Collection) {

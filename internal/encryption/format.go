@@ -24,7 +24,7 @@ func (f format) Read(ctx context.Context, collection, etcdKey string, value []by
 		return nil, store.Header{}, err
 	}
 	data, header, err := f.Format.Read(ctx, collection, etcdKey, plain)
-	header.Form += form
+	header.StorageFormat += form
 	return data, header, err
 }
 

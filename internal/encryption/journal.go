@@ -43,7 +43,7 @@ func (j journal) Append(batch store.Batch) error {
 			continue
 		}
 		var err error
-		if batch.Records[i].Entry, entry.Form, err = key.sealEntry(record); err != nil {
+		if batch.Records[i].Entry, entry.StorageFormat, err = key.sealEntry(record); err != nil {
 			return err
 		}
 	}
@@ -55,7 +55,7 @@ func (k *key) sealEntry(record store.Record) (*store.Entry, string, error) {
 	entry, place := record.Entry, placeOf(record)
 	plain := appendText(appendText(appendText(nil, place), entry.Labels.Encoded()), entry.Fields.Encoded())
 	sealed, form, err := k.seal(context.Background(), place, append(plain, entry.Data...))
-	header := store.Header{Shape: entry.Shape, Expires: entry.Expires}
+	header := store.Header{SchemaID: entry.SchemaID, Expires: entry.Expires}
 	return &store.Entry{Key: entry.Key, Revision: entry.Revision, Data: sealed, Header: header}, form, err
 }
 
@@ -91,7 +91,7 @@ func (j journal) decrypt(record store.Record) error {
 		labels, rest := cutText(rest)
 		fields, data := cutText(rest)
 		entry.Labels, entry.Fields = store.PairsBuilder(labels).Pairs(), store.PairsBuilder(fields).Pairs()
-		entry.Data, entry.Form = data, form
+		entry.Data, entry.StorageFormat = data, form
 	}
 	return nil
 }

@@ -20,19 +20,19 @@ const sealedPrefix = "k8s:enc:"
 type key struct {
 	prefix string
 	cipher value.Transformer
-	// form tells this key from any other, even of the same name. A plugin's keys change, so it has its own.
-	form   string
-	plugin *plugin
+	// storageFormat tells this key from any other, even of the same name. A plugin's keys change, so it has its own.
+	storageFormat string
+	plugin        *plugin
 }
 
 func (k *key) isIdentity() bool { return k.cipher == nil }
 
-// formOf takes a value of this key's, without its prefix.
-func (k *key) formOf(sealed []byte) string {
+// storageFormatOf takes a value of this key's, without its prefix.
+func (k *key) storageFormatOf(sealed []byte) string {
 	if k.plugin != nil {
-		return k.plugin.formOf(sealed)
+		return k.plugin.storageFormatOf(sealed)
 	}
-	return k.form
+	return k.storageFormat
 }
 
 // seal returns the value to store at a place, and its form. It makes no call to a plugin.
@@ -41,7 +41,7 @@ func (k *key) seal(ctx context.Context, place string, plain []byte) ([]byte, str
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot encrypt %s: %w", place, err)
 	}
-	return append([]byte(k.prefix), sealed...), k.formOf(sealed), nil
+	return append([]byte(k.prefix), sealed...), k.storageFormatOf(sealed), nil
 }
 
 // keysOf returns a valid provider's keys. A plugin's connection lasts as long as ctx.
@@ -80,7 +80,7 @@ func localKeys(provider string, named []apiserverv1.Key, cipherOf func(secret []
 			return nil, fmt.Errorf("the %s key %q: %w", provider, one.Name, err)
 		}
 		prefix := sealedPrefix + provider + ":v1:" + one.Name + ":"
-		keys[i] = &key{prefix: prefix, cipher: cipher, form: fmt.Sprintf("%s%.8x", prefix, sha256.Sum256(secret))}
+		keys[i] = &key{prefix: prefix, cipher: cipher, storageFormat: fmt.Sprintf("%s%.8x", prefix, sha256.Sum256(secret))}
 	}
 	return keys, nil
 }

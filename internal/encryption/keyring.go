@@ -108,16 +108,16 @@ func (k *Keyring) keysFor(collection string) []*key {
 	return nil
 }
 
-// Form names the key under which a collection is written now, or is empty if there is none.
+// StorageFormat names the key under which a collection is written now, or is empty if there is none.
 // It fails with store.ErrUnavailable if that key is a KMS plugin's, which has been away for too long.
-func (k *Keyring) Form(collection string) (string, error) {
+func (k *Keyring) StorageFormat(collection string) (string, error) {
 	switch keys := k.keysFor(collection); {
 	case keys == nil:
 		return "", nil
 	case keys[0].plugin != nil:
-		return keys[0].plugin.form()
+		return keys[0].plugin.storageFormat()
 	default:
-		return keys[0].form, nil
+		return keys[0].storageFormat, nil
 	}
 }
 
@@ -152,7 +152,7 @@ func (k *Keyring) open(ctx context.Context, collection, place string, stored []b
 		}
 		plain, _, err := key.cipher.TransformFromStorage(ctx, sealed, value.DefaultContext(place))
 		if err == nil && fits(plain) {
-			return plain, key.formOf(sealed), nil
+			return plain, key.storageFormatOf(sealed), nil
 		}
 		if err == nil {
 			err = errors.New("what comes out is not the object")

@@ -21,10 +21,10 @@ import (
 
 const (
 	defaultTimeout = 3 * time.Second
-	// startPatience is how long Load waits for a plugin, which may be starting too.
-	startPatience = 20 * time.Second
+	// startTimeout is how long Load waits for a plugin, which may be starting too.
+	startTimeout = 20 * time.Second
 	// A plugin's status may cost a call to a remote service, so a healthy one is asked less often.
-	askHealthy, askFailing = 20 * time.Second, time.Second
+	pollHealthy, pollFailing = 20 * time.Second, time.Second
 	// writeGrace is how long writes go on under a key that the plugin no longer confirms.
 	writeGrace = 3 * time.Minute
 )
@@ -59,7 +59,7 @@ func pluginKey(ctx context.Context, config *apiserverv1.KMSConfiguration) (*key,
 
 func (p *plugin) prefix() string { return sealedPrefix + "kms:v2:" + p.name + ":" }
 
-func (p *plugin) form() (string, error) {
+func (p *plugin) storageFormat() (string, error) {
 	state := p.state.Load()
 	if state.fault != nil && time.Since(state.confirmed) > writeGrace {
 		return "", fmt.Errorf("%w: %w", store.ErrUnavailable, state.fault)
@@ -67,7 +67,7 @@ func (p *plugin) form() (string, error) {
 	return p.prefix() + state.seed.EncryptedObjectKeyID, nil
 }
 
-func (p *plugin) formOf(sealed []byte) string {
+func (p *plugin) storageFormatOf(sealed []byte) string {
 	var object envelope.EncryptedObject
 	_ = proto.Unmarshal(sealed, &object) // the transformer has just read or written it
 	return unique.Make(p.prefix() + object.KeyID).Value()
@@ -90,17 +90,17 @@ func (p *plugin) Decrypt(ctx context.Context, uid string, request *kms.DecryptRe
 }
 
 func (p *plugin) currentKeyID(ctx context.Context) (string, error) {
-	answer, err := p.Status(ctx)
+	response, err := p.Status(ctx)
 	switch {
 	case err != nil:
 		return "", err
-	case answer.Healthz != "ok":
-		return "", fmt.Errorf("it reports %q", answer.Healthz)
-	case answer.Version != kmsv2.KMSAPIVersionv2 && answer.Version != kmsv2.KMSAPIVersionv2beta1:
-		return "", fmt.Errorf("it speaks version %q, and must speak v2", answer.Version)
+	case response.Healthz != "ok":
+		return "", fmt.Errorf("it reports %q", response.Healthz)
+	case response.Version != kmsv2.KMSAPIVersionv2 && response.Version != kmsv2.KMSAPIVersionv2beta1:
+		return "", fmt.Errorf("it speaks version %q, and must speak v2", response.Version)
 	}
-	_, err = kmsv2.ValidateKeyID(answer.KeyID)
-	return answer.KeyID, err
+	_, err = kmsv2.ValidateKeyID(response.KeyID)
+	return response.KeyID, err
 }
 
 // refresh asks for the plugin's status, and makes a new seed if its key has changed.
@@ -140,18 +140,18 @@ func (p *plugin) reseed(ctx context.Context, seed *kmsv2.State, keyID string) er
 
 // await returns once the plugin has a seed.
 func (p *plugin) await(ctx context.Context) error {
-	for deadline := time.Now().Add(startPatience); ; {
+	for deadline := time.Now().Add(startTimeout); ; {
 		err := p.refresh(ctx)
-		if err == nil || time.Now().After(deadline) || !pause(ctx, askFailing) {
+		if err == nil || time.Now().After(deadline) || !pause(ctx, pollFailing) {
 			return err
 		}
 	}
 }
 
 func (p *plugin) poll(ctx context.Context) {
-	for wait := askHealthy; pause(ctx, wait); {
-		if wait = askHealthy; p.refresh(ctx) != nil {
-			wait = askFailing
+	for wait := pollHealthy; pause(ctx, wait); {
+		if wait = pollHealthy; p.refresh(ctx) != nil {
+			wait = pollFailing
 		}
 	}
 }

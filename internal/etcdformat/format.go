@@ -23,18 +23,18 @@ import (
 // A Format knows the fixed rows. Any other collection whose name begins with a group is a custom resource's.
 // It implements etcd.Format.
 type Format struct {
-	// rows has the versions of each collection, the stored one first.
-	rows map[string][]*registry.Resource
+	// resources has the versions of each collection, the stored one first.
+	resources map[string][]*registry.Resource
 }
 
 // New returns the format of the rows.
-func New(rows []*registry.Resource) *Format {
-	f := &Format{rows: map[string][]*registry.Resource{}}
-	for _, row := range rows {
-		if collection := row.Storage.Collection; row.Stored() && row.Storage.Encoding.Converts {
-			f.rows[collection] = append(f.rows[collection], row)
-		} else if row.Stored() {
-			f.rows[collection] = slices.Insert(f.rows[collection], 0, row)
+func New(resources []*registry.Resource) *Format {
+	f := &Format{resources: map[string][]*registry.Resource{}}
+	for _, res := range resources {
+		if collection := res.Storage.Collection; res.Stored() && res.Storage.Encoding.Converts {
+			f.resources[collection] = append(f.resources[collection], res)
+		} else if res.Stored() {
+			f.resources[collection] = slices.Insert(f.resources[collection], 0, res)
 		}
 	}
 	return f
@@ -43,20 +43,20 @@ func New(rows []*registry.Resource) *Format {
 // Locate splits a key without its prefix, such as "services/specs/default/kubernetes".
 func (f *Format) Locate(path string) (collection, key string, known bool) {
 	first, rest, _ := strings.Cut(path, "/")
-	if f.rows[first] != nil {
+	if f.resources[first] != nil {
 		return first, rest, rest != ""
 	}
 	second, key, _ := strings.Cut(rest, "/")
 	collection = path[:min(len(path), len(first)+1+len(second))]
-	return collection, key, key != "" && (f.rows[collection] != nil || strings.Contains(first, "."))
+	return collection, key, key != "" && (f.resources[collection] != nil || strings.Contains(first, "."))
 }
 
-// Fixed reports whether a collection is one of the rows', and not a custom resource's.
-func (f *Format) Fixed(collection string) bool { return f.rows[collection] != nil }
+// IsBuiltIn reports whether a collection is one of the rows', and not a custom resource's.
+func (f *Format) IsBuiltIn(collection string) bool { return f.resources[collection] != nil }
 
 // Resource returns the name by which configuration files know a collection, or false if the API does not serve it.
 func (f *Format) Resource(collection string) (schema.GroupResource, bool) {
-	if versions := f.rows[collection]; versions != nil {
+	if versions := f.resources[collection]; versions != nil {
 		return versions[0].GroupResource(), len(versions[0].Verbs) > 0
 	}
 	group, plural, _ := strings.Cut(collection, "/")
@@ -68,17 +68,17 @@ const olderVersion = "older version;"
 
 // Read returns an object as the store keeps it: in the served version, with today's defaults.
 func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) ([]byte, store.Header, error) {
-	versions := f.rows[collection]
+	versions := f.resources[collection]
 	if versions == nil {
 		return readCustom(value)
 	}
-	row, obj, found, err := decode(versions, value)
+	res, obj, found, err := decode(versions, value)
 	if err != nil {
 		return nil, store.Header{}, err
 	}
-	data, header, err := row.Encode(ctx, obj)
+	data, header, err := res.Encode(ctx, obj)
 	if found != versions[0].Storage.Version {
-		header.Form = olderVersion
+		header.StorageFormat = olderVersion
 	}
 	return data, header, err
 }
@@ -105,11 +105,11 @@ func decode(versions []*registry.Resource, value []byte) (*registry.Resource, re
 		obj.GetObjectKind().SetGroupVersionKind(stored.Body)
 		return stored, obj, found, err
 	default:
-		for _, row := range versions[1:] {
-			if row.Body == kind {
-				obj = row.New()
+		for _, res := range versions[1:] {
+			if res.Body == kind {
+				obj = res.New()
 				_, err = codec.Decode(format, value, obj)
-				return row, obj, found, err
+				return res, obj, found, err
 			}
 		}
 	}
@@ -143,7 +143,7 @@ func readCustom(value []byte) ([]byte, store.Header, error) {
 
 // Write returns the value for an object's stored bytes.
 func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) (value []byte, form string, err error) {
-	value, err = encode(ctx, f.rows[collection], collection, data)
+	value, err = encode(ctx, f.resources[collection], collection, data)
 	return value, "", err
 }
 
@@ -151,13 +151,13 @@ func encode(ctx context.Context, versions []*registry.Resource, collection strin
 	if versions == nil {
 		return append(slices.Clip(data), '\n'), nil
 	}
-	row := versions[0]
-	kind := row.Storage.Version.WithKind(row.Kind)
+	res := versions[0]
+	kind := res.Storage.Version.WithKind(res.Kind)
 	// The rows that are not the core API server's own are under their group's name, and are JSON.
 	if first, _, _ := strings.Cut(collection, "/"); !strings.Contains(first, ".") {
 		return codec.AppendEnvelope(nil, kind, data), nil
 	}
-	obj, err := row.Object(ctx, &store.Entry{Data: data})
+	obj, err := res.Object(ctx, &store.Entry{Data: data})
 	if err != nil {
 		return nil, err
 	}

@@ -71,10 +71,10 @@ func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
 		}
 	}
 	served := map[schema.GroupKind]reflect.Type{}
-	for _, versions := range New(kinds.Resources(kinds.Config{})).rows {
-		row := versions[0]
-		served[row.Body.GroupKind()] = row.Type
-		if kind := row.Storage.Version.WithKind(row.Kind); kind != row.Body && kind != olderDefinition {
+	for _, versions := range New(kinds.Resources(kinds.Config{})).resources {
+		res := versions[0]
+		served[res.Body.GroupKind()] = res.Type
+		if kind := res.Storage.Version.WithKind(res.Kind); kind != res.Body && kind != olderDefinition {
 			older = append(older, kind)
 		}
 	}
@@ -98,7 +98,7 @@ func TestOlderVersionIsStaleOrRefused(t *testing.T) {
 	format := New(kinds.Resources(kinds.Config{}))
 	data, _ := (&networkingv1beta1.IngressClass{}).Marshal()
 	value := codec.AppendEnvelope(nil, networkingv1beta1.SchemeGroupVersion.WithKind("IngressClass"), data)
-	if _, header, err := format.Read(t.Context(), "ingressclasses", "", value); err != nil || header.Form == "" {
+	if _, header, err := format.Read(t.Context(), "ingressclasses", "", value); err != nil || header.StorageFormat == "" {
 		t.Errorf("an older IngressClass gave %+v, %v", header, err)
 	}
 	data, _ = (&networkingv1beta1.Ingress{}).Marshal()

@@ -51,17 +51,17 @@ type Controller struct {
 }
 
 // New returns a controller that follows the registry's FlowSchemas and PriorityLevelConfigurations.
-func New(config Config, g *registry.Registry) (*Controller, error) {
+func New(config Config, reg *registry.Registry) (*Controller, error) {
 	if config.MaxReading < 0 || config.MaxMutating < 0 || config.Fair && config.MaxReading+config.MaxMutating == 0 {
 		return nil, errors.New("--max-requests-inflight and --max-mutating-requests-inflight must not be negative, and one must be positive")
 	}
 	c := &Controller{
-		config: config, registry: g, levels: map[string]*level{},
+		config: config, registry: reg, levels: map[string]*level{},
 		reading:  &level{name: "readOnly", limits: limits{nominal: config.MaxReading, exempt: config.MaxReading == 0}},
 		mutating: &level{name: "mutating", limits: limits{nominal: config.MaxMutating, exempt: config.MaxMutating == 0}},
 	}
-	c.schemas = registry.NewView(g, c.compile,
-		registry.For[*flowcontrolv1.FlowSchema](g).Resource(), registry.For[*flowcontrolv1.PriorityLevelConfiguration](g).Resource())
+	c.schemas = registry.NewView(reg, c.compile,
+		registry.For[*flowcontrolv1.FlowSchema](reg).Resource(), registry.For[*flowcontrolv1.PriorityLevelConfiguration](reg).Resource())
 	return c, nil
 }
 
@@ -76,8 +76,8 @@ type Ticket struct {
 	place      place
 }
 
-// Admit waits for a request's seats. Its error is one of the three reasons, and then the ticket only has the names.
-func (c *Controller) Admit(header http.Header, r *request.Request) (Ticket, error) {
+// Acquire waits for a request's seats. Its error is one of the three reasons, and then the ticket only has the names.
+func (c *Controller) Acquire(header http.Header, r *request.Request) (Ticket, error) {
 	// A watch takes its turn, so that a stampede of them is spread out, but streams hold no seat.
 	if r.LongRunning() && (r.Verb != "watch" || !c.config.Fair) {
 		return Ticket{}, nil
@@ -107,11 +107,11 @@ func (c *Controller) Admit(header http.Header, r *request.Request) (Ticket, erro
 
 // wait gives up after a quarter of the request's time, which leaves it time to be served.
 func (c *Controller) wait(ctx context.Context, w *waiter, ticket *Ticket) error {
-	began, patience := time.Now(), 15*time.Second
+	began, timeout := time.Now(), 15*time.Second
 	if deadline, found := ctx.Deadline(); found {
-		patience = min(deadline.Sub(began)/4, time.Minute)
+		timeout = min(deadline.Sub(began)/4, time.Minute)
 	}
-	timer := time.NewTimer(patience)
+	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	select {
 	case <-w.seated:
@@ -144,11 +144,11 @@ func (c *Controller) width(r *request.Request) int {
 	if r.Verb != "list" || r.Name != "" || !c.config.Fair || r.Query.Has("limit") {
 		return 1
 	}
-	row := c.registry.Version(runtimeschema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
-	if row == nil {
+	res := c.registry.Version(runtimeschema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
+	if res == nil {
 		return 1
 	}
-	return min(1+c.registry.Store().Count(row.Storage.Collection)/objectsPerSeat, most)
+	return min(1+c.registry.Store().Count(res.Storage.Collection)/objectsPerSeat, most)
 }
 
 // A Load is the state of one priority level.

@@ -14,22 +14,22 @@ import (
 
 func TestStoredBytesBecomeTheJSONOfTheirObject(t *testing.T) {
 	d, declined := sample.New(1, 10, 0.5), map[string]bool{}
-	for _, row := range Resources(Config{}) {
-		if !row.Storage.Encoding.Bare {
+	for _, res := range Resources(Config{}) {
+		if !res.Storage.Encoding.PlainProtobuf {
 			continue
 		}
 		for range 30 {
-			obj := reflect.New(row.Type).Interface().(registry.Object)
+			obj := reflect.New(res.Type).Interface().(registry.Object)
 			d.Fill(obj)
-			stored, err := row.Storage.Encoding.Encode(context.Background(), obj)
+			stored, err := res.Storage.Encoding.Encode(context.Background(), obj)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if !transcodesAlike(t, row, stored) {
-				declined[row.Kind] = true
+			if !transcodesAlike(t, res, stored) {
+				declined[res.Kind] = true
 			}
 			stored[d.IntN(len(stored))] ^= 1 << d.IntN(8)
-			transcodesAlike(t, row, stored)
+			transcodesAlike(t, res, stored)
 		}
 	}
 	if t.Log(declined); declined["Pod"] || declined["Node"] || declined["Secret"] || declined["Deployment"] || declined["Lease"] {
@@ -37,18 +37,18 @@ func TestStoredBytesBecomeTheJSONOfTheirObject(t *testing.T) {
 	}
 }
 
-func transcodesAlike(t *testing.T, row *registry.Resource, stored []byte) bool {
+func transcodesAlike(t *testing.T, res *registry.Resource, stored []byte) bool {
 	t.Helper()
-	got := apilevel.ProtobufToJSON(stored, row.Type)
+	got := apilevel.ProtobufToJSON(stored, res.Type)
 	if got == nil {
 		return false
 	}
-	decoded, err := row.Storage.Encoding.Decode(context.Background(), [][]byte{stored})
+	decoded, err := res.Storage.Encoding.Decode(context.Background(), [][]byte{stored})
 	if err != nil {
-		t.Fatalf("a %s that cannot be decoded (%v) gives %s", row.Kind, err, got)
+		t.Fatalf("a %s that cannot be decoded (%v) gives %s", res.Kind, err, got)
 	}
 	if want, err := json.Marshal(decoded[0]); err != nil || !bytes.Equal(got, want) {
-		t.Fatalf("a %s:\n got %s\nwant %s, %v", row.Kind, got, want, err)
+		t.Fatalf("a %s:\n got %s\nwant %s, %v", res.Kind, got, want, err)
 	}
 	return true
 }

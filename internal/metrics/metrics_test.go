@@ -34,9 +34,9 @@ func TestStrayRequestsAddNoSeries(t *testing.T) {
 
 func measuredRequest(t testing.TB) func() {
 	m, r := New(), parse(t, http.MethodGet, "/api/v1/namespaces/default/pods/web")
-	row, ticket := &registry.Resource{Names: registry.Names{Plural: "pods"}}, &flowcontrol.Ticket{Schema: "exempt", Level: "exempt"}
+	res, ticket := &registry.Resource{Names: registry.Names{Plural: "pods"}}, &flowcontrol.Ticket{Schema: "exempt", Level: "exempt"}
 	return func() {
-		span := m.Begin(r, row)
+		span := m.Begin(r, res)
 		span.Seated(ticket, nil)
 		span.End(http.StatusOK, 2600)
 	}

@@ -20,18 +20,18 @@ type requests struct {
 }
 
 type outcome struct {
-	target
+	Target
 	code   int
 	dryRun bool
-	// verb is the API's, if the request has a body for a row.
-	verb string
+	// bodyVerb is the API's, if the request has a body for a row.
+	bodyVerb string
 }
 
 // outcomeSeries are those that an outcome feeds. The last three may be nil.
 type outcomeSeries struct {
-	total                     prometheus.Counter
-	duration                  prometheus.Observer
-	sli, answerSize, bodySize prometheus.Observer
+	total                       prometheus.Counter
+	duration                    prometheus.Observer
+	sli, responseSize, bodySize prometheus.Observer
 }
 
 func (m *Metrics) defineRequests() {
@@ -52,11 +52,11 @@ func (m *Metrics) defineRequests() {
 		if !o.dryRun {
 			s.sli = sli.WithLabelValues(o.values()...)
 		}
-		if o.target.verb == http.MethodGet || o.target.verb == "LIST" {
-			s.answerSize = answerSize.WithLabelValues(o.values()...)
+		if o.Target.Verb == http.MethodGet || o.Target.Verb == "LIST" {
+			s.responseSize = answerSize.WithLabelValues(o.values()...)
 		}
-		if o.verb != "" {
-			s.bodySize = bodySize.WithLabelValues(o.group, o.resource, o.verb)
+		if o.bodyVerb != "" {
+			s.bodySize = bodySize.WithLabelValues(o.Group, o.Resource, o.bodyVerb)
 		}
 		return s
 	}
@@ -71,7 +71,7 @@ func (m *Metrics) defineRequests() {
 	m.requests.longRunning = m.gauge("apiserver_longrunning_requests", "Open watches and streams.", targetLabels()...)
 	m.requests.terminations = m.counter("apiserver_request_terminations_total", "Requests that the server ended to defend itself.", targetLabels("code")...)
 	const hour, day = 3600, 24 * 3600
-	m.requests.certificates = enrol(m, prometheus.NewHistogram(prometheus.HistogramOpts{
+	m.requests.certificates = register(m, prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: "apiserver_client_certificate_expiration_seconds", Help: "The life left in the certificates that come with requests.",
 		Buckets: []float64{0, hour / 2, hour, 2 * hour, 6 * hour, 12 * hour, day, 2 * day, 4 * day, 7 * day, 30 * day, 90 * day, 180 * day, 360 * day},
 	}))
@@ -81,7 +81,7 @@ func (m *Metrics) defineRequests() {
 type Span struct {
 	metrics *Metrics
 	request *request.Request
-	target  target
+	target  Target
 	began   time.Time
 	open    prometheus.Gauge
 
@@ -92,8 +92,8 @@ type Span struct {
 }
 
 // Begin starts to measure a request. row is what it addresses, or nil.
-func (m *Metrics) Begin(r *request.Request, row *registry.Resource) Span {
-	s := Span{metrics: m, request: r, target: targetOf(r, row), began: time.Now()}
+func (m *Metrics) Begin(r *request.Request, res *registry.Resource) Span {
+	s := Span{metrics: m, request: r, target: targetOf(r, res), began: time.Now()}
 	if r.LongRunning() {
 		s.open = m.requests.longRunning.WithLabelValues(s.target.values()...)
 	} else {
@@ -108,18 +108,18 @@ func (s *Span) End(code, bytes int) time.Duration {
 	m, r, took := &s.metrics.requests, s.request, time.Since(s.began)
 	s.open.Dec()
 	s.flow.left(took - s.queued)
-	o := outcome{target: s.target, code: code, dryRun: r.Query.Has("dryRun")}
-	if o.resource != "" && r.ContentLength > 0 {
-		o.verb = r.Verb
-	} else if o.resource == "" && r.IsResourceRequest() && code < http.StatusMultipleChoices {
+	o := outcome{Target: s.target, code: code, dryRun: r.Query.Has("dryRun")}
+	if o.Resource != "" && r.ContentLength > 0 {
+		o.bodyVerb = r.Verb
+	} else if o.Resource == "" && r.IsResourceRequest() && code < http.StatusMultipleChoices {
 		// Only an extension server answers so, which bounds these two by the APIServices.
-		o.component, o.group, o.version = "aggregator", r.Group, r.Version
+		o.Component, o.Group, o.Version = "aggregator", r.Group, r.Version
 	}
 	series := m.outcomes.get(o)
 	series.total.Inc()
 	series.duration.Observe(took.Seconds())
 	observe(series.sli, max(took-s.queued-time.Duration(r.Notes.InWebhooks.Load()), 0).Seconds())
-	observe(series.answerSize, float64(bytes))
+	observe(series.responseSize, float64(bytes))
 	observe(series.bodySize, float64(r.ContentLength))
 	if s.rejected || code == http.StatusGatewayTimeout && r.Context().Err() != nil {
 		m.terminations.WithLabelValues(o.values(strconv.Itoa(code))...).Inc()

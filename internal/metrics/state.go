@@ -61,9 +61,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 // objects counts each collection once, under the first resource that serves it.
 func (c collector) objects() map[schema.GroupResource]int {
 	counts, counted := map[schema.GroupResource]int{}, map[string]bool{}
-	for _, row := range c.Registry.Table().Rows() {
-		if collection := row.Storage.Collection; row.Stored() && !counted[collection] {
-			counts[row.GroupResource()], counted[collection] = c.Registry.Store().Count(collection), true
+	for _, res := range c.Registry.Served().Resources() {
+		if collection := res.Storage.Collection; res.Stored() && !counted[collection] {
+			counts[res.GroupResource()], counted[collection] = c.Registry.Store().Count(collection), true
 		}
 	}
 	return counts

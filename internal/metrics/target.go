@@ -10,41 +10,41 @@ import (
 	"github.com/keelson/keelson/internal/request"
 )
 
-// A target is what a request asks for, in the labels of the request series.
-type target struct {
-	component, group, resource, scope, subresource, verb, version string
+// A Target is what a request asks for, in the labels of the request series.
+type Target struct {
+	Component, Group, Resource, Scope, Subresource, Verb, Version string
 }
 
 func targetLabels(more ...string) []string {
 	return append([]string{"component", "group", "resource", "scope", "subresource", "verb", "version"}, more...)
 }
 
-func (t target) values(more ...string) []string {
-	return append([]string{t.component, t.group, t.resource, t.scope, t.subresource, t.verb, t.version}, more...)
+func (t Target) values(more ...string) []string {
+	return append([]string{t.Component, t.Group, t.Resource, t.Scope, t.Subresource, t.Verb, t.Version}, more...)
 }
 
 // targetOf names a request by its row, and leaves the names empty if it has none.
-func targetOf(r *request.Request, row *registry.Resource) target {
-	t := target{verb: verbOf(r)}
+func targetOf(r *request.Request, res *registry.Resource) Target {
+	t := Target{Verb: verbOf(r)}
 	if !r.IsResourceRequest() {
-		t.component, t.subresource = routeOf(r.URL.Path)
+		t.Component, t.Subresource = routeOf(r.URL.Path)
 		return t
 	}
-	if row == nil {
+	if res == nil {
 		return t
 	}
-	t.component, t.resource, t.subresource = "apiserver", row.Plural, row.Subresource
-	t.group, t.version = r.Group, r.Version
+	t.Component, t.Resource, t.Subresource = "apiserver", res.Plural, res.Subresource
+	t.Group, t.Version = r.Group, r.Version
 	switch {
 	case r.Name != "" || r.Verb == "create":
-		t.scope = "resource"
+		t.Scope = "resource"
 	case r.Namespace != "":
-		t.scope = "namespace"
+		t.Scope = "namespace"
 	default:
-		t.scope = "cluster"
+		t.Scope = "cluster"
 	}
 	if r.Verb != "watch" && r.LongRunning() {
-		t.verb = http.MethodConnect
+		t.Verb = http.MethodConnect
 	}
 	return t
 }

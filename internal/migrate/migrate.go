@@ -60,7 +60,7 @@ func (o Options) choose(stores *server.Offline, all []store.Record, paths []stri
 	for _, record := range all {
 		switch name, expires := record.Collection, record.Entry.Expires; {
 		case name == system.PeersCollection, expires != 0 && expires <= now:
-		case stores.Format.Fixed(name), defined[name]:
+		case stores.Format.IsBuiltIn(name), defined[name]:
 			chosen = append(chosen, record)
 		default:
 			unknown[name]++

@@ -24,7 +24,7 @@ func ApplySchema(gvk schema.GroupVersionKind) (*smd.Schema, smd.TypeRef, bool) {
 		kind := known.(typed.ParseableType)
 		return kind.Schema, kind.TypeRef, true
 	}
-	name, found := builtinType(gvk)
+	name, found := BuiltInName(gvk)
 	if !found {
 		return nil, smd.TypeRef{}, false
 	}
@@ -55,8 +55,8 @@ type applyType struct {
 	uses []string
 }
 
-// A shape is a type, or a field and its type, as the tools module writes it.
-type shape struct {
+// A applyTypeJSON is a type, or a field and its type, as the tools module writes it.
+type applyTypeJSON struct {
 	Field     string
 	Default   any
 	Named     *string
@@ -66,18 +66,18 @@ type shape struct {
 }
 
 type holder struct {
-	Of       shape
+	Of       applyTypeJSON
 	Relation smd.ElementRelationship
 	Keys     []string
-	Fields   []shape
+	Fields   []applyTypeJSON
 }
 
 func loadType(name string) *applyType {
 	if known, ok := loadedTypes.Load(name); ok {
 		return known.(*applyType)
 	}
-	text, _ := generatedShapes.find(name)
-	var s shape
+	text, _ := generatedApplyTypes.find(name)
+	var s applyTypeJSON
 	if err := json.Unmarshal([]byte(text), &s); err != nil {
 		panic(fmt.Sprintf("openapi: the generated apply schema of %s: %v", name, err))
 	}
@@ -87,7 +87,7 @@ func loadType(name string) *applyType {
 	return t
 }
 
-func (t *applyType) refer(s shape) smd.TypeRef {
+func (t *applyType) refer(s applyTypeJSON) smd.TypeRef {
 	ref := smd.TypeRef{NamedType: s.Named, ElementRelationship: s.Override, Inlined: smd.Atom{Scalar: s.Scalar}}
 	if s.Named != nil {
 		t.uses = append(t.uses, *s.Named)

@@ -26,29 +26,29 @@ type kindJSON struct {
 	Kind    string `json:"kind"`
 }
 
-func customName(gvk schema.GroupVersionKind) string {
+func CustomName(gvk schema.GroupVersionKind) string {
 	labels := strings.Split(gvk.Group, ".")
 	slices.Reverse(labels)
 	return strings.Join(append(labels, gvk.Version, gvk.Kind), ".")
 }
 
-// withKind marks a schema, which is a JSON object that has members, as that of a kind.
-func withKind(text string, gvk schema.GroupVersionKind) string {
+// WithKind marks a schema, which is a JSON object that has members, as that of a kind.
+func WithKind(text string, gvk schema.GroupVersionKind) string {
 	kind, _ := json.Marshal(kindJSON(gvk)) // strings always encode
 	return text[:len(text)-1] + `,"x-kubernetes-group-version-kind":[` + string(kind) + `]}`
 }
 
 // prepareSchemas has the rows' own schemas made side by side. Each is made once, and a large one takes milliseconds.
-func (o *outline) prepareSchemas(rows []*registry.Resource) {
+func (o *outline) prepareSchemas(resources []*registry.Resource) {
 	var making errgroup.Group
 	making.SetLimit(runtime.GOMAXPROCS(0))
-	for _, row := range rows {
-		if row.Dynamic == nil {
+	for _, res := range resources {
+		if res.Dynamic == nil {
 			continue
 		}
-		publish := row.Schema.V3
+		publish := res.Schema.V3
 		if o.swagger {
-			publish = row.Schema.V2
+			publish = res.Schema.V2
 		}
 		making.Go(func() error {
 			defer func() { _ = recover() }() // the request meets the same panic, when it asks for the schema itself
@@ -60,19 +60,19 @@ func (o *outline) prepareSchemas(rows []*registry.Resource) {
 }
 
 // typeOf returns the name of a kind's schema, which it adds if it is the row's own, or its list's.
-func (r rowOutline) typeOf(gvk schema.GroupVersionKind) string {
-	main := r.row.Main()
-	if name, found := builtinType(gvk); found && (main.Schema == nil || gvk.Group != main.Body.Group) {
+func (r resourceOutline) typeOf(gvk schema.GroupVersionKind) string {
+	main := r.resource.Main()
+	if name, found := BuiltInName(gvk); found && (main.Schema == nil || gvk.Group != main.Body.Group) {
 		return name
 	}
-	name := customName(gvk)
+	name := CustomName(gvk)
 	if _, done := r.schemas[name]; done {
 		return name
 	}
 	text := `{"type":"object","x-kubernetes-preserve-unknown-fields":true}`
 	switch {
 	case gvk.Kind == main.ListKind:
-		r.define(name, withKind(r.withSelectableFields(r.listSchema()), gvk))
+		r.define(name, WithKind(r.withSelectableFields(r.listSchema()), gvk))
 		return name
 	case main.Schema == nil || gvk != main.Body:
 	case r.swagger && main.Schema.V2 != nil:
@@ -81,16 +81,16 @@ func (r rowOutline) typeOf(gvk schema.GroupVersionKind) string {
 	default:
 		text = main.Schema.V3()
 	}
-	r.define(name, withKind(r.withSelectableFields(text), gvk))
+	r.define(name, WithKind(r.withSelectableFields(text), gvk))
 	return name
 }
 
 // withSelectableFields adds the row's selectable fields to a schema, which is a JSON object that has members.
-func (r rowOutline) withSelectableFields(text string) string {
+func (r resourceOutline) withSelectableFields(text string) string {
 	type selectable struct {
 		FieldPath string `json:"fieldPath"`
 	}
-	own := r.row.Main().Schema
+	own := r.resource.Main().Schema
 	if own == nil || len(own.SelectableFields) == 0 {
 		return text
 	}
@@ -102,16 +102,16 @@ func (r rowOutline) withSelectableFields(text string) string {
 	return text[:len(text)-1] + `,"x-kubernetes-selectable-fields":` + string(list) + `}`
 }
 
-func (r rowOutline) listSchema() string {
-	main, doc := r.row.Main(), metav1.TypeMeta{}.SwaggerDoc()
+func (r resourceOutline) listSchema() string {
+	main, doc := r.resource.Main(), metav1.TypeMeta{}.SwaggerDoc()
 	metadata := spec.Schema{}
-	metadata.AllOf = []spec.Schema{*spec.RefSchema(v3Refs + metaTypes + "ListMeta")}
+	metadata.AllOf = []spec.Schema{*spec.RefSchema(RefPrefix + metaTypes + "ListMeta")}
 	list := (&spec.Schema{}).Typed("object", "").WithRequired("items").
 		WithDescription(main.ListKind+" is a list of "+main.Kind).
 		SetProperty("apiVersion", *spec.StringProperty().WithDescription(doc["apiVersion"])).
 		SetProperty("kind", *spec.StringProperty().WithDescription(doc["kind"])).
 		SetProperty("metadata", *metadata.WithDescription("Standard list metadata. " + conventions + "#types-kinds")).
-		SetProperty("items", *spec.ArrayProperty(spec.RefSchema(v3Refs + r.typeOf(main.Body))).
+		SetProperty("items", *spec.ArrayProperty(spec.RefSchema(RefPrefix + r.typeOf(main.Body))).
 			WithDescription("List of " + main.Plural + ". " + conventions))
 	text, _ := json.Marshal(list) // it holds only strings
 	return string(text)
@@ -121,7 +121,7 @@ func (r rowOutline) listSchema() string {
 func TypeConverterOf(versions map[schema.GroupVersionKind]string, preserveUnknownFields bool) (managedfields.TypeConverter, error) {
 	o := &outline{schemas: map[string]string{}}
 	for gvk, text := range versions {
-		o.define(customName(gvk), withKind(text, gvk))
+		o.define(CustomName(gvk), WithKind(text, gvk))
 	}
 	models := map[string]*spec.Schema{}
 	for name, text := range o.schemas {

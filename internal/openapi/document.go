@@ -40,11 +40,11 @@ type encoding struct{ protobuf, gzip bool }
 // A document is one OpenAPI document. It has no content until a client asks, and then only in the encodings asked for.
 type document struct {
 	dialect dialect
-	// rows are those that the document describes. It is current for as long as they are in the table.
-	rows    []*registry.Resource
-	fill    func(o *outline)
-	hash    string
-	created time.Time
+	// resources are those that the document describes. It is current for as long as they are in the table.
+	resources []*registry.Resource
+	fill      func(o *outline)
+	hash      string
+	created   time.Time
 
 	mu      sync.Mutex
 	encoded map[encoding][]byte
@@ -53,25 +53,25 @@ type document struct {
 // buildDigest stands for the code and the schemas that documents are made from.
 var buildDigest = sync.OnceValue(func() [sha512.Size]byte {
 	build, _ := debug.ReadBuildInfo()
-	return sha512.Sum512(fmt.Append(nil, generatedDigest, build))
+	return sha512.Sum512(fmt.Append(nil, digest, build))
 })
 
 // newDocument hashes what the document will be made from, so that naming it does not build it.
-func newDocument(path string, d dialect, rows []*registry.Resource, fill func(o *outline)) *document {
+func newDocument(path string, d dialect, resources []*registry.Resource, fill func(o *outline)) *document {
 	hash := sha512.New()
 	fmt.Fprintf(hash, "%x %s\n", buildDigest(), path)
 	for _, part := range d.parts {
 		hash.Write(part.source[:])
 	}
-	for _, main := range rows {
+	for _, main := range resources {
 		if main.Schema != nil {
 			fmt.Fprintln(hash, main.Schema.Digest)
 		}
-		for _, row := range slices.Concat([]*registry.Resource{main}, main.Subresources) {
-			fmt.Fprintln(hash, row.GroupVersion, row.Path(), row.Kind, row.ListKind, row.Namespaced, row.Body, row.Verbs)
+		for _, res := range slices.Concat([]*registry.Resource{main}, main.Subresources) {
+			fmt.Fprintln(hash, res.GroupVersion, res.Path(), res.Kind, res.ListKind, res.Namespaced, res.Body, res.Verbs)
 		}
 	}
-	return &document{dialect: d, rows: rows, fill: fill, hash: fmt.Sprintf("%X", hash.Sum(nil)), created: time.Now()}
+	return &document{dialect: d, resources: resources, fill: fill, hash: fmt.Sprintf("%X", hash.Sum(nil)), created: time.Now()}
 }
 
 func (d *document) bytes(e encoding) ([]byte, error) {

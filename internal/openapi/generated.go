@@ -18,12 +18,12 @@ var (
 	// generatedSchemas has the OpenAPI v3 schema of each type, by name.
 	//go:embed generated/schemas.tsv
 	generatedSchemas sortedTable
-	// generatedDigest changes when generatedSchemas does.
+	// digest changes when generatedSchemas does.
 	//go:embed generated/schemas.sha256
-	generatedDigest string
-	// generatedShapes has the apply schema of each type, by name.
+	digest string
+	// generatedApplyTypes has the apply schema of each type, by name.
 	//go:embed generated/apply.tsv
-	generatedShapes sortedTable
+	generatedApplyTypes sortedTable
 	// generatedKinds has the name of each kind's type, by "group/version/kind".
 	//go:embed generated/kinds.tsv
 	generatedKinds sortedTable
@@ -46,8 +46,8 @@ func (t sortedTable) find(key string) (string, bool) {
 	return "", false
 }
 
-// builtinType returns the name of a built-in kind's type.
-func builtinType(gvk schema.GroupVersionKind) (string, bool) {
+// BuiltInName returns the name of a built-in kind's type.
+func BuiltInName(gvk schema.GroupVersionKind) (string, bool) {
 	quoted, found := generatedKinds.find(gvk.Group + "/" + gvk.Version + "/" + gvk.Kind)
 	return strings.Trim(quoted, `"`), found
 }

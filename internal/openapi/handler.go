@@ -26,12 +26,12 @@ const (
 // NewHandler returns the handler of /openapi/v2, /openapi/v3 and the paths below that.
 // It describes the table and the extensions that are current at each request, and does no work before the first.
 // extensions may be nil.
-func NewHandler(table func() *registry.Table, extensions func() []Extension) http.Handler {
-	return &handler{table: table, extensions: extensions}
+func NewHandler(set func() *registry.Set, extensions func() []Extension) http.Handler {
+	return &handler{table: set, extensions: extensions}
 }
 
 type handler struct {
-	table      func() *registry.Table
+	table      func() *registry.Set
 	extensions func() []Extension
 
 	mu      sync.Mutex
@@ -40,7 +40,7 @@ type handler struct {
 
 // A catalog is the documents of one table.
 type catalog struct {
-	table      *registry.Table
+	table      *registry.Set
 	extensions []Extension
 	// documents are by URL path.
 	documents map[string]*document
@@ -65,41 +65,41 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) catalog() *catalog {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	table := h.table()
+	set := h.table()
 	var extensions []Extension
 	if h.extensions != nil {
 		extensions = h.extensions()
 	}
 	if h.current == nil {
-		h.current = newCatalog(table, extensions, nil)
-	} else if h.current.table != table || !slices.Equal(h.current.extensions, extensions) {
-		h.current = newCatalog(table, extensions, h.current.documents)
+		h.current = newCatalog(set, extensions, nil)
+	} else if h.current.table != set || !slices.Equal(h.current.extensions, extensions) {
+		h.current = newCatalog(set, extensions, h.current.documents)
 	}
 	return h.current
 }
 
 // newCatalog keeps each earlier document that would be made from the same rows and parts.
-func newCatalog(table *registry.Table, extensions []Extension, earlier map[string]*document) *catalog {
-	c := &catalog{table: table, extensions: extensions, documents: map[string]*document{}, created: time.Now()}
-	put := func(path string, d dialect, rows []*registry.Resource, fill func(o *outline)) *document {
+func newCatalog(set *registry.Set, extensions []Extension, earlier map[string]*document) *catalog {
+	c := &catalog{table: set, extensions: extensions, documents: map[string]*document{}, created: time.Now()}
+	put := func(path string, d dialect, resources []*registry.Resource, fill func(o *outline)) *document {
 		doc := earlier[path]
-		if doc == nil || !slices.Equal(doc.rows, rows) || !slices.Equal(doc.dialect.parts, d.parts) {
-			doc = newDocument(path, d, rows, fill)
+		if doc == nil || !slices.Equal(doc.resources, resources) || !slices.Equal(doc.dialect.parts, d.parts) {
+			doc = newDocument(path, d, resources, fill)
 		}
 		c.documents[path] = doc
 		return doc
 	}
 	index := map[string]IndexEntry{}
-	putV3 := func(name string, rows []*registry.Resource, fill func(o *outline)) {
+	putV3 := func(name string, resources []*registry.Resource, fill func(o *outline)) {
 		path := v3Path + "/" + name
-		index[name] = IndexEntry{put(path, v3Dialect(), rows, fill).hashURL(path)}
+		index[name] = IndexEntry{put(path, v3Dialect(), resources, fill).hashURL(path)}
 	}
 
 	for name, fill := range serverPaths() {
 		putV3(name, nil, fill)
 	}
 	var allRows []*registry.Resource
-	for _, group := range table.Groups {
+	for _, group := range set.Groups {
 		if name := group.Name; name != "" {
 			putV3("apis/"+name, nil, func(o *outline) { o.addGroup(name) })
 		}

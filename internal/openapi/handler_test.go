@@ -35,8 +35,8 @@ func testRows() (pods, deployments *registry.Resource) {
 
 func testHandler() http.Handler {
 	pods, deployments := testRows()
-	table := registry.NewTable([]*registry.Resource{pods, deployments})
-	return NewHandler(func() *registry.Table { return table }, nil)
+	set := registry.NewSet([]*registry.Resource{pods, deployments})
+	return NewHandler(func() *registry.Set { return set }, nil)
 }
 
 func get(h http.Handler, url string, header ...string) *httptest.ResponseRecorder {
@@ -123,8 +123,8 @@ func TestProtobuf(t *testing.T) {
 
 func TestOnlyChangedDocumentsAreRebuilt(t *testing.T) {
 	pods, deployments := testRows()
-	table := registry.NewTable([]*registry.Resource{pods, deployments})
-	h := &handler{table: func() *registry.Table { return table }}
+	set := registry.NewSet([]*registry.Resource{pods, deployments})
+	h := &handler{table: func() *registry.Set { return set }}
 	url, before := indexedURL(t, h, "apis/apps/v1"), h.catalog().documents
 	for path, doc := range before {
 		if doc.encoded != nil {
@@ -133,7 +133,7 @@ func TestOnlyChangedDocumentsAreRebuilt(t *testing.T) {
 	}
 	_, changed := testRows()
 	changed.Subresources = nil
-	table = registry.NewTable([]*registry.Resource{pods, changed})
+	set = registry.NewSet([]*registry.Resource{pods, changed})
 	for path, doc := range h.catalog().documents {
 		if rebuilt := doc != before[path]; rebuilt != (path == v2Path || path == v3Path+"/apis/apps/v1") {
 			t.Errorf("%s: rebuilt is %v", path, rebuilt)

@@ -12,13 +12,13 @@ import (
 )
 
 // Inlined returns the schema of a resource's body without references. A type inside itself is a bare object.
-func Inlined(row *registry.Resource) (*spec.Schema, error) {
-	name, _ := builtinType(row.Body)
+func Inlined(res *registry.Resource) (*spec.Schema, error) {
+	name, _ := BuiltInName(res.Body)
 	text, found := generatedSchemas.find(name)
-	if row.Schema != nil {
-		text = row.Schema.V3()
+	if res.Schema != nil {
+		text = res.Schema.V3()
 	} else if !found {
-		return nil, fmt.Errorf("%v has no schema", row.Body)
+		return nil, fmt.Errorf("%v has no schema", res.Body)
 	}
 	whole := &spec.Schema{}
 	if err := json.Unmarshal([]byte(text), whole); err != nil {
@@ -32,7 +32,7 @@ func inline(s *spec.Schema, within []string) error {
 	if len(s.AllOf) == 1 && ref == "" {
 		ref = s.AllOf[0].Ref.String()
 	}
-	if name, refers := strings.CutPrefix(ref, v3Refs); refers {
+	if name, refers := strings.CutPrefix(ref, RefPrefix); refers {
 		text, found := generatedSchemas.find(name)
 		if !found || slices.Contains(within, name) {
 			text = `{"type":"object"}`

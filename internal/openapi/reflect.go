@@ -21,19 +21,19 @@ import (
 func DescribeGoTypes(versions []*registry.Resource) error {
 	texts := map[schema.GroupVersionKind]string{}
 	types := sync.OnceValues(func() (managedfields.TypeConverter, error) { return TypeConverterOf(texts, false) })
-	for _, row := range versions {
-		described, err := describe(row.Type, nil)
+	for _, res := range versions {
+		described, err := describe(res.Type, nil)
 		if err != nil {
-			return fmt.Errorf("the kind %s: %w", row.Kind, err)
+			return fmt.Errorf("the kind %s: %w", res.Kind, err)
 		}
 		text, err := json.Marshal(described)
 		if err != nil {
 			return err
 		}
-		texts[row.Body] = string(text)
-		row.Schema = &registry.Schema{Digest: fmt.Sprintf("%x", sha256.Sum256(text)), V3: func() string { return string(text) }, Types: types}
-		for _, sub := range row.Subresources {
-			sub.Schema = row.Schema
+		texts[res.Body] = string(text)
+		res.Schema = &registry.Schema{Digest: fmt.Sprintf("%x", sha256.Sum256(text)), V3: func() string { return string(text) }, Types: types}
+		for _, sub := range res.Subresources {
+			sub.Schema = res.Schema
 		}
 	}
 	return nil
@@ -48,7 +48,7 @@ func describe(t reflect.Type, within []reflect.Type) (*spec.Schema, error) {
 	// A struct that embeds one of k8s.io/api's has its method too, but not its package.
 	if named, ok := sample.(interface{ OpenAPIModelName() string }); ok && strings.HasPrefix(t.PkgPath(), "k8s.io/") {
 		if _, known := generatedSchemas.find(named.OpenAPIModelName()); known {
-			s.AllOf = []spec.Schema{*spec.RefSchema(v3Refs + named.OpenAPIModelName())}
+			s.AllOf = []spec.Schema{*spec.RefSchema(RefPrefix + named.OpenAPIModelName())}
 			return s, nil
 		}
 	}

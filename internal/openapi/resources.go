@@ -22,46 +22,46 @@ func (o *outline) addVersion(version *registry.Version) {
 	}
 	o.prepareSchemas(version.Resources)
 	for _, main := range version.Resources {
-		r := rowOutline{outline: o, row: main, root: "/" + versionPath(gv), word: word, tag: tag}
+		r := resourceOutline{outline: o, resource: main, root: "/" + versionPath(gv), word: word, tag: tag}
 		r.addResource()
-		for _, r.row = range main.Subresources {
+		for _, r.resource = range main.Subresources {
 			r.addSubresource()
 		}
 	}
 }
 
-// A rowOutline adds the paths of one row.
-type rowOutline struct {
+// A resourceOutline adds the paths of one row.
+type resourceOutline struct {
 	*outline
-	row             *registry.Resource
+	resource        *registry.Resource
 	root, word, tag string
 }
 
 // collection returns the path of the row's collection below the root, and its parameters.
-func (r rowOutline) collection() (string, []parameter) {
-	if !r.row.Namespaced {
-		return "/" + r.row.Plural, nil
+func (r resourceOutline) collection() (string, []parameter) {
+	if !r.resource.Namespaced {
+		return "/" + r.resource.Plural, nil
 	}
-	return "/namespaces/{namespace}/" + r.row.Plural,
+	return "/namespaces/{namespace}/" + r.resource.Plural,
 		[]parameter{pathParameter("namespace", "object name and auth scope, such as for teams and projects")}
 }
 
 // item is like collection, for one object.
-func (r rowOutline) item() (string, []parameter) {
+func (r resourceOutline) item() (string, []parameter) {
 	path, inPath := r.collection()
-	return path + "/{name}", append(inPath, pathParameter("name", "name of the "+r.row.Body.Kind))
+	return path + "/{name}", append(inPath, pathParameter("name", "name of the "+r.resource.Body.Kind))
 }
 
-func (r rowOutline) addResource() {
-	kind := r.row.Kind
+func (r resourceOutline) addResource() {
+	kind := r.resource.Kind
 	collection, inCollection := r.collection()
 	item, inItem := r.item()
 	list := r.listing("list", "list", "list objects of kind "+kind, "")
-	if r.row.Allows(registry.List) {
-		list.answer = r.typeOf(r.row.GroupVersion.WithKind(r.row.ListKind))
+	if r.resource.Allows(registry.List) {
+		list.response = r.typeOf(r.resource.GroupVersion.WithKind(r.resource.ListKind))
 	}
 	watchList := r.listing("watch", "watchlist", "watch individual changes to a list of "+kind+watchIsStale+".", "List")
-	watchable := r.row.Allows(registry.Watch) && r.row.Dynamic == nil
+	watchable := r.resource.Allows(registry.Watch) && r.resource.Dynamic == nil
 	if watchable {
 		list.description = "list or watch objects of kind " + kind
 		r.add(r.root+"/watch"+collection, inCollection, watchList)
@@ -69,33 +69,33 @@ func (r rowOutline) addResource() {
 			watchIsStale+", filtered to a single item with the 'fieldSelector' parameter.", ""))
 	}
 	operations := r.operations(registry.Create, registry.DeleteCollection)
-	if r.row.Allows(registry.List) {
+	if r.resource.Allows(registry.List) {
 		operations = append(operations, list)
 	}
 	r.add(r.root+collection, inCollection, operations...)
 	r.add(r.root+item, inItem, r.operations(registry.Get, registry.Update, registry.Delete, registry.Patch)...)
 
-	if r.row.Namespaced && r.row.Allows(registry.List) {
+	if r.resource.Namespaced && r.resource.Allows(registry.List) {
 		list.id = "list" + r.word + kind + "ForAllNamespaces"
-		r.add(r.root+"/"+r.row.Plural, nil, list)
+		r.add(r.root+"/"+r.resource.Plural, nil, list)
 	}
-	if r.row.Namespaced && watchable {
+	if r.resource.Namespaced && watchable {
 		watchList.id = "watch" + r.word + kind + "ListForAllNamespaces"
-		r.add(r.root+"/watch/"+r.row.Plural, nil, watchList)
+		r.add(r.root+"/watch/"+r.resource.Plural, nil, watchList)
 	}
 }
 
-func (r rowOutline) addSubresource() {
+func (r resourceOutline) addSubresource() {
 	path, inPath := r.item()
-	path = r.root + path + "/" + r.row.Subresource
-	switch connection := r.row.Connection; {
-	case connection == nil, r.row.Schema != nil:
-		r.add(path, inPath, r.operations(r.row.Verbs...)...)
-	case r.row.Body.Kind == r.row.Kind:
+	path = r.root + path + "/" + r.resource.Subresource
+	switch connection := r.resource.Connection; {
+	case connection == nil, r.resource.Schema != nil:
+		r.add(path, inPath, r.operations(r.resource.Verbs...)...)
+	case r.resource.Body.Kind == r.resource.Kind:
 		// A connection that has its parent's kind, as a pod's log does, is documented as a read.
 		read := r.operation(registry.Get)
-		read.answer, read.produces = plainString, append([]string{"text/plain"}, read.produces...)
-		read.parameters = append(queryParameters(coreTypes+r.row.Kind+upperFirst(r.row.Subresource)+"Options"), read.parameters...)
+		read.response, read.produces = plainString, append([]string{"text/plain"}, read.produces...)
+		read.parameters = append(queryParameters(coreTypes+r.resource.Kind+upperFirst(r.resource.Subresource)+"Options"), read.parameters...)
 		r.add(path, inPath, read)
 	default:
 		r.add(path, inPath, r.connects("")...)
@@ -106,68 +106,68 @@ func (r rowOutline) addSubresource() {
 }
 
 // base returns what all the row's operations share. Their IDs have the form verb, group, infix, kind, suffix.
-func (r rowOutline) base(method, action, verb, infix, suffix string) operation {
-	if r.row.Namespaced {
+func (r resourceOutline) base(method, action, verb, infix, suffix string) operation {
+	if r.resource.Namespaced {
 		infix += "Namespaced"
 	}
 	op := operation{
-		method: method, action: action, tag: r.tag, kind: r.row.Body,
-		id:       verb + r.word + infix + r.row.Kind + upperFirst(r.row.Subresource) + suffix,
+		method: method, action: action, tag: r.tag, kind: r.resource.Body,
+		id:       verb + r.word + infix + r.resource.Kind + upperFirst(r.resource.Subresource) + suffix,
 		consumes: []string{anyMedia}, produces: objectMedia(),
 	}
-	if r.row.Dynamic != nil {
+	if r.resource.Dynamic != nil {
 		op.produces = op.produces[:2]
 		op.consumes = op.produces
-		op.kind = r.row.Main().Body // even for scale
+		op.kind = r.resource.Main().Body // even for scale
 	}
 	return op
 }
 
-func (r rowOutline) listing(verb, action, description, suffix string) operation {
+func (r resourceOutline) listing(verb, action, description, suffix string) operation {
 	op := r.base(http.MethodGet, action, verb, "", suffix)
-	op.description, op.parameters, op.answer = description, r.verbs.list, metaTypes+"WatchEvent"
-	if r.row.Dynamic == nil {
+	op.description, op.parameters, op.response = description, r.verbs.list, metaTypes+"WatchEvent"
+	if r.resource.Dynamic == nil {
 		op.produces = append(op.produces, "application/json;stream=watch", "application/vnd.kubernetes.protobuf;stream=watch")
 	}
 	return op
 }
 
-func (r rowOutline) connects(suffix string) []operation {
+func (r resourceOutline) connects(suffix string) []operation {
 	methods := []string{http.MethodGet, http.MethodPost}
-	if r.row.Allows(registry.Update) {
+	if r.resource.Allows(registry.Update) {
 		methods = append(methods, http.MethodPut, http.MethodDelete, http.MethodOptions, http.MethodHead, http.MethodPatch)
 	}
-	options, _ := builtinType(r.row.Body)
+	options, _ := BuiltInName(r.resource.Body)
 	var operations []operation
 	for _, method := range methods {
 		op := r.base(method, "connect", "connect", upperFirst(strings.ToLower(method)), suffix)
-		op.description = "connect " + method + " requests to " + r.row.Subresource + " of " + r.row.Kind
-		op.parameters, op.answer, op.produces = queryParameters(options), plainString, []string{anyMedia}
+		op.description = "connect " + method + " requests to " + r.resource.Subresource + " of " + r.resource.Kind
+		op.parameters, op.response, op.produces = queryParameters(options), plainString, []string{anyMedia}
 		operations = append(operations, op)
 	}
 	return operations
 }
 
 // operations returns the operations of those verbs that the row has.
-func (r rowOutline) operations(verbs ...registry.Verb) []operation {
+func (r resourceOutline) operations(verbs ...registry.Verb) []operation {
 	var operations []operation
 	for _, verb := range verbs {
-		if r.row.Allows(verb) {
+		if r.resource.Allows(verb) {
 			operations = append(operations, r.operation(verb))
 		}
 	}
 	return operations
 }
 
-func (r rowOutline) operation(verb registry.Verb) operation {
-	object, part := r.typeOf(r.row.Body), ""
-	if r.row.Subresource != "" {
-		part = r.row.Subresource + " of "
+func (r resourceOutline) operation(verb registry.Verb) operation {
+	object, part := r.typeOf(r.resource.Body), ""
+	if r.resource.Subresource != "" {
+		part = r.resource.Subresource + " of "
 	}
-	specified, some := part+"the specified "+r.row.Kind, part+withArticle(r.row.Kind)
+	specified, some := part+"the specified "+r.resource.Kind, part+withArticle(r.resource.Kind)
 	var op operation
-	fill := func(description string, parameters []parameter, body, answer string, alsoCodes ...int) {
-		op.description, op.parameters, op.body, op.answer, op.alsoCodes = description, parameters, body, answer, alsoCodes
+	fill := func(description string, parameters []parameter, body, response string, alsoCodes ...int) {
+		op.description, op.parameters, op.body, op.response, op.alsoCodes = description, parameters, body, response, alsoCodes
 	}
 	switch verb {
 	case registry.Create:
@@ -179,19 +179,19 @@ func (r rowOutline) operation(verb registry.Verb) operation {
 	case registry.Patch:
 		op = r.base(http.MethodPatch, "patch", "patch", "", "")
 		fill("partially update "+specified, r.verbs.patch, metaTypes+"Patch", object, http.StatusCreated)
-		if op.consumes = r.patchMedia(); r.row.Dynamic != nil {
+		if op.consumes = r.patchMedia(); r.resource.Dynamic != nil {
 			op.alsoCodes = nil
 		}
 	case registry.Delete:
 		op = r.base(http.MethodDelete, "delete", "delete", "", "")
-		if !r.row.DocumentsDeletedObject() {
+		if !r.resource.DocumentsDeletedObject() {
 			object = metaTypes + "Status"
 		}
 		fill("delete "+some, r.verbs.delete, metaTypes+"DeleteOptions", object, http.StatusAccepted)
 	case registry.DeleteCollection:
 		op = r.base(http.MethodDelete, "deletecollection", "delete", "Collection", "")
-		fill("delete collection of "+r.row.Kind, r.verbs.deleteCollection, metaTypes+"DeleteOptions", metaTypes+"Status")
-		if r.row.Dynamic != nil {
+		fill("delete collection of "+r.resource.Kind, r.verbs.deleteCollection, metaTypes+"DeleteOptions", metaTypes+"Status")
+		if r.resource.Dynamic != nil {
 			op.parameters, op.body = r.verbs.list, ""
 		}
 	default:
@@ -201,9 +201,9 @@ func (r rowOutline) operation(verb registry.Verb) operation {
 	return op
 }
 
-func (r rowOutline) patchMedia() []string {
+func (r resourceOutline) patchMedia() []string {
 	var media []string
-	for _, patchType := range r.row.PatchTypes() {
+	for _, patchType := range r.resource.PatchTypes() {
 		media = append(media, string(patchType))
 	}
 	return media

@@ -28,8 +28,8 @@ type operation struct {
 	kind   schema.GroupVersionKind
 	// parameters are completed by those of the path.
 	parameters []parameter
-	// body and answer name types. body may be empty.
-	body, answer       string
+	// body and response name types. body may be empty.
+	body, response     string
 	consumes, produces []string
 	// alsoCodes are the codes of success besides 200.
 	alsoCodes []int
@@ -73,15 +73,15 @@ func (o *outline) add(path string, inPath []parameter, operations ...operation) 
 		op := &operations[i]
 		op.parameters = slices.DeleteFunc(sortParameters(op.parameters), func(p parameter) bool { return slices.Contains(common, p) })
 		o.include(op.body)
-		o.include(op.answer)
+		o.include(op.response)
 	}
 	o.routes[path] = &route{sortParameters(append(common, inPath...)), operations}
 }
 
 // addReadOnly adds a path that is no resource, and only answers GET.
-func (o *outline) addReadOnly(path, tag, id, description, answer string, media ...string) {
-	op := operation{method: http.MethodGet, id: id, description: description, tag: tag, answer: answer, produces: media}
-	if answer != plainString {
+func (o *outline) addReadOnly(path, tag, id, description, response string, media ...string) {
+	op := operation{method: http.MethodGet, id: id, description: description, tag: tag, response: response, produces: media}
+	if response != plainString {
 		op.consumes = media
 	}
 	o.add("/"+path+"/", nil, op)
@@ -90,8 +90,8 @@ func (o *outline) addReadOnly(path, tag, id, description, answer string, media .
 // serverPaths returns how to outline each path that does not depend on the table.
 func serverPaths() map[string]func(o *outline) {
 	paths := map[string]func(o *outline){}
-	add := func(path, tag, id, description, answer string, media ...string) {
-		paths[path] = func(o *outline) { o.addReadOnly(path, tag, id, description, answer, media...) }
+	add := func(path, tag, id, description, response string, media ...string) {
+		paths[path] = func(o *outline) { o.addReadOnly(path, tag, id, description, response, media...) }
 	}
 	add("api", "core", "getCoreAPIVersions", "get available API versions", metaTypes+"APIVersions", objectMedia()...)
 	add("apis", "apis", "getAPIVersions", "get available API versions", metaTypes+"APIGroupList", objectMedia()...)

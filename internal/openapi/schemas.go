@@ -2,7 +2,7 @@ package openapi
 
 import "strings"
 
-const v3Refs = "#/components/schemas/"
+const RefPrefix = "#/components/schemas/"
 
 // include adds a generated schema, with all that it refers to.
 func (o *outline) include(name string) {
@@ -17,7 +17,7 @@ func (o *outline) include(name string) {
 // define adds a schema, with the generated ones that it refers to.
 func (o *outline) define(name, text string) {
 	o.schemas[name] = text
-	for _, after := range strings.Split(text, `"$ref":"`+v3Refs)[1:] {
+	for _, after := range strings.Split(text, `"$ref":"`+RefPrefix)[1:] {
 		used, _, _ := strings.Cut(after, `"`)
 		o.include(used)
 	}

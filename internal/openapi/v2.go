@@ -58,7 +58,7 @@ func (o *outline) v2() ([]byte, error) {
 			continue
 		}
 		var schema spec.Schema
-		if err := json.Unmarshal([]byte(strings.ReplaceAll(text, v3Refs, v2Refs)), &schema); err != nil {
+		if err := json.Unmarshal([]byte(strings.ReplaceAll(text, RefPrefix, v2Refs)), &schema); err != nil {
 			return nil, fmt.Errorf("the schema of %s: %w", name, err)
 		}
 		downgrade(&schema)
@@ -74,7 +74,7 @@ func (o *outline) v2() ([]byte, error) {
 		}
 		for _, op := range route.operations {
 			item[strings.ToLower(op.method)] = v2Operation{
-				op.common(responseJSON{Schema: refer(v2Refs, op.answer)}), op.consumes, op.produces, []string{"https"},
+				op.common(responseJSON{Schema: refer(v2Refs, op.response)}), op.consumes, op.produces, []string{"https"},
 				append(doc.body(op), doc.parameters(op.parameters)...),
 			}
 		}

@@ -101,7 +101,7 @@ func (o *outline) v3() ([]byte, error) {
 		}
 		for _, op := range route.operations {
 			written := v3Operation{
-				operationJSON: op.common(responseJSON{Content: contentOf(op.answer, op.produces)}),
+				operationJSON: op.common(responseJSON{Content: contentOf(op.response, op.produces)}),
 				Parameters:    v3Parameters(op.parameters),
 			}
 			if op.body != "" {
@@ -143,7 +143,7 @@ func v3Parameters(parameters []parameter) []v3Parameter {
 func contentOf(typeName string, media []string) v3Content {
 	content := v3Content{}
 	for _, mediaType := range media {
-		content[mediaType] = v3Media{refer(v3Refs, typeName)}
+		content[mediaType] = v3Media{refer(RefPrefix, typeName)}
 	}
 	return content
 }

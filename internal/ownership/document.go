@@ -108,8 +108,8 @@ func (v value) name() string {
 	return v.doc.text[s.key : s.start-2]
 }
 
-// hollow reports whether the value is absent or has no members.
-func (v value) hollow() bool { return v.doc == nil || v.doc.spans[v.at].after == v.at+1 }
+// isEmpty reports whether the value is absent or has no members.
+func (v value) isEmpty() bool { return v.doc == nil || v.doc.spans[v.at].after == v.at+1 }
 
 // members yields the members of an object or the items of an array.
 func (v value) members(yield func(value) bool) {

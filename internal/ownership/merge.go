@@ -3,13 +3,13 @@ package ownership
 import "slices"
 
 // merge writes live with the intent laid over it. Either may be absent.
-func (w *walk) merge(s *shape, live, intent value) {
+func (w *walk) merge(s *typeSchema, live, intent value) {
 	if !intent.present() {
 		w.out = append(w.out, live.text()...)
 		return
 	}
-	f := w.commonForm(s, live, intent)
-	if w.declined || s.whole(f) || live.hollow() {
+	f := w.commonKind(s, live, intent)
+	if w.declined || s.whole(f) || live.isEmpty() {
 		w.out = append(w.out, intent.text()...)
 		return
 	}
@@ -29,7 +29,7 @@ func (w *walk) merge(s *shape, live, intent value) {
 }
 
 // mergeItems keeps the order of both lists, which must agree. Between two shared items, the live ones come first.
-func (w *walk) mergeItems(item *shape, frame []pair) {
+func (w *walk) mergeItems(item *typeSchema, frame []pair) {
 	live := inOrderOf(frame, func(p pair) value { return p.left })
 	intended := inOrderOf(frame, func(p pair) value { return p.right })
 	for before := byte('['); len(live)+len(intended) > 0 && !w.declined; before = ',' {
@@ -57,15 +57,15 @@ func inOrderOf(frame []pair, side func(pair) value) []pair {
 }
 
 // distinct reports whether no list in a value repeats a key, as an intent's may not even inside an atomic value.
-func (w *walk) distinct(s *shape, v value) bool {
-	f := s.formOf(v)
+func (w *walk) distinct(s *typeSchema, v value) bool {
+	f := s.kindOf(v)
 	if f == asList && !s.list.atomic {
 		w.pop(w.pairUp(s.list, value{}, v))
 	}
 	for member := range v.members {
 		if f == asList {
 			w.distinct(s.list.item, member)
-		} else if inner, _ := s.object.memberShape(member.name()); !member.hollow() {
+		} else if inner, _ := s.object.memberSchema(member.name()); !member.isEmpty() {
 			w.distinct(inner, member)
 		}
 	}

@@ -39,9 +39,9 @@ func (p paths) mayMeet(fields []byte) bool {
 
 // An exemption is a tree of field names that marks what tracking leaves out.
 type exemption struct {
-	// untracked is for a field and all below it, and unowned for the field alone.
-	untracked, unowned bool
-	below              map[string]*exemption
+	// resetFields is for a field and all below it, and unowned for the field alone.
+	resetFields, unowned bool
+	below                map[string]*exemption
 }
 
 func (e *exemption) at(names ...string) *exemption {
@@ -61,7 +61,7 @@ func (e *exemption) at(names ...string) *exemption {
 func (w *walk) record(to step, outer *exemption, visit func(*exemption) mark) {
 	var e *exemption
 	if outer != nil {
-		if e = outer.below[to.name]; e != nil && e.untracked {
+		if e = outer.below[to.name]; e != nil && e.resetFields {
 			return
 		}
 	}
@@ -80,7 +80,7 @@ func (w *walk) record(to step, outer *exemption, visit func(*exemption) mark) {
 }
 
 // diff records what differs below two values, and returns the marks of the values themselves.
-func (w *walk) diff(s *shape, e *exemption, before, after value) (marks mark) {
+func (w *walk) diff(s *typeSchema, e *exemption, before, after value) (marks mark) {
 	switch {
 	case !before.present():
 		marks = changed | claimed
@@ -89,11 +89,11 @@ func (w *walk) diff(s *shape, e *exemption, before, after value) (marks mark) {
 	case before.text() == after.text():
 		return 0
 	}
-	f := w.commonForm(s, before, after)
+	f := w.commonKind(s, before, after)
 	if w.declined {
 		return 0
 	}
-	if s.whole(f) || before.hollow() && after.hollow() {
+	if s.whole(f) || before.isEmpty() && after.isEmpty() {
 		if marks == 0 && !w.equal(before, after) {
 			return changed | claimed
 		}
@@ -111,8 +111,8 @@ func (w *walk) diff(s *shape, e *exemption, before, after value) (marks mark) {
 }
 
 // claim records what an applier owns below a value of its intent, and reports whether it owns the value as a whole.
-func (w *walk) claim(s *shape, e *exemption, intent value) bool {
-	f := s.formOf(intent)
+func (w *walk) claim(s *typeSchema, e *exemption, intent value) bool {
+	f := s.kindOf(intent)
 	if s.whole(f) {
 		return true
 	}
@@ -123,7 +123,7 @@ func (w *walk) claim(s *shape, e *exemption, intent value) bool {
 		}
 		inner, named := s.below(p.step)
 		w.record(p.step, e, func(e *exemption) mark {
-			if w.claim(inner, e, p.right) || !named || p.right.hollow() && p.right.lead() != '[' {
+			if w.claim(inner, e, p.right) || !named || p.right.isEmpty() && p.right.lead() != '[' {
 				return claimed
 			}
 			return 0

@@ -13,7 +13,7 @@ type edit struct {
 }
 
 // apply returns the edited set, which is valid until the next, or nil if it is empty.
-func (e *edit) apply(s *shape, fields string, along paths) []byte {
+func (e *edit) apply(s *typeSchema, fields string, along paths) []byte {
 	var owned value
 	if fields != "" {
 		var ok bool
@@ -30,11 +30,11 @@ func (e *edit) apply(s *shape, fields string, along paths) []byte {
 }
 
 // members writes what is to be below one step, each with a comma after it. It reports whether owned has the step itself.
-func (e *edit) members(s *shape, owned value, along paths) (itself bool) {
+func (e *edit) members(s *typeSchema, owned value, along paths) (itself bool) {
 	base := len(e.pairs)
 	for member := range owned.members {
 		if e.require(member.lead() == '{'); member.name() == "." {
-			itself = e.require(member.hollow())
+			itself = e.require(member.isEmpty())
 		} else if to, ok := parseStep(member.name(), s); e.require(ok) {
 			e.pairs = append(e.pairs, pair{step: to, left: member})
 		}
@@ -69,11 +69,11 @@ func (e *edit) members(s *shape, owned value, along paths) (itself bool) {
 
 const itselfText = `".":{},`
 
-func (e *edit) member(s *shape, owned value, to path, below paths) {
+func (e *edit) member(s *typeSchema, owned value, to path, below paths) {
 	start := len(e.out)
 	e.out = append(append(append(e.out, '"', to.kind, ':'), to.name...), `":{`...)
 	body, was := len(e.out), owned.present()
-	if !owned.hollow() {
+	if !owned.isEmpty() {
 		inner, _ := s.below(to.step)
 		was = e.members(inner, owned, below)
 	} else if len(below) > 0 {

@@ -87,7 +87,7 @@ func appendScalar(name []byte, text string) []byte {
 }
 
 // stepTo returns the step to an item of a list that is not atomic.
-func (l *listShape) stepTo(item value) (s step, ok bool) {
+func (l *listSchema) stepTo(item value) (s step, ok bool) {
 	name := make([]byte, 0, 96)
 	if len(l.keys) == 0 {
 		return step{'v', string(appendScalar(name, item.text()))}, simple(item.text())
@@ -112,7 +112,7 @@ func (l *listShape) stepTo(item value) (s step, ok bool) {
 
 // parseStep reads a key of FieldsV1 below a value of the given shape.
 // It refuses what the schema does not allow, and any spelling but the one that stepTo gives.
-func parseStep(key string, from *shape) (s step, ok bool) {
+func parseStep(key string, from *typeSchema) (s step, ok bool) {
 	if from == nil || len(key) < 2 || key[1] != ':' {
 		return step{}, false
 	}

@@ -23,17 +23,17 @@ const (
 // A Tracker tracks the writes to one resource or subresource, in one version. It is safe for concurrent use.
 type Tracker struct {
 	apiVersion, subresource string
-	root                    *shape
+	root                    *typeSchema
 	exempt                  exemption
-	memory                  *Memory
+	cache                   *Cache
 }
 
 // New returns the tracker of a kind with the given type. A write gains no ownership of the untracked fields, which are dotted paths.
-func New(schema *smd.Schema, kind smd.TypeRef, apiVersion, subresource string, untracked []string, memory *Memory) *Tracker {
-	c := compiler{schema: schema, named: map[namedType]*shape{}}
-	t := &Tracker{apiVersion: apiVersion, subresource: subresource, root: c.compile(kind), memory: memory}
-	for _, dotted := range untracked {
-		t.exempt.at(strings.Split(dotted, ".")...).untracked = true
+func New(schema *smd.Schema, kind smd.TypeRef, apiVersion, subresource string, resetFields []string, memory *Cache) *Tracker {
+	c := compiler{schema: schema, named: map[namedType]*typeSchema{}}
+	t := &Tracker{apiVersion: apiVersion, subresource: subresource, root: c.compile(kind), cache: memory}
+	for _, dotted := range resetFields {
+		t.exempt.at(strings.Split(dotted, ".")...).resetFields = true
 	}
 	for _, name := range []string{"apiVersion", "kind", "metadata"} {
 		t.exempt.at(name).unowned = true
@@ -71,7 +71,7 @@ func (t *Tracker) Update(write Write) (entries Entries, ok bool) {
 	if w.paths.claims() {
 		own.Time = &metav1.Time{Time: write.Now}
 	}
-	entries, _ = t.dispossess(w, others, w.paths)
+	entries, _ = t.removeFromOthers(w, others, w.paths)
 	entries = withFields(entries, own, (&edit{walk: w, drop: changed | removed, add: claimed}).apply(t.root, own.FieldsV1.GetRawString(), w.paths))
 	updaters := 0
 	for _, entry := range entries {
@@ -102,7 +102,7 @@ func (t *Tracker) Apply(write Write) (merged string, entries Entries, ok bool) {
 		merged, own.Time = after.text(), &metav1.Time{Time: write.Now}
 	}
 	w.diff(t.root, &t.exempt, live, after)
-	entries, taken := t.dispossess(w, others, w.paths)
+	entries, taken := t.removeFromOthers(w, others, w.paths)
 	w.require(write.Force || !taken)
 
 	w.paths = w.paths[:0]
@@ -143,19 +143,19 @@ func (t *Tracker) split(write Write, operation metav1.ManagedFieldsOperationType
 	return own, write.Entries
 }
 
-// dispossess takes from other managers what a write changed or removed. taken says that one owned something changed.
-func (t *Tracker) dispossess(w *walk, others Entries, diff paths) (left Entries, taken bool) {
+// removeFromOthers takes from other managers what a write changed or removed. taken says that one owned something changed.
+func (t *Tracker) removeFromOthers(w *walk, others Entries, diff paths) (left Entries, taken bool) {
 	e := edit{walk: w, drop: changed | removed}
 	for _, entry := range others {
 		owned := entry.FieldsV1.GetRawBytes()
 		apart := !diff.mayMeet(owned)
-		if apart && t.memory.isCanonical(t, owned) {
+		if apart && t.cache.isCanonical(t, owned) {
 			left = append(left, entry)
 			continue
 		}
 		edited := e.apply(t.root, string(owned), diff)
 		if apart && !w.declined && string(edited) == string(owned) {
-			t.memory.noteCanonical(t, owned)
+			t.cache.noteCanonical(t, owned)
 		}
 		left = withFields(left, entry, edited)
 	}

@@ -17,7 +17,7 @@ import (
 
 func podTracker() *ownership.Tracker {
 	schema, kind, _ := openapi.ApplySchema(corev1.SchemeGroupVersion.WithKind("Pod"))
-	return ownership.New(schema, kind, "v1", "", nil, &ownership.Memory{})
+	return ownership.New(schema, kind, "v1", "", nil, &ownership.Cache{})
 }
 
 func updater(name, fields string) metav1.ManagedFieldsEntry {

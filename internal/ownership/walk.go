@@ -35,7 +35,7 @@ func (w *walk) require(ok bool) bool {
 }
 
 // open indexes a document, which must fit its shape.
-func (w *walk) open(into *document, text string, s *shape) value {
+func (w *walk) open(into *document, text string, s *typeSchema) value {
 	root, ok := into.load(text)
 	if w.require(ok) {
 		w.require(w.fits(s, root))
@@ -44,34 +44,34 @@ func (w *walk) open(into *document, text string, s *shape) value {
 }
 
 // openBeside is open for an object that shares most of its members with one that fits.
-func (w *walk) openBeside(into *document, text string, s *shape, fitting value) value {
+func (w *walk) openBeside(into *document, text string, s *typeSchema, fitting value) value {
 	root, ok := into.load(text)
-	if !w.require(ok && s.formOf(root) == asObject && fitting.lead() == '{') {
+	if !w.require(ok && s.kindOf(root) == asObject && fitting.lead() == '{') {
 		return root
 	}
 	frame := w.pairUp(nil, root, fitting)
 	defer w.pop(frame)
 	for _, p := range frame {
 		if p.left.present() && (!p.right.present() || p.left.text() != p.right.text()) {
-			inner, _ := s.object.memberShape(p.name)
+			inner, _ := s.object.memberSchema(p.name)
 			w.require(w.fits(inner, p.left))
 		}
 	}
 	return root
 }
 
-func (w *walk) fits(s *shape, v value) bool {
-	switch s.formOf(v) {
+func (w *walk) fits(s *typeSchema, v value) bool {
+	switch s.kindOf(v) {
 	case misfit:
 		return false
 	case asObject:
 		for member := range v.members {
-			if inner, _ := s.object.memberShape(member.name()); !w.fits(inner, member) {
+			if inner, _ := s.object.memberSchema(member.name()); !w.fits(inner, member) {
 				return false
 			}
 		}
 	case asList:
-		w.emptyLists = w.emptyLists || !s.list.atomic && v.lead() == '[' && v.hollow()
+		w.emptyLists = w.emptyLists || !s.list.atomic && v.lead() == '[' && v.isEmpty()
 		for item := range v.members {
 			if !w.fits(s.list.item, item) || !s.list.atomic && !s.list.identifies(item) {
 				return false
@@ -82,7 +82,7 @@ func (w *walk) fits(s *shape, v value) bool {
 }
 
 // identifies reports whether an item has what tells it from the others.
-func (l *listShape) identifies(item value) bool {
+func (l *listSchema) identifies(item value) bool {
 	lead := item.lead()
 	if len(l.keys) == 0 {
 		return lead != '{' && lead != '[' && lead != 'n'
@@ -100,7 +100,7 @@ type pair struct {
 
 // pairUp pushes a frame with the members of two objects, or with the items of two lists of the given shape,
 // in the order of steps. The frame stays valid while others are pushed. The caller pops it.
-func (w *walk) pairUp(list *listShape, left, right value) []pair {
+func (w *walk) pairUp(list *listSchema, left, right value) []pair {
 	base := len(w.pairs)
 	for member := range left.members {
 		w.pairs = append(w.pairs, pair{step: w.stepTo(list, member), left: member})
@@ -128,7 +128,7 @@ func (w *walk) pairUp(list *listShape, left, right value) []pair {
 
 func (w *walk) pop(frame []pair) { w.pairs = w.pairs[:len(w.pairs)-len(frame)] }
 
-func (w *walk) stepTo(list *listShape, member value) step {
+func (w *walk) stepTo(list *listSchema, member value) step {
 	if list == nil {
 		return step{'f', member.name()}
 	}
@@ -137,27 +137,27 @@ func (w *walk) stepTo(list *listShape, member value) step {
 	return s
 }
 
-// commonForm returns the form of two values, at least one of which is present.
-func (w *walk) commonForm(s *shape, left, right value) form {
+// commonKind returns the form of two values, at least one of which is present.
+func (w *walk) commonKind(s *typeSchema, left, right value) valueKind {
 	if !left.present() {
-		return s.formOf(right)
+		return s.kindOf(right)
 	}
-	f := s.formOf(left)
-	w.require(!right.present() || s.formOf(right) == f)
+	f := s.kindOf(left)
+	w.require(!right.present() || s.kindOf(right) == f)
 	return f
 }
 
 // inside pairs up what two values of a form hold.
-func (w *walk) inside(s *shape, f form, left, right value) []pair {
+func (w *walk) inside(s *typeSchema, f valueKind, left, right value) []pair {
 	if f == asList {
 		return w.pairUp(s.list, left, right)
 	}
 	return w.pairUp(nil, left, right)
 }
 
-func (s *shape) below(to step) (inner *shape, named bool) {
+func (s *typeSchema) below(to step) (inner *typeSchema, named bool) {
 	if to.kind == 'f' {
-		return s.object.memberShape(to.name)
+		return s.object.memberSchema(to.name)
 	}
 	return s.list.item, false
 }

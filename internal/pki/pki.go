@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	authorityLife = 20 * 365 * 24 * time.Hour
-	// leafLife is under the 825 days past which macOS refuses a server's certificate.
-	leafLife = 2 * 365 * 24 * time.Hour
+	caLifetime = 20 * 365 * 24 * time.Hour
+	// leafLifetime is under the 825 days past which macOS refuses a server's certificate.
+	leafLifetime = 2 * 365 * 24 * time.Hour
 )
 
 // A Pair is a certificate and its key, as PEM and parsed.
@@ -25,9 +25,9 @@ type Pair struct {
 	TLS             tls.Certificate
 }
 
-// NewAuthority returns a new, self-signed certificate authority.
-func NewAuthority(name string) (*Pair, error) {
-	return issue(nil, authorityLife, &x509.Certificate{
+// NewCA returns a new, self-signed certificate authority.
+func NewCA(name string) (*Pair, error) {
+	return issue(nil, caLifetime, &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	})
@@ -46,12 +46,12 @@ func (ca *Pair) IssueServer(hosts ...string) (*Pair, error) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return issue(ca, leafLife, template)
+	return issue(ca, leafLifetime, template)
 }
 
 // IssueClient returns a certificate for a user. ca is an authority.
 func (ca *Pair) IssueClient(user string, groups ...string) (*Pair, error) {
-	return issue(ca, leafLife, &x509.Certificate{
+	return issue(ca, leafLifetime, &x509.Certificate{
 		Subject: pkix.Name{CommonName: user, Organization: groups}, KeyUsage: x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})

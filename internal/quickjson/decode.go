@@ -26,13 +26,13 @@ type decoder struct{ scanner }
 // value reads into the zero value that v points to.
 func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 	next := d.peek()
-	if next == 'n' && p.form != asItSays {
+	if next == 'n' && p.valueKind != asMarshaler {
 		return d.word("null")
 	}
 	if depth++; depth > maxDepth {
 		return false
 	}
-	switch p.form {
+	switch p.valueKind {
 	case asString:
 		*(*string)(v), ok = d.text()
 	case asBool:
@@ -60,7 +60,7 @@ func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 		*(*map[string]string)(v), ok = decodeMap(d, d.text)
 	case asStruct:
 		ok = d.object(p, v, depth)
-	case asItSays:
+	case asMarshaler:
 		start := d.at
 		ok = d.skip(depth) && reflect.NewAt(p.typ, v).Interface().(json.Unmarshaler).UnmarshalJSON(d.data[start:d.at]) == nil
 	case asGeneric:

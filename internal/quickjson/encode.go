@@ -34,7 +34,7 @@ type encoder struct {
 }
 
 func (e *encoder) value(p *plan, v unsafe.Pointer) {
-	switch p.form {
+	switch p.valueKind {
 	case asString:
 		e.text(*(*string)(v))
 	case asBool:
@@ -47,8 +47,8 @@ func (e *encoder) value(p *plan, v unsafe.Pointer) {
 		e.byLibrary(*(*float64)(v))
 	case asStruct:
 		e.object(p, v)
-	case asItSays:
-		e.asItSays(reflect.NewAt(p.typ, v).Interface().(json.Marshaler))
+	case asMarshaler:
+		e.asMarshaler(reflect.NewAt(p.typ, v).Interface().(json.Marshaler))
 	case asGeneric:
 		e.generic(*(*any)(v))
 	case asGenericMap:
@@ -64,7 +64,7 @@ func (e *encoder) value(p *plan, v unsafe.Pointer) {
 }
 
 func (e *encoder) reference(p *plan, v unsafe.Pointer) {
-	switch p.form {
+	switch p.valueKind {
 	case asPointer:
 		e.value(p.elem, *(*unsafe.Pointer)(v))
 	case asBase64:
@@ -121,7 +121,7 @@ func (f *field) omitted(in unsafe.Pointer) bool {
 }
 
 func (p *plan) isEmpty(v unsafe.Pointer) bool {
-	switch p.form {
+	switch p.valueKind {
 	case asPointer:
 		return *(*unsafe.Pointer)(v) == nil
 	case asString:
@@ -144,7 +144,7 @@ func (p *plan) isEmpty(v unsafe.Pointer) bool {
 }
 
 func (f *field) isZero(v reflect.Value) bool {
-	if f.saysIfZero {
+	if f.hasIsZero {
 		return v.Addr().Interface().(zeroer).IsZero()
 	}
 	return v.IsZero()
@@ -211,7 +211,7 @@ func (e *encoder) generic(value any) {
 	e.byLibrary(value)
 }
 
-func (e *encoder) asItSays(value json.Marshaler) {
+func (e *encoder) asMarshaler(value json.Marshaler) {
 	data, err := value.MarshalJSON()
 	if s := (scanner{data: data}); err == nil && (isTidyTree(data) || s.skip(0) && s.at == len(data) && !s.untidy) {
 		e.out = append(e.out, data...)

@@ -28,10 +28,10 @@ type Codec struct {
 	messages sync.Map // of reflect.Type to *wireValue, likewise
 }
 
-type form uint8
+type valueKind uint8
 
 const (
-	asString form = iota
+	asString valueKind = iota
 	asBool
 	asInt32
 	asInt64
@@ -45,18 +45,18 @@ const (
 	// asGeneric is an empty interface, and asGenericMap a map of them.
 	asGeneric
 	asGenericMap
-	// asItSays is a type with its own MarshalJSON and UnmarshalJSON.
-	asItSays
+	// asMarshaler is a type with its own MarshalJSON and UnmarshalJSON.
+	asMarshaler
 )
 
-func (f form) scalar() bool { return f < asPointer }
+func (f valueKind) scalar() bool { return f < asPointer }
 
 type plan struct {
-	form   form
-	typ    reflect.Type
-	size   uintptr
-	elem   *plan
-	fields []field
+	valueKind valueKind
+	typ       reflect.Type
+	size      uintptr
+	elem      *plan
+	fields    []field
 	// byName is an open hash table of the fields that may be decoded: their indexes, plus one.
 	byName *[2 * maxFields]uint8
 }
@@ -67,8 +67,8 @@ type field struct {
 	offset              uintptr
 	plan                *plan
 	omitEmpty, omitZero bool
-	// saysIfZero is set if the field's type has an IsZero method.
-	saysIfZero bool
+	// hasIsZero is set if the field's type has an IsZero method.
+	hasIsZero bool
 }
 
 // maxFields is how many bits the decoder has for noticing a repeated field.
@@ -109,36 +109,36 @@ func (p *planner) plan(t reflect.Type) *plan {
 	p.made[t] = made
 	switch kind := t.Kind(); {
 	case hasOwnEncoding(t):
-		made.form = asItSays
+		made.valueKind = asMarshaler
 		p.require(t.Implements(reflect.TypeFor[json.Marshaler]()) && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()))
 	case t == reflect.TypeFor[map[string]string]():
-		made.form = asStringMap
+		made.valueKind = asStringMap
 	case t == reflect.TypeFor[map[string]any]():
-		made.form = asGenericMap
+		made.valueKind = asGenericMap
 	case t == reflect.TypeFor[any]():
-		made.form = asGeneric
+		made.valueKind = asGeneric
 	case kind == reflect.String:
-		made.form = asString
+		made.valueKind = asString
 		p.require(t != reflect.TypeFor[json.Number]())
 	case kind == reflect.Bool:
-		made.form = asBool
+		made.valueKind = asBool
 	case kind == reflect.Int32:
-		made.form = asInt32
+		made.valueKind = asInt32
 	case kind == reflect.Int64, kind == reflect.Int && t.Size() == 8:
-		made.form = asInt64
+		made.valueKind = asInt64
 	case kind == reflect.Float64:
-		made.form = asFloat
+		made.valueKind = asFloat
 	case kind == reflect.Slice && t.Elem() == reflect.TypeFor[byte]():
-		made.form = asBase64
+		made.valueKind = asBase64
 	case kind == reflect.Slice:
-		made.form, made.elem = asSlice, p.plan(t.Elem())
+		made.valueKind, made.elem = asSlice, p.plan(t.Elem())
 	case kind == reflect.Pointer:
-		made.form, made.elem = asPointer, p.plan(t.Elem())
+		made.valueKind, made.elem = asPointer, p.plan(t.Elem())
 	case kind == reflect.Map:
-		made.form, made.elem = asMap, p.plan(t.Elem())
+		made.valueKind, made.elem = asMap, p.plan(t.Elem())
 		p.require(t.Key().Kind() == reflect.String && !hasOwnEncoding(t.Key()))
 	case kind == reflect.Struct:
-		made.form, made.byName = asStruct, new([2 * maxFields]uint8)
+		made.valueKind, made.byName = asStruct, new([2 * maxFields]uint8)
 		p.addFields(made, t, 0)
 	default:
 		p.unusual = true
@@ -188,9 +188,9 @@ func (p *planner) describe(declared reflect.StructField) (f field, kept bool) {
 		f.name = declared.Name
 	}
 	f.key, f.omitEmpty, f.omitZero = `"`+f.name+`":`, slices.Contains(options, "omitempty"), slices.Contains(options, "omitzero")
-	f.saysIfZero = f.omitZero && reflect.PointerTo(declared.Type).Implements(reflect.TypeFor[zeroer]())
+	f.hasIsZero = f.omitZero && reflect.PointerTo(declared.Type).Implements(reflect.TypeFor[zeroer]())
 	p.require(!slices.Contains(options, "string") && strings.Trim(f.name, nameLetters) == "" &&
-		(!f.omitZero || f.saysIfZero || !declared.Type.Implements(reflect.TypeFor[zeroer]())))
+		(!f.omitZero || f.hasIsZero || !declared.Type.Implements(reflect.TypeFor[zeroer]())))
 	return f, true
 }
 

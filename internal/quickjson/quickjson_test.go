@@ -45,8 +45,8 @@ func agree(t *testing.T, c *Codec, data []byte, kind reflect.Type) (decoded bool
 		}
 		return false
 	}
-	if objections, err := strictjson.UnmarshalStrict(data, want); err != nil || len(objections) > 0 || !reflect.DeepEqual(got.Interface(), want) {
-		t.Fatalf("%q as a %v:\n got %#v\nwant %#v, %v, %v", data, kind, got.Interface(), want, objections, err)
+	if strictErrors, err := strictjson.UnmarshalStrict(data, want); err != nil || len(strictErrors) > 0 || !reflect.DeepEqual(got.Interface(), want) {
+		t.Fatalf("%q as a %v:\n got %#v\nwant %#v, %v, %v", data, kind, got.Interface(), want, strictErrors, err)
 	}
 	encodesAlike(t, c, want)
 	return true

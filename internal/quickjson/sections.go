@@ -20,7 +20,7 @@ func (c *Codec) SectionsOf(value any) (Sections, bool) {
 		return Sections{}, false
 	}
 	p := c.planFor(v.Type().Elem())
-	return Sections{p, v.UnsafePointer()}, p != nil && p.form == asStruct
+	return Sections{p, v.UnsafePointer()}, p != nil && p.valueKind == asStruct
 }
 
 // Append appends a JSON object with only the named sections.
@@ -59,7 +59,7 @@ func (p *plan) same(a, b unsafe.Pointer) bool {
 	if unsafe.String((*byte)(a), p.size) == unsafe.String((*byte)(b), p.size) {
 		return true
 	}
-	switch p.form {
+	switch p.valueKind {
 	case asBool, asInt32, asInt64, asFloat:
 		return false
 	case asString:
@@ -79,7 +79,7 @@ func (p *plan) same(a, b unsafe.Pointer) bool {
 
 func (p *plan) sameReferents(a, b unsafe.Pointer) bool {
 	count := 1
-	switch p.form {
+	switch p.valueKind {
 	case asStringMap:
 		return maps.Equal(*(*map[string]string)(a), *(*map[string]string)(b))
 	case asSlice:

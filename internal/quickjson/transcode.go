@@ -35,8 +35,8 @@ type transcoder struct {
 	encoder
 	message []byte
 	// found is a stack, with the first occurrence of each field of the messages being written.
-	found  []wireField
-	recall recall
+	found      []wireField
+	cachedJSON cachedJSON
 }
 
 var transcoders = sync.Pool{New: func() any { return new(transcoder) }}
@@ -82,7 +82,7 @@ func (x *transcoder) value(v *wireValue, f wireField, depth int) {
 	if !x.require(f.kind == v.kind && depth < maxDepth) {
 		return
 	}
-	switch v.form {
+	switch v.valueKind {
 	case asString:
 		text := x.payload(f)
 		x.text(unsafe.String(unsafe.SliceData(text), len(text)))
@@ -98,7 +98,7 @@ func (x *transcoder) value(v *wireValue, f wireField, depth int) {
 		x.out = append(x.out, '{')
 		x.members(v, f, depth+1)
 		x.end('}')
-	case asItSays:
+	case asMarshaler:
 		x.out = append(x.out, x.spell(v, f).json...)
 	}
 }
@@ -174,7 +174,7 @@ func (x *transcoder) entry(values *wireValue, entry wireField, before []byte, de
 	}
 	key := x.next(entry.end-int(entry.varint), entry.end)
 	value := wireField{number: 2, kind: protowire.BytesType, end: entry.end} // nil bytes are left out
-	if key.end < entry.end || values.form != asBase64 {
+	if key.end < entry.end || values.valueKind != asBase64 {
 		value = x.next(key.end, entry.end)
 	}
 	if x.value(&wireString, key, depth); !x.require(key.number == 1 && value.number == 2 && value.end == entry.end) {
@@ -193,9 +193,9 @@ func (x *transcoder) single(m *wireMember, f wireField, depth int) {
 	case m.name == "":
 		x.members(m.value, f, depth+1)
 		return
-	case m.saysIfZero && x.spell(m.value, f).zero:
+	case m.hasIsZero && x.spell(m.value, f).zero:
 		return
-	case m.omitEmpty && m.holder != asPointer && m.value.form.scalar() && (f.varint == 0 || m.value.form == asInt32 && int32(f.varint) == 0):
+	case m.omitEmpty && m.holder != asPointer && m.value.valueKind.scalar() && (f.varint == 0 || m.value.valueKind == asInt32 && int32(f.varint) == 0):
 		return // the varint of a payload is its length
 	}
 	x.out = append(x.out, m.key...)

@@ -10,10 +10,10 @@ import (
 
 // A wireValue says how a Go type stands in protobuf.
 type wireValue struct {
-	form    form
-	kind    protowire.Type
-	typ     reflect.Type
-	members []wireMember
+	valueKind valueKind
+	kind      protowire.Type
+	typ       reflect.Type
+	members   []wireMember
 	// byNumber holds the indexes of members, plus one.
 	byNumber []uint8
 	// always has a bit for each member that may be in the JSON though it is not in the message.
@@ -23,7 +23,7 @@ type wireValue struct {
 // A wireMember is a struct's field: a value, or a pointer, slice or map that holds values.
 type wireMember struct {
 	// holder is asPointer, asSlice or asMap, if there is one.
-	holder   form
+	holder   valueKind
 	nillable bool
 	value    *wireValue
 	field
@@ -31,7 +31,7 @@ type wireMember struct {
 
 func (m *wireMember) repeats() bool { return m.holder == asSlice || m.holder == asMap }
 
-var wireString = wireValue{form: asString, kind: protowire.BytesType}
+var wireString = wireValue{valueKind: asString, kind: protowire.BytesType}
 
 func (c *Codec) wireValueOf(t reflect.Type) *wireValue {
 	if known, found := c.messages.Load(t); found {
@@ -60,20 +60,20 @@ func (p *wirePlanner) value(t reflect.Type) *wireValue {
 	p.made[t] = v
 	switch kind := t.Kind(); {
 	case hasOwnEncoding(t):
-		v.form = asItSays
+		v.valueKind = asMarshaler
 		p.require(kind == reflect.Struct && reflect.PointerTo(t).Implements(reflect.TypeFor[ownCodec]()))
 	case kind == reflect.String:
-		v.form = asString
+		v.valueKind = asString
 	case t == reflect.TypeFor[[]byte]():
-		v.form = asBase64
+		v.valueKind = asBase64
 	case kind == reflect.Bool:
-		v.form, v.kind = asBool, protowire.VarintType
+		v.valueKind, v.kind = asBool, protowire.VarintType
 	case kind == reflect.Int32:
-		v.form, v.kind = asInt32, protowire.VarintType
+		v.valueKind, v.kind = asInt32, protowire.VarintType
 	case kind == reflect.Int64:
-		v.form, v.kind = asInt64, protowire.VarintType
+		v.valueKind, v.kind = asInt64, protowire.VarintType
 	case kind == reflect.Struct:
-		v.form = asStruct
+		v.valueKind = asStruct
 		for i := range t.NumField() {
 			p.addMember(v, t.Field(i))
 		}
@@ -103,7 +103,7 @@ func (p *wirePlanner) addMember(to *wireValue, declared reflect.StructField) {
 		m.nillable = false
 	}
 	m.value = p.value(t)
-	p.require(!f.omitZero || f.saysIfZero && !m.nillable && m.value.form == asItSays)
+	p.require(!f.omitZero || f.hasIsZero && !m.nillable && m.value.valueKind == asMarshaler)
 	p.require(!m.nillable || !hasOwnEncoding(declared.Type))
 	if !m.nillable || !m.omitEmpty {
 		to.always |= 1 << len(to.members)

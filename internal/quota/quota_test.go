@@ -26,26 +26,26 @@ func TestTally(t *testing.T) {
 	memory, err := store.Open(store.Options{})
 	must(nil, err)
 	t.Cleanup(func() { must(nil, memory.Close()) })
-	g := registry.New(registry.Config{Store: memory, Types: openapi.TypeConverter(), Now: time.Now, Resources: kinds.Resources(kinds.Config{})})
+	reg := registry.New(registry.Config{Store: memory, Types: openapi.TypeConverter(), Now: time.Now, Resources: kinds.Resources(kinds.Config{})})
 
 	meta, amount := metav1.ObjectMeta{Namespace: "a", GenerateName: "x"}, resource.MustParse
-	must(registry.For[*corev1.Secret](g).Create(t.Context(), &corev1.Secret{ObjectMeta: meta}))
+	must(registry.For[*corev1.Secret](reg).Create(t.Context(), &corev1.Secret{ObjectMeta: meta}))
 	for _, requests := range []corev1.ResourceList{nil, {"cpu": amount("100m")}, {"cpu": amount("1")}} {
 		containers := []corev1.Container{{Name: "c", Image: "i", Resources: corev1.ResourceRequirements{Requests: requests}}}
-		must(registry.For[*corev1.Pod](g).Create(t.Context(), &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: containers}}))
+		must(registry.For[*corev1.Pod](reg).Create(t.Context(), &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: containers}}))
 	}
 	for _, want := range []corev1.ResourceQuotaSpec{
 		{Hard: corev1.ResourceList{"pods": amount("3"), "requests.cpu": amount("1100m"), "secrets": amount("1"), "count/jobs.batch": amount("0")}},
 		{Hard: corev1.ResourceList{"pods": amount("1")}, Scopes: []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeBestEffort}},
 	} {
 		q := &corev1.ResourceQuota{ObjectMeta: meta, Spec: want}
-		resources := quota.Resources(g.Table(), q)
+		resources := quota.Resources(reg.Served(), q)
 		tally := quota.NewTally[string](q, resources)
 		// Counting an object again must not count it twice.
 		for range 2 {
 			for collection, r := range resources {
-				for _, entry := range registry.ClientOf[registry.Object](g, r).Entries("a", nil) {
-					must(tally.Set(t.Context(), collection+"/"+entry.Key, r, entry, g.Now()))
+				for _, entry := range registry.Of[registry.Object](reg, r).Entries("a", nil) {
+					must(tally.Set(t.Context(), collection+"/"+entry.Key, r, entry, reg.Now()))
 				}
 			}
 		}

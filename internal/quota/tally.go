@@ -11,9 +11,9 @@ import (
 )
 
 // Resources returns the served resources whose objects can use something that a quota names, by collection.
-func Resources(table *registry.Table, q *corev1.ResourceQuota) map[string]*registry.Resource {
+func Resources(set *registry.Set, q *corev1.ResourceQuota) map[string]*registry.Resource {
 	resources := map[string]*registry.Resource{}
-	for _, r := range table.Rows() {
+	for _, r := range set.Resources() {
 		if Counted(r) && resources[r.Storage.Collection] == nil && len(Measured(r.GroupResource(), q.Spec.Hard)) > 0 {
 			resources[r.Storage.Collection] = r
 		}

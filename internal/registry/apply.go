@@ -12,12 +12,12 @@ import (
 )
 
 // apply merges a manager's whole intent into old, which is nil if there is no object yet.
-func (g *Registry) apply(req *Request, old Object, patch []byte, force bool) (Object, error) {
+func (reg *Registry) apply(req *Request, old Object, patch []byte, force bool) (Object, error) {
 	intent, duplicates, err := decodeIntent(patch)
 	if err != nil {
 		return nil, badRequest("error decoding YAML: %v", err)
 	}
-	tracker, err := g.trackerOf(req.Resource)
+	tracker, err := reg.trackerOf(req.Resource)
 	if err != nil {
 		return nil, err
 	}
@@ -26,23 +26,23 @@ func (g *Registry) apply(req *Request, old Object, patch []byte, force bool) (Ob
 		live = req.Resource.New()
 	}
 	var obj Object
-	if tracker.quick != nil {
-		obj = g.applyQuickly(req, tracker.quick, live, intent, force)
+	if tracker.fast != nil {
+		obj = reg.applyFast(req, tracker.fast, live, intent, force)
 	}
 	if obj == nil {
 		began := time.Now()
-		applied, err := tracker.stock.Apply(live, intent, req.FieldManager, force)
+		applied, err := tracker.upstream.Apply(live, intent, req.FieldManager, force)
 		if err != nil {
 			return nil, err
 		}
 		obj = applied.(Object)
-		g.restamp(req, obj, metav1.ManagedFieldsOperationApply, began)
+		reg.useServerClock(req, obj, metav1.ManagedFieldsOperationApply, began)
 	}
-	if duplicates != nil && req.judge([]error{duplicates}) != nil {
+	if duplicates != nil && applyFieldValidation(req, []error{duplicates}) != nil {
 		return nil, badRequest("error strict decoding YAML: error converting YAML to JSON: %v", duplicates)
 	}
 	if uid := obj.GetUID(); old == nil && uid != "" {
-		return nil, req.conflict(fmt.Errorf(
+		return nil, errConflict(req, fmt.Errorf(
 			"uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
 	}
 	return obj, nil

@@ -16,12 +16,12 @@ import (
 )
 
 // Decode reads the body of a create or update and fills in its defaults.
-func (g *Registry) Decode(req *Request, format codec.Format, body []byte) (Object, error) {
+func (reg *Registry) Decode(req *Request, format codec.Format, body []byte) (Object, error) {
 	r := req.Resource
-	obj, decoded, err := g.decode(r, format, body)
+	obj, decoded, err := reg.decode(r, format, body)
 	var otherVersion *otherVersionError
 	if err == nil || errors.As(err, &otherVersion) {
-		err = cmp.Or(req.judge(decoded.Objections), err)
+		err = cmp.Or(applyFieldValidation(req, decoded.StrictErrors), err)
 	}
 	switch {
 	case err == nil:
@@ -35,11 +35,11 @@ func (g *Registry) Decode(req *Request, format codec.Format, body []byte) (Objec
 	return nil, badRequest("the object provided is unrecognized (must be of type %s): %v (%s)", r.Body.Kind, err, summary(body))
 }
 
-func (g *Registry) decode(r *Resource, format codec.Format, body []byte) (Object, codec.Decoded, error) {
+func (reg *Registry) decode(r *Resource, format codec.Format, body []byte) (Object, codec.Decoded, error) {
 	if r.Unstructured() {
 		return decodeDynamic(r, format, body)
 	}
-	obj := r.empty()
+	obj := r.Empty()
 	decoded, err := codec.Decode(format, body, obj)
 	if !decoded.Recognized {
 		return nil, decoded, err
@@ -49,11 +49,11 @@ func (g *Registry) decode(r *Resource, format codec.Format, body []byte) (Object
 	if kind.Version == "" && (kind.Group == "" || kind.Group == r.Body.Group) {
 		kind.Group, kind.Version = r.Body.Group, r.Body.Version
 	}
-	if r.action != nil && kind.Version != "" && kind.Version == r.action.OlderVersion {
+	if r.Action != nil && kind.Version != "" && kind.Version == r.Action.OlderVersion {
 		kind.Version = r.Body.Version
 	}
 	if *kind != r.Body {
-		return nil, decoded, g.wrongKind(r, *kind)
+		return nil, decoded, reg.wrongKind(r, *kind)
 	}
 	if err != nil {
 		return nil, decoded, err
@@ -71,11 +71,11 @@ func (e *otherVersionError) Error() string {
 }
 
 // wrongKind words its errors as the reference does, which names its own Go packages.
-func (g *Registry) wrongKind(r *Resource, given schema.GroupVersionKind) error {
+func (reg *Registry) wrongKind(r *Resource, given schema.GroupVersionKind) error {
 	switch {
 	case r.Main().versions[given.GroupVersion()] != nil && given.Kind == r.Body.Kind:
 		return &otherVersionError{given.GroupVersion(), r.Body.GroupVersion()}
-	case g.fixed.Version(given.GroupVersion()).OfKind(given.Kind) != nil && schemeOf(given.Group) == schemeOf(r.GroupVersion.Group):
+	case reg.builtIn.Version(given.GroupVersion()).OfKind(given.Kind) != nil && schemeOf(given.Group) == schemeOf(r.GroupVersion.Group):
 		group, _, _ := strings.Cut(r.Body.Group, ".")
 		return fmt.Errorf("converting (%s.%s) to (%s.%s): unknown conversion",
 			given.Version, given.Kind, cmp.Or(group, "core"), r.Body.Kind)
@@ -94,17 +94,17 @@ func schemeOf(group string) string {
 	return "pkg/api/legacyscheme/scheme.go:30"
 }
 
-// judge does with unknown and duplicate fields what the request's fieldValidation asks.
-func (req *Request) judge(objections []error) error {
-	if len(objections) == 0 || req.FieldValidation == metav1.FieldValidationIgnore {
+// applyFieldValidation does with unknown and duplicate fields what the request's fieldValidation asks.
+func applyFieldValidation(req *Request, strictErrors []error) error {
+	if len(strictErrors) == 0 || req.FieldValidation == metav1.FieldValidationIgnore {
 		return nil
 	}
 	if req.FieldValidation == metav1.FieldValidationStrict {
-		return runtime.NewStrictDecodingError(objections)
+		return runtime.NewStrictDecodingError(strictErrors)
 	}
-	for _, objection := range objections {
+	for _, strictError := range strictErrors {
 		// A header holds one line, and YAML's complaints come as several.
-		lines := strings.TrimPrefix(objection.Error(), "yaml: unmarshal errors:\n")
+		lines := strings.TrimPrefix(strictError.Error(), "yaml: unmarshal errors:\n")
 		for line := range strings.SplitSeq(lines, "\n") {
 			req.Notes.Warn(strings.TrimSpace(line))
 		}

@@ -21,11 +21,11 @@ type Client[T Object] struct {
 }
 
 // For returns a client of the fixed resource whose Go type is T. It panics if there is none.
-func For[T Object](g *Registry) Client[T] { return ClientOf[T](g, g.rowOf(structOf[T]())) }
+func For[T Object](reg *Registry) Client[T] { return Of[T](reg, reg.ResourceOf(structOf[T]())) }
 
-// ClientOf returns a client of any row. T may be Object itself.
-func ClientOf[T Object](g *Registry, row *Resource) Client[T] {
-	return Client[T]{Request{Registry: g, Resource: row, User: serverUser{}, UserAgent: "kube-apiserver"}}
+// Of returns a client of any row. T may be Object itself.
+func Of[T Object](reg *Registry, res *Resource) Client[T] {
+	return Client[T]{Request{Registry: reg, Resource: res, User: serverUser{}, UserAgent: "kube-apiserver"}}
 }
 
 // serverUser is the identity of the server's own writes.
@@ -41,14 +41,14 @@ func (serverUser) GetExtra() map[string][]string { return nil }
 // Resource returns the client's row.
 func (c Client[T]) Resource() *Resource { return c.template.Resource }
 
-// Facet returns a client whose updates go to a subresource, such as "status".
-func (c Client[T]) Facet(name string) Client[T] {
+// Subresource returns a client whose updates go to a subresource, such as "status".
+func (c Client[T]) Subresource(name string) Client[T] {
 	c.template.Resource = c.template.Resource.Main().Sub(name)
 	return c
 }
 
-// Managing returns a client whose fields are tracked under another name than "kube-apiserver".
-func (c Client[T]) Managing(manager string) Client[T] {
+// WithFieldManager returns a client whose fields are tracked under another name than "kube-apiserver".
+func (c Client[T]) WithFieldManager(manager string) Client[T] {
 	c.template.UserAgent = manager
 	return c
 }
@@ -65,13 +65,13 @@ func (c Client[T]) As(account string) Client[T] {
 // Within returns a client whose writes are part of req: they have its user
 // and its dry run, and pass no admission of their own.
 func (c Client[T]) Within(req *Request) Client[T] {
-	c.template.User, c.template.DryRun, c.template.unadmitted = req.User, req.DryRun, true
+	c.template.User, c.template.DryRun, c.template.SkipAdmission = req.User, req.DryRun, true
 	return c
 }
 
-// Unadmitted returns a client whose writes pass no admission.
-func (c Client[T]) Unadmitted() Client[T] {
-	c.template.unadmitted = true
+// SkipAdmission returns a client whose writes pass no admission.
+func (c Client[T]) SkipAdmission() Client[T] {
+	c.template.SkipAdmission = true
 	return c
 }
 
@@ -128,18 +128,18 @@ func (c Client[T]) List(ctx context.Context, namespace string, selector labels.S
 	return typed, err
 }
 
-// Peek returns an object that is shared and must not be changed, or nil if there is none.
+// GetCached returns an object that is shared and must not be changed, or nil if there is none.
 // It decodes once for each revision and keeps the result, so it is for small, much-read resources.
-func (c Client[T]) Peek(namespace, name string) (T, error) {
+func (c Client[T]) GetCached(namespace, name string) (T, error) {
 	entry := c.Entry(namespace, name)
 	if entry == nil {
 		return orNil[T](nil), nil
 	}
-	return c.Shared(entry)
+	return c.DecodeCached(entry)
 }
 
-// PeekAll is Peek for a namespace's objects, or for all if that is "".
-func (c Client[T]) PeekAll(namespace string) ([]T, error) {
+// ListCached is Peek for a namespace's objects, or for all if that is "".
+func (c Client[T]) ListCached(namespace string) ([]T, error) {
 	if c.template.Registry.store.Count(c.Resource().Storage.Collection) == 0 {
 		return nil, nil
 	}
@@ -147,16 +147,16 @@ func (c Client[T]) PeekAll(namespace string) ([]T, error) {
 	objects := make([]T, len(entries))
 	for i, entry := range entries {
 		var err error
-		if objects[i], err = c.Shared(entry); err != nil {
+		if objects[i], err = c.DecodeCached(entry); err != nil {
 			return nil, err
 		}
 	}
 	return objects, nil
 }
 
-// Digest returns what summarize makes of an entry's object, or the zero value if entry is nil.
+// Derive returns what summarize makes of an entry's object, or the zero value if entry is nil.
 // That alone is kept with the entry, under its type, so each summary needs a type of its own.
-func Digest[T Object, V any](c Client[T], entry *store.Entry, summarize func(T) V) (none V, _ error) {
+func Derive[T Object, V any](c Client[T], entry *store.Entry, summarize func(T) V) (none V, _ error) {
 	if entry == nil {
 		return none, nil
 	}
@@ -169,9 +169,9 @@ func Digest[T Object, V any](c Client[T], entry *store.Entry, summarize func(T) 
 	})
 }
 
-// Shared decodes an entry as Peek does.
-func (c Client[T]) Shared(entry *store.Entry) (T, error) {
-	return Digest(c, entry, func(obj T) T { return obj })
+// DecodeCached decodes an entry as Peek does.
+func (c Client[T]) DecodeCached(entry *store.Entry) (T, error) {
+	return Derive(c, entry, func(obj T) T { return obj })
 }
 
 // Create stores a copy of obj.
@@ -191,14 +191,14 @@ func (c Client[T]) Update(ctx context.Context, namespace, name string, change fu
 
 // Edit is Update for those who do not need the result decoded.
 func (c Client[T]) Edit(ctx context.Context, namespace, name string, change func(obj T) error) (Result, error) {
-	g, req := c.template.Registry, c.request(ctx, Update, namespace, name)
-	return g.update(req, edit{apply: func(old Object) (Object, error) {
+	reg, req := c.template.Registry, c.request(ctx, Update, namespace, name)
+	return reg.update(req, edit{apply: func(old Object) (Object, error) {
 		obj := old.DeepCopyObject().(T)
 		if err := change(obj); err != nil {
 			return nil, err
 		}
 		req.Resource.Default(obj)
-		return g.track(req, obj, old)
+		return reg.track(req, obj, old)
 	}})
 }
 
@@ -212,11 +212,11 @@ func (c Client[T]) Apply(ctx context.Context, namespace, name string, patch []by
 
 // Overwrite is Update without the kind's rules, field tracking or admission, for changes that only the server may make.
 func (c Client[T]) Overwrite(ctx context.Context, namespace, name string, change func(obj T) error) (T, error) {
-	g, req := c.template.Registry, c.request(ctx, Update, namespace, name)
+	reg, req := c.template.Registry, c.request(ctx, Update, namespace, name)
 	for {
-		current := g.current(req)
+		current := reg.current(req)
 		if current == nil {
-			return orNil[T](nil), req.notFound()
+			return orNil[T](nil), errNotFound(req)
 		}
 		obj, err := c.result(ctx, Result{Entry: current}, nil)
 		if err == nil {
@@ -225,7 +225,7 @@ func (c Client[T]) Overwrite(ctx context.Context, namespace, name string, change
 		if err != nil {
 			return orNil[T](nil), err
 		}
-		if entry, err := g.put(req, obj, encoded{}, current); !errors.Is(err, store.ErrConflict) {
+		if entry, err := reg.put(req, obj, encoded{}, current); !errors.Is(err, store.ErrConflict) {
 			return c.result(ctx, Result{Entry: entry}, err)
 		}
 	}

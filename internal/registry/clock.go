@@ -9,14 +9,14 @@ import (
 	"github.com/keelson/keelson/internal/ownership"
 )
 
-// restamp moves to the server's clock the time that the stock field manager, which
+// useServerClock moves to the server's clock the time that the stock field manager, which
 // reads the machine's, has given the request's entry in managedFields since began.
-func (g *Registry) restamp(req *Request, obj Object, operation metav1.ManagedFieldsOperationType, began time.Time) {
-	first, last, now := began.Unix(), time.Now().Unix(), metav1.NewTime(g.now())
+func (reg *Registry) useServerClock(req *Request, obj Object, operation metav1.ManagedFieldsOperationType, began time.Time) {
+	first, last, now := began.Unix(), time.Now().Unix(), metav1.NewTime(reg.now())
 	if first == last && last == now.Unix() {
 		return
 	}
-	entries, manager := obj.GetManagedFields(), cmp.Or(req.manager(), "unknown")
+	entries, manager := obj.GetManagedFields(), cmp.Or(managerOf(req), "unknown")
 	for i, e := range entries {
 		if e.Manager == manager && e.Operation == operation && e.Subresource == req.Resource.Subresource &&
 			first <= ownership.SecondsOf(e) && ownership.SecondsOf(e) <= last {

@@ -82,8 +82,8 @@ func Age(then, now time.Time) string {
 	return duration.HumanDuration(now.Sub(then))
 }
 
-// Abridge joins the first three items, and counts the rest.
-func Abridge(items []string) string {
+// JoinFirstFew joins the first three items, and counts the rest.
+func JoinFirstFew(items []string) string {
 	const shown = 3
 	if len(items) > shown {
 		return fmt.Sprintf("%s + %d more...", strings.Join(items[:shown], ","), len(items)-shown)
@@ -113,8 +113,8 @@ func scaleColumns(custom bool) []Column[Object] {
 	}
 }
 
-// Headings returns the definitions of the resource's columns.
-func (r *Resource) Headings() []metav1.TableColumnDefinition {
+// ColumnDefinitions returns the definitions of the resource's columns.
+func (r *Resource) ColumnDefinitions() []metav1.TableColumnDefinition {
 	var headings []metav1.TableColumnDefinition
 	for _, c := range r.columns() {
 		if c.Definition.Name != "" {
@@ -130,15 +130,15 @@ func (r *Resource) Row(obj Object, now time.Time) metav1.TableRow {
 	for _, c := range r.columns() {
 		row.Cells = append(row.Cells, c.Cell(obj, now))
 	}
-	if r.rules.RowConditions != nil {
-		row.Conditions = r.rules.RowConditions(obj)
+	if r.Rules.RowConditions != nil {
+		row.Conditions = r.Rules.RowConditions(obj)
 	}
 	return row
 }
 
 // InRowOrder returns a list's entries in the order in which a table shows them.
 func (r *Resource) InRowOrder(ctx context.Context, entries []*store.Entry) ([]*store.Entry, error) {
-	if r.rules.RowOrder == nil {
+	if r.Rules.RowOrder == nil {
 		return entries, nil
 	}
 	objects, err := r.Objects(ctx, entries...)
@@ -149,12 +149,12 @@ func (r *Resource) InRowOrder(ctx context.Context, entries []*store.Entry) ([]*s
 	for i, obj := range objects {
 		decoded[entries[i]] = obj
 	}
-	return slices.SortedFunc(slices.Values(entries), func(a, b *store.Entry) int { return r.rules.RowOrder(decoded[a], decoded[b]) }), nil
+	return slices.SortedFunc(slices.Values(entries), func(a, b *store.Entry) int { return r.Rules.RowOrder(decoded[a], decoded[b]) }), nil
 }
 
 func (r *Resource) columns() []Column[Object] {
-	if r.rules.Columns == nil {
+	if r.Rules.Columns == nil {
 		return []Column[Object]{NameColumn[Object](), CreatedAtColumn[Object]()}
 	}
-	return r.rules.Columns
+	return r.Rules.Columns
 }

@@ -13,7 +13,7 @@ import (
 
 // A conversion links one version of a kind to the version that is stored.
 type conversion struct {
-	row                  *Resource
+	resource             *Resource
 	toStored, fromStored func(Object) Object
 }
 
@@ -32,35 +32,37 @@ func (r *Resource) Convert(ctx context.Context, obj Object, to schema.GroupVersi
 		return nil, runtime.NewNotRegisteredGVKErrForTarget("keelson", kind, to)
 	}
 	converted := target.fromStored(source.toStored(obj))
-	converted.GetObjectKind().SetGroupVersionKind(target.row.Body)
+	converted.GetObjectKind().SetGroupVersionKind(target.resource.Body)
 	return converted, nil
 }
 
-// rowScheme is what the field tracking library needs of a runtime.Scheme, for one row.
-type rowScheme struct{ row *Resource }
+// resourceScheme is what the field tracking library needs of a runtime.Scheme, for one row.
+type resourceScheme struct{ resource *Resource }
 
-func (s rowScheme) New(schema.GroupVersionKind) (runtime.Object, error) { return s.row.New(), nil }
+func (s resourceScheme) New(schema.GroupVersionKind) (runtime.Object, error) {
+	return s.resource.New(), nil
+}
 
-func (s rowScheme) Default(obj runtime.Object) { s.row.Default(obj.(Object)) }
+func (s resourceScheme) Default(obj runtime.Object) { s.resource.Default(obj.(Object)) }
 
-func (s rowScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+func (s resourceScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
 	obj := in.(Object)
-	if generic, ok := in.(*unstructured.Unstructured); ok && !s.row.Unstructured() {
-		row := s.row
-		if other := row.Main().versions[generic.GroupVersionKind().GroupVersion()]; other != nil {
-			row = other.row
+	if generic, ok := in.(*unstructured.Unstructured); ok && !s.resource.Unstructured() {
+		res := s.resource
+		if other := res.Main().versions[generic.GroupVersionKind().GroupVersion()]; other != nil {
+			res = other.resource
 		}
-		obj = row.New()
+		obj = res.New()
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(generic.Object, obj); err != nil {
 			return nil, fmt.Errorf("unable to convert unstructured object to %v: %w", generic.GroupVersionKind(), err)
 		}
 	}
 	// The library passes no context. A conversion webhook has a timeout of its own.
-	return s.row.Convert(context.Background(), obj, target.(schema.GroupVersion))
+	return s.resource.Convert(context.Background(), obj, target.(schema.GroupVersion))
 }
 
-func (rowScheme) Convert(_, _, _ any) error { return errors.ErrUnsupported }
+func (resourceScheme) Convert(_, _, _ any) error { return errors.ErrUnsupported }
 
-func (rowScheme) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
+func (resourceScheme) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
 	return "", "", errors.ErrUnsupported
 }

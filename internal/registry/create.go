@@ -15,27 +15,27 @@ import (
 const nameAttempts = 8
 
 // Create stores a new object, or runs the resource's action on it. It takes over obj, which has its defaults.
-func (g *Registry) Create(req *Request, obj Object) (Result, error) {
-	defer g.writes.begin(req).end()
+func (reg *Registry) Create(req *Request, obj Object) (Result, error) {
+	defer reg.writes.begin(req).end()
 	if req.Name == "" {
 		req.Name = obj.GetName()
 	}
-	if action := req.Resource.action; action == nil || !action.KeepsUID {
+	if action := req.Resource.Action; action == nil || !action.KeepsUID {
 		wipeSystemFields(obj)
 	}
-	if err := req.settleNamespace(obj); err != nil {
+	if err := ensureNamespace(req, obj); err != nil {
 		return Result{}, err
 	}
-	req.dedupeOwners(obj, "")
-	obj, err := g.track(req, obj, nil)
+	dedupeOwnerReferences(req, obj, "")
+	obj, err := reg.track(req, obj, nil)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := g.mutate(req, obj, nil); err != nil {
+	if err := reg.runMutatingAdmission(req, obj, nil); err != nil {
 		return Result{}, err
 	}
-	if req.Resource.action != nil {
-		return g.act(req, obj)
+	if req.Resource.Action != nil {
+		return reg.runAction(req, obj)
 	}
 
 	generated := obj.GetName() == "" && obj.GetGenerateName() != ""
@@ -46,22 +46,22 @@ func (g *Registry) Create(req *Request, obj Object) (Result, error) {
 			candidate.SetName(generateName(obj.GetGenerateName()))
 		}
 		req.Name = candidate.GetName()
-		entry, err := g.insert(req, candidate)
+		entry, err := reg.insert(req, candidate)
 		if !errors.Is(err, store.ErrConflict) {
 			return Result{Entry: entry, Created: true}, err
 		}
 		if !generated || attempt == nameAttempts {
-			return Result{}, g.alreadyExists(req, candidate)
+			return Result{}, reg.alreadyExists(req, candidate)
 		}
 	}
 }
 
-func (g *Registry) act(req *Request, in Object) (Result, error) {
-	action := req.Resource.action
+func (reg *Registry) runAction(req *Request, in Object) (Result, error) {
+	action := req.Resource.Action
 	if err := action.Prepare(req, in); err != nil {
 		return Result{}, err
 	}
-	if err := g.admit(req, in, nil); err != nil {
+	if err := reg.runValidatingAdmission(req, in, nil); err != nil {
 		return Result{}, err
 	}
 	out, err := action.Do(req, in)
@@ -69,11 +69,11 @@ func (g *Registry) act(req *Request, in Object) (Result, error) {
 }
 
 // insert takes a named object from mutating admission into the store. It returns store.ErrConflict if the name is taken.
-func (g *Registry) insert(req *Request, obj Object) (entry *store.Entry, err error) {
+func (reg *Registry) insert(req *Request, obj Object) (entry *store.Entry, err error) {
 	r := req.Resource
-	g.fillSystemFields(obj)
-	if r.rules.Begin != nil {
-		finish, err := r.rules.Begin(req, obj, nil)
+	reg.fillSystemFields(obj)
+	if r.Rules.Begin != nil {
+		finish, err := r.Rules.Begin(req, obj, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -81,44 +81,44 @@ func (g *Registry) insert(req *Request, obj Object) (entry *store.Entry, err err
 			defer func() { finish(entry != nil && !req.DryRun) }()
 		}
 	}
-	if err := req.settleNamespace(obj); err != nil {
+	if err := ensureNamespace(req, obj); err != nil {
 		return nil, err
 	}
-	r.prepareCreate(req, obj)
-	if errs := r.validateCreate(req, obj); len(errs) > 0 {
+	prepareCreate(r, req, obj)
+	if errs := validateCreate(r, req, obj); len(errs) > 0 {
 		return nil, invalid(obj, errs)
 	}
-	r.conclude(req, obj, nil)
-	if err := g.admit(req, obj, nil); err != nil {
+	warnAndCanonicalize(r, req, obj, nil)
+	if err := reg.runValidatingAdmission(req, obj, nil); err != nil {
 		return nil, err
 	}
 	if version, err := parseVersion(obj.GetResourceVersion()); err == nil && version != 0 && req.Verb == Create && !req.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
-	return g.put(req, obj, encoded{}, nil)
+	return reg.put(req, obj, encoded{}, nil)
 }
 
 func invalid(obj Object, errs field.ErrorList) error {
 	return apierrors.NewInvalid(obj.GetObjectKind().GroupVersionKind().GroupKind(), obj.GetName(), errs)
 }
 
-func (r *Resource) prepareCreate(req *Request, obj Object) {
+func prepareCreate(r *Resource, req *Request, obj Object) {
 	apilevel.DropGated(obj, nil)
-	if r.rules.PrepareCreate != nil {
-		r.rules.PrepareCreate(req, obj)
+	if r.Rules.PrepareCreate != nil {
+		r.Rules.PrepareCreate(req, obj)
 	}
-	if r.rules.Generation != nil {
+	if r.Rules.Generation != nil {
 		obj.SetGeneration(1)
 	}
 }
 
-func (r *Resource) validateCreate(req *Request, obj Object) field.ErrorList {
+func validateCreate(r *Resource, req *Request, obj Object) field.ErrorList {
 	return check.Run(func(f check.Field) {
-		if r.rules.Consult != nil {
-			r.rules.Consult(f, req, obj, nil)
+		if r.Rules.ValidateWithLookup != nil {
+			r.Rules.ValidateWithLookup(f, req, obj, nil)
 		}
-		if r.rules.Validate != nil {
-			r.rules.Validate(f, obj)
+		if r.Rules.Validate != nil {
+			r.Rules.Validate(f, obj)
 		}
 		if f.Count() == 0 && r.Dynamic == nil {
 			f.GenericMeta(obj, check.Scope(r.Namespaced), check.PathSegmentName)
@@ -126,23 +126,23 @@ func (r *Resource) validateCreate(req *Request, obj Object) field.ErrorList {
 	})
 }
 
-// conclude gives the warnings about a valid object, and puts it in its stored form. old may be nil.
-func (r *Resource) conclude(req *Request, obj, old Object) {
-	if r.rules.Warn != nil {
-		req.Notes.Warn(r.rules.Warn(obj, old)...)
+// warnAndCanonicalize gives the warnings about a valid object, and puts it in its stored form. old may be nil.
+func warnAndCanonicalize(r *Resource, req *Request, obj, old Object) {
+	if r.Rules.Warn != nil {
+		req.Notes.Warn(r.Rules.Warn(obj, old)...)
 	}
-	if r.rules.Canonicalize != nil {
-		r.rules.Canonicalize(obj)
+	if r.Rules.Canonicalize != nil {
+		r.Rules.Canonicalize(obj)
 	}
 }
 
-func (g *Registry) alreadyExists(req *Request, obj Object) error {
+func (reg *Registry) alreadyExists(req *Request, obj Object) error {
 	resource := req.Resource.GroupResource()
 	err := apierrors.NewAlreadyExists(resource, req.Name)
 	if obj.GetGenerateName() != "" {
 		err = apierrors.NewGenerateNameConflict(resource, req.Name, 1)
 	}
-	if entry := g.current(req); entry != nil {
+	if entry := reg.current(req); entry != nil {
 		if other, _ := req.Resource.Object(req.Context, entry); other != nil && other.GetDeletionTimestamp() != nil {
 			err.ErrStatus.Message = "object is being deleted: " + err.ErrStatus.Message
 		}

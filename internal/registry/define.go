@@ -16,7 +16,7 @@ func Define[T Object](kind Kind[T]) *Resource {
 		Names: kind.complete(),
 		Body:  kind.GroupVersion.WithKind(kind.Kind),
 		Type:  structOf[T](),
-		rules: eraseKind(kind),
+		Rules: eraseKind(kind),
 
 		Schema: kind.Schema, Dynamic: kind.Dynamic,
 	}
@@ -28,26 +28,26 @@ func Define[T Object](kind Kind[T]) *Resource {
 		r.Storage.Collection = cmp.Or(r.Storage.Collection, kind.Plural)
 		r.Storage.Version = cmp.Or(r.Storage.Version, kind.GroupVersion)
 	}
-	r.Verbs = slices.DeleteFunc(r.Verbs, func(verb Verb) bool { return slices.Contains(kind.Without, verb) })
+	r.Verbs = slices.DeleteFunc(r.Verbs, func(verb Verb) bool { return slices.Contains(kind.OmitVerbs, verb) })
 	if r.Storage.Encoding.Encode == nil {
 		r.Storage.Encoding = protobufEncoding(r.Type)
 	}
 
-	for _, facet := range kind.Facets {
-		r.adopt(facetRow(r, facet))
+	for _, sub := range kind.Subresources {
+		r.addSubresource(defineSubresource(r, sub))
 	}
 	if kind.Scale != nil {
-		r.adopt(&Resource{
+		r.addSubresource(&Resource{
 			Subresource: "scale", Verbs: []Verb{Get, Patch, Update},
 			Body: autoscalingv1.SchemeGroupVersion.WithKind("Scale"), Type: reflect.TypeFor[autoscalingv1.Scale](),
-			rules: Kind[Object]{Columns: scaleColumns(kind.Dynamic != nil)}, scale: eraseScale(*kind.Scale),
+			Rules: Kind[Object]{Columns: scaleColumns(kind.Dynamic != nil)}, Scale: eraseScale(*kind.Scale),
 		})
 	}
 	for _, action := range kind.Actions {
-		r.adopt(action)
+		r.addSubresource(action)
 	}
 	for _, connection := range kind.Connections {
-		r.adopt(&Resource{
+		r.addSubresource(&Resource{
 			Subresource: connection.Name, Verbs: connection.Verbs,
 			Body: kind.GroupVersion.WithKind(connection.Kind), Connection: &connection,
 		})
@@ -64,7 +64,7 @@ func Define[T Object](kind Kind[T]) *Resource {
 func DefineVersion[T, Stored Object](first *Resource, kind Kind[T], toStored func(T) Stored, fromStored func(Stored) T) *Resource {
 	kind.Storage = first.Storage
 	kind.Storage.Encoding = convertedEncoding(first, toStored, fromStored)
-	for _, field := range first.rules.Fields {
+	for _, field := range first.Rules.Fields {
 		kind.Fields = append(kind.Fields, Field[T]{field.Name, func(obj T) string { return field.Value(toStored(obj)) }})
 	}
 	r := Define(kind)
@@ -75,38 +75,38 @@ func DefineVersion[T, Stored Object](first *Resource, kind Kind[T], toStored fun
 	}
 	r.versions = first.versions
 	r.versions[r.GroupVersion] = &conversion{
-		row:        r,
+		resource:   r,
 		toStored:   func(obj Object) Object { return toStored(obj.(T)) },
 		fromStored: func(obj Object) Object { return fromStored(obj.(Stored)) },
 	}
 	return r
 }
 
-func (r *Resource) adopt(sub *Resource) {
+func (r *Resource) addSubresource(sub *Resource) {
 	sub.Names, sub.Parent, sub.Storage, sub.Schema, sub.Dynamic = r.Names, r, r.Storage, r.Schema, r.Dynamic
-	if r.rules.Decorate != nil {
+	if r.Rules.Decorate != nil {
 		// The subresource shows other objects than its parent, so they share no cached encodings.
-		sub.Storage.Encoding.Edition += "/" + sub.Subresource
+		sub.Storage.Encoding.CacheEpoch += "/" + sub.Subresource
 	}
 	r.Subresources = append(r.Subresources, sub)
 }
 
-func facetRow[T Object](parent *Resource, facet Facet[T]) *Resource {
-	rules := parent.rules
-	rules.Begin = eraseBegin(facet.Begin)
-	rules.PrepareUpdate = erasePair(facet.Prepare)
-	rules.Generation = eraseCompare(facet.Generation)
-	rules.ValidateUpdate = erasePair(facet.Validate)
-	rules.Warn = eraseCompare(facet.Warn)
-	rules.Untracked = facet.Untracked
-	rules.Condense = eraseCopy(facet.Condense)
+func defineSubresource[T Object](parent *Resource, sub Subresource[T]) *Resource {
+	rules := parent.Rules
+	rules.Begin = eraseBegin(sub.Begin)
+	rules.PrepareUpdate = erasePair(sub.Prepare)
+	rules.Generation = eraseCompare(sub.Generation)
+	rules.ValidateUpdate = erasePair(sub.Validate)
+	rules.Warn = eraseCompare(sub.Warn)
+	rules.ResetFields = sub.ResetFields
+	rules.AbbreviateForTracking = eraseCopy(sub.AbbreviateForTracking)
 	rules.CreateOnUpdate = false
 	rules.Decorate = nil
-	verbs := facet.Only
+	verbs := sub.Verbs
 	if verbs == nil {
 		verbs = []Verb{Get, Patch, Update}
 	}
-	return &Resource{Subresource: facet.Name, Verbs: verbs, Body: parent.Body, Type: parent.Type, rules: rules}
+	return &Resource{Subresource: sub.Name, Verbs: verbs, Body: parent.Body, Type: parent.Type, Rules: rules}
 }
 
 func (n Names) complete() Names {

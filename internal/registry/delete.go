@@ -16,17 +16,17 @@ import (
 )
 
 // Delete removes an object, or marks it for removal if a grace period or finalizers hold it.
-func (g *Registry) Delete(req *Request, options *metav1.DeleteOptions) (Result, error) {
+func (reg *Registry) Delete(req *Request, options *metav1.DeleteOptions) (Result, error) {
 	if options.PropagationPolicy == nil && options.OrphanDependents == nil {
-		req.Notes.Warn(req.Resource.rules.Deletion.NoPolicyWarning)
+		req.Notes.Warn(req.Resource.Rules.Deletion.NoPolicyWarning)
 	}
-	if refuse := req.Resource.rules.Deletion.Refuse; refuse != nil {
+	if refuse := req.Resource.Rules.Deletion.Refuse; refuse != nil {
 		if err := refuse(req); err != nil {
 			return Result{}, err
 		}
 	}
 	for {
-		result, err := g.tryDelete(req, options.DeepCopy())
+		result, err := reg.tryDelete(req, options.DeepCopy())
 		if !errors.Is(err, store.ErrConflict) {
 			return result, err
 		}
@@ -34,52 +34,52 @@ func (g *Registry) Delete(req *Request, options *metav1.DeleteOptions) (Result, 
 }
 
 // DeleteCollection deletes each object that a list would return, and returns that list.
-func (g *Registry) DeleteCollection(req *Request, list *ListOptions, options *metav1.DeleteOptions) (Listing, error) {
-	listing, err := g.List(req, list)
+func (reg *Registry) DeleteCollection(req *Request, list *ListOptions, options *metav1.DeleteOptions) (Listing, error) {
+	listing, err := reg.List(req, list)
 	if err != nil {
 		return Listing{}, err
 	}
 	for _, entry := range listing.Entries {
 		one := *req
 		one.Namespace, one.Name = entry.Namespace(), entry.Name()
-		if _, err := g.Delete(&one, options); err != nil && !apierrors.IsNotFound(err) {
+		if _, err := reg.Delete(&one, options); err != nil && !apierrors.IsNotFound(err) {
 			return Listing{}, err
 		}
 	}
 	return listing, nil
 }
 
-func (g *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Result, error) {
-	r, rules := req.Resource, &req.Resource.rules.Deletion
-	current := g.current(req)
+func (reg *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Result, error) {
+	r, rules := req.Resource, &req.Resource.Rules.Deletion
+	current := reg.current(req)
 	if current == nil {
-		return Result{}, req.notFound()
+		return Result{}, errNotFound(req)
 	}
 	old, err := r.Object(req.Context, current)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := req.checkPreconditions(old, options.Preconditions); err != nil {
+	if err := checkPreconditions(req, old, options.Preconditions); err != nil {
 		return Result{}, err
 	}
-	obj, now := old.DeepCopyObject().(Object), g.now()
+	obj, now := old.DeepCopyObject().(Object), reg.now()
 	terminating := rules.Terminate != nil && old.GetDeletionTimestamp() == nil
 	if !terminating && rules.Held != nil && rules.Held(old) {
 		return Result{Entry: current}, nil
 	}
-	graceful, waiting := rules.beginGrace(obj, options, now)
+	graceful, waiting := beginGracePeriod(rules, obj, options, now)
 	if waiting {
-		return req.deleted(current, old, false), nil
+		return deleteResult(req, current, old, false), nil
 	}
 	if rules.Terminate != nil { // admission is shown the UID that such a deletion is pinned to
 		options.Preconditions = cmp.Or(options.Preconditions, &metav1.Preconditions{})
 		options.Preconditions.UID = new(old.GetUID())
 	}
-	if err := g.admitDelete(req, old, options); err != nil {
+	if err := reg.runDeleteAdmission(req, old, options); err != nil {
 		return Result{}, err
 	}
 
-	rules.settleFinalizers(obj, options)
+	setPolicyFinalizers(rules, obj, options)
 	held := len(obj.GetFinalizers()) > 0
 	switch {
 	case terminating:
@@ -89,7 +89,7 @@ func (g *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Resul
 		markDeleted(obj, now)
 	}
 	if terminating || graceful || held || len(old.GetFinalizers()) > 0 {
-		if current, err = g.put(req, obj, encoded{}, current); err != nil {
+		if current, err = reg.put(req, obj, encoded{}, current); err != nil {
 			return Result{}, err
 		}
 		if terminating || held || graceful && *obj.GetDeletionGracePeriodSeconds() > 0 {
@@ -98,32 +98,32 @@ func (g *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Resul
 		if req.DryRun {
 			return Result{Entry: current, Deleted: true}, nil
 		}
-		return g.finishDelete(req, current, obj)
+		return reg.finishDelete(req, current, obj)
 	}
-	gone, err := g.remove(req, current, obj)
-	return req.deleted(gone, obj, true), err
+	gone, err := reg.remove(req, current, obj)
+	return deleteResult(req, gone, obj, true), err
 }
 
 // finishDelete removes an object that this request has just marked, whoever else has written to it since.
-func (g *Registry) finishDelete(req *Request, marked *store.Entry, obj Object) (Result, error) {
-	gone, err := g.remove(req, marked, obj)
+func (reg *Registry) finishDelete(req *Request, marked *store.Entry, obj Object) (Result, error) {
+	gone, err := reg.remove(req, marked, obj)
 	for errors.Is(err, store.ErrConflict) {
-		current := g.current(req)
+		current := reg.current(req)
 		if current == nil {
-			return req.deleted(marked, obj, true), nil
+			return deleteResult(req, marked, obj, true), nil
 		}
 		latest, decodeErr := req.Resource.Object(req.Context, current)
 		if decodeErr != nil || latest.GetUID() != obj.GetUID() {
-			return req.deleted(marked, obj, true), decodeErr
+			return deleteResult(req, marked, obj, true), decodeErr
 		}
-		gone, err = g.remove(req, current, latest)
+		gone, err = reg.remove(req, current, latest)
 	}
-	return req.deleted(gone, obj, true), err
+	return deleteResult(req, gone, obj, true), err
 }
 
-func (req *Request) deleted(entry *store.Entry, obj Object, gone bool) Result {
+func deleteResult(req *Request, entry *store.Entry, obj Object, gone bool) Result {
 	r := req.Resource
-	if r.rules.Deletion.ReturnsObject {
+	if r.Rules.Deletion.ReturnsObject {
 		return Result{Entry: entry, Deleted: gone}
 	}
 	return Result{Deleted: gone, Object: &metav1.Status{
@@ -132,14 +132,14 @@ func (req *Request) deleted(entry *store.Entry, obj Object, gone bool) Result {
 	}}
 }
 
-func (req *Request) checkPreconditions(obj Object, wanted *metav1.Preconditions) error {
+func checkPreconditions(req *Request, obj Object, wanted *metav1.Preconditions) error {
 	if wanted == nil {
 		return nil
 	}
 	r := req.Resource
 	fail := func(what, want, have, hint string) error {
-		if r.rules.Deletion.Terminate != nil {
-			return req.conflict(fmt.Errorf("Precondition failed: %s in precondition: %s, %[1]s in object meta: %[3]s", what, want, have))
+		if r.Rules.Deletion.Terminate != nil {
+			return errConflict(req, fmt.Errorf("Precondition failed: %s in precondition: %s, %[1]s in object meta: %[3]s", what, want, have))
 		}
 		return apierrors.NewConflict(schema.GroupResource{Group: r.GroupVersion.Group, Resource: r.Kind}, req.Name, fmt.Errorf(
 			"the %s in the precondition (%s) does not match the %[1]s in record (%[3]s). The object might have been %s",
@@ -154,9 +154,9 @@ func (req *Request) checkPreconditions(obj Object, wanted *metav1.Preconditions)
 	return nil
 }
 
-// beginGrace starts or shortens an object's grace period, and reports whether it did.
+// beginGracePeriod starts or shortens an object's grace period, and reports whether it did.
 // waiting means that one is running which the request leaves as it is.
-func (d *Deletion[T]) beginGrace(obj T, options *metav1.DeleteOptions, now time.Time) (begun, waiting bool) {
+func beginGracePeriod(d *Deletion[Object], obj Object, options *metav1.DeleteOptions, now time.Time) (begun, waiting bool) {
 	if ptr.Deref(options.GracePeriodSeconds, 0) < 0 {
 		options.GracePeriodSeconds = ptr.To[int64](1)
 	}
@@ -203,8 +203,8 @@ func setDeadline(obj Object, deadline time.Time, period int64) {
 	obj.SetDeletionGracePeriodSeconds(&period)
 }
 
-// settleFinalizers sets the finalizers that tell the garbage collector what to do with dependents.
-func (d *Deletion[T]) settleFinalizers(obj T, options *metav1.DeleteOptions) {
+// setPolicyFinalizers sets the finalizers that tell the garbage collector what to do with dependents.
+func setPolicyFinalizers(d *Deletion[Object], obj Object, options *metav1.DeleteOptions) {
 	finalizers := obj.GetFinalizers()
 	isPolicy := func(name string) bool {
 		return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents

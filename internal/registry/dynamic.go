@@ -68,7 +68,7 @@ func decodeDynamic(r *Resource, format codec.Format, body []byte) (Object, codec
 	}
 	unknown, err := r.Dynamic.Prune(obj)
 	for _, path := range unknown {
-		decoded.Objections = append(decoded.Objections, errors.New(`unknown field "`+path+`"`))
+		decoded.StrictErrors = append(decoded.StrictErrors, errors.New(`unknown field "`+path+`"`))
 	}
 	if given != r.GroupVersion {
 		return nil, decoded, &otherVersionError{given, r.GroupVersion}

@@ -13,20 +13,20 @@ type Encoding struct {
 	Encode func(ctx context.Context, obj Object) ([]byte, error)
 	// Decode takes many at once, so that a conversion webhook is called once for a list.
 	Decode func(ctx context.Context, stored [][]byte) ([]Object, error)
-	// Shape is stored with the bytes. Unless Converts is set, bytes of the
+	// SchemaID is stored with the bytes. Unless Converts is set, bytes of the
 	// row's own Shape are served as they are, and never decoded for a read.
-	Shape    string
+	SchemaID string
 	Converts bool
-	// Edition changes whenever Decode might give another result, which voids cached renditions.
-	Edition string
-	// Bare says that Decode is protobuf's Unmarshal and nothing more.
-	Bare bool
+	// CacheEpoch changes whenever Decode might give another result, which voids cached renditions.
+	CacheEpoch string
+	// PlainProtobuf says that Decode is protobuf's Unmarshal and nothing more.
+	PlainProtobuf bool
 }
 
 func protobufEncoding(structType reflect.Type) Encoding {
 	return Encoding{
-		Bare:   true,
-		Encode: func(_ context.Context, obj Object) ([]byte, error) { return obj.(codec.Message).Marshal() },
+		PlainProtobuf: true,
+		Encode:        func(_ context.Context, obj Object) ([]byte, error) { return obj.(codec.Message).Marshal() },
 		Decode: func(_ context.Context, stored [][]byte) ([]Object, error) {
 			objects := make([]Object, len(stored))
 			for i, data := range stored {
@@ -44,7 +44,7 @@ func protobufEncoding(structType reflect.Type) Encoding {
 func ProtobufEncoding[T Object](restore func(obj T)) Encoding {
 	encoding := protobufEncoding(structOf[T]())
 	decode := encoding.Decode
-	encoding.Bare = false
+	encoding.PlainProtobuf = false
 	encoding.Decode = func(ctx context.Context, stored [][]byte) ([]Object, error) {
 		objects, err := decode(ctx, stored)
 		for _, obj := range objects {
@@ -69,7 +69,7 @@ func convertedEncoding[T, Stored Object](first *Resource, toStored func(T) Store
 			}
 			return objects, err
 		},
-		Shape:    inner.Shape,
+		SchemaID: inner.SchemaID,
 		Converts: true,
 	}
 }

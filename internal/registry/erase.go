@@ -10,34 +10,36 @@ import (
 
 func eraseKind[T Object](k Kind[T]) Kind[Object] {
 	erased := Kind[Object]{
-		Default:        eraseEdit(k.Default),
-		Begin:          eraseBegin(k.Begin),
-		PrepareCreate:  eraseSingle(k.PrepareCreate),
-		PrepareUpdate:  erasePair(k.PrepareUpdate),
-		Generation:     eraseCompare(k.Generation),
-		Validate:       eraseSingle(k.Validate),
-		ValidateUpdate: erasePair(k.ValidateUpdate),
-		Warn:           eraseCompare(k.Warn),
-		ChangesOnRead:  eraseRead(k.ChangesOnRead),
-		Decorate:       eraseEdit(k.Decorate),
-		Canonicalize:   eraseEdit(k.Canonicalize),
-		Untracked:      k.Untracked,
-		Condense:       eraseCopy(k.Condense),
-		CreateOnUpdate: k.CreateOnUpdate,
-		NeedsVersion:   k.NeedsVersion,
-		Deletion:       eraseDeletion(k.Deletion),
-		FieldAliases:   k.FieldAliases,
-		UnknownField:   k.UnknownField,
-		RowConditions:  eraseRead(k.RowConditions),
-		RowOrder:       eraseCompare(k.RowOrder),
-		Source:         eraseSource(k.Source),
+		Default:                eraseEdit(k.Default),
+		Begin:                  eraseBegin(k.Begin),
+		PrepareCreate:          eraseSingle(k.PrepareCreate),
+		PrepareUpdate:          erasePair(k.PrepareUpdate),
+		Generation:             eraseCompare(k.Generation),
+		Validate:               eraseSingle(k.Validate),
+		ValidateUpdate:         erasePair(k.ValidateUpdate),
+		Warn:                   eraseCompare(k.Warn),
+		ChangesOnRead:          eraseRead(k.ChangesOnRead),
+		Decorate:               eraseEdit(k.Decorate),
+		Canonicalize:           eraseEdit(k.Canonicalize),
+		ResetFields:            k.ResetFields,
+		AbbreviateForTracking:  eraseCopy(k.AbbreviateForTracking),
+		CreateOnUpdate:         k.CreateOnUpdate,
+		RequireResourceVersion: k.RequireResourceVersion,
+		Deletion:               eraseDeletion(k.Deletion),
+		FieldAliases:           k.FieldAliases,
+		UnknownField:           k.UnknownField,
+		RowConditions:          eraseRead(k.RowConditions),
+		RowOrder:               eraseCompare(k.RowOrder),
+		Source:                 eraseSource(k.Source),
 	}
 	erased.GenerationSeesGated = k.GenerationSeesGated
 	if k.Authorize != nil {
 		erased.Authorize = func(req *Request, obj, old Object) error { return k.Authorize(req, obj.(T), orNil[T](old)) }
 	}
-	if k.Consult != nil {
-		erased.Consult = func(f check.Field, req *Request, obj, old Object) { k.Consult(f, req, obj.(T), orNil[T](old)) }
+	if k.ValidateWithLookup != nil {
+		erased.ValidateWithLookup = func(f check.Field, req *Request, obj, old Object) {
+			k.ValidateWithLookup(f, req, obj.(T), orNil[T](old))
+		}
 	}
 	for _, field := range k.Fields {
 		erased.Fields = append(erased.Fields, Field[Object]{field.Name, eraseRead(field.Value)})

@@ -1,10 +1,10 @@
 package registry
 
 // ForgoQuickPaths makes a row's writes take the stock libraries' paths.
-func (g *Registry) ForgoQuickPaths(r *Resource) error {
-	tracker, err := g.trackerOf(r)
+func (reg *Registry) ForgoQuickPaths(r *Resource) error {
+	tracker, err := reg.trackerOf(r)
 	if err == nil {
-		tracker.quick = nil
+		tracker.fast = nil
 	}
 	return err
 }

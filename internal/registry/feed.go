@@ -34,7 +34,7 @@ type Feed struct {
 }
 
 // NewFeed returns a feed, which does nothing until it is read.
-func (g *Registry) NewFeed() *Feed { return &Feed{store: g.store} }
+func (reg *Registry) NewFeed() *Feed { return &Feed{store: reg.store} }
 
 // Read passes handle the writes since the last read. At first, and if the history no
 // longer has them all, it calls reset and then passes each object as if it had just been created.
@@ -64,23 +64,23 @@ func (f *Feed) Read(reset func(), handle func(Change)) {
 func (f *Feed) Revision() int64 { return f.revision }
 
 // Revision returns the revision of the latest write.
-func (g *Registry) Revision() int64 { return g.store.Revision() }
+func (reg *Registry) Revision() int64 { return reg.store.Revision() }
 
 // Advanced returns a channel that is closed once there is a write after a revision.
-func (g *Registry) Advanced(past int64) <-chan struct{} { return g.store.Advanced(past) }
+func (reg *Registry) Advanced(past int64) <-chan struct{} { return reg.store.Advanced(past) }
 
 // Barrier returns once reads see every write that any server on the same store had completed when it was called.
-func (g *Registry) Barrier(ctx context.Context) error { return g.store.Barrier(ctx) }
+func (reg *Registry) Barrier(ctx context.Context) error { return reg.store.Barrier(ctx) }
 
 // ResourceIn returns a served resource whose objects are in a collection, or nil.
 // It prefers a version that needs no conversion.
-func (g *Registry) ResourceIn(collection string) *Resource {
-	if r := resourceIn(collection, g.fixed.Groups...); r != nil {
+func (reg *Registry) ResourceIn(collection string) *Resource {
+	if r := resourceIn(collection, reg.builtIn.Groups...); r != nil {
 		return r
 	}
 	// A custom resource's collection is its group and its plural.
 	name, _, _ := strings.Cut(collection, "/")
-	group := g.Table().Group(name)
+	group := reg.Served().Group(name)
 	if group == nil {
 		return nil
 	}
@@ -108,8 +108,8 @@ func resourceIn(collection string, groups ...*Group) (found *Resource) {
 
 // ResourceOfOwner returns the served resource that an owner reference names, or nil.
 // As with client-go's REST mapper, the kind may be in lower case.
-func (g *Registry) ResourceOfOwner(kind schema.GroupVersionKind) *Resource {
-	version := g.Version(kind.GroupVersion())
+func (reg *Registry) ResourceOfOwner(kind schema.GroupVersionKind) *Resource {
+	version := reg.Version(kind.GroupVersion())
 	if version == nil {
 		return nil
 	}

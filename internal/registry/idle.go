@@ -19,18 +19,18 @@ import (
 // It forgives no more than kube-apiserver does. A write that reorders the managers, or that sends a custom resource
 // what a read would prune, is stored there: a controller that loops on such a write must loop here too.
 func ignoreTimestampOnlyChange(req *Request, obj, old Object, current *store.Entry) encoded {
-	touched, before := ownersOf(obj), ownersOf(old)
+	touched, before := managedFieldsOf(obj), managedFieldsOf(old)
 	if !onlyTimesDiffer(touched, before) {
 		return encoded{}
 	}
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
 		if equalBesidesManagedFields(generic, old.(*unstructured.Unstructured)) {
-			setOwners(obj, before)
+			setManagedFields(obj, before)
 		}
 		return encoded{}
 	}
 	was := current.Data
-	if current.Shape == rawShape {
+	if current.SchemaID == rawShape {
 		read, err := encode(req, old)
 		if err != nil {
 			return encoded{}
@@ -41,11 +41,11 @@ func ignoreTimestampOnlyChange(req *Request, obj, old Object, current *store.Ent
 	if err != nil || !codec.EqualBesidesMetadata(now.data, was) {
 		return now
 	}
-	setOwners(obj, before)
+	setManagedFields(obj, before)
 	if idle, err := encode(req, obj); err == nil && bytes.Equal(idle.data, was) {
 		return idle
 	}
-	setOwners(obj, touched)
+	setManagedFields(obj, touched)
 	return now
 }
 

@@ -13,8 +13,8 @@ import (
 type Kind[T Object] struct {
 	Names
 	Storage Storage
-	// Without lists the verbs that the resource lacks.
-	Without []Verb
+	// OmitVerbs lists the verbs that the resource lacks.
+	OmitVerbs []Verb
 	// Source, if set, answers get and list, and nothing is stored.
 	Source *Source[T]
 	// Schema is set unless the kind is built in, and Dynamic if it has no Go type.
@@ -37,9 +37,9 @@ type Kind[T Object] struct {
 	Generation func(obj, old T) bool
 	// GenerationSeesGated makes a change to a gated field a new generation, though the field is dropped.
 	GenerationSeesGated bool
-	// Consult makes the checks that need other objects. It runs before Validate and ValidateUpdate,
+	// ValidateWithLookup makes the checks that need other objects. It runs before Validate and ValidateUpdate,
 	// a facet's too. old is nil on create.
-	Consult func(f check.Field, req *Request, obj, old T)
+	ValidateWithLookup func(f check.Field, req *Request, obj, old T)
 	// Validate checks a new object, its metadata included.
 	Validate func(f check.Field, obj T)
 	// ValidateUpdate checks an update. It calls Validate itself, if the kind wants that.
@@ -52,16 +52,16 @@ type Kind[T Object] struct {
 	ChangesOnRead func(obj T) bool
 	// Decorate changes what readers see of a stored object. Updates and subresources have the object without that change.
 	Decorate func(obj T)
-	// Untracked lists the fields, as dotted paths, that a write here gains no ownership of.
-	Untracked []string
-	// Condense returns a stand-in for tracking an update: a shallow copy in which large
+	// ResetFields lists the fields, as dotted paths, that a write here gains no ownership of.
+	ResetFields []string
+	// AbbreviateForTracking returns a stand-in for tracking an update: a shallow copy in which large
 	// atomic values are replaced by small ones that are equal only if they are.
-	Condense func(obj T) T
+	AbbreviateForTracking func(obj T) T
 	// CreateOnUpdate lets PUT create an object.
 	CreateOnUpdate bool
-	// NeedsVersion refuses an update that has no resourceVersion.
-	NeedsVersion bool
-	Deletion     Deletion[T]
+	// RequireResourceVersion refuses an update that has no resourceVersion.
+	RequireResourceVersion bool
+	Deletion               Deletion[T]
 
 	// Fields are what a field selector can ask about, besides name and namespace.
 	Fields []Field[T]
@@ -76,10 +76,10 @@ type Kind[T Object] struct {
 	// RowOrder sorts a table's rows, which are otherwise in the order of the list.
 	RowOrder func(a, b T) int
 
-	Facets      []Facet[T]
-	Scale       *Scale[T]
-	Actions     []*Resource
-	Connections []Connection
+	Subresources []Subresource[T]
+	Scale        *Scale[T]
+	Actions      []*Resource
+	Connections  []Connection
 }
 
 // Deletion holds the ways in which deleting a kind's objects departs from the usual.
@@ -104,19 +104,19 @@ type Deletion[T Object] struct {
 	After func(req *Request, obj T)
 }
 
-// A Facet is a subresource that reads the whole object and updates one part of it, such as status.
+// A Subresource is a subresource that reads the whole object and updates one part of it, such as status.
 // Its hooks take the place of the Kind's.
-type Facet[T Object] struct {
+type Subresource[T Object] struct {
 	Name string
-	// Only lists the facet's verbs, if they are not get, patch and update.
-	Only       []Verb
-	Begin      func(req *Request, obj, old T) (finish func(stored bool), err error)
-	Prepare    func(req *Request, obj, old T)
-	Generation func(obj, old T) bool
-	Validate   func(f check.Field, obj, old T)
-	Warn       func(obj, old T) []string
-	Untracked  []string
-	Condense   func(obj T) T
+	// Verbs lists the facet's verbs, if they are not get, patch and update.
+	Verbs                 []Verb
+	Begin                 func(req *Request, obj, old T) (finish func(stored bool), err error)
+	Prepare               func(req *Request, obj, old T)
+	Generation            func(obj, old T) bool
+	Validate              func(f check.Field, obj, old T)
+	Warn                  func(obj, old T) []string
+	ResetFields           []string
+	AbbreviateForTracking func(obj T) T
 }
 
 // Scale declares the scale subresource. A write to it is an update of the parent.
@@ -166,8 +166,8 @@ func (a Action[T]) Resource(names Names) *Resource {
 func (a Action[T]) Subresource(name string, body schema.GroupVersionKind) *Resource {
 	return &Resource{
 		Subresource: name, Verbs: []Verb{Create}, Body: body, Type: structOf[T](),
-		rules: Kind[Object]{Default: eraseEdit(a.Default)},
-		action: &Action[Object]{
+		Rules: Kind[Object]{Default: eraseEdit(a.Default)},
+		Action: &Action[Object]{
 			OlderVersion: a.OlderVersion,
 			KeepsUID:     a.KeepsUID,
 			Prepare: func(req *Request, in Object) error {

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
-// settleNamespace gives an object the request's namespace.
-func (req *Request) settleNamespace(obj Object) error {
+// ensureNamespace gives an object the request's namespace.
+func ensureNamespace(req *Request, obj Object) error {
 	if given := obj.GetNamespace(); given != req.Namespace && given != "" && req.Namespace != "" {
 		return badRequest("the namespace of the provided object does not match the namespace sent on the request")
 	}
@@ -20,9 +20,9 @@ func (req *Request) settleNamespace(obj Object) error {
 	return nil
 }
 
-// settleIdentity requires that an object is the one that the URL names.
-func (req *Request) settleIdentity(obj Object) error {
-	if err := req.settleNamespace(obj); err != nil {
+// checkName requires that an object is the one that the URL names.
+func checkName(req *Request, obj Object) error {
+	if err := ensureNamespace(req, obj); err != nil {
 		return err
 	}
 	switch name := obj.GetName(); name {
@@ -44,9 +44,9 @@ func wipeSystemFields(obj Object) {
 	obj.SetSelfLink("")
 }
 
-func (g *Registry) fillSystemFields(obj Object) {
+func (reg *Registry) fillSystemFields(obj Object) {
 	obj.SetUID(uuid.NewUUID())
-	obj.SetCreationTimestamp(metav1.NewTime(g.now()))
+	obj.SetCreationTimestamp(metav1.NewTime(reg.now()))
 }
 
 // keepSystemFields carries over the metadata that an update may leave out, or may not change.
@@ -68,8 +68,8 @@ func generateName(prefix string) string {
 	return prefix[:min(len(prefix), longest-random)] + rand.String(random)
 }
 
-// dedupeOwners drops owner references that repeat an earlier one, and warns of them.
-func (req *Request) dedupeOwners(obj Object, when string) {
+// dedupeOwnerReferences drops owner references that repeat an earlier one, and warns of them.
+func dedupeOwnerReferences(req *Request, obj Object, when string) {
 	owners := obj.GetOwnerReferences()
 	if len(owners) < 2 {
 		return

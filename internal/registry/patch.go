@@ -37,47 +37,47 @@ func (r *Resource) PatchTypes() []types.PatchType {
 }
 
 // Patch changes an object by one of its PatchTypes. force is for apply.
-func (g *Registry) Patch(req *Request, patchType types.PatchType, patch []byte, force bool) (Result, error) {
-	req.applying = patchType == types.ApplyYAMLPatchType
-	return g.update(req, edit{
-		creates: req.applying && req.Resource.Parent == nil,
+func (reg *Registry) Patch(req *Request, patchType types.PatchType, patch []byte, force bool) (Result, error) {
+	req.Applying = patchType == types.ApplyYAMLPatchType
+	return reg.update(req, edit{
+		creates: req.Applying && req.Resource.Parent == nil,
 		apply: func(old Object) (obj Object, err error) {
 			switch patchType {
 			case types.ApplyYAMLPatchType:
-				obj, err = g.apply(req, old, patch, force)
+				obj, err = reg.apply(req, old, patch, force)
 			case types.StrategicMergePatchType:
-				obj, err = g.patchStrategically(req, old, patch)
+				obj, err = reg.patchStrategically(req, old, patch)
 			case types.JSONPatchType:
-				obj, err = g.patchText(req, old, patch, applyOperations)
+				obj, err = reg.patchText(req, old, patch, applyOperations)
 			default:
-				obj, err = g.patchText(req, old, patch, applyMerge)
+				obj, err = reg.patchText(req, old, patch, applyMerge)
 			}
-			if err == nil && !req.applying {
-				obj, err = g.track(req, obj, old)
+			if err == nil && !req.Applying {
+				obj, err = reg.track(req, obj, old)
 			}
 			if err != nil {
 				return nil, err
 			}
-			return obj, req.settleIdentity(obj)
+			return obj, checkName(req, obj)
 		},
 	})
 }
 
 // A textPatcher applies a patch to a JSON document, and says what a strict reader objects to in the patch.
-type textPatcher func(document, patch []byte) (patched []byte, objections []error, err error)
+type textPatcher func(document, patch []byte) (patched []byte, strictErrors []error, err error)
 
-func (g *Registry) patchText(req *Request, old Object, patch []byte, patcher textPatcher) (Object, error) {
+func (reg *Registry) patchText(req *Request, old Object, patch []byte, patcher textPatcher) (Object, error) {
 	document, err := apilevel.MarshalJSON(old)
 	if err != nil {
 		return nil, err
 	}
-	patched, objections, err := patcher(document, patch)
+	patched, strictErrors, err := patcher(document, patch)
 	if err != nil {
 		return nil, err
 	}
-	obj, decoded, err := g.decode(req.Resource, codec.JSON, patched)
+	obj, decoded, err := reg.decode(req.Resource, codec.JSON, patched)
 	if err == nil {
-		err = req.judge(append(objections, decoded.Objections...))
+		err = applyFieldValidation(req, append(strictErrors, decoded.StrictErrors...))
 	}
 	if err != nil {
 		return nil, invalidPatch(string(patched), err)
@@ -93,12 +93,12 @@ type jsonPatchOp struct {
 }
 
 func applyOperations(document, patch []byte) ([]byte, []error, error) {
-	objections, err := strictjson.UnmarshalStrict(patch, &[]jsonPatchOp{})
+	strictErrors, err := strictjson.UnmarshalStrict(patch, &[]jsonPatchOp{})
 	if err != nil {
 		return nil, nil, badRequest("error decoding patch: %s", strings.ReplaceAll(err.Error(), "registry.", "handlers."))
 	}
-	for i, objection := range objections {
-		objections[i] = fmt.Errorf("json patch %w", objection)
+	for i, strictError := range strictErrors {
+		strictErrors[i] = fmt.Errorf("json patch %w", strictError)
 	}
 	operations, err := jsonpatch.DecodePatch(patch)
 	if err != nil {
@@ -112,11 +112,11 @@ func applyOperations(document, patch []byte) ([]byte, []error, error) {
 	if err != nil {
 		return nil, nil, unprocessable(err)
 	}
-	return patched, objections, nil
+	return patched, strictErrors, nil
 }
 
 func applyMerge(document, patch []byte) ([]byte, []error, error) {
-	_, objections, err := codec.DecodeGeneric(patch)
+	_, strictErrors, err := codec.DecodeGeneric(patch)
 	if err != nil {
 		return nil, nil, badRequest("error decoding patch: %v", err)
 	}
@@ -124,7 +124,7 @@ func applyMerge(document, patch []byte) ([]byte, []error, error) {
 	if errors.Is(err, jsonpatch.ErrBadJSONPatch) {
 		err = apierrors.NewBadRequest(err.Error())
 	}
-	return patched, objections, err
+	return patched, strictErrors, err
 }
 
 func invalidPatch(shown string, cause error) error {

@@ -88,11 +88,11 @@ func (p *inProgress) await(ctx context.Context, scope writeScope) error {
 
 // AwaitWrites returns once every create and update that this server had begun in a namespace has been
 // stored or refused. It delays none of them. A hook or an admission plugin must not call it.
-func (g *Registry) AwaitWrites(ctx context.Context, namespace string) error {
-	return g.writes.await(ctx, writeScope{namespace: namespace})
+func (reg *Registry) AwaitWrites(ctx context.Context, namespace string) error {
+	return reg.writes.await(ctx, writeScope{namespace: namespace})
 }
 
 // AwaitClusterWrites is AwaitWrites for the objects of a cluster-scoped resource.
-func (g *Registry) AwaitClusterWrites(ctx context.Context, r *Resource) error {
-	return g.writes.await(ctx, scopeOf(r, ""))
+func (reg *Registry) AwaitClusterWrites(ctx context.Context, r *Resource) error {
+	return reg.writes.await(ctx, scopeOf(r, ""))
 }

@@ -24,12 +24,12 @@ type Listing struct {
 	Entries []*store.Entry
 }
 
-// versionPatience is how long a read waits for a resourceVersion that the store has not reached.
-const versionPatience = 3 * time.Second
+// tooLargeVersionTimeout is how long a read waits for a resourceVersion that the store has not reached.
+const tooLargeVersionTimeout = 3 * time.Second
 
 // Get returns an object as it is now, which is not before the resourceVersion.
-func (g *Registry) Get(req *Request, resourceVersion string) (Result, error) {
-	if source := req.Resource.rules.Source; source != nil {
+func (reg *Registry) Get(req *Request, resourceVersion string) (Result, error) {
+	if source := req.Resource.Rules.Source; source != nil {
 		obj, err := source.Get(req)
 		if err != nil {
 			return Result{}, err
@@ -41,38 +41,38 @@ func (g *Registry) Get(req *Request, resourceVersion string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if err := g.reach(req.Context, version); err != nil {
+	if err := reg.awaitRevision(req.Context, version); err != nil {
 		return Result{}, err
 	}
-	entry := g.current(req)
+	entry := reg.current(req)
 	switch {
 	case entry == nil:
-		return Result{}, req.notFound()
-	case req.Resource.scale != nil:
-		return req.scaleResult(entry)
+		return Result{}, errNotFound(req)
+	case req.Resource.Scale != nil:
+		return scaleResult(req, entry)
 	}
 	return Result{Entry: entry}, nil
 }
 
 // List returns the objects that the options select, all from one revision.
-func (g *Registry) List(req *Request, options *ListOptions) (Listing, error) {
-	query, err := req.query(options)
+func (reg *Registry) List(req *Request, options *ListOptions) (Listing, error) {
+	query, err := queryOf(req, options)
 	if err != nil {
 		return Listing{}, err
 	}
-	if req.Resource.rules.Source != nil {
+	if req.Resource.Rules.Source != nil {
 		return listSource(req, query)
 	}
-	window, err := g.window(req, options)
+	window, err := reg.window(req, options)
 	if err != nil {
 		return Listing{}, err
 	}
 	if window.Revision != 0 {
-		if _, hidden := g.HiddenPast(req, window.Revision); hidden {
+		if _, hidden := reg.HiddenPast(req, window.Revision); hidden {
 			return Listing{}, listExpired(req, options, window)
 		}
 	}
-	page, err := g.store.List(query, window)
+	page, err := reg.store.List(query, window)
 	if errors.Is(err, store.ErrCompacted) {
 		return Listing{}, listExpired(req, options, window)
 	}
@@ -90,7 +90,7 @@ func (g *Registry) List(req *Request, options *ListOptions) (Listing, error) {
 }
 
 // window works out which revision and keys a list is of.
-func (g *Registry) window(req *Request, options *ListOptions) (store.Window, error) {
+func (reg *Registry) window(req *Request, options *ListOptions) (store.Window, error) {
 	window := store.Window{Limit: int(options.Limit)}
 	if options.Continue != "" {
 		if options.ResourceVersion != "" && options.ResourceVersion != "0" {
@@ -100,7 +100,7 @@ func (g *Registry) window(req *Request, options *ListOptions) (store.Window, err
 		if window.Revision, window.From, err = parseContinueToken(req, options.Continue); err != nil {
 			return window, badRequest("invalid continue token: %v", err)
 		}
-		return window, g.reach(req.Context, window.Revision)
+		return window, reg.awaitRevision(req.Context, window.Revision)
 	}
 	version, err := parseVersionOption(options.ResourceVersion)
 	if err != nil {
@@ -112,7 +112,7 @@ func (g *Registry) window(req *Request, options *ListOptions) (store.Window, err
 	case match == metav1.ResourceVersionMatchExact, match == "" && options.Limit > 0:
 		window.Revision = version
 	}
-	return window, g.reach(req.Context, version)
+	return window, reg.awaitRevision(req.Context, version)
 }
 
 func listExpired(req *Request, options *ListOptions, window store.Window) error {
@@ -130,7 +130,7 @@ func listExpired(req *Request, options *ListOptions, window store.Window) error 
 
 func listSource(req *Request, query store.Query) (Listing, error) {
 	r := req.Resource
-	objects, err := r.rules.Source.List(req)
+	objects, err := r.Rules.Source.List(req)
 	if err != nil {
 		return Listing{}, err
 	}
@@ -147,19 +147,19 @@ func listSource(req *Request, query store.Query) (Listing, error) {
 	return listing, nil
 }
 
-// reach waits a little for the store to be at a revision.
-func (g *Registry) reach(ctx context.Context, revision int64) error {
-	if revision <= g.store.Revision() {
+// awaitRevision waits a little for the store to be at a revision.
+func (reg *Registry) awaitRevision(ctx context.Context, revision int64) error {
+	if revision <= reg.store.Revision() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, versionPatience)
+	ctx, cancel := context.WithTimeout(ctx, tooLargeVersionTimeout)
 	defer cancel()
 	// A replica learns of revisions that changed no object only by asking.
-	_ = g.store.Barrier(ctx)
-	if g.store.Await(ctx, revision) == nil {
+	_ = reg.store.Barrier(ctx)
+	if reg.store.Await(ctx, revision) == nil {
 		return nil
 	}
-	err := apierrors.NewTimeoutError(fmt.Sprintf("Too large resource version: %d, current: %d", revision, g.store.Revision()), 1)
+	err := apierrors.NewTimeoutError(fmt.Sprintf("Too large resource version: %d, current: %d", revision, reg.store.Revision()), 1)
 	err.ErrStatus.Details.Causes = []metav1.StatusCause{
 		{Type: metav1.CauseTypeResourceVersionTooLarge, Message: "Too large resource version"},
 	}

@@ -22,8 +22,8 @@ type Config struct {
 	Store *store.Store
 	// Resources are the rows that do not change while the server runs.
 	Resources []*Resource
-	// Served reports whether clients see a row. The server itself can use all of them.
-	Served func(*Resource) bool
+	// IsServed reports whether clients see a row. The server itself can use all of them.
+	IsServed func(*Resource) bool
 	// Types gives field tracking the schemas of those rows.
 	Types managedfields.TypeConverter
 	Now   func() time.Time
@@ -36,71 +36,71 @@ type Registry struct {
 	Admission Admission
 	// Extra, if set, returns the rows that come and go. It is set as Admission is,
 	// is called for most requests, and returns the same table until a row changes.
-	Extra func() *Table
+	Extra func() *Set
 
 	store   *store.Store
 	types   managedfields.TypeConverter
 	now     func() time.Time
-	fixed   *Table
+	builtIn *Set
 	byType  map[reflect.Type]*Resource
 	writes  inProgress
-	tracked ownership.Memory
-	merged  atomic.Pointer[mergedTable]
+	tracked ownership.Cache
+	merged  atomic.Pointer[mergedSet]
 }
 
-type mergedTable struct{ extra, whole *Table }
+type mergedSet struct{ extra, whole *Set }
 
 // New returns a registry.
 func New(config Config) *Registry {
-	g := &Registry{store: config.Store, types: config.Types, now: config.Now, byType: map[reflect.Type]*Resource{}}
+	reg := &Registry{store: config.Store, types: config.Types, now: config.Now, byType: map[reflect.Type]*Resource{}}
 	var served []*Resource
-	for _, row := range config.Resources {
-		if row.Schema == nil {
-			g.byType[row.Type] = row
+	for _, res := range config.Resources {
+		if res.Schema == nil {
+			reg.byType[res.Type] = res
 		}
-		if len(row.Verbs) > 0 && (config.Served == nil || config.Served(row)) {
-			served = append(served, row)
+		if len(res.Verbs) > 0 && (config.IsServed == nil || config.IsServed(res)) {
+			served = append(served, res)
 		}
 	}
-	g.fixed = NewTable(served)
-	return g
+	reg.builtIn = NewSet(served)
+	return reg
 }
 
 // Store returns the store that the verbs work on.
-func (g *Registry) Store() *store.Store { return g.store }
+func (reg *Registry) Store() *store.Store { return reg.store }
 
 // Now returns the time by the server's clock.
-func (g *Registry) Now() time.Time { return g.now() }
+func (reg *Registry) Now() time.Time { return reg.now() }
 
-// Fixed returns the served rows that never change.
-func (g *Registry) Fixed() *Table { return g.fixed }
+// BuiltIn returns the served rows that never change.
+func (reg *Registry) BuiltIn() *Set { return reg.builtIn }
 
-// Table returns all served rows. It returns the same table until a row changes.
-func (g *Registry) Table() *Table {
-	if g.Extra == nil {
-		return g.fixed
+// Served returns all served rows. It returns the same table until a row changes.
+func (reg *Registry) Served() *Set {
+	if reg.Extra == nil {
+		return reg.builtIn
 	}
-	extra := g.Extra()
-	if last := g.merged.Load(); last != nil && last.extra == extra {
+	extra := reg.Extra()
+	if last := reg.merged.Load(); last != nil && last.extra == extra {
 		return last.whole
 	}
-	rows := g.fixed.Rows()
-	for _, row := range extra.Rows() {
-		if g.fixed.Version(row.GroupVersion) == nil {
-			rows = append(rows, row)
+	resources := reg.builtIn.Resources()
+	for _, res := range extra.Resources() {
+		if reg.builtIn.Version(res.GroupVersion) == nil {
+			resources = append(resources, res)
 		}
 	}
-	whole := NewTable(rows)
-	g.merged.Store(&mergedTable{extra, whole})
+	whole := NewSet(resources)
+	reg.merged.Store(&mergedSet{extra, whole})
 	return whole
 }
 
 // Version returns a served group version, or nil.
-func (g *Registry) Version(gv schema.GroupVersion) *Version {
-	if version := g.fixed.Version(gv); version != nil || g.Extra == nil {
+func (reg *Registry) Version(gv schema.GroupVersion) *Version {
+	if version := reg.builtIn.Version(gv); version != nil || reg.Extra == nil {
 		return version
 	}
-	return g.Extra().Version(gv)
+	return reg.Extra().Version(gv)
 }
 
 // A Result is the answer of a verb: stored bytes where there are some, and otherwise an object.
@@ -114,13 +114,13 @@ type Result struct {
 
 // Verbatim reports whether an entry's bytes are what the resource serves.
 func (r *Resource) Verbatim(entry *store.Entry) bool {
-	return !r.Storage.Encoding.Converts && entry.Fault == "" && entry.Shape == r.Storage.Encoding.Shape
+	return !r.Storage.Encoding.Converts && entry.Unreadable == "" && entry.SchemaID == r.Storage.Encoding.SchemaID
 }
 
 // Objects decodes entries of the resource. The caller owns the objects.
 func (r *Resource) Objects(ctx context.Context, entries ...*store.Entry) ([]Object, error) {
 	objects, err := r.decodeEntries(ctx, entries...)
-	if decorate := r.rules.Decorate; decorate != nil {
+	if decorate := r.Rules.Decorate; decorate != nil {
 		for _, obj := range objects {
 			decorate(obj)
 		}
@@ -140,8 +140,8 @@ func (r *Resource) undecorated(ctx context.Context, entry *store.Entry) (Object,
 func (r *Resource) decodeEntries(ctx context.Context, entries ...*store.Entry) ([]Object, error) {
 	stored := make([][]byte, len(entries))
 	for i, entry := range entries {
-		if entry.Fault != "" {
-			return nil, apierrors.NewInternalError(errors.New(entry.Fault))
+		if entry.Unreadable != "" {
+			return nil, apierrors.NewInternalError(errors.New(entry.Unreadable))
 		}
 		stored[i] = entry.Data
 	}
@@ -151,7 +151,7 @@ func (r *Resource) decodeEntries(ctx context.Context, entries ...*store.Entry) (
 	}
 	for i, obj := range objects {
 		obj.GetObjectKind().SetGroupVersionKind(r.Main().Body)
-		if entries[i].Shape == rawShape && r.Dynamic == nil {
+		if entries[i].SchemaID == rawShape && r.Dynamic == nil {
 			r.Main().Default(obj)
 		}
 	}
@@ -167,10 +167,10 @@ func (r *Resource) Object(ctx context.Context, entry *store.Entry) (Object, erro
 	return objects[0], nil
 }
 
-func (g *Registry) rowOf(structType reflect.Type) *Resource {
-	row := g.byType[structType]
-	if row == nil {
+func (reg *Registry) ResourceOf(structType reflect.Type) *Resource {
+	res := reg.byType[structType]
+	if res == nil {
 		panic(fmt.Sprintf("registry: no resource has the type %v", structType))
 	}
-	return row
+	return res
 }

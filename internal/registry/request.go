@@ -32,7 +32,7 @@ type Request struct {
 	// Notes may be nil, if nobody would read them.
 	Notes *Notes
 
-	unadmitted, applying bool
+	SkipAdmission, Applying bool
 }
 
 // Notes collect what a request has to say besides its answer. They are safe for concurrent use.

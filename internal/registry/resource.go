@@ -73,9 +73,9 @@ type Resource struct {
 	// Connection is set in a subresource that handles HTTP itself.
 	Connection *Connection
 
-	rules  Kind[Object]
-	scale  *Scale[Object]
-	action *Action[Object]
+	Rules  Kind[Object]
+	Scale  *Scale[Object]
+	Action *Action[Object]
 	// onlyAliases hides the names in rules.Fields from selectors.
 	onlyAliases bool
 	// versions converts to and from the other versions of the kind, if it has any.
@@ -147,22 +147,22 @@ func (r *Resource) Sub(name string) *Resource {
 
 // New returns an object of the body's kind that has nothing else set.
 func (r *Resource) New() Object {
-	obj := r.empty()
+	obj := r.Empty()
 	obj.GetObjectKind().SetGroupVersionKind(r.Body)
 	return obj
 }
 
-func (r *Resource) empty() Object { return reflect.New(r.Type).Interface().(Object) }
+func (r *Resource) Empty() Object { return reflect.New(r.Type).Interface().(Object) }
 
 // Default fills in the defaults of an object of the body's kind.
 func (r *Resource) Default(obj Object) {
-	if r.rules.Default != nil {
-		r.rules.Default(obj)
+	if r.Rules.Default != nil {
+		r.Rules.Default(obj)
 	}
 }
 
 // DocumentsDeletedObject reports whether OpenAPI gives the object, not a Status, as the answer to a delete.
 // A kind that terminates answers with the object too, but is not documented so.
 func (r *Resource) DocumentsDeletedObject() bool {
-	return r.rules.Deletion.ReturnsObject && r.rules.Deletion.Terminate == nil
+	return r.Rules.Deletion.ReturnsObject && r.Rules.Deletion.Terminate == nil
 }

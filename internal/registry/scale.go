@@ -23,8 +23,8 @@ var ErrNoReplicas = errors.New("the object has no replicas")
 const noReplicas = math.MinInt32
 
 // scaleOf returns the Scale of a parent object. r is the scale subresource.
-func (r *Resource) scaleOf(parent Object) (*autoscalingv1.Scale, error) {
-	wanted, present, selector, err := r.scale.Read(parent)
+func scaleOf(r *Resource, parent Object) (*autoscalingv1.Scale, error) {
+	wanted, present, selector, err := r.Scale.Read(parent)
 	if errors.Is(err, ErrNoReplicas) {
 		wanted = noReplicas
 	} else if err != nil {
@@ -39,26 +39,26 @@ func (r *Resource) scaleOf(parent Object) (*autoscalingv1.Scale, error) {
 	return scale, nil
 }
 
-func (req *Request) scaleResult(entry *store.Entry) (Result, error) {
+func scaleResult(req *Request, entry *store.Entry) (Result, error) {
 	parent, err := req.Resource.Object(req.Context, entry)
 	if err != nil {
 		return Result{}, err
 	}
-	scale, err := req.Resource.scaleOf(parent)
+	scale, err := scaleOf(req.Resource, parent)
 	if err == nil && scale.Spec.Replicas == noReplicas {
-		err = apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist", req.Resource.replicasPath()))
+		err = apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist", req.Resource.ReplicasPath()))
 	}
 	return Result{Object: scale}, err
 }
 
 // updateScale applies an edit to the Scale of old, and updates old to match. Admission sees only Scales.
-func (g *Registry) updateScale(req *Request, e edit, old Object, current *store.Entry) (Result, error) {
+func (reg *Registry) updateScale(req *Request, e edit, old Object, current *store.Entry) (Result, error) {
 	r := req.Resource
-	oldScale, err := r.scaleOf(old)
+	oldScale, err := scaleOf(r, old)
 	if err != nil {
 		return Result{}, err
 	}
-	owners := r.replicaOwners(old)
+	owners := scaleHandler(r, old)
 	if oldScale.ManagedFields, err = owners.ToSubresource(); err != nil {
 		return Result{}, err
 	}
@@ -66,12 +66,12 @@ func (g *Registry) updateScale(req *Request, e edit, old Object, current *store.
 	if err != nil {
 		return Result{}, err
 	}
-	if err := g.mutate(req, edited, oldScale); err != nil {
+	if err := reg.runMutatingAdmission(req, edited, oldScale); err != nil {
 		return Result{}, err
 	}
 	scale := edited.(*autoscalingv1.Scale)
 	if scale.Spec.Replicas == noReplicas {
-		return Result{}, badRequest("the spec replicas field %q cannot be empty", r.replicasPath())
+		return Result{}, badRequest("the spec replicas field %q cannot be empty", r.ReplicasPath())
 	}
 	errs := check.Run(func(f check.Field) {
 		if r.Dynamic != nil {
@@ -90,7 +90,7 @@ func (g *Registry) updateScale(req *Request, e edit, old Object, current *store.
 	}
 
 	obj := old.DeepCopyObject().(Object)
-	if err := r.scale.Write(obj, scale.Spec.Replicas); err != nil {
+	if err := r.Scale.Write(obj, scale.Spec.Replicas); err != nil {
 		return Result{}, err
 	}
 	if scale.ResourceVersion != "" {
@@ -101,35 +101,35 @@ func (g *Registry) updateScale(req *Request, e edit, old Object, current *store.
 		return Result{}, err
 	}
 	obj.SetManagedFields(managers)
-	result, err := g.replace(req, r.Parent, obj, old, current, func() error {
-		admitted, err := r.scaleOf(obj)
+	result, err := reg.replace(req, r.Parent, obj, old, current, func() error {
+		admitted, err := scaleOf(r, obj)
 		if err != nil {
 			return err
 		}
 		oldScale.ManagedFields = nil
-		return g.admit(req, admitted, oldScale)
+		return reg.runValidatingAdmission(req, admitted, oldScale)
 	})
 	if err != nil || result.Entry == nil {
 		return Result{Object: scale}, err
 	}
-	return req.scaleResult(result.Entry)
+	return scaleResult(req, result.Entry)
 }
 
-func (r *Resource) replicasPath() string { return "." + strings.Join(r.scale.ReplicasPath, ".") }
+func (r *Resource) ReplicasPath() string { return "." + strings.Join(r.Scale.ReplicasPath, ".") }
 
-// replicaOwners maps ownership of a parent's replicas to that of its Scale's, and back.
-func (r *Resource) replicaOwners(parent Object) *managedfields.ScaleHandler {
-	paths := managedfields.ResourcePathMappings{r.GroupVersion.String(): fieldPath(r.scale.ReplicasPath)}
+// scaleHandler maps ownership of a parent's replicas to that of its Scale's, and back.
+func scaleHandler(r *Resource, parent Object) *managedfields.ScaleHandler {
+	paths := managedfields.ResourcePathMappings{r.GroupVersion.String(): FieldPath(r.Scale.ReplicasPath)}
 	if r.Dynamic != nil {
 		for gv, names := range r.Dynamic.ReplicasPaths {
 			paths[gv.String()] = nil
 			if names != nil {
-				paths[gv.String()] = fieldPath(names)
+				paths[gv.String()] = FieldPath(names)
 			}
 		}
 	} else {
 		for _, entry := range parent.GetManagedFields() {
-			paths[entry.APIVersion] = fieldPath(r.scale.ReplicasPath)
+			paths[entry.APIVersion] = FieldPath(r.Scale.ReplicasPath)
 		}
 	}
 	return managedfields.NewScaleHandler(parent.GetManagedFields(), r.GroupVersion, paths)

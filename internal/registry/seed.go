@@ -14,14 +14,14 @@ import (
 // the server's own, so they skip admission, Begin and validation. It takes them over.
 // An object may name the manager of its fields, in an entry of managedFields that has nothing else.
 // Entries that list their fields are kept as they are.
-func (g *Registry) Seed(ctx context.Context, objects []Object) error {
+func (reg *Registry) Seed(ctx context.Context, objects []Object) error {
 	// Most of the time goes to loading each kind's schema, which can happen side by side.
 	writes, errs := make([]store.Write, len(objects)), make([]error, len(objects))
 	var preparing sync.WaitGroup
 	for _, half := range [][2]int{{0, len(objects) / 2}, {len(objects) / 2, len(objects)}} {
 		preparing.Go(func() {
 			for i := half[0]; i < half[1]; i++ {
-				writes[i], errs[i] = g.seedWrite(ctx, objects[i])
+				writes[i], errs[i] = reg.seedWrite(ctx, objects[i])
 			}
 		})
 	}
@@ -29,13 +29,13 @@ func (g *Registry) Seed(ctx context.Context, objects []Object) error {
 		return errors.Join(errs...)
 	}
 	writes = slices.DeleteFunc(writes, func(write store.Write) bool { return write.Data == nil })
-	_, err := g.store.Commit(writes...)
+	_, err := reg.store.Commit(writes...)
 	if !errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	// Another server on the same store made some of them first.
 	for _, write := range writes {
-		if _, err := g.store.Commit(write); err != nil && !errors.Is(err, store.ErrConflict) {
+		if _, err := reg.store.Commit(write); err != nil && !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 	}
@@ -43,10 +43,10 @@ func (g *Registry) Seed(ctx context.Context, objects []Object) error {
 }
 
 // seedWrite returns the write that creates an object, or one without data if it exists.
-func (g *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, error) {
-	r := g.rowOf(reflect.TypeOf(obj).Elem())
-	req := ClientOf[Object](g, r).request(ctx, Create, obj.GetNamespace(), obj.GetName())
-	if g.current(req) != nil {
+func (reg *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, error) {
+	r := reg.ResourceOf(reflect.TypeOf(obj).Elem())
+	req := Of[Object](reg, r).request(ctx, Create, obj.GetNamespace(), obj.GetName())
+	if reg.current(req) != nil {
 		return store.Write{}, nil
 	}
 	named := obj.GetManagedFields()
@@ -56,15 +56,15 @@ func (g *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, erro
 	}
 	obj.GetObjectKind().SetGroupVersionKind(r.Body)
 	r.Default(obj)
-	obj, err := g.track(req, obj, nil)
+	obj, err := reg.track(req, obj, nil)
 	if err != nil {
 		return store.Write{}, err
 	}
 	if len(named) > 0 && named[0].FieldsV1 != nil {
 		obj.SetManagedFields(named)
 	}
-	g.fillSystemFields(obj)
-	r.prepareCreate(req, obj)
+	reg.fillSystemFields(obj)
+	prepareCreate(r, req, obj)
 	stored, err := encode(req, obj)
-	return g.newWrite(req, obj, stored, nil), err
+	return reg.newWrite(req, obj, stored, nil), err
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/keelson/keelson/internal/store"
 )
 
-// query returns the store's form of a list or watch.
-func (req *Request) query(options *ListOptions) (store.Query, error) {
+// queryOf returns the store's form of a list or watch.
+func queryOf(req *Request, options *ListOptions) (store.Query, error) {
 	r := req.Resource
 	query := store.Query{Collection: r.Storage.Collection, Namespace: req.Namespace, Labels: options.LabelSelector}
 	if options.FieldSelector == nil || options.FieldSelector.Empty() {
@@ -18,7 +18,7 @@ func (req *Request) query(options *ListOptions) (store.Query, error) {
 	}
 	var err error
 	query.Fields, err = options.FieldSelector.Transform(func(name, value string) (string, string, error) {
-		stored, err := r.storedField(name)
+		stored, err := r.StoredField(name)
 		return stored, value, err
 	})
 	if query.Fields == nil {
@@ -35,9 +35,9 @@ func (req *Request) query(options *ListOptions) (store.Query, error) {
 	return query, err
 }
 
-// storedField returns the name in an entry's header of a field that a selector asks about.
-func (r *Resource) storedField(name string) (string, error) {
-	rules := &r.rules
+// StoredField returns the name in an entry's header of a field that a selector asks about.
+func (r *Resource) StoredField(name string) (string, error) {
+	rules := &r.Rules
 	if stored, found := rules.FieldAliases[name]; found {
 		return stored, nil
 	}

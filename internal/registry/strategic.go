@@ -17,9 +17,9 @@ import (
 	"github.com/keelson/keelson/internal/codec"
 )
 
-func (g *Registry) patchStrategically(req *Request, old Object, patch []byte) (obj Object, err error) {
+func (reg *Registry) patchStrategically(req *Request, old Object, patch []byte) (obj Object, err error) {
 	r := req.Resource
-	if tracker, _ := g.trackerOf(r); tracker != nil && tracker.quick != nil {
+	if tracker, _ := reg.trackerOf(r); tracker != nil && tracker.fast != nil {
 		obj = patchSections(old, patch)
 	}
 	if obj == nil {
@@ -36,12 +36,12 @@ func (g *Registry) patchStrategically(req *Request, old Object, patch []byte) (o
 // It returns nil if anything is amiss, for patchWhole to explain.
 func patchSections(old Object, patch []byte) Object {
 	var changes map[string]any
-	if !apilevel.DecodeFlawless(patch, &changes) {
+	if !apilevel.DecodeFast(patch, &changes) {
 		return nil
 	}
 	for name, change := range changes {
 		// The result has old's managedFields, whether or not the library would have kept them.
-		if section, _ := change.(map[string]any); strings.HasPrefix(name, "$") || name == "metadata" && !keepsOwners(section) {
+		if section, _ := change.(map[string]any); strings.HasPrefix(name, "$") || name == "metadata" && !keepsManagedFields(section) {
 			return nil
 		}
 	}
@@ -63,7 +63,7 @@ func patchSections(old Object, patch []byte) Object {
 	return obj
 }
 
-func keepsOwners(metadata map[string]any) bool {
+func keepsManagedFields(metadata map[string]any) bool {
 	for name := range metadata {
 		if name == "managedFields" || name == "$patch" || name == "$retainKeys" || strings.HasSuffix(name, "/managedFields") {
 			return false
@@ -79,7 +79,7 @@ func patchWhole(req *Request, old Object, patch []byte) (Object, error) {
 		return nil, err
 	}
 	changes := map[string]any{}
-	objections, err := strictjson.UnmarshalStrict(apilevel.HideNewer(patch, r.Type), &changes)
+	strictErrors, err := strictjson.UnmarshalStrict(apilevel.HideNewer(patch, r.Type), &changes)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
@@ -87,13 +87,13 @@ func patchWhole(req *Request, old Object, patch []byte) (Object, error) {
 	if err != nil {
 		return nil, strategicError(err)
 	}
-	obj := r.empty()
+	obj := r.Empty()
 	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(patched, obj, true)
 	if unknown, ok := runtime.AsStrictDecodingError(err); ok {
-		objections, err = append(objections, unknown.Errors()...), nil
+		strictErrors, err = append(strictErrors, unknown.Errors()...), nil
 	}
 	if err == nil {
-		err = req.judge(codec.Unhide(objections))
+		err = applyFieldValidation(req, codec.Unhide(strictErrors))
 	}
 	if err != nil {
 		return nil, invalidPatch(apilevel.Unhide(fmt.Sprintf("%+v", changes)), err)

@@ -23,7 +23,7 @@ type Boundary struct {
 
 // HiddenPast reports whether a read from a revision would reach into a former namespace
 // of the request's namespace's name, without the cluster-wide right that this needs.
-func (g *Registry) HiddenPast(req *Request, from int64) (Boundary, bool) {
+func (reg *Registry) HiddenPast(req *Request, from int64) (Boundary, bool) {
 	collection, namespace := req.Resource.Storage.Collection, req.Namespace
 	if collection == namespacesCollection {
 		namespace = req.Name // a role in a namespace can grant the Namespace itself
@@ -31,15 +31,15 @@ func (g *Registry) HiddenPast(req *Request, from int64) (Boundary, bool) {
 	if namespace == "" || req.MayReadClusterWide == nil {
 		return Boundary{}, false
 	}
-	if current := g.store.Get(namespacesCollection, namespace); current != nil && current.Revision <= from {
+	if current := reg.store.Get(namespacesCollection, namespace); current != nil && current.Revision <= from {
 		return Boundary{}, false
 	}
-	boundary, deleted := boundaryOf(g.store.Past(namespacesCollection, namespace).Events)
+	boundary, deleted := boundaryOf(reg.store.KeyHistory(namespacesCollection, namespace).Events)
 	if from >= boundary.Revision || req.MayReadClusterWide() {
 		return Boundary{}, false
 	}
 	// With no deletion in the history, there was a former namespace only if objects outlived it.
-	return boundary, deleted || g.hadObjects(collection, namespace, from)
+	return boundary, deleted || reg.hadObjects(collection, namespace, from)
 }
 
 // boundaryOf returns the point before a Namespace's latest creation, or that of its deletion if it
@@ -55,19 +55,19 @@ func boundaryOf(events []*store.Event) (boundary Boundary, deleted bool) {
 	return boundary, deleted
 }
 
-func (g *Registry) hadObjects(collection, namespace string, revision int64) bool {
+func (reg *Registry) hadObjects(collection, namespace string, revision int64) bool {
 	if revision == 0 {
 		return false // to the store, 0 would mean the latest
 	}
-	page, err := g.store.List(store.Query{Collection: collection, Namespace: namespace}, store.Window{Revision: revision, Limit: 1})
+	page, err := reg.store.List(store.Query{Collection: collection, Namespace: namespace}, store.Window{Revision: revision, Limit: 1})
 	return err != nil || len(page.Entries) > 0
 }
 
 // Cut returns a key's past as if the history began at the boundary.
-func (b Boundary) Cut(past store.Past) store.Past {
+func (b Boundary) Cut(past store.KeyHistory) store.KeyHistory {
 	for len(past.Events) > 0 && past.Events[0].Revision <= b.Revision {
 		past.Base, past.Events = past.Events[0].Entry, past.Events[1:]
 	}
-	past.Floor, past.Since = b.Revision, b.Time
+	past.CompactRevision, past.Since = b.Revision, b.Time
 	return past
 }

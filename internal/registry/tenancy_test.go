@@ -60,13 +60,13 @@ func TestHiddenPast(t *testing.T) {
 				t.Fatal(err)
 			}
 			t.Cleanup(func() { _ = memory.Close() })
-			from, g := playTenancy(t, memory, c.story), New(Config{Store: memory})
+			from, reg := playTenancy(t, memory, c.story), New(Config{Store: memory})
 			for _, clusterWide := range []bool{false, true} {
 				req := &Request{
 					Resource: &Resource{Storage: Storage{Collection: "secrets"}}, Namespace: "shop",
 					MayReadClusterWide: func() bool { return clusterWide },
 				}
-				if _, hidden := g.HiddenPast(req, from); hidden != (c.hidden && !clusterWide) {
+				if _, hidden := reg.HiddenPast(req, from); hidden != (c.hidden && !clusterWide) {
 					t.Errorf("with cluster-wide rights %v, hidden is %v", clusterWide, hidden)
 				}
 			}

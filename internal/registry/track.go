@@ -18,33 +18,33 @@ import (
 
 // A tracker keeps the managedFields of one row.
 type tracker struct {
-	stock *managedfields.FieldManager
-	// quick takes the usual write. It is nil if equal objects of the kind may have different JSON.
-	quick *ownership.Tracker
+	upstream *managedfields.FieldManager
+	// fast takes the usual write. It is nil if equal objects of the kind may have different JSON.
+	fast *ownership.Tracker
 	// blank is the JSON of the object that a create replaces.
 	blank string
 }
 
 // trackerOf returns the row's tracker, which is built on first use.
-func (g *Registry) trackerOf(r *Resource) (*tracker, error) {
+func (reg *Registry) trackerOf(r *Resource) (*tracker, error) {
 	if built := r.tracker.Load(); built != nil {
 		return built, nil
 	}
-	var untracked map[fieldpath.APIVersion]fieldpath.Filter
-	if len(r.rules.Untracked) > 0 {
+	var resetFields map[fieldpath.APIVersion]fieldpath.Filter
+	if len(r.Rules.ResetFields) > 0 {
 		paths := fieldpath.NewSet()
-		for _, dotted := range r.rules.Untracked {
-			paths.Insert(fieldPath(strings.Split(dotted, ".")))
+		for _, dotted := range r.Rules.ResetFields {
+			paths.Insert(FieldPath(strings.Split(dotted, ".")))
 		}
-		untracked = map[fieldpath.APIVersion]fieldpath.Filter{
+		resetFields = map[fieldpath.APIVersion]fieldpath.Filter{
 			fieldpath.APIVersion(r.GroupVersion.String()): fieldpath.NewExcludeSetFilter(paths),
 		}
 		// A custom resource resets its fields only in the version of the request, so owners in another still conflict.
 		for gv := range r.Main().versions {
-			untracked[fieldpath.APIVersion(gv.String())] = fieldpath.NewExcludeSetFilter(paths)
+			resetFields[fieldpath.APIVersion(gv.String())] = fieldpath.NewExcludeSetFilter(paths)
 		}
 	}
-	types, build, scheme := g.types, managedfields.NewDefaultFieldManager, rowScheme{r}
+	types, build, scheme := reg.types, managedfields.NewDefaultFieldManager, resourceScheme{r}
 	if r.Schema != nil && r.Body == r.Main().Body {
 		var err error
 		if types, err = r.Schema.Types(); err != nil {
@@ -54,13 +54,13 @@ func (g *Registry) trackerOf(r *Resource) (*tracker, error) {
 	if r.Unstructured() {
 		build = managedfields.NewDefaultCRDFieldManager
 	}
-	stock, err := build(types, scheme, scheme, scheme, r.Body, r.Body.GroupVersion(), r.Subresource, untracked)
+	upstream, err := build(types, scheme, scheme, scheme, r.Body, r.Body.GroupVersion(), r.Subresource, resetFields)
 	if err != nil {
 		return nil, err
 	}
-	built := &tracker{stock: stock}
+	built := &tracker{upstream: upstream}
 	if empty, err := types.ObjectToTyped(r.New()); err == nil && !holdsRawJSON(r.Type) {
-		built.quick = ownership.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.rules.Untracked, &g.tracked)
+		built.fast = ownership.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.Rules.ResetFields, &reg.tracked)
 		if built.blank, err = apilevel.JSONText(r.New()); err != nil {
 			return nil, err
 		}
@@ -69,7 +69,7 @@ func (g *Registry) trackerOf(r *Resource) (*tracker, error) {
 	return built, nil
 }
 
-func fieldPath(names []string) fieldpath.Path {
+func FieldPath(names []string) fieldpath.Path {
 	path := make(fieldpath.Path, len(names))
 	for i := range names {
 		path[i].FieldName = &names[i]
@@ -78,45 +78,45 @@ func fieldPath(names []string) fieldpath.Path {
 }
 
 // track records in obj's managedFields that the request owns what differs from old, which may be nil.
-func (g *Registry) track(req *Request, obj, old Object) (Object, error) {
-	tracker, err := g.trackerOf(req.Resource)
+func (reg *Registry) track(req *Request, obj, old Object) (Object, error) {
+	tracker, err := reg.trackerOf(req.Resource)
 	if err != nil {
 		return nil, err
 	}
-	if old == nil && tracker.quick != nil && ownersOf(obj) == nil && g.trackCreate(req, tracker, obj) {
+	if old == nil && tracker.fast != nil && managedFieldsOf(obj) == nil && reg.trackCreateFast(req, tracker, obj) {
 		return obj, nil
 	}
 	if old == nil {
 		old = req.Resource.New()
 	}
-	if tracker.quick != nil && g.trackQuickly(req, tracker.quick, obj, old) {
+	if tracker.fast != nil && reg.trackUpdateFast(req, tracker.fast, obj, old) {
 		return obj, nil
 	}
 	began := time.Now()
-	tracked, err := req.trackWith(tracker.stock, obj, old)
+	tracked, err := trackWithLibrary(req, tracker.upstream, obj, old)
 	if err != nil {
 		// An object that does not fit its schema is still written, and loses its owners.
 		obj.SetManagedFields(nil)
 		return obj, nil
 	}
-	g.restamp(req, tracked.(Object), metav1.ManagedFieldsOperationUpdate, began)
+	reg.useServerClock(req, tracked.(Object), metav1.ManagedFieldsOperationUpdate, began)
 	return tracked.(Object), nil
 }
 
-func (req *Request) trackWith(tracker *managedfields.FieldManager, obj, old Object) (runtime.Object, error) {
-	condense := req.Resource.rules.Condense
+func trackWithLibrary(req *Request, tracker *managedfields.FieldManager, obj, old Object) (runtime.Object, error) {
+	condense := req.Resource.Rules.AbbreviateForTracking
 	if condense == nil {
-		return tracker.Update(old, obj, req.manager())
+		return tracker.Update(old, obj, managerOf(req))
 	}
-	tracked, err := tracker.Update(condense(old), condense(obj), req.manager())
+	tracked, err := tracker.Update(condense(old), condense(obj), managerOf(req))
 	if err == nil {
 		obj.SetManagedFields(tracked.(Object).GetManagedFields())
 	}
 	return obj, err
 }
 
-// manager returns the request's field manager, which defaults to the product in its User-Agent.
-func (req *Request) manager() string {
+// managerOf returns the request's field manager, which defaults to the product in its User-Agent.
+func managerOf(req *Request) string {
 	if req.FieldManager != "" {
 		return req.FieldManager
 	}

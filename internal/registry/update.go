@@ -27,71 +27,71 @@ type edit struct {
 }
 
 // Update replaces an object. obj has its defaults.
-func (g *Registry) Update(req *Request, obj Object) (Result, error) {
-	if err := req.settleIdentity(obj); err != nil {
+func (reg *Registry) Update(req *Request, obj Object) (Result, error) {
+	if err := checkName(req, obj); err != nil {
 		return Result{}, err
 	}
-	req.dedupeOwners(obj, "")
-	return g.update(req, edit{
-		creates: req.Resource.rules.CreateOnUpdate,
+	dedupeOwnerReferences(req, obj, "")
+	return reg.update(req, edit{
+		creates: req.Resource.Rules.CreateOnUpdate,
 		uid:     obj.GetUID(),
 		apply: func(old Object) (Object, error) {
 			fresh := obj.DeepCopyObject().(Object)
 			if old == nil {
 				wipeSystemFields(fresh)
 			}
-			return g.track(req, fresh, old)
+			return reg.track(req, fresh, old)
 		},
 	})
 }
 
-func (g *Registry) update(req *Request, e edit) (Result, error) {
-	defer g.writes.begin(req).end()
+func (reg *Registry) update(req *Request, e edit) (Result, error) {
+	defer reg.writes.begin(req).end()
 	for {
-		result, err := g.tryUpdate(req, e)
+		result, err := reg.tryUpdate(req, e)
 		if !errors.Is(err, store.ErrConflict) {
 			return result, err
 		}
 	}
 }
 
-func (g *Registry) tryUpdate(req *Request, e edit) (Result, error) {
-	current := g.current(req)
+func (reg *Registry) tryUpdate(req *Request, e edit) (Result, error) {
+	current := reg.current(req)
 	if current == nil {
 		if !e.creates {
-			return Result{}, req.notFound()
+			return Result{}, errNotFound(req)
 		}
 		if e.uid != "" {
-			return Result{}, req.uidConflict(e.uid, "")
+			return Result{}, errUIDConflict(req, e.uid, "")
 		}
-		return g.createByUpdate(req, e)
+		return reg.createByUpdate(req, e)
 	}
 	old, err := req.Resource.undecorated(req.Context, current)
 	if err != nil {
 		return Result{}, err
 	}
 	if e.uid != "" && e.uid != old.GetUID() {
-		return Result{}, req.uidConflict(e.uid, old.GetUID())
+		return Result{}, errUIDConflict(req, e.uid, old.GetUID())
 	}
-	if req.Resource.scale != nil {
-		return g.updateScale(req, e, old, current)
+	if req.Resource.Scale != nil {
+		return reg.updateScale(req, e, old, current)
 	}
 	obj, err := e.apply(old)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := g.mutate(req, obj, old); err != nil {
+	if err := reg.runMutatingAdmission(req, obj, old); err != nil {
 		return Result{}, err
 	}
-	return g.replace(req, req.Resource, obj, old, current, func() error { return g.admit(req, obj, old) })
+	return reg.replace(req, req.Resource, obj, old, current, func() error { return reg.runValidatingAdmission(req, obj, old) })
 }
 
-func (g *Registry) createByUpdate(req *Request, e edit) (Result, error) {
+func (reg *Registry) createByUpdate(req *Request, e edit) (Result, error) {
 	obj, err := e.apply(nil)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := g.mutate(req, obj, nil); err != nil {
+	if err := reg.runMutatingAdmission(req, obj, nil); err != nil {
 		return Result{}, err
 	}
 	if req.MayCreate != nil {
@@ -99,17 +99,17 @@ func (g *Registry) createByUpdate(req *Request, e edit) (Result, error) {
 			return Result{}, err
 		}
 	}
-	entry, err := g.insert(req, obj)
+	entry, err := reg.insert(req, obj)
 	return Result{Entry: entry, Created: true}, err
 }
 
 // replace takes an object from mutating admission into the store, by the rules of r.
-func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *store.Entry, admit func() error) (result Result, err error) {
-	if err := req.settleVersion(r, obj, current); err != nil {
+func (reg *Registry) replace(req *Request, r *Resource, obj, old Object, current *store.Entry, admit func() error) (result Result, err error) {
+	if err := checkResourceVersion(req, r, obj, current); err != nil {
 		return Result{}, err
 	}
-	if r.rules.Begin != nil {
-		finish, err := r.rules.Begin(req, obj, old)
+	if r.Rules.Begin != nil {
+		finish, err := r.Rules.Begin(req, obj, old)
 		if err != nil {
 			return Result{}, err
 		}
@@ -117,84 +117,84 @@ func (g *Registry) replace(req *Request, r *Resource, obj, old Object, current *
 			defer func() { finish(result.Entry != nil && !req.DryRun) }()
 		}
 	}
-	if err := req.settleNamespace(obj); err != nil {
+	if err := ensureNamespace(req, obj); err != nil {
 		return Result{}, err
 	}
-	r.prepareUpdate(req, obj, old)
-	if errs := r.validateUpdate(req, obj, old); len(errs) > 0 {
+	prepareUpdate(r, req, obj, old)
+	if errs := validateUpdate(r, req, obj, old); len(errs) > 0 {
 		return Result{}, invalid(obj, errs)
 	}
-	r.conclude(req, obj, old)
+	warnAndCanonicalize(r, req, obj, old)
 	known := ignoreTimestampOnlyChange(req, obj, old, current)
 	if err := admit(); err != nil {
 		return Result{}, err
 	}
 
-	if r.released(obj, old) {
-		if _, err := g.remove(req, current, old); err != nil {
+	if readyForRemoval(r, obj, old) {
+		if _, err := reg.remove(req, current, old); err != nil {
 			return Result{}, err
 		}
 		return Result{Object: obj, Deleted: true}, nil
 	}
-	entry, err := g.put(req, obj, known, current)
+	entry, err := reg.put(req, obj, known, current)
 	return Result{Entry: entry}, err
 }
 
-// settleVersion requires that obj was made from the current entry, unless it makes no claim.
-func (req *Request) settleVersion(r *Resource, obj Object, current *store.Entry) error {
+// checkResourceVersion requires that obj was made from the current entry, unless it makes no claim.
+func checkResourceVersion(req *Request, r *Resource, obj Object, current *store.Entry) error {
 	version, err := parseVersion(obj.GetResourceVersion())
 	switch {
 	case err != nil:
 		return err
-	case version == 0 && r.rules.NeedsVersion:
+	case version == 0 && r.Rules.RequireResourceVersion:
 		return apierrors.NewInvalid(schema.GroupKind{Group: r.GroupVersion.Group, Kind: r.Plural}, req.Name, field.ErrorList{
 			field.Invalid(field.NewPath("metadata", "resourceVersion"), version, "must be specified for an update"),
 		})
 	case version != 0 && version != current.Revision:
-		return req.conflict(errors.New("the object has been modified; please apply your changes to the latest version and try again"))
+		return errConflict(req, errors.New("the object has been modified; please apply your changes to the latest version and try again"))
 	}
 	obj.SetResourceVersion(formatVersion(current.Revision))
 	return nil
 }
 
-func (r *Resource) prepareUpdate(req *Request, obj, old Object) {
+func prepareUpdate(r *Resource, req *Request, obj, old Object) {
 	obj.SetGeneration(old.GetGeneration())
-	changed := r.rules.GenerationSeesGated && r.rules.Generation != nil && r.rules.Generation(obj, old)
+	changed := r.Rules.GenerationSeesGated && r.Rules.Generation != nil && r.Rules.Generation(obj, old)
 	apilevel.DropGated(obj, old)
-	if r.rules.PrepareUpdate != nil {
-		r.rules.PrepareUpdate(req, obj, old)
+	if r.Rules.PrepareUpdate != nil {
+		r.Rules.PrepareUpdate(req, obj, old)
 	}
-	if changed || r.rules.Generation != nil && r.rules.Generation(obj, old) {
+	if changed || r.Rules.Generation != nil && r.Rules.Generation(obj, old) {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 	keepSystemFields(obj, old)
 }
 
-func (r *Resource) validateUpdate(req *Request, obj, old Object) field.ErrorList {
+func validateUpdate(r *Resource, req *Request, obj, old Object) field.ErrorList {
 	return check.Run(func(f check.Field) {
 		f.GenericMeta(obj, check.Scope(r.Namespaced), check.PathSegmentName)
 		f.MetaUpdate(obj, old)
-		if r.rules.Consult != nil {
-			r.rules.Consult(f, req, obj, old)
+		if r.Rules.ValidateWithLookup != nil {
+			r.Rules.ValidateWithLookup(f, req, obj, old)
 		}
-		if r.rules.ValidateUpdate != nil {
-			r.rules.ValidateUpdate(f, obj, old)
+		if r.Rules.ValidateUpdate != nil {
+			r.Rules.ValidateUpdate(f, obj, old)
 		}
 	})
 }
 
-// released reports whether an update lifts the last hold on an object that awaits deletion.
-func (r *Resource) released(obj, old Object) bool {
+// readyForRemoval reports whether an update lifts the last hold on an object that awaits deletion.
+func readyForRemoval(r *Resource, obj, old Object) bool {
 	return old.GetDeletionTimestamp() != nil && ptr.Deref(old.GetDeletionGracePeriodSeconds(), 0) == 0 &&
-		len(obj.GetFinalizers()) == 0 && (r.rules.Deletion.Held == nil || !r.rules.Deletion.Held(obj))
+		len(obj.GetFinalizers()) == 0 && (r.Rules.Deletion.Held == nil || !r.Rules.Deletion.Held(obj))
 }
 
-func (req *Request) uidConflict(wanted, found types.UID) error {
+func errUIDConflict(req *Request, wanted, found types.UID) error {
 	key := "/" + req.Resource.Storage.Collection + "/" + store.Key(req.Namespace, req.Name)
 	if !req.DryRun {
 		key = "/registry" + key
 	}
-	return req.conflict(fmt.Errorf("StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, "+
+	return errConflict(req, fmt.Errorf("StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, "+
 		"AdditionalErrorMsg: Precondition failed: UID in precondition: %s, UID in object meta: %s", key, wanted, found))
 }
 

@@ -26,10 +26,10 @@ type builtView[V any] struct {
 }
 
 // NewView returns a view of what build makes of the sources. Calls of build do not overlap.
-func NewView[V any](g *Registry, build func() (V, error), sources ...*Resource) *View[V] {
+func NewView[V any](reg *Registry, build func() (V, error), sources ...*Resource) *View[V] {
 	v := &View[V]{build: build}
 	for _, source := range sources {
-		v.sources = append(v.sources, g.store.Changed(source.Storage.Collection))
+		v.sources = append(v.sources, reg.store.Changed(source.Storage.Collection))
 	}
 	return v
 }
@@ -62,23 +62,23 @@ func (v *View[V]) revision() (latest int64) {
 
 // AwaitChange returns once one of the resources has changed after a revision,
 // or ctx has ended, or patience has run out, unless that is 0.
-func (g *Registry) AwaitChange(ctx context.Context, since int64, patience time.Duration, resources ...*Resource) {
+func (reg *Registry) AwaitChange(ctx context.Context, since int64, timeout time.Duration, resources ...*Resource) {
 	queries := make([]store.Query, len(resources))
 	for i, r := range resources {
 		queries[i].Collection = r.Storage.Collection
 	}
-	g.AwaitMatch(ctx, since, patience, queries...)
+	reg.AwaitMatch(ctx, since, timeout, queries...)
 }
 
 // AwaitMatch is AwaitChange for only the objects that the queries select.
-func (g *Registry) AwaitMatch(ctx context.Context, since int64, patience time.Duration, queries ...store.Query) {
+func (reg *Registry) AwaitMatch(ctx context.Context, since int64, timeout time.Duration, queries ...store.Query) {
 	ctx, changed := context.WithCancel(ctx)
 	defer changed()
-	if patience > 0 {
-		defer time.AfterFunc(patience, changed).Stop()
+	if timeout > 0 {
+		defer time.AfterFunc(timeout, changed).Stop()
 	}
 	for _, query := range queries {
-		watcher, err := g.store.Watch(ctx, query, since)
+		watcher, err := reg.store.Watch(ctx, query, since)
 		if err != nil {
 			return // so much has changed that the history is gone
 		}

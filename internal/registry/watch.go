@@ -22,8 +22,8 @@ type Stream struct {
 }
 
 // Watch opens a stream of the changes to what the options select. The options have their defaults.
-func (g *Registry) Watch(req *Request, options *ListOptions) (Stream, error) {
-	query, err := req.query(options)
+func (reg *Registry) Watch(req *Request, options *ListOptions) (Stream, error) {
+	query, err := queryOf(req, options)
 	if err != nil {
 		return Stream{}, err
 	}
@@ -33,22 +33,22 @@ func (g *Registry) Watch(req *Request, options *ListOptions) (Stream, error) {
 	}
 	stream := Stream{Revision: version}
 	if ptr.Deref(options.SendInitialEvents, false) {
-		if err := g.reach(req.Context, version); err != nil {
+		if err := reg.awaitRevision(req.Context, version); err != nil {
 			return Stream{Failure: err}, nil
 		}
-		page, err := g.store.List(query, store.Window{})
+		page, err := reg.store.List(query, store.Window{})
 		if err != nil {
 			return Stream{}, err
 		}
 		stream.Initial, stream.Revision = page.Entries, page.Revision
 	} else if version == 0 {
-		stream.Revision = g.store.Revision()
-	} else if boundary, hidden := g.HiddenPast(req, version); hidden {
+		stream.Revision = reg.store.Revision()
+	} else if boundary, hidden := reg.HiddenPast(req, version); hidden {
 		return expiredStream(version, boundary.Revision), nil
 	}
-	stream.Watcher, err = g.store.Watch(req.Context, query, stream.Revision)
+	stream.Watcher, err = reg.store.Watch(req.Context, query, stream.Revision)
 	if errors.Is(err, store.ErrCompacted) {
-		return expiredStream(stream.Revision, g.store.Floor(query.Collection)), nil
+		return expiredStream(stream.Revision, reg.store.CompactRevision(query.Collection)), nil
 	}
 	return stream, err
 }

@@ -45,7 +45,7 @@ func encode(req *Request, obj Object) (encoded, error) {
 	if err != nil || len(stored.data) <= MaxObjectBytes || req.DryRun {
 		return stored, err
 	}
-	if len(obj.GetManagedFields()) == 0 || req.applying {
+	if len(obj.GetManagedFields()) == 0 || req.Applying {
 		return encoded{}, errTooLarge()
 	}
 	obj.SetManagedFields(nil)
@@ -57,7 +57,7 @@ func (r *Resource) encode(ctx context.Context, obj Object) (stored encoded, err 
 		stored.data, stored.raw, err = r.Dynamic.Encode(ctx, obj)
 		return stored, err
 	}
-	stored.raw = r.rules.ChangesOnRead != nil && r.rules.ChangesOnRead(obj)
+	stored.raw = r.Rules.ChangesOnRead != nil && r.Rules.ChangesOnRead(obj)
 	if !stored.raw {
 		// kube-apiserver defaults what it reads from its store. Doing so here means that reads need not.
 		r.Default(obj)
@@ -82,15 +82,15 @@ func (r *Resource) headerOf(obj Object, stored encoded) store.Header {
 		r.Default(obj)
 	}
 	header := r.Header(obj)
-	header.Shape = rawShape
+	header.SchemaID = rawShape
 	return header
 }
 
 // Header returns what selectors need to know of an object.
 func (r *Resource) Header(obj Object) store.Header {
-	header := store.Header{Labels: store.LabelPairs(obj.GetLabels()), Shape: r.Storage.Encoding.Shape}
+	header := store.Header{Labels: store.LabelPairs(obj.GetLabels()), SchemaID: r.Storage.Encoding.SchemaID}
 	pairs := make(store.PairsBuilder, 0, 256)
-	for _, field := range r.rules.Fields {
+	for _, field := range r.Rules.Fields {
 		if field.Value == nil {
 			continue
 		}
@@ -103,45 +103,45 @@ func (r *Resource) Header(obj Object) store.Header {
 }
 
 // newWrite returns the write that puts obj in the place of current, which may be nil.
-func (g *Registry) newWrite(req *Request, obj Object, stored encoded, current *store.Entry) store.Write {
+func (reg *Registry) newWrite(req *Request, obj Object, stored encoded, current *store.Entry) store.Write {
 	r := req.Resource.Main()
 	write := store.Write{
 		Collection: r.Storage.Collection, Key: store.Key(obj.GetNamespace(), obj.GetName()),
-		Data: stored.data, Surrendered: true, Header: r.headerOf(obj, stored), Author: req.author(),
+		Data: stored.data, OwnsData: true, Header: r.headerOf(obj, stored), Author: authorOf(req),
 	}
 	if current != nil {
 		write.Expect = current.Revision
 	}
 	if r.Storage.TTL > 0 {
-		write.Expires = g.now().Add(r.Storage.TTL).UnixNano()
+		write.Expires = reg.now().Add(r.Storage.TTL).UnixNano()
 	}
 	return write
 }
 
 // put stores obj in the place of current, which is nil for a new object. stored is obj's encoding, if it is known.
 // It returns current itself if nothing changed and it is not stale, and store.ErrConflict if it lost a race.
-func (g *Registry) put(req *Request, obj Object, stored encoded, current *store.Entry) (_ *store.Entry, err error) {
-	if current == nil && !req.DryRun && req.Resource.Storage.Encoding.Bare {
+func (reg *Registry) put(req *Request, obj Object, stored encoded, current *store.Entry) (_ *store.Entry, err error) {
+	if current == nil && !req.DryRun && req.Resource.Storage.Encoding.PlainProtobuf {
 		// With a version of the right length, the store need not copy the bytes to stamp them.
 		defer obj.SetResourceVersion(obj.GetResourceVersion())
-		obj.SetResourceVersion(formatVersion(g.store.Revision()))
+		obj.SetResourceVersion(formatVersion(reg.store.Revision()))
 	}
 	if stored.data == nil {
 		if stored, err = encode(req, obj); err != nil {
 			return nil, err
 		}
 	}
-	if current != nil && bytes.Equal(stored.data, current.Data) && (req.DryRun || !g.store.Stale(req.Resource.Main().Storage.Collection, current)) {
+	if current != nil && bytes.Equal(stored.data, current.Data) && (req.DryRun || !reg.store.Stale(req.Resource.Main().Storage.Collection, current)) {
 		return current, nil
 	}
-	write := g.newWrite(req, obj, stored, current)
+	write := reg.newWrite(req, obj, stored, current)
 	if req.DryRun {
-		if current == nil && g.store.Get(write.Collection, write.Key) != nil {
+		if current == nil && reg.store.Get(write.Collection, write.Key) != nil {
 			return nil, store.ErrConflict
 		}
 		return &store.Entry{Key: write.Key, Data: stored.data, Header: write.Header}, nil
 	}
-	event, err := g.commit(req, write)
+	event, err := reg.commit(req, write)
 	if err != nil {
 		return nil, err
 	}
@@ -149,28 +149,28 @@ func (g *Registry) put(req *Request, obj Object, stored encoded, current *store.
 }
 
 // remove deletes current and returns it as watchers see it, or store.ErrConflict.
-func (g *Registry) remove(req *Request, current *store.Entry, last Object) (*store.Entry, error) {
+func (reg *Registry) remove(req *Request, current *store.Entry, last Object) (*store.Entry, error) {
 	if req.DryRun {
 		return current, nil
 	}
 	r := req.Resource.Main()
-	event, err := g.commit(req, store.Write{
-		Collection: r.Storage.Collection, Key: current.Key, Expect: current.Revision, Author: req.author(),
+	event, err := reg.commit(req, store.Write{
+		Collection: r.Storage.Collection, Key: current.Key, Expect: current.Revision, Author: authorOf(req),
 	})
 	if err != nil {
 		return nil, err
 	}
-	if r.rules.Deletion.After != nil {
-		r.rules.Deletion.After(req, last)
+	if r.Rules.Deletion.After != nil {
+		r.Rules.Deletion.After(req, last)
 	}
-	return event.Departed(), nil
+	return event.DeletedObject(), nil
 }
 
-func (g *Registry) commit(req *Request, write store.Write) (*store.Event, error) {
+func (reg *Registry) commit(req *Request, write store.Write) (*store.Event, error) {
 	if err := req.Context.Err(); err != nil {
 		return nil, err
 	}
-	events, err := g.store.Commit(write)
+	events, err := reg.store.Commit(write)
 	switch {
 	case err == nil:
 		return events[0], nil
@@ -182,19 +182,19 @@ func (g *Registry) commit(req *Request, write store.Write) (*store.Event, error)
 	return nil, apierrors.NewInternalError(err)
 }
 
-func (req *Request) author() store.Author {
+func authorOf(req *Request) store.Author {
 	return store.Author{User: req.User.GetName(), Verb: string(req.Verb)}
 }
 
 // current returns the entry that the request names, or nil.
-func (g *Registry) current(req *Request) *store.Entry {
-	return g.store.Get(req.Resource.Storage.Collection, store.Key(req.Namespace, req.Name))
+func (reg *Registry) current(req *Request) *store.Entry {
+	return reg.store.Get(req.Resource.Storage.Collection, store.Key(req.Namespace, req.Name))
 }
 
-func (req *Request) notFound() error {
+func errNotFound(req *Request) error {
 	return apierrors.NewNotFound(req.Resource.GroupResource(), req.Name)
 }
 
-func (req *Request) conflict(cause error) error {
+func errConflict(req *Request, cause error) error {
 	return apierrors.NewConflict(req.Resource.GroupResource(), req.Name, cause)
 }

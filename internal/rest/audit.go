@@ -28,7 +28,7 @@ func (x *exchange) notePatch(patch []byte) {
 // inJSON returns the exchange as if the client had asked for the same view in compact JSON.
 func (x *exchange) inJSON() *exchange {
 	copied := *x
-	copied.as = representation{format: codec.JSON, view: x.as.view}
+	copied.as = Representation{Format: codec.JSON, View: x.as.View}
 	return &copied
 }
 

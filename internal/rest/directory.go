@@ -44,15 +44,15 @@ func localGroup(group *registry.Group) *Group {
 	return listed
 }
 
-// discovery returns the present directory, and the documents made of it so far.
-func (h *Handler) discovery() *discovery {
-	known, next := h.discovered.Load(), &discovery{}
+// documents returns the present directory, and the documents made of it so far.
+func (h *Handler) documents() *documents {
+	known, next := h.cached.Load(), &documents{}
 	if h.Directory != nil {
 		if next.directory = h.Directory(); known != nil && known.directory == next.directory {
 			return known
 		}
 	} else {
-		if next.table = h.Registry.Table(); known != nil && known.table == next.table {
+		if next.table = h.Registry.Served(); known != nil && known.table == next.table {
 			return known
 		}
 		next.directory = &Directory{}
@@ -61,6 +61,6 @@ func (h *Handler) discovery() *discovery {
 		}
 		next.directory.Legacy = next.directory.Groups
 	}
-	h.discovered.Store(next)
+	h.cached.Store(next)
 	return next
 }

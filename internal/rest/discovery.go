@@ -20,11 +20,11 @@ import (
 
 var aggregatedKind = apidiscoveryv2.SchemeGroupVersion.WithKind("APIGroupDiscoveryList")
 
-// discovery keeps the aggregated documents of one directory, which every client asks for.
-type discovery struct {
+// documents keeps the aggregated documents of one directory, which every client asks for.
+type documents struct {
 	directory *Directory
 	// table is set if the directory was made of it alone.
-	table       *registry.Table
+	table       *registry.Set
 	core, named aggregated
 }
 
@@ -52,43 +52,43 @@ func (h *Handler) serveDiscovery(w http.ResponseWriter, r *request.Request) erro
 		return h.Next(w, r)
 	case len(parts) == 2:
 		group = parts[1]
-		if found := h.discovery().directory.group(group); found != nil {
+		if found := h.documents().directory.group(group); found != nil {
 			document = withKind(apiGroup(found), "APIGroup")
-		} else if unregistered := h.Registry.Fixed().Group(group); unregistered != nil {
+		} else if unregistered := h.Registry.BuiltIn().Group(group); unregistered != nil {
 			document = withKind(apiGroup(localGroup(unregistered)), "APIGroup")
 		}
 	default:
 		group = parts[1]
 		document = resourceList(h.Registry.Version(schema.GroupVersion{Group: group, Version: parts[2]}), true)
 	}
-	builtIn := h.Registry.Fixed().Group(group) != nil
+	builtIn := h.Registry.BuiltIn().Group(group) != nil
 	switch {
 	case document == nil && builtIn:
-		return errNoRoute()
+		return ErrNoRoute()
 	case document == nil:
 		return h.Next(w, r)
 	case builtIn && r.Method != http.MethodGet:
-		return errGeneric(http.StatusMethodNotAllowed, "")
+		return ErrGeneric(http.StatusMethodNotAllowed, "")
 	}
-	as, found := negotiate(r, func(as representation) bool { return as.view.Empty() })
+	as, found := Negotiate(r, func(as Representation) bool { return as.View.Empty() })
 	if !found {
-		return errNotAcceptable(r, builtIn, false)
+		return ErrNotAcceptable(r, builtIn, false)
 	}
-	return sendObject(w, r, http.StatusOK, as, document)
+	return SendObject(w, r, http.StatusOK, as, document)
 }
 
 // serveRoot serves /api, if core is set, or /apis.
 func (h *Handler) serveRoot(w http.ResponseWriter, r *request.Request, core bool) error {
 	if core && r.Method != http.MethodGet {
-		return errGeneric(http.StatusMethodNotAllowed, "")
+		return ErrGeneric(http.StatusMethodNotAllowed, "")
 	}
-	as, found := negotiate(r, func(as representation) bool { return as.view.Empty() || as.view == aggregatedKind })
+	as, found := Negotiate(r, func(as Representation) bool { return as.View.Empty() || as.View == aggregatedKind })
 	if !found {
-		return errNotAcceptable(r, core, false)
+		return ErrNotAcceptable(r, core, false)
 	}
-	d := h.discovery()
+	d := h.documents()
 	ordered, document := d.directory.Groups, &d.named
-	if as.view.Empty() {
+	if as.View.Empty() {
 		ordered = d.directory.Legacy
 	}
 	if core {
@@ -96,23 +96,23 @@ func (h *Handler) serveRoot(w http.ResponseWriter, r *request.Request, core bool
 	}
 	groups := slices.DeleteFunc(slices.Clone(ordered), func(group *Group) bool { return (group.Name == "") != core })
 	switch {
-	case !as.view.Empty():
+	case !as.View.Empty():
 		return document.serve(w, r, as, groups)
 	case core:
-		return sendObject(w, r, http.StatusOK, as, coreVersions(groups, h.Address))
+		return SendObject(w, r, http.StatusOK, as, coreVersions(groups, h.Address))
 	}
 	list := &metav1.APIGroupList{Groups: []metav1.APIGroup{}}
 	for _, group := range groups {
 		list.Groups = append(list.Groups, *apiGroup(group))
 	}
-	return sendObject(w, r, http.StatusOK, as, withKind(list, "APIGroupList"))
+	return SendObject(w, r, http.StatusOK, as, withKind(list, "APIGroupList"))
 }
 
-func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as representation, groups []*Group) error {
+func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as Representation, groups []*Group) error {
 	a.once.Do(func() {
 		list := groupDiscoveryList(groups)
-		if a.json, a.err = marshal(codec.JSON, list); a.err == nil {
-			a.protobuf, a.err = marshal(codec.Protobuf, list)
+		if a.json, a.err = Marshal(codec.JSON, list); a.err == nil {
+			a.protobuf, a.err = Marshal(codec.Protobuf, list)
 		}
 		a.etag = fmt.Sprintf(`"%X"`, sha512.Sum512(a.json))
 	})
@@ -128,17 +128,17 @@ func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as represe
 		return nil
 	}
 	data := a.json
-	if as.format == codec.Protobuf {
+	if as.Format == codec.Protobuf {
 		data = a.protobuf
 	}
-	contentType := fmt.Sprintf("%s;g=%s;v=%s;as=%s", as.format, as.view.Group, as.view.Version, as.view.Kind)
-	return sendEncoded(w, r, http.StatusOK, as, contentType, data)
+	contentType := fmt.Sprintf("%s;g=%s;v=%s;as=%s", as.Format, as.View.Group, as.View.Version, as.View.Kind)
+	return SendEncoded(w, r, http.StatusOK, as, contentType, data)
 }
 
 // Paths returns the discovery paths, for the index at /.
 func (h *Handler) Paths() []string {
 	paths := []string{"/api", "/apis", "/apis/"}
-	for _, group := range h.discovery().directory.Groups {
+	for _, group := range h.documents().directory.Groups {
 		prefix := "/api"
 		if group.Name != "" {
 			prefix = "/apis/" + group.Name

@@ -53,15 +53,15 @@ func resourceList(version *registry.Version, named bool) runtime.Object {
 	if named {
 		list.APIVersion = "v1"
 	}
-	for _, row := range version.Resources {
+	for _, res := range version.Resources {
 		list.APIResources = append(list.APIResources, metav1.APIResource{
-			Name: row.Plural, SingularName: row.Singular, Namespaced: row.Namespaced, Kind: row.Kind, Verbs: verbNames(row),
-			ShortNames: row.ShortNames, Categories: row.Categories, StorageVersionHash: storageVersionHash(row),
+			Name: res.Plural, SingularName: res.Singular, Namespaced: res.Namespaced, Kind: res.Kind, Verbs: verbNames(res),
+			ShortNames: res.ShortNames, Categories: res.Categories, StorageVersionHash: storageVersionHash(res),
 		})
-		for _, sub := range row.Subresources {
+		for _, sub := range res.Subresources {
 			kind := responseKind(sub)
 			list.APIResources = append(list.APIResources, metav1.APIResource{
-				Name: sub.Path(), Namespaced: row.Namespaced, Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
+				Name: sub.Path(), Namespaced: res.Namespaced, Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 				Verbs: verbNames(sub),
 			})
 		}
@@ -89,22 +89,22 @@ func versionDiscovery(version Listing) apidiscoveryv2.APIVersionDiscovery {
 	described := apidiscoveryv2.APIVersionDiscovery{Version: version.GroupVersion.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessStale}
 	if version.Local != nil {
 		described.Freshness = apidiscoveryv2.DiscoveryFreshnessCurrent
-		for _, row := range version.Local.Resources {
-			described.Resources = append(described.Resources, resourceDiscovery(row))
+		for _, res := range version.Local.Resources {
+			described.Resources = append(described.Resources, resourceDiscovery(res))
 		}
 	}
 	return described
 }
 
-func resourceDiscovery(row *registry.Resource) apidiscoveryv2.APIResourceDiscovery {
+func resourceDiscovery(res *registry.Resource) apidiscoveryv2.APIResourceDiscovery {
 	described := apidiscoveryv2.APIResourceDiscovery{
-		Resource: row.Plural, ResponseKind: aggregatedResponseKind(row), Scope: apidiscoveryv2.ScopeCluster,
-		SingularResource: row.Singular, Verbs: verbNames(row), ShortNames: row.ShortNames, Categories: row.Categories,
+		Resource: res.Plural, ResponseKind: aggregatedResponseKind(res), Scope: apidiscoveryv2.ScopeCluster,
+		SingularResource: res.Singular, Verbs: verbNames(res), ShortNames: res.ShortNames, Categories: res.Categories,
 	}
-	if row.Namespaced {
+	if res.Namespaced {
 		described.Scope = apidiscoveryv2.ScopeNamespace
 	}
-	for _, sub := range row.Subresources {
+	for _, sub := range res.Subresources {
 		described.Subresources = append(described.Subresources, apidiscoveryv2.APISubresourceDiscovery{
 			Subresource: sub.Subresource, ResponseKind: aggregatedResponseKind(sub), Verbs: verbNames(sub),
 		})
@@ -113,25 +113,25 @@ func resourceDiscovery(row *registry.Resource) apidiscoveryv2.APIResourceDiscove
 }
 
 // responseKind leaves out the group and version where they are the resource's own.
-func responseKind(row *registry.Resource) *metav1.GroupVersionKind {
-	if row.Body.GroupVersion() == row.GroupVersion {
-		return &metav1.GroupVersionKind{Kind: row.Body.Kind}
+func responseKind(res *registry.Resource) *metav1.GroupVersionKind {
+	if res.Body.GroupVersion() == res.GroupVersion {
+		return &metav1.GroupVersionKind{Kind: res.Body.Kind}
 	}
-	return (*metav1.GroupVersionKind)(&row.Body)
+	return (*metav1.GroupVersionKind)(&res.Body)
 }
 
 // aggregatedResponseKind is whole for a custom resource.
-func aggregatedResponseKind(row *registry.Resource) *metav1.GroupVersionKind {
-	if row.Dynamic != nil {
-		return (*metav1.GroupVersionKind)(&row.Body)
+func aggregatedResponseKind(res *registry.Resource) *metav1.GroupVersionKind {
+	if res.Dynamic != nil {
+		return (*metav1.GroupVersionKind)(&res.Body)
 	}
-	return responseKind(row)
+	return responseKind(res)
 }
 
-func verbNames(row *registry.Resource) []string {
-	verbs := row.Verbs
-	if row.Dynamic != nil && row.Parent == nil {
-		verbs = row.Dynamic.Advertised
+func verbNames(res *registry.Resource) []string {
+	verbs := res.Verbs
+	if res.Dynamic != nil && res.Parent == nil {
+		verbs = res.Dynamic.Advertised
 	}
 	names := make([]string, len(verbs))
 	for i, verb := range verbs {
@@ -141,11 +141,11 @@ func verbNames(row *registry.Resource) []string {
 }
 
 // storageVersionHash lets a migrator see when the stored version of a kind changes.
-func storageVersionHash(row *registry.Resource) string {
-	if !row.Stored() {
+func storageVersionHash(res *registry.Resource) string {
+	if !res.Stored() {
 		return ""
 	}
-	stored := row.Storage.Version
-	sum := sha256.Sum256([]byte(stored.Group + "/" + stored.Version + "/" + row.Kind))
+	stored := res.Storage.Version
+	sum := sha256.Sum256([]byte(stored.Group + "/" + stored.Version + "/" + res.Kind))
 	return base64.StdEncoding.EncodeToString(sum[:8])
 }

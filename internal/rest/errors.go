@@ -45,16 +45,16 @@ func SendError(w http.ResponseWriter, r *request.Request, err error) {
 		http.Error(w, fmt.Sprintf("Internal Server Error: %q: %v", html.EscapeString(r.RequestURI), failure), http.StatusInternalServerError)
 		return
 	}
-	as, found := negotiate(r, func(as representation) bool { return as.view.Empty() })
+	as, found := Negotiate(r, func(as Representation) bool { return as.View.Empty() })
 	if !found {
-		as = representation{format: codec.JSON, pretty: wantsPretty(r)}
+		as = Representation{Format: codec.JSON, pretty: wantsPretty(r)}
 	}
 	status := StatusOf(err)
 	r.Exchanged.NoteStatus(status)
 	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(status.Details.RetryAfterSeconds)))
 	}
-	_ = sendObject(w, r, int(status.Code), as, status) // a Status can always be encoded
+	_ = SendObject(w, r, int(status.Code), as, status) // a Status can always be encoded
 }
 
 func failure(code int32, reason metav1.StatusReason, message string) *apierrors.StatusError {
@@ -65,8 +65,8 @@ func badRequest(format string, args ...any) error {
 	return apierrors.NewBadRequest(fmt.Sprintf(format, args...))
 }
 
-// errGeneric is the answer of the reference's router, which knows no resource.
-func errGeneric(code int, message string) error {
+// ErrGeneric is the answer of the reference's router, which knows no resource.
+func ErrGeneric(code int, message string) error {
 	err := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", message, 0, false)
 	err.ErrStatus.Details = &metav1.StatusDetails{}
 	return err

@@ -84,12 +84,12 @@ func (e *eventWriter) flush() error {
 }
 
 func streamOverHTTP(ctx context.Context, x *exchange, run func(*eventWriter)) {
-	contentType := string(x.as.format)
-	if x.as.format == codec.Protobuf {
+	contentType := string(x.as.Format)
+	if x.as.Format == codec.Protobuf {
 		contentType += ";stream=watch"
 	}
 	controller := http.NewResponseController(x.w)
-	defer request.Interrupt(ctx, controller.SetWriteDeadline, farewell)()
+	defer request.Interrupt(ctx, controller.SetWriteDeadline, sendLastBookmark)()
 	sendHeader(x.w, x.r, http.StatusOK, contentType)
 	run(&eventWriter{to: x.w, push: controller.Flush})
 }
@@ -104,12 +104,12 @@ func isWebSocket(r *http.Request) bool {
 func streamOverWebSocket(ctx context.Context, hangUp func(), x *exchange, run func(*eventWriter)) {
 	websocket.Handler(func(conn *websocket.Conn) {
 		defer conn.Close()
-		defer request.Interrupt(ctx, conn.SetWriteDeadline, farewell)()
+		defer request.Interrupt(ctx, conn.SetWriteDeadline, sendLastBookmark)()
 		go func() {
 			defer hangUp()
 			_, _ = io.Copy(io.Discard, conn) // which answers pings, and ends with the connection
 		}()
-		if x.as.format == codec.Protobuf {
+		if x.as.Format == codec.Protobuf {
 			conn.PayloadType = websocket.BinaryFrame
 		}
 		run(&eventWriter{to: conn})

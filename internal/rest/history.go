@@ -18,11 +18,11 @@ func wantsHistory(req *registry.Request, r *request.Request) bool {
 	if req.Verb != registry.Get || !strings.Contains(r.Header.Get("Accept"), history.Kind) {
 		return false
 	}
-	row := req.Resource
-	as, _ := negotiate(r, func(as representation) bool {
-		return as.view.Empty() || as.format == codec.JSON && as.view == history.View()
+	res := req.Resource
+	as, _ := Negotiate(r, func(as Representation) bool {
+		return as.View.Empty() || as.Format == codec.JSON && as.View == history.View()
 	})
-	return !as.view.Empty() && row.Parent == nil && row.Stored() && row.Allows(registry.Watch)
+	return !as.View.Empty() && res.Parent == nil && res.Stored() && res.Allows(registry.Watch)
 }
 
 // history answers with an object's retained revisions.
@@ -36,7 +36,7 @@ func (x *exchange) history() error {
 	kept, past := x.Registry.Store(), x.visiblePast()
 	head := history.History{
 		Kind: history.Kind, APIVersion: history.View().GroupVersion().String(), Revisions: []history.Revision{},
-		Latest: past.Revision, Since: history.Mark{Revision: past.Floor, Time: past.Since.UTC()}, Replica: kept.Shared(),
+		Latest: past.Revision, Since: history.Mark{Revision: past.CompactRevision, Time: past.Since.UTC()}, Replica: kept.Shared(),
 	}
 	head.Retention.Age.Duration, head.Retention.Bytes = kept.Retention()
 	frame, err := json.Marshal(head)
@@ -52,15 +52,15 @@ func (x *exchange) history() error {
 }
 
 // visiblePast returns the object's past, without what is a former namespace's and not the user's to see.
-func (x *exchange) visiblePast() store.Past {
+func (x *exchange) visiblePast() store.KeyHistory {
 	kept, collection := x.Registry.Store(), x.req.Resource.Storage.Collection
 	x.req.MayReadClusterWide = func() bool {
 		return x.require(registry.Get, "") == nil && x.require(registry.Watch, "") == nil
 	}
 	// The boundary is found first: if it is trimmed from the history meanwhile, so is all that it hides.
-	boundary, hidden := x.Registry.HiddenPast(x.req, kept.Floor(collection))
-	past := kept.Past(collection, store.Key(x.req.Namespace, x.req.Name))
-	if hidden && past.Floor < boundary.Revision {
+	boundary, hidden := x.Registry.HiddenPast(x.req, kept.CompactRevision(collection))
+	past := kept.KeyHistory(collection, store.Key(x.req.Namespace, x.req.Name))
+	if hidden && past.CompactRevision < boundary.Revision {
 		return boundary.Cut(past)
 	}
 	return past
@@ -68,14 +68,14 @@ func (x *exchange) visiblePast() store.Past {
 
 // requireBase asks for the right to see the state that the first retained write replaced.
 // No watch shows that, since it reports what is written. Only a list at an old revision does.
-func (x *exchange) requireBase(past store.Past) error {
+func (x *exchange) requireBase(past store.KeyHistory) error {
 	if past.Base == nil || len(past.Events) == 0 || past.Events[0].Entry == nil {
 		return nil // there is no such state, or it is the current one, or the watch of its deletion shows it
 	}
 	return x.require(registry.List, x.r.Namespace)
 }
 
-func (x *exchange) appendRevisions(b *body, past store.Past) error {
+func (x *exchange) appendRevisions(b *body, past store.KeyHistory) error {
 	revisions, entries := revisionsOf(past)
 	d, i := x.renderer(false, x.req.Resource.Body), 0
 	refusal := x.requireBase(past)
@@ -108,7 +108,7 @@ func (x *exchange) appendRevisions(b *body, past store.Past) error {
 }
 
 // revisionsOf returns the revisions without their objects, and the entry that holds the object of each.
-func revisionsOf(past store.Past) (revisions []history.Revision, entries []*store.Entry) {
+func revisionsOf(past store.KeyHistory) (revisions []history.Revision, entries []*store.Entry) {
 	if past.Base != nil {
 		revisions, entries = []history.Revision{{Revision: past.Base.Revision, Type: history.Existing}}, []*store.Entry{past.Base}
 	}

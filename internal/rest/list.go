@@ -16,11 +16,11 @@ import (
 
 // sendList streams a list: its frame, with one item after another in the place of a placeholder.
 func (x *exchange) sendList(listing registry.Listing) error {
-	if x.as.view.Kind == metadataView {
+	if x.as.View.Kind == metadataView {
 		return x.errWrongView("is a list", x.req.Resource.ListKind)
 	}
 	x.noteList(listing)
-	if x.as.format == codec.Protobuf && x.as.view.Kind != tableView {
+	if x.as.Format == codec.Protobuf && x.as.View.Kind != tableView {
 		return x.sendProtobufList(x.listKind(), listing, x.itemRenderer())
 	}
 	frame, eachItem, err := x.textList(listing)
@@ -31,8 +31,8 @@ func (x *exchange) sendList(listing registry.Listing) error {
 }
 
 func (x *exchange) listKind() schema.GroupVersionKind {
-	if x.as.view.Kind == metadataListView {
-		return x.as.view
+	if x.as.View.Kind == metadataListView {
+		return x.as.View
 	}
 	return x.req.Resource.GroupVersion.WithKind(x.req.Resource.ListKind)
 }
@@ -42,12 +42,12 @@ type itemWalk func(visit func(item []byte) error) error
 
 // textList returns the JSON of a list's frame and items, in the view that the client asked for.
 func (x *exchange) textList(listing registry.Listing) ([]byte, itemWalk, error) {
-	if x.as.view.Kind != tableView {
+	if x.as.View.Kind != tableView {
 		d := x.itemRenderer()
 		eachItem := func(visit func([]byte) error) error { return d.each(listing.Entries, visit) }
 		return listFrame(x.listKind(), listing, d), eachItem, nil
 	}
-	t, err := x.tabulator()
+	t, err := x.tableWriter()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -84,7 +84,7 @@ type customList struct {
 
 func listFrame(kind schema.GroupVersionKind, listing registry.Listing, d *renderer) []byte {
 	items, meta := placeholders(listing), listing.Meta
-	if d.wholeObjects() && d.row.Unstructured() {
+	if d.wholeObjects() && d.resource.Unstructured() {
 		list := customList{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Items: items}
 		list.Meta.Continue, list.Meta.RemainingItemCount, list.Meta.ResourceVersion = meta.Continue, meta.RemainingItemCount, meta.ResourceVersion
 		return plainJSON(list)
@@ -104,7 +104,7 @@ func plainJSON[V typedList | customList | table](value V) []byte {
 }
 
 func (x *exchange) sendTextList(frame []byte, eachItem itemWalk) error {
-	frame, err := x.as.restyle(frame)
+	frame, err := x.as.formatText(frame)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (x *exchange) sendTextList(frame []byte, eachItem itemWalk) error {
 	if at := bytes.LastIndex(frame, []byte(mark)); at >= 0 {
 		head, tail = frame[:at], frame[at+len(mark):]
 	}
-	b := newBody(x.w, x.r, http.StatusOK, string(x.as.format))
+	b := newBody(x.w, x.r, http.StatusOK, string(x.as.Format))
 	b.data = append(b.data, head...)
 	before := ""
 	err = eachItem(func(item []byte) error {
@@ -130,9 +130,9 @@ func (x *exchange) sendTextList(frame []byte, eachItem itemWalk) error {
 
 // listStyle returns how the placeholder looks in a restyled frame, what
 // stands between two items, and how to restyle one.
-func (as representation) listStyle() (mark, separator string, restyle func([]byte) ([]byte, error)) {
+func (as Representation) listStyle() (mark, separator string, restyle func([]byte) ([]byte, error)) {
 	switch {
-	case as.format == codec.YAML:
+	case as.Format == codec.YAML:
 		return "- " + placeholder + "\n", "", func(item []byte) ([]byte, error) {
 			if tooDeepToIndent(item) {
 				return slices.Concat([]byte("- "), item, []byte("\n")), nil

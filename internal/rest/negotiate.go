@@ -16,12 +16,12 @@ import (
 	"github.com/keelson/keelson/internal/request"
 )
 
-// A representation is the form in which a client wants its answer.
-type representation struct {
-	format codec.Format
+// A Representation is the form in which a client wants its answer.
+type Representation struct {
+	Format codec.Format
 	pretty bool
-	// view is the kind to show the objects as, such as Table. It is zero for their own.
-	view schema.GroupVersionKind
+	// View is the kind to show the objects as, such as Table. It is zero for their own.
+	View schema.GroupVersionKind
 }
 
 const (
@@ -32,10 +32,10 @@ const (
 
 var allFormats = []codec.Format{codec.JSON, codec.YAML, codec.Protobuf}
 
-// negotiate returns the client's favourite among the representations that offered accepts.
-func negotiate(r *request.Request, offered func(representation) bool) (representation, bool) {
+// Negotiate returns the client's favourite among the representations that offered accepts.
+func Negotiate(r *request.Request, offered func(Representation) bool) (Representation, bool) {
 	header := r.Header.Get("Accept")
-	if plain := (representation{format: codec.Format(cmp.Or(header, string(codec.JSON)))}); slices.Contains(allFormats, plain.format) {
+	if plain := (Representation{Format: codec.Format(cmp.Or(header, string(codec.JSON)))}); slices.Contains(allFormats, plain.Format) {
 		plain.pretty = wantsPretty(r)
 		return plain, offered(plain)
 	}
@@ -43,18 +43,18 @@ func negotiate(r *request.Request, offered func(representation) bool) (represent
 		if stream := clause.Params["stream"]; stream != "" && stream != "watch" {
 			continue
 		}
-		as := representation{
+		as := Representation{
 			pretty: clause.Params["pretty"] == "1" || wantsPretty(r),
-			view:   schema.GroupVersionKind{Group: clause.Params["g"], Version: clause.Params["v"], Kind: clause.Params["as"]},
+			View:   schema.GroupVersionKind{Group: clause.Params["g"], Version: clause.Params["v"], Kind: clause.Params["as"]},
 		}
-		for _, as.format = range allFormats {
+		for _, as.Format = range allFormats {
 			media := clause.Type + "/" + clause.SubType
-			if (media == string(as.format) || media == "application/*" || media == "*/*") && offered(as) {
+			if (media == string(as.Format) || media == "application/*" || media == "*/*") && offered(as) {
 				return as, true
 			}
 		}
 	}
-	return representation{}, false
+	return Representation{}, false
 }
 
 // wantsPretty reports whether JSON is to be indented, as it is by default for people.
@@ -67,27 +67,27 @@ func wantsPretty(r *request.Request) bool {
 	return strings.HasPrefix(agent, "curl") || strings.HasPrefix(agent, "Wget") || strings.HasPrefix(agent, "Mozilla")
 }
 
-func negotiateFor(req *registry.Request, r *request.Request) (representation, error) {
-	row, watching := req.Resource, req.Verb == registry.Watch
-	offered := func(as representation) bool {
-		protobuf := as.format == codec.Protobuf
-		if as.view.Empty() {
-			return !protobuf || row.HasProtobuf()
+func negotiateFor(req *registry.Request, r *request.Request) (Representation, error) {
+	res, watching := req.Resource, req.Verb == registry.Watch
+	offered := func(as Representation) bool {
+		protobuf := as.Format == codec.Protobuf
+		if as.View.Empty() {
+			return !protobuf || res.HasProtobuf()
 		}
-		if as.view.Group != metav1.GroupName || as.view.Version != "v1" && as.view.Version != "v1beta1" {
+		if as.View.Group != metav1.GroupName || as.View.Version != "v1" && as.View.Version != "v1beta1" {
 			return false
 		}
-		if as.view.Kind == tableView {
-			return !protobuf && row.Allows(registry.Get)
+		if as.View.Kind == tableView {
+			return !protobuf && res.Allows(registry.Get)
 		}
-		return as.view.Kind == metadataView || as.view.Kind == metadataListView
+		return as.View.Kind == metadataView || as.View.Kind == metadataListView
 	}
-	as, found := negotiate(r, offered)
+	as, found := Negotiate(r, offered)
 	if !found {
-		return as, errNotAcceptable(r, !row.Main().Unstructured(), req.Verb == registry.List || watching)
+		return as, ErrNotAcceptable(r, !res.Main().Unstructured(), req.Verb == registry.List || watching)
 	}
 	if watching {
-		if as, found = negotiate(r, func(as representation) bool { return as.format != codec.YAML && offered(as) }); !found {
+		if as, found = Negotiate(r, func(as Representation) bool { return as.Format != codec.YAML && offered(as) }); !found {
 			return as, errOnlyAccepted(codec.JSON+";stream=watch", codec.Protobuf+";stream=watch")
 		}
 		as.pretty = false
@@ -95,9 +95,9 @@ func negotiateFor(req *registry.Request, r *request.Request) (representation, er
 	return as, nil
 }
 
-// errNotAcceptable has the reference's two wordings: its router's, if it has
+// ErrNotAcceptable has the reference's two wordings: its router's, if it has
 // a route and the client names no format that it knows, and else its handlers'.
-func errNotAcceptable(r *request.Request, routed, streams bool) error {
+func ErrNotAcceptable(r *request.Request, routed, streams bool) error {
 	header := r.Header.Get("Accept")
 	known := strings.Contains(header, "*/*") ||
 		slices.ContainsFunc(allFormats, func(format codec.Format) bool { return strings.Contains(header, string(format)) })
@@ -108,7 +108,7 @@ func errNotAcceptable(r *request.Request, routed, streams bool) error {
 	if streams {
 		available = append(slices.Clip(available), codec.JSON+";stream=watch", codec.Protobuf+";stream=watch")
 	}
-	return errGeneric(http.StatusNotAcceptable, "406: Not Acceptable\n\nAvailable representations: "+join(available))
+	return ErrGeneric(http.StatusNotAcceptable, "406: Not Acceptable\n\nAvailable representations: "+join(available))
 }
 
 func join[S ~string](names []S) string {
@@ -122,11 +122,11 @@ func join[S ~string](names []S) string {
 // acceptsLog is for a connection that the reference routes as a read. It answers in text/plain,
 // and yet refuses a client that takes nothing else.
 func acceptsLog(r *request.Request) error {
-	if _, found := negotiate(r, func(representation) bool { return true }); found {
+	if _, found := Negotiate(r, func(Representation) bool { return true }); found {
 		return nil
 	}
 	if strings.Contains(r.Header.Get("Accept"), "text/plain") {
 		return errOnlyAccepted(allFormats...)
 	}
-	return errGeneric(http.StatusNotAcceptable, "406: Not Acceptable\n\nAvailable representations: text/plain, "+join(allFormats))
+	return ErrGeneric(http.StatusNotAcceptable, "406: Not Acceptable\n\nAvailable representations: text/plain, "+join(allFormats))
 }

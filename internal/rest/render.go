@@ -24,40 +24,40 @@ import (
 type renderer struct {
 	ctx      context.Context
 	store    *store.Store
-	row      *registry.Resource
+	resource *registry.Resource
 	protobuf bool
 	// kind is the items' kind: the row's own, or that of metadata.
 	kind schema.GroupVersionKind
-	// form names these items in the store's cache.
-	form string
+	// format names these items in the store's cache.
+	format string
 }
 
 func (x *exchange) renderer(protobuf bool, kind schema.GroupVersionKind) *renderer {
-	row := x.req.Resource
+	res := x.req.Resource
 	encoding := "json "
 	if protobuf {
 		encoding = "protobuf "
 	}
 	return &renderer{
-		ctx: x.req.Context, store: x.Registry.Store(), row: row, protobuf: protobuf, kind: kind,
-		form: encoding + kind.Kind + kind.Version + row.GroupVersion.Group + row.GroupVersion.Version + row.Storage.Encoding.Edition,
+		ctx: x.req.Context, store: x.Registry.Store(), resource: res, protobuf: protobuf, kind: kind,
+		format: encoding + kind.Kind + kind.Version + res.GroupVersion.Group + res.GroupVersion.Version + res.Storage.Encoding.CacheEpoch,
 	}
 }
 
 // itemRenderer returns the renderer for what the client asked for, which is not a table.
 func (x *exchange) itemRenderer() *renderer {
 	kind := x.req.Resource.Body
-	if !x.as.view.Empty() {
-		kind = x.as.view.GroupVersion().WithKind(metadataView)
+	if !x.as.View.Empty() {
+		kind = x.as.View.GroupVersion().WithKind(metadataView)
 	}
-	return x.renderer(x.as.format == codec.Protobuf, kind)
+	return x.renderer(x.as.Format == codec.Protobuf, kind)
 }
 
-func (d *renderer) wholeObjects() bool { return d.kind == d.row.Body }
+func (d *renderer) wholeObjects() bool { return d.kind == d.resource.Body }
 
 // batches splits entries into those to decode at once: few, unless each decoding may call a webhook.
-func batches(row *registry.Resource, entries []*store.Entry) iter.Seq[[]*store.Entry] {
-	if row.Unstructured() && row.Storage.Encoding.Converts {
+func batches(res *registry.Resource, entries []*store.Entry) iter.Seq[[]*store.Entry] {
+	if res.Unstructured() && res.Storage.Encoding.Converts {
 		return slices.Chunk(entries, max(1, len(entries)))
 	}
 	return slices.Chunk(entries, 64)
@@ -66,7 +66,7 @@ func batches(row *registry.Resource, entries []*store.Entry) iter.Seq[[]*store.E
 // each calls visit with the item of each entry, in order. Items are shared.
 func (d *renderer) each(entries []*store.Entry, visit func(item []byte) error) error {
 	var items [][]byte
-	for batch := range batches(d.row, entries) {
+	for batch := range batches(d.resource, entries) {
 		var missing []*store.Entry
 		items = items[:0]
 		for _, entry := range batch {
@@ -85,7 +85,7 @@ func (d *renderer) each(entries []*store.Entry, visit func(item []byte) error) e
 					return err
 				}
 				if objects = objects[1:]; batch[i].Revision != 0 {
-					d.store.Remember(batch[i], d.form, item)
+					d.store.CacheEncoding(batch[i], d.format, item)
 				}
 			}
 			if err := visit(item); err != nil {
@@ -106,7 +106,7 @@ func (d *renderer) one(entry *store.Entry) (item []byte, err error) {
 
 // ready returns an entry's item if that needs no decoding, and otherwise nil.
 func (d *renderer) ready(entry *store.Entry) []byte {
-	if d.row.Verbatim(entry) && codec.IsJSON(entry.Data) != d.protobuf {
+	if d.resource.Verbatim(entry) && codec.IsJSON(entry.Data) != d.protobuf {
 		if d.wholeObjects() {
 			return entry.Data
 		}
@@ -115,10 +115,10 @@ func (d *renderer) ready(entry *store.Entry) []byte {
 			return entry.Data[:codec.FieldSize(meta)]
 		}
 	}
-	item, cached := entry.Rendition(d.form)
+	item, cached := entry.CachedEncoding(d.format)
 	if !cached && d.transcodes(entry) {
-		if item = apilevel.ProtobufToJSON(entry.Data, d.row.Type); item != nil && entry.Revision != 0 {
-			d.store.Remember(entry, d.form, item)
+		if item = apilevel.ProtobufToJSON(entry.Data, d.resource.Type); item != nil && entry.Revision != 0 {
+			d.store.CacheEncoding(entry, d.format, item)
 		}
 	}
 	return item
@@ -126,7 +126,7 @@ func (d *renderer) ready(entry *store.Entry) []byte {
 
 // transcodes reports whether an entry's item is its protobuf turned into JSON.
 func (d *renderer) transcodes(entry *store.Entry) bool {
-	return !d.protobuf && d.wholeObjects() && d.row.Storage.Encoding.Bare && d.row.Verbatim(entry)
+	return !d.protobuf && d.wholeObjects() && d.resource.Storage.Encoding.PlainProtobuf && d.resource.Verbatim(entry)
 }
 
 // appendUncached is appendObject for an entry that nobody else may ever read as JSON, if it transcodes.
@@ -135,7 +135,7 @@ func (d *renderer) appendUncached(out []byte, entry *store.Entry) ([]byte, bool)
 		return out, false
 	}
 	head := d.appendKind(out)
-	whole, ok := apilevel.AppendProtobufAsJSON(head, entry.Data, d.row.Type)
+	whole, ok := apilevel.AppendProtobufAsJSON(head, entry.Data, d.resource.Type)
 	if !ok {
 		return out, false
 	}
@@ -147,7 +147,7 @@ func (d *renderer) decode(entries []*store.Entry) ([]registry.Object, error) {
 	if len(entries) == 0 {
 		return nil, nil
 	}
-	return d.row.Objects(d.ctx, entries...)
+	return d.resource.Objects(d.ctx, entries...)
 }
 
 // encode returns the item of an object, which it may change.
@@ -159,7 +159,7 @@ func (d *renderer) encode(obj runtime.Object) ([]byte, error) {
 		}
 		partial.SetGroupVersionKind(d.kind)
 		obj = partial
-	} else if !d.row.Unstructured() {
+	} else if !d.resource.Unstructured() {
 		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
 	}
 	if d.protobuf {
@@ -173,7 +173,7 @@ func (d *renderer) appendObject(out, item []byte) []byte {
 	switch {
 	case d.protobuf:
 		return codec.AppendEnvelope(out, d.kind, item)
-	case !d.wholeObjects() || d.row.Unstructured():
+	case !d.wholeObjects() || d.resource.Unstructured():
 		return append(out, item...)
 	}
 	return append(append(d.appendKind(out), ','), item[1:]...)
@@ -201,13 +201,13 @@ func metadataOf(obj runtime.Object) (*metav1.PartialObjectMetadata, error) {
 	return nil, fmt.Errorf("%T has no metadata", obj)
 }
 
-// restyle turns compact JSON into the text that the client asked for, with a final newline.
-func (as representation) restyle(compact []byte) ([]byte, error) {
+// formatText turns compact JSON into the text that the client asked for, with a final newline.
+func (as Representation) formatText(compact []byte) ([]byte, error) {
 	switch {
-	case as.format == codec.Protobuf:
+	case as.Format == codec.Protobuf:
 		return compact, nil
-	case (as.format == codec.YAML || as.pretty) && tooDeepToIndent(compact):
-	case as.format == codec.YAML:
+	case (as.Format == codec.YAML || as.pretty) && tooDeepToIndent(compact):
+	case as.Format == codec.YAML:
 		return yaml.JSONToYAML(compact)
 	case as.pretty:
 		var indented bytes.Buffer

@@ -39,7 +39,7 @@ type Handler struct {
 	// Next gets the requests that are for no served group.
 	Next request.Handler
 
-	discovered atomic.Pointer[discovery]
+	cached atomic.Pointer[documents]
 }
 
 // An exchange is one request for a resource, on its way to an answer.
@@ -48,7 +48,7 @@ type exchange struct {
 	w   http.ResponseWriter
 	r   *request.Request
 	req *registry.Request
-	as  representation
+	as  Representation
 }
 
 // Serve is a request.Handler.
@@ -59,32 +59,32 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	if strings.HasPrefix(r.URL.Path, "//") || strings.HasPrefix(r.URL.Path, "/apis//") {
 		return h.Next(w, r) // it is authorized as a resource, but no route has such a path
 	}
-	row := h.Registry.Version(schema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
-	if row == nil {
-		if h.Registry.Fixed().Group(r.Group) == nil {
+	res := h.Registry.Version(schema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
+	if res == nil {
+		if h.Registry.BuiltIn().Group(r.Group) == nil {
 			return h.Next(w, r)
 		}
-		return errNoRoute()
+		return ErrNoRoute()
 	}
-	if row.Dynamic != nil {
+	if res.Dynamic != nil {
 		// The reference has no router for custom resources, and so other refusals.
-		switch everywhere := row.Namespaced && !r.InNamespace; {
-		case r.InNamespace && !row.Namespaced, everywhere && r.Verb != "list" && r.Verb != "watch":
+		switch everywhere := res.Namespaced && !r.InNamespace; {
+		case r.InNamespace && !res.Namespaced, everywhere && r.Verb != "list" && r.Verb != "watch":
 			return h.Next(w, r)
-		case r.Subresource != "" && row.Sub(r.Subresource) == nil:
-			return apierrors.NewNotFound(row.GroupResource(), r.Name)
+		case r.Subresource != "" && res.Sub(r.Subresource) == nil:
+			return apierrors.NewNotFound(res.GroupResource(), r.Name)
 		case len(r.Parts) == 1 && (r.Verb == "update" || r.Verb == "patch"):
 			return badRequest("name must be provided")
 		}
 	}
-	req, err := route(row, r)
+	req, err := route(res, r)
 	if err != nil {
 		return err
 	}
 	req.Registry = h.Registry
-	r.Notes.Warn(row.Deprecation)
+	r.Notes.Warn(res.Deprecation)
 	if req.Resource.Connection != nil {
-		if req.Resource.Body.Kind == row.Kind {
+		if req.Resource.Body.Kind == res.Kind {
 			if err := acceptsLog(r); err != nil {
 				return err
 			}
@@ -121,9 +121,9 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 }
 
 // route matches a request's path and method against a row and its subresources.
-func route(row *registry.Resource, r *request.Request) (*registry.Request, error) {
+func route(res *registry.Resource, r *request.Request) (*registry.Request, error) {
 	req := &registry.Request{
-		Context: r.Context(), User: r.User, Verb: registry.Verb(r.Verb), Resource: row,
+		Context: r.Context(), User: r.User, Verb: registry.Verb(r.Verb), Resource: res,
 		UserAgent: r.UserAgent(), Notes: &r.Notes,
 	}
 	named := len(r.Parts) > 1
@@ -134,17 +134,17 @@ func route(row *registry.Resource, r *request.Request) (*registry.Request, error
 		req.Namespace = r.Namespace
 	}
 	if len(r.Parts) > 2 {
-		req.Resource = row.Sub(r.Subresource)
+		req.Resource = res.Sub(r.Subresource)
 	}
 	target := req.Resource
-	everywhere := row.Namespaced && req.Namespace == ""
+	everywhere := res.Namespaced && req.Namespace == ""
 	switch {
-	case target == nil, r.PathVerb == "proxy", r.InNamespace && !row.Namespaced,
+	case target == nil, r.PathVerb == "proxy", r.InNamespace && !res.Namespaced,
 		r.PathVerb != "" && !target.Allows(registry.Watch),
 		named && (everywhere || req.Name == "" || target.Parent == nil && !target.Allows(registry.Get)),
 		everywhere && !target.Allows(registry.List),
 		len(r.Parts) > 3 && (target.Connection == nil || !target.Connection.HasPath):
-		return nil, errNoRoute()
+		return nil, ErrNoRoute()
 	case !allowed(req, r, everywhere):
 		return nil, errMethodNotAllowed(req)
 	}
@@ -198,11 +198,11 @@ func (x *exchange) require(verb registry.Verb, namespace string) error {
 	return authz.Require(r.Context(), x.Authorizer, question)
 }
 
-func errNoRoute() error { return errGeneric(http.StatusNotFound, "") }
+func ErrNoRoute() error { return ErrGeneric(http.StatusNotFound, "") }
 
 func errMethodNotAllowed(req *registry.Request) error {
 	if req.Resource.Main().Unstructured() {
 		return apierrors.NewMethodNotSupported(req.Resource.GroupResource(), string(req.Verb))
 	}
-	return errGeneric(http.StatusMethodNotAllowed, "")
+	return ErrGeneric(http.StatusMethodNotAllowed, "")
 }

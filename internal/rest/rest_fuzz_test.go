@@ -24,10 +24,10 @@ func FuzzNegotiate(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, header string) {
 		r := &request.Request{Request: &http.Request{Header: http.Header{"Accept": {header}, "Content-Type": {header}}}}
-		offered := func(as representation) bool { return as.format != codec.Protobuf && as.view.Empty() }
-		as, found := negotiate(r, offered)
-		asked := header == "" || strings.Contains(header, string(as.format)) || strings.Contains(header, "*")
-		if found && (!offered(as) || !slices.Contains(allFormats, as.format) || !asked && !strings.ContainsAny(header, " \t")) {
+		offered := func(as Representation) bool { return as.Format != codec.Protobuf && as.View.Empty() }
+		as, found := Negotiate(r, offered)
+		asked := header == "" || strings.Contains(header, string(as.Format)) || strings.Contains(header, "*")
+		if found && (!offered(as) || !slices.Contains(allFormats, as.Format) || !asked && !strings.ContainsAny(header, " \t")) {
 			t.Errorf("Accept: %q gets %+v", header, as)
 		}
 		if format, err := parseBodyFormat(r, codec.JSON); (err == nil) != (format == codec.JSON) {

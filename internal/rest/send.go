@@ -20,9 +20,9 @@ func (x *exchange) sendResult(code int, result registry.Result) error {
 	if status, ok := result.Object.(*metav1.Status); ok {
 		status.SetGroupVersionKind(statusKind)
 		x.r.Exchanged.NoteStatus(status)
-		return sendObject(x.w, x.r, cmp.Or(int(status.Code), code), x.as, status)
+		return SendObject(x.w, x.r, cmp.Or(int(status.Code), code), x.as, status)
 	}
-	if x.as.view.Kind == metadataListView {
+	if x.as.View.Kind == metadataListView {
 		return x.errWrongView("is not a list", x.req.Resource.Body.Kind)
 	}
 	x.noteResult(result)
@@ -30,9 +30,9 @@ func (x *exchange) sendResult(code int, result registry.Result) error {
 	if err != nil {
 		return err
 	}
-	b := newBody(x.w, x.r, code, string(x.as.format))
+	b := newBody(x.w, x.r, code, string(x.as.Format))
 	if b.data, err = appendOne(b.data, result); err == nil {
-		b.data, err = x.as.restyle(b.data)
+		b.data, err = x.as.formatText(b.data)
 	}
 	return b.finish(err)
 }
@@ -41,8 +41,8 @@ func (x *exchange) sendResult(code int, result registry.Result) error {
 type appender func(out []byte, result registry.Result) ([]byte, error)
 
 func (x *exchange) objectAppender() (appender, error) {
-	if x.as.view.Kind == tableView {
-		t, err := x.tabulator()
+	if x.as.View.Kind == tableView {
+		t, err := x.tableWriter()
 		return t.appendTable, err
 	}
 	d := x.itemRenderer()
@@ -71,28 +71,28 @@ func (d *renderer) result(result registry.Result) ([]byte, error) {
 func (x *exchange) errWrongView(complaint, kind string) error {
 	group, _, _ := strings.Cut(x.req.Resource.Body.Group, ".")
 	return errUnacceptable(fmt.Sprintf("you requested %s, but the requested object %s (*%s.%s)",
-		x.as.view.Kind, complaint, cmp.Or(group, "core"), kind))
+		x.as.View.Kind, complaint, cmp.Or(group, "core"), kind))
 }
 
-// sendObject answers with an object that is not a resource's, and that has its kind set.
-func sendObject(w http.ResponseWriter, r *request.Request, code int, as representation, obj runtime.Object) error {
+// SendObject answers with an object that is not a resource's, and that has its kind set.
+func SendObject(w http.ResponseWriter, r *request.Request, code int, as Representation, obj runtime.Object) error {
 	r.Exchanged.NoteResponse(obj)
-	data, err := marshal(as.format, obj)
+	data, err := Marshal(as.Format, obj)
 	if err != nil {
 		return err
 	}
-	return sendEncoded(w, r, code, as, string(as.format), data)
+	return SendEncoded(w, r, code, as, string(as.Format), data)
 }
 
-// sendEncoded answers with protobuf or compact JSON, which it leaves unchanged.
-func sendEncoded(w http.ResponseWriter, r *request.Request, code int, as representation, contentType string, data []byte) error {
+// SendEncoded answers with protobuf or compact JSON, which it leaves unchanged.
+func SendEncoded(w http.ResponseWriter, r *request.Request, code int, as Representation, contentType string, data []byte) error {
 	b := newBody(w, r, code, contentType)
 	var err error
-	b.data, err = as.restyle(append(b.data, data...))
+	b.data, err = as.formatText(append(b.data, data...))
 	return b.finish(err)
 }
 
-func marshal(format codec.Format, obj runtime.Object) ([]byte, error) {
+func Marshal(format codec.Format, obj runtime.Object) ([]byte, error) {
 	if format != codec.Protobuf {
 		return json.Marshal(obj)
 	}

@@ -19,8 +19,8 @@ type table struct {
 	Rows    []json.RawMessage              `json:"rows"`
 }
 
-// A tabulator makes the tables of one request.
-type tabulator struct {
+// A tableWriter makes the tables of one request.
+type tableWriter struct {
 	*exchange
 	// included renders the object in each row. It is nil if rows have none.
 	included *renderer
@@ -28,33 +28,33 @@ type tabulator struct {
 	headed bool
 }
 
-func (x *exchange) tabulator() (*tabulator, error) {
+func (x *exchange) tableWriter() (*tableWriter, error) {
 	options := &metav1.TableOptions{IncludeObject: metav1.IncludeObjectPolicy(x.r.Query.Get("includeObject"))}
 	if errs := metavalidation.ValidateTableOptions(options); len(errs) > 0 {
 		return nil, badRequest("Unable to convert to Table as requested: %v", errs.ToAggregate())
 	}
-	t := &tabulator{exchange: x}
+	t := &tableWriter{exchange: x}
 	switch options.IncludeObject {
 	case metav1.IncludeNone:
 	case metav1.IncludeObject:
 		t.included = x.renderer(false, x.req.Resource.Body)
 	default:
-		t.included = x.renderer(false, x.as.view.GroupVersion().WithKind(metadataView))
+		t.included = x.renderer(false, x.as.View.GroupVersion().WithKind(metadataView))
 	}
 	return t, nil
 }
 
-func (t *tabulator) frame(meta metav1.ListMeta, rows []json.RawMessage) []byte {
+func (t *tableWriter) frame(meta metav1.ListMeta, rows []json.RawMessage) []byte {
 	frame := table{Meta: meta, Rows: rows}
-	frame.SetGroupVersionKind(t.as.view)
+	frame.SetGroupVersionKind(t.as.View)
 	if !t.headed {
-		frame.Columns, t.headed = t.req.Resource.Headings(), true
+		frame.Columns, t.headed = t.req.Resource.ColumnDefinitions(), true
 	}
 	return plainJSON(frame)
 }
 
 // appendTable is an appender of tables with one row.
-func (t *tabulator) appendTable(out []byte, result registry.Result) (_ []byte, err error) {
+func (t *tableWriter) appendTable(out []byte, result registry.Result) (_ []byte, err error) {
 	obj, _ := result.Object.(registry.Object)
 	if result.Entry != nil {
 		if obj, err = t.req.Resource.Object(t.req.Context, result.Entry); err != nil {
@@ -68,7 +68,7 @@ func (t *tabulator) appendTable(out []byte, result registry.Result) (_ []byte, e
 	return append(out, t.frame(metav1.ListMeta{ResourceVersion: obj.GetResourceVersion()}, []json.RawMessage{row})...), nil
 }
 
-func (t *tabulator) eachRow(entries []*store.Entry, visit func(row []byte) error) error {
+func (t *tableWriter) eachRow(entries []*store.Entry, visit func(row []byte) error) error {
 	entries, err := t.req.Resource.InRowOrder(t.req.Context, entries)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (t *tabulator) eachRow(entries []*store.Entry, visit func(row []byte) error
 	return nil
 }
 
-func (t *tabulator) row(obj registry.Object, now time.Time) ([]byte, error) {
+func (t *tableWriter) row(obj registry.Object, now time.Time) ([]byte, error) {
 	row := t.req.Resource.Row(obj, now)
 	if t.included != nil {
 		item, err := t.included.encode(obj)

@@ -84,7 +84,7 @@ func (x *exchange) patch() error {
 		if x.req.Resource.Main().Unstructured() {
 			return errUnsupportedMedia(accepted...)
 		}
-		return errGeneric(http.StatusUnsupportedMediaType, "415: Unsupported Media Type")
+		return ErrGeneric(http.StatusUnsupportedMediaType, "415: Unsupported Media Type")
 	}
 	body, err := x.readBody()
 	if err != nil {

@@ -22,8 +22,8 @@ const (
 	bookmarkEvery = time.Minute
 	// lastBookmarkLead is how long before a watch times out its client is told where to resume.
 	lastBookmarkLead = 2 * time.Second
-	// farewell is how long a client that has stopped reading may hold up the end of its watch.
-	farewell = 500 * time.Millisecond
+	// sendLastBookmark is how long a client that has stopped reading may hold up the end of its watch.
+	sendLastBookmark = 500 * time.Millisecond
 )
 
 // A watchSession sends one watch's events.
@@ -41,7 +41,7 @@ func (x *exchange) watch() error {
 	if err != nil {
 		return err
 	}
-	if x.as.view.Kind == metadataListView {
+	if x.as.View.Kind == metadataListView {
 		return x.errWrongView("is not a list", x.req.Resource.Kind)
 	}
 	s := &watchSession{exchange: x, options: options, deadline: time.Now().Add(x.watchTimeout(options))}
@@ -58,7 +58,7 @@ func (x *exchange) watch() error {
 		ctx = s.Watcher.Context()
 	}
 	run := func(out *eventWriter) {
-		s.out, out.protobuf = out, x.as.format == codec.Protobuf
+		s.out, out.protobuf = out, x.as.Format == codec.Protobuf
 		if err := s.run(ctx); err != nil && ctx.Err() == nil {
 			s.fail(err)
 		} else if errors.Is(context.Cause(ctx), store.ErrCompacted) {
@@ -94,8 +94,8 @@ func (s *watchSession) run(ctx context.Context) error {
 		bookmarks = s.nextBookmark()
 	}
 	var retired <-chan struct{}
-	if row := s.req.Resource; row.Dynamic != nil {
-		retired = s.Retired(row)
+	if res := s.req.Resource; res.Dynamic != nil {
+		retired = s.Retired(res)
 	}
 	taker, err := turnTaker{turns: turns}, s.out.flush()
 	for err == nil {
@@ -165,7 +165,7 @@ func (s *watchSession) sendBookmark(revision int64, annotations map[string]strin
 // fail tells the client why its watch ends, if it still listens.
 func (s *watchSession) fail(cause error) {
 	err := s.out.write(watch.Error, func(out []byte) ([]byte, error) {
-		status, err := marshal(s.as.format, StatusOf(cause))
+		status, err := Marshal(s.as.Format, StatusOf(cause))
 		return append(out, status...), err
 	})
 	if err == nil {

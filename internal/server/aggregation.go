@@ -41,7 +41,7 @@ func (s *Server) publishTrust(ctx context.Context) {
 		if s.ownProxy == nil {
 			return trust, nil
 		}
-		authority, err := s.ownProxy.authority()
+		ca, err := s.ownProxy.authority()
 		if err != nil {
 			return trust, err
 		}
@@ -49,7 +49,7 @@ func (s *Server) publishTrust(ctx context.Context) {
 		if anyName := len(p.CAs) > 0 && len(p.AllowedNames) == 0; !anyName {
 			p.AllowedNames = append(slices.Clip(p.AllowedNames), ownProxyName)
 		}
-		p.CAs = append(slices.Clip(p.CAs), authority.TLS.Leaf)
+		p.CAs = append(slices.Clip(p.CAs), ca.TLS.Leaf)
 		p.UsernameHeaders = append(slices.Clip(p.UsernameHeaders), "X-Remote-User")
 		p.UIDHeaders = append(slices.Clip(p.UIDHeaders), "X-Remote-Uid")
 		p.GroupHeaders = append(slices.Clip(p.GroupHeaders), "X-Remote-Group")
@@ -73,7 +73,7 @@ func (p *ownProxy) authority() (_ *pki.Pair, err error) {
 	if p.kept != nil {
 		return p.kept, nil
 	}
-	create := func() (*pki.Pair, error) { return pki.NewAuthority("keelson-front-proxy-ca") }
+	create := func() (*pki.Pair, error) { return pki.NewCA("keelson-front-proxy-ca") }
 	var made *pki.Pair
 	if p.dataDir == "" {
 		made, err = create()
@@ -88,11 +88,11 @@ func (p *ownProxy) authority() (_ *pki.Pair, err error) {
 
 // certificate issues one for each connection, which costs less than the handshake, and leaves nothing to renew.
 func (p *ownProxy) certificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	authority, err := p.authority()
+	ca, err := p.authority()
 	if err != nil {
 		return nil, err
 	}
-	client, err := authority.IssueClient(ownProxyName)
+	client, err := ca.IssueClient(ownProxyName)
 	if err != nil {
 		return nil, err
 	}

@@ -71,8 +71,8 @@ func (s *Server) authorizeBackup(r *request.Request, withPKI bool) error {
 func (s *Server) contents() backup.Contents {
 	records, revision := s.store.Contents()
 	now, lives := s.config.Now(), map[string]time.Duration{}
-	for _, row := range s.rows {
-		lives[row.Storage.Collection] = max(lives[row.Storage.Collection], row.Storage.TTL)
+	for _, res := range s.rows {
+		lives[res.Storage.Collection] = max(lives[res.Storage.Collection], res.Storage.TTL)
 	}
 	records = slices.DeleteFunc(records, func(r store.Record) bool { return r.Collection == system.PeersCollection })
 	for i, record := range records {

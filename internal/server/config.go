@@ -37,7 +37,7 @@ type Config struct {
 	// Lifecycle names the lifecycle controllers that run.
 	Lifecycle []string
 	Extension Extension
-	Probes    Probes
+	TestHooks TestHooks
 	// Template, if set, is forked to be the store. See NewTemplate.
 	Template *store.Store
 	// origin is the server that this one is a fork of.

@@ -16,11 +16,11 @@ import (
 
 // Credentials are a server's certificates.
 type Credentials struct {
-	// Trust holds the certificates that a client must trust, as PEM.
-	Trust []byte
-	// Authority signs client certificates, and Admin is one that may do anything.
+	// TrustedPEM holds the certificates that a client must trust, as PEM.
+	TrustedPEM []byte
+	// CA signs client certificates, and Admin is one that may do anything.
 	// Only a standalone server has them.
-	Authority, Admin *pki.Pair
+	CA, Admin *pki.Pair
 }
 
 // renewalLead is how long before it expires the administrator's certificate is replaced, at a start.
@@ -54,12 +54,12 @@ func (s *Server) loadCredentials(context.Context) error {
 			return fmt.Errorf("cannot keep a serving certificate (%w): set --cert-dir to a directory that can be written", err)
 		}
 	default:
-		pair, err := c.Authority.IssueServer(s.hostNames()...)
+		pair, err := c.CA.IssueServer(s.hostNames()...)
 		s.serving.Store(pair)
-		c.Trust = c.Authority.CertPEM
+		c.TrustedPEM = c.CA.CertPEM
 		return err
 	}
-	c.Trust = s.serving.Load().CertPEM
+	c.TrustedPEM = s.serving.Load().CertPEM
 	return nil
 }
 
@@ -73,17 +73,17 @@ func (s *Server) loadAuthority() (err error) {
 		}
 		return pki.KeptPair(base(name), create)
 	}
-	if c.Authority, err = keep("ca", func() (*pki.Pair, error) { return pki.NewAuthority("keelson-ca") }); err != nil {
+	if c.CA, err = keep("ca", func() (*pki.Pair, error) { return pki.NewCA("keelson-ca") }); err != nil {
 		return err
 	}
-	authority := c.Authority.TLS.Leaf
-	s.config.Authentication.ClientCAs = append(slices.Clip(s.config.Authentication.ClientCAs), authority)
+	ca := c.CA.TLS.Leaf
+	s.config.Authentication.ClientCAs = append(slices.Clip(s.config.Authentication.ClientCAs), ca)
 
-	issue := func() (*pki.Pair, error) { return c.Authority.IssueClient("admin", user.SystemPrivilegedGroup) }
+	issue := func() (*pki.Pair, error) { return c.CA.IssueClient("admin", user.SystemPrivilegedGroup) }
 	if c.Admin, err = keep("admin", issue); err != nil || s.config.DataDir == "" {
 		return err
 	}
-	if admin := c.Admin.TLS.Leaf; time.Until(admin.NotAfter) < renewalLead || admin.CheckSignatureFrom(authority) != nil {
+	if admin := c.Admin.TLS.Leaf; time.Until(admin.NotAfter) < renewalLead || admin.CheckSignatureFrom(ca) != nil {
 		if err = os.Remove(base("admin.crt")); err == nil {
 			c.Admin, err = keep("admin", issue)
 		}
@@ -93,15 +93,15 @@ func (s *Server) loadAuthority() (err error) {
 
 // selfSigned returns a serving certificate followed by that of an authority made for it alone.
 func (s *Server) selfSigned() (*pki.Pair, error) {
-	authority, err := pki.NewAuthority("keelson-serving-ca")
+	ca, err := pki.NewCA("keelson-serving-ca")
 	if err != nil {
 		return nil, err
 	}
-	pair, err := authority.IssueServer(s.hostNames()...)
+	pair, err := ca.IssueServer(s.hostNames()...)
 	if err != nil {
 		return nil, err
 	}
-	pair.CertPEM = append(pair.CertPEM, authority.CertPEM...)
+	pair.CertPEM = append(pair.CertPEM, ca.CertPEM...)
 	return pair, nil
 }
 

@@ -46,11 +46,11 @@ func (c *EtcdConfig) tls() (*tls.Config, error) {
 	}
 	security := &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.CAFile != "" {
-		authorities, err := pki.ReadCertificates(c.CAFile)
+		cas, err := pki.ReadCertificates(c.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("--etcd-cafile: %w", err)
 		}
-		security.RootCAs = pki.Pool(authorities)
+		security.RootCAs = pki.Pool(cas)
 	}
 	if c.CertFile == "" && c.KeyFile == "" {
 		return security, nil
@@ -89,9 +89,9 @@ func (s *Server) synchronize(r *request.Request) error {
 }
 
 // storeHealth returns a check that the store takes writes and, if it is a replica, is current.
-func (s *Server) storeHealth(patience time.Duration) func() error {
+func (s *Server) storeHealth(timeout time.Duration) func() error {
 	return func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
 		return errors.Join(s.store.Err(), s.store.Barrier(ctx))
 	}

@@ -40,14 +40,14 @@ func (s *Server) addOwnRows() error {
 		if err := openapi.DescribeGoTypes(versions); err != nil {
 			return err
 		}
-		for _, row := range versions {
-			builtIn := slices.ContainsFunc(s.rows, func(other *registry.Resource) bool { return other.GroupVersion.Group == row.GroupVersion.Group })
+		for _, res := range versions {
+			builtIn := slices.ContainsFunc(s.rows, func(other *registry.Resource) bool { return other.GroupVersion.Group == res.GroupVersion.Group })
 			if builtIn || slices.ContainsFunc(own, func(other *registry.Resource) bool {
-				return other.GroupVersion == row.GroupVersion && (other.Plural == row.Plural || other.Kind == row.Kind)
+				return other.GroupVersion == res.GroupVersion && (other.Plural == res.Plural || other.Kind == res.Kind)
 			}) {
-				return fmt.Errorf("the kind %s of %s is declared twice, or in a built-in group", row.Kind, row.GroupVersion)
+				return fmt.Errorf("the kind %s of %s is declared twice, or in a built-in group", res.Kind, res.GroupVersion)
 			}
-			own = append(own, row)
+			own = append(own, res)
 		}
 	}
 	slices.SortStableFunc(own, func(a, b *registry.Resource) int {
@@ -88,11 +88,11 @@ func (s *Server) delegate(ctx context.Context) error {
 		if published[key] == "" {
 			continue
 		}
-		authorities, err := cert.ParseCertsPEM([]byte(published[key]))
+		cas, err := cert.ParseCertsPEM([]byte(published[key]))
 		if err != nil {
 			return fmt.Errorf("the main server's %s: %w", key, err)
 		}
-		*into = slices.Concat(*into, authorities)
+		*into = slices.Concat(*into, cas)
 	}
 	return nil
 }

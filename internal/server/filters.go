@@ -75,7 +75,7 @@ func reserveStack[Frame [4 << 10]byte | [10 << 10]byte](use func(Frame)) {
 func (s *Server) audited(w *answer, r *request.Request) {
 	who, err := s.authenticator.Authenticate(r)
 	r.User = who
-	if answered := s.config.Probes.Answered; answered != nil {
+	if answered := s.config.TestHooks.Answered; answered != nil {
 		w.report = func(code int) { answered(r, code) }
 	}
 	trail := s.auditor.Begin(r, w.Header().Get("Audit-Id"))
@@ -109,7 +109,7 @@ func (s *Server) filter(w *answer, r *request.Request) error {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		return err
 	}
-	ticket, err := s.flow.Admit(w.Header(), r)
+	ticket, err := s.flow.Acquire(w.Header(), r)
 	w.span.Seated(&ticket, err)
 	if err != nil {
 		w.Header().Set("Retry-After", "1")

@@ -10,8 +10,8 @@ import (
 	"github.com/keelson/keelson/internal/store"
 )
 
-// Probes let a test into a server. Either may be nil.
-type Probes struct {
+// TestHooks let a test into a server. Either may be nil.
+type TestHooks struct {
 	// Intercept gets each authorized request, and hands it on to next or does not.
 	Intercept func(w http.ResponseWriter, r *request.Request, next request.Handler) error
 	// Answered is told a request's status before its client is.
@@ -35,7 +35,7 @@ func (s *Server) inheritCredentials(origin *Server) {
 	s.Credentials = origin.Credentials
 	s.serving.Store(origin.serving.Load())
 	who := &s.config.Authentication
-	who.ClientCAs = append(slices.Clip(who.ClientCAs), s.Credentials.Authority.TLS.Leaf)
+	who.ClientCAs = append(slices.Clip(who.ClientCAs), s.Credentials.CA.TLS.Leaf)
 }
 
 // adapt fits an assembled server to its origin and its probes, if it has any.
@@ -44,7 +44,7 @@ func (s *Server) adapt(context.Context) error {
 		s.catalog.Inherit(origin.catalog)
 		s.authenticator.Accounts.Inherit(origin.authenticator.Accounts)
 	}
-	if intercept, next := s.config.Probes.Intercept, s.handler; intercept != nil {
+	if intercept, next := s.config.TestHooks.Intercept, s.handler; intercept != nil {
 		s.handler = func(w http.ResponseWriter, r *request.Request) error { return intercept(w, r, next) }
 	}
 	return nil

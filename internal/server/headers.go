@@ -20,8 +20,8 @@ type HTTPConfig struct {
 	// MaxStreams limits an HTTP/2 connection. 0 means 1,000.
 	MaxStreams   int
 	DisableHTTP2 bool
-	// Patience is how long a client may take over its handshake or its headers, or leave an HTTP/2 connection unread. 0 means 32 seconds.
-	Patience time.Duration
+	// ClientTimeout is how long a client may take over its handshake or its headers, or leave an HTTP/2 connection unread. 0 means 32 seconds.
+	ClientTimeout time.Duration
 }
 
 // setHeaders adds those that the settings ask for. It reports whether they are the whole answer.

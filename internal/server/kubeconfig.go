@@ -17,7 +17,7 @@ func (s *Server) WriteKubeconfig(path string) error {
 	data, err := yaml.Marshal(clientcmdv1.Config{
 		APIVersion: "v1", Kind: "Config", CurrentContext: name,
 		Clusters: []clientcmdv1.NamedCluster{
-			{Name: name, Cluster: clientcmdv1.Cluster{Server: s.URL(), CertificateAuthorityData: s.Credentials.Trust}},
+			{Name: name, Cluster: clientcmdv1.Cluster{Server: s.URL(), CertificateAuthorityData: s.Credentials.TrustedPEM}},
 		},
 		AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: user, AuthInfo: identity}},
 		Contexts:  []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: user}}},

@@ -20,7 +20,7 @@ func (s *Server) startControllers() {
 		system.RegisterPolicyStatus(m)
 	}
 	if !s.config.Extension.WithoutBuiltIns {
-		lifecycle.Register(m, lifecycle.Config{Controllers: s.config.Lifecycle, RootCA: s.Credentials.Trust})
+		lifecycle.Register(m, lifecycle.Config{Controllers: s.config.Lifecycle, RootCA: s.Credentials.TrustedPEM})
 	}
 	var delay time.Duration
 	if s.config.origin != nil {

@@ -71,7 +71,7 @@ func (s *Server) serve(context.Context) error {
 	if err != nil {
 		return err
 	}
-	patience := cmp.Or(s.config.HTTP.Patience, 32*time.Second)
+	timeout := cmp.Or(s.config.HTTP.ClientTimeout, 32*time.Second)
 	s.http = &http.Server{
 		Handler:   http.HandlerFunc(s.serveHTTP),
 		TLSConfig: security,
@@ -79,13 +79,13 @@ func (s *Server) serve(context.Context) error {
 			return withCorkable(authn.ConnectionContext(ctx), conn)
 		},
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: patience,
+		ReadHeaderTimeout: timeout,
 		IdleTimeout:       90 * time.Second,
 		MaxHeaderBytes:    1 << 20,
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: cmp.Or(s.config.HTTP.MaxStreams, 1000), MaxReadFrameSize: 256 << 10,
 			// A stream's deadline cannot end a write that waits for the socket.
-			WriteByteTimeout: patience,
+			WriteByteTimeout: timeout,
 		},
 	}
 	s.background.Go(func() {

@@ -45,9 +45,9 @@ func (s *Server) rowOf(r *request.Request) *registry.Resource {
 	if !r.IsResourceRequest() {
 		return nil
 	}
-	row := s.registry.Version(schema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
-	if row == nil || r.Subresource == "" {
-		return row
+	res := s.registry.Version(schema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
+	if res == nil || r.Subresource == "" {
+		return res
 	}
-	return row.Sub(r.Subresource)
+	return res.Sub(r.Subresource)
 }

@@ -26,7 +26,7 @@ func (s *Server) routes(apiPaths func() []string) mux {
 	s.addObservingRoutes(m)
 	m[backup.Route] = s.serveBackup
 	maps.Copy(m, s.authenticator.Accounts.Routes(s.externalAddress()))
-	documents := plain(openapi.NewHandler(s.registry.Table, s.aggregator.Extensions))
+	documents := plain(openapi.NewHandler(s.registry.Served, s.aggregator.Extensions))
 	m["/openapi/v2"], m["/openapi/v3"], m["/openapi/v3/*"] = documents, documents, documents
 	m["/"] = func(w http.ResponseWriter, _ *request.Request) error {
 		listed := slices.DeleteFunc(slices.Collect(maps.Keys(m)), func(path string) bool {

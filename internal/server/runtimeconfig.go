@@ -12,7 +12,7 @@ import (
 
 // runtimeConfig returns which rows are served, by the settings of --runtime-config.
 // The most specific key for a row decides.
-func runtimeConfig(settings map[string]string, rows []*registry.Resource) (func(*registry.Resource) bool, error) {
+func runtimeConfig(settings map[string]string, resources []*registry.Resource) (func(*registry.Resource) bool, error) {
 	switches := map[string]bool{}
 	for key, text := range settings {
 		on, err := strconv.ParseBool(cmp.Or(text, "true"))
@@ -21,7 +21,7 @@ func runtimeConfig(settings map[string]string, rows []*registry.Resource) (func(
 		}
 		key = canonicalKey(key)
 		matches := func(key string) bool {
-			return slices.ContainsFunc(rows, func(row *registry.Resource) bool { return slices.Contains(switchKeys(row), key) })
+			return slices.ContainsFunc(resources, func(res *registry.Resource) bool { return slices.Contains(switchKeys(res), key) })
 		}
 		group, version, _ := strings.Cut(key, "/")
 		// Switching off a version that only kube-apiserver has is already done.
@@ -32,9 +32,9 @@ func runtimeConfig(settings map[string]string, rows []*registry.Resource) (func(
 		}
 		switches[key] = on
 	}
-	return func(row *registry.Resource) bool {
+	return func(res *registry.Resource) bool {
 		if len(switches) > 0 {
-			for _, key := range switchKeys(row) {
+			for _, key := range switchKeys(res) {
 				if on, found := switches[key]; found {
 					return on
 				}
@@ -58,7 +58,7 @@ func canonicalKey(key string) string {
 }
 
 // switchKeys returns the keys that apply to a row, the most specific first.
-func switchKeys(row *registry.Resource) []string {
-	version := row.GroupVersion.Group + "/" + row.GroupVersion.Version
-	return []string{version + "/" + row.Plural, version, row.GroupVersion.Group, "api/ga", "api/all"}
+func switchKeys(res *registry.Resource) []string {
+	version := res.GroupVersion.Group + "/" + res.GroupVersion.Version
+	return []string{version + "/" + res.Plural, version, res.GroupVersion.Group, "api/ga", "api/all"}
 }

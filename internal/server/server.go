@@ -110,14 +110,14 @@ func (s *Server) assemble(context.Context) (err error) {
 		return err
 	}
 	if switchedOn := served; config.Extension.WithoutBuiltIns {
-		served = func(row *registry.Resource) bool { return row.Schema != nil && switchedOn(row) }
+		served = func(res *registry.Resource) bool { return res.Schema != nil && switchedOn(res) }
 	}
 	s.registry = registry.New(registry.Config{
-		Store: s.store, Resources: s.rows, Served: served, Types: openapi.TypeConverter(), Now: config.Now,
+		Store: s.store, Resources: s.rows, IsServed: served, Types: openapi.TypeConverter(), Now: config.Now,
 	})
 	s.webhooks = webhook.NewCaller(s.resolver())
 	s.catalog = crd.New(s.registry, s.webhooks, s.log)
-	s.registry.Extra = s.catalog.Table
+	s.registry.Extra = s.catalog.Resources
 	if err := s.assembleAuth(); err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func (s *Server) bootstrap(ctx context.Context) error {
 	}
 	restarted := s.config.Template == nil && s.hasPolicy()
 	if s.config.origin == nil {
-		objects := slices.Concat(kinds.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.Fixed()))
+		objects := slices.Concat(kinds.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.BuiltIn()))
 		if err := s.registry.Seed(ctx, objects); err != nil {
 			return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 		}

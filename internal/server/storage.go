@@ -34,9 +34,9 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 		if options.Journal, err = bolt.Open(config.DataDir); err != nil {
 			return err
 		}
-		options.Journal, options.Form = s.keyring.Journal(options.Journal), s.keyring.Form
+		options.Journal, options.StorageFormat = s.keyring.Journal(options.Journal), s.keyring.StorageFormat
 	case EtcdStore:
-		options.Form = s.keyring.Form
+		options.StorageFormat = s.keyring.StorageFormat
 		if options.Remote, err = s.connectEtcd(ctx); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ func NewTemplate(ctx context.Context) (*store.Store, error) {
 		return nil, err
 	}
 	err = wait.PollUntilContextCancel(ctx, time.Millisecond, true, func(context.Context) (bool, error) {
-		schemas, err := registry.For[*flowcontrolv1.FlowSchema](s.registry).PeekAll("")
+		schemas, err := registry.For[*flowcontrolv1.FlowSchema](s.registry).ListCached("")
 		return !slices.ContainsFunc(schemas, func(f *flowcontrolv1.FlowSchema) bool { return len(f.Status.Conditions) == 0 }), err
 	})
 	if err := errors.Join(err, s.Settle(ctx), s.Close()); err != nil {
@@ -34,12 +34,12 @@ func NewTemplate(ctx context.Context) (*store.Store, error) {
 		return nil, err
 	}
 	// These groups hold what tells one cluster from another: namespaces' UIDs, certificates and addresses.
-	for _, row := range s.rows {
-		if group := row.GroupVersion.Group; !row.Stored() || group != "" && group != "networking.k8s.io" {
+	for _, res := range s.rows {
+		if group := res.GroupVersion.Group; !res.Stored() || group != "" && group != "networking.k8s.io" {
 			continue
 		}
-		for _, entry := range registry.ClientOf[registry.Object](s.registry, row).Entries("", nil) {
-			if _, err := template.Commit(store.Write{Collection: row.Storage.Collection, Key: entry.Key, Expect: entry.Revision}); err != nil {
+		for _, entry := range registry.Of[registry.Object](s.registry, res).Entries("", nil) {
+			if _, err := template.Commit(store.Write{Collection: res.Storage.Collection, Key: entry.Key, Expect: entry.Revision}); err != nil {
 				return nil, err
 			}
 		}

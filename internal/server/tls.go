@@ -70,9 +70,9 @@ func (s *Server) tlsConfig() (*tls.Config, error) {
 			pair = s.serving.Load()
 		}
 		config.Certificates = []tls.Certificate{pair.TLS}
-		if authorities := slices.Concat(s.authenticator.ClientCAs(), s.authenticator.FrontProxy().CAs); len(authorities) > 0 {
+		if cas := slices.Concat(s.authenticator.ClientCAs(), s.authenticator.FrontProxy().CAs); len(cas) > 0 {
 			// The authenticator verifies it, so that a bad one gets a 401 and a token may still count.
-			config.ClientAuth, config.ClientCAs = tls.RequestClientCert, pki.Pool(authorities)
+			config.ClientAuth, config.ClientCAs = tls.RequestClientCert, pki.Pool(cas)
 		}
 		return config, nil
 	}}, nil

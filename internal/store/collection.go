@@ -30,11 +30,11 @@ type tree = btree.BTreeG[item]
 type collection struct {
 	entries *tree
 	changed atomic.Int64
-	// faults counts the entries that cannot be read.
-	faults int
+	// unreadable counts the entries that cannot be read.
+	unreadable int
 	// history holds every event after floor.
-	history []*Event
-	floor   int64
+	history         []*Event
+	compactRevision int64
 	// snapshots are kept for the later pages of lists, the most recent last.
 	snapshots []snapshot
 	indexes   map[attribute]*index
@@ -56,11 +56,11 @@ func (c *collection) get(key string) *Entry {
 
 func (c *collection) apply(event *Event) {
 	setEntry(c.entries, event.Key(), event.Entry)
-	if event.Prev != nil && event.Prev.Fault != "" {
-		c.faults--
+	if event.Prev != nil && event.Prev.Unreadable != "" {
+		c.unreadable--
 	}
-	if event.Entry != nil && event.Entry.Fault != "" {
-		c.faults++
+	if event.Entry != nil && event.Entry.Unreadable != "" {
+		c.unreadable++
 	}
 	for _, index := range c.indexes {
 		index.apply(event)

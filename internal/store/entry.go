@@ -17,8 +17,8 @@ type Entry struct {
 	Data []byte
 	Header
 
-	renditions atomic.Pointer[rendition]
-	memos      atomic.Pointer[memo]
+	encodings atomic.Pointer[cachedEncoding]
+	memos     atomic.Pointer[memo]
 }
 
 // A Header is what is known of an object without decoding it.
@@ -26,16 +26,16 @@ type Header struct {
 	Labels Pairs
 	// Fields are the values that field selectors can ask about.
 	Fields Pairs
-	// Shape names the schema under which the object was written.
-	Shape string
+	// SchemaID names the schema under which the object was written.
+	SchemaID string
 	// Expires is when the entry is deleted, in Unix nanoseconds; 0 is never.
 	Expires int64
-	// Form says how the journal or the remote holds the object, such as under which encryption key.
+	// StorageFormat says how the journal or the remote holds the object, such as under which encryption key.
 	// They set it, before the entry is published. It is empty for the plain, current format.
-	Form string
-	// Fault, if set, names the key and says why what is stored there cannot be read.
+	StorageFormat string
+	// Unreadable, if set, names the key and says why what is stored there cannot be read.
 	// Such an entry matches every selector, so that no list leaves it out in silence.
-	Fault string
+	Unreadable string
 }
 
 // Key returns the key of an object.
@@ -61,7 +61,7 @@ type Event struct {
 	Time        time.Time
 	Author
 
-	departed atomic.Pointer[Entry]
+	deletedObject atomic.Pointer[Entry]
 }
 
 // An Author says who made a write, and with which verb.
@@ -77,17 +77,17 @@ func (e *Event) Key() string {
 	return e.Prev.Key
 }
 
-// Departed returns Prev with the event's revision: what a watcher is told has been deleted.
-func (e *Event) Departed() *Entry {
-	if entry := e.departed.Load(); entry != nil {
+// DeletedObject returns Prev with the event's revision: what a watcher is told has been deleted.
+func (e *Event) DeletedObject() *Entry {
+	if entry := e.deletedObject.Load(); entry != nil {
 		return entry
 	}
 	data, err := codec.Stamp(e.Prev.Data, e.Revision)
 	if err != nil {
 		return e.Prev // cannot happen: these bytes have been stamped before
 	}
-	e.departed.CompareAndSwap(nil, &Entry{Key: e.Prev.Key, Revision: e.Revision, Data: data, Header: e.Prev.Header})
-	return e.departed.Load()
+	e.deletedObject.CompareAndSwap(nil, &Entry{Key: e.Prev.Key, Revision: e.Revision, Data: data, Header: e.Prev.Header})
+	return e.deletedObject.Load()
 }
 
 // eventOverhead is roughly the memory of an Event and an Entry without their bytes.

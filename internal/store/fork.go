@@ -14,26 +14,26 @@ func (s *Store) Fork(now func() time.Time) (*Store, error) {
 	s.mu.Lock() // cloning a tree changes it
 	defer s.mu.Unlock()
 	fork := &Store{
-		options:     s.options,
-		renditions:  &renditionCache{limit: s.options.CacheBytes, origin: s.renditions, inherited: s.Revision()},
-		collections: make(map[string]*collection, len(s.collections)),
-		floor:       s.floor,
-		trimmed:     s.Revision(),
-		expiries:    s.expiries.Clone(),
+		options:         s.options,
+		encodings:       &encodingCache{limit: s.options.CacheBytes, origin: s.encodings, inherited: s.Revision()},
+		collections:     make(map[string]*collection, len(s.collections)),
+		compactRevision: s.compactRevision,
+		trimmed:         s.Revision(),
+		expiries:        s.expiries.Clone(),
 	}
 	fork.options.Now = now
 	fork.revision.Store(s.Revision())
 	for name, c := range s.collections {
-		twin := &collection{entries: c.entries.Clone(), faults: c.faults, floor: c.changed.Load()}
-		twin.changed.Store(twin.floor)
+		twin := &collection{entries: c.entries.Clone(), unreadable: c.unreadable, compactRevision: c.changed.Load()}
+		twin.changed.Store(twin.compactRevision)
 		fork.collections[name] = twin
 	}
-	fork.sequencer = startSequencer(fork, nil, Marks{})
+	fork.sequencer = startSequencer(fork, nil, Watermarks{})
 	return fork, nil
 }
 
 // owner returns the cache of the store that wrote an entry. One lock must guard an entry's renditions, whichever fork reads it.
-func (c *renditionCache) owner(e *Entry) *renditionCache {
+func (c *encodingCache) owner(e *Entry) *encodingCache {
 	for c.origin != nil && e.Revision != 0 && e.Revision <= c.inherited {
 		c = c.origin
 	}
@@ -50,6 +50,6 @@ func (s *Store) CompactAll() {
 	defer s.mu.Unlock()
 	q.revision++
 	s.trim(func(*Event) bool { return true })
-	s.floor = q.revision
+	s.compactRevision = q.revision
 	s.advance(q.revision)
 }

@@ -22,25 +22,27 @@ func (s *Store) trim(stale func(oldest *Event) bool) {
 		s.history[0], c.history[0] = nil, nil
 		s.history, c.history = s.history[1:], c.history[1:]
 		s.historyBytes -= event.retained()
-		c.floor, s.trimmed, s.trimmedAt = event.Revision, event.Revision, event.Time
-		c.snapshots = slices.DeleteFunc(c.snapshots, func(kept snapshot) bool { return kept.last < c.floor })
-		s.renditions.release(event.Prev)
-		s.renditions.release(event.departed.Load())
+		c.compactRevision, s.trimmed, s.trimmedAt = event.Revision, event.Revision, event.Time
+		c.snapshots = slices.DeleteFunc(c.snapshots, func(kept snapshot) bool { return kept.last < c.compactRevision })
+		s.encodings.release(event.Prev)
+		s.encodings.release(event.deletedObject.Load())
 		if s.options.Journal != nil {
 			s.forgotten = append(s.forgotten, event)
 		}
 	}
 }
 
-// floorOf returns the oldest revision at which c can be read. A quiet
+// compactRevisionOf returns the oldest revision at which c can be read. A quiet
 // collection's is far older than the history, which spares its clients a relist.
-func (s *Store) floorOf(c *collection) int64 { return max(s.floor, c.floor) }
+func (s *Store) compactRevisionOf(c *collection) int64 {
+	return max(s.compactRevision, c.compactRevision)
+}
 
-// Floor returns the oldest revision at which a collection can be read or watched.
-func (s *Store) Floor(collection string) int64 {
+// CompactRevision returns the oldest revision at which a collection can be read or watched.
+func (s *Store) CompactRevision(collection string) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.floorOf(s.collection(collection))
+	return s.compactRevisionOf(s.collection(collection))
 }
 
 // Since returns the events of all collections after a revision, and the revision
@@ -48,7 +50,7 @@ func (s *Store) Floor(collection string) int64 {
 func (s *Store) Since(after int64) (events []*Event, revision int64, complete bool) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if after < max(s.floor, s.trimmed) {
+	if after < max(s.compactRevision, s.trimmed) {
 		return nil, s.Revision(), false
 	}
 	first := sort.Search(len(s.history), func(i int) bool { return s.history[i].Revision > after })
@@ -60,7 +62,7 @@ func (s *Store) Compact(revision int64) {
 	s.mu.Lock()
 	revision = min(revision, s.Revision())
 	s.trim(func(oldest *Event) bool { return oldest.Revision <= revision })
-	s.floor = max(s.floor, revision)
+	s.compactRevision = max(s.compactRevision, revision)
 	s.mu.Unlock()
 	s.sequencer.nudge()
 }

@@ -7,8 +7,8 @@ import (
 
 // A Journal keeps a store's events on disk. The store makes one call at a time.
 type Journal interface {
-	// Marks returns the marks as the batches so far have left them.
-	Marks() (Marks, error)
+	// Watermarks returns the marks as the batches so far have left them.
+	Watermarks() (Watermarks, error)
 	// Replay calls visit with each record that has not been dropped, in the order of revisions.
 	Replay(visit func(Record) error) error
 	// Append returns once the whole batch is durable. A crash leaves all of it or none.
@@ -25,34 +25,34 @@ type Record struct {
 	Author
 }
 
-// Marks say how far the journal and its history reach.
-type Marks struct {
+// Watermarks say how far the journal and its history reach.
+type Watermarks struct {
 	// Revision is the highest ever used, even if its record is gone.
 	Revision int64
 	// Forgotten is the last revision that left the history. Records up to it are only live objects,
 	// or the previous states of later records.
 	Forgotten int64
-	// Floor is that of all collections, and Floors holds later ones. A batch has only those that moved.
-	Floor  int64
-	Floors map[string]int64
+	// CompactRevision is that of all collections, and Floors holds later ones. A batch has only those that moved.
+	CompactRevision  int64
+	CompactRevisions map[string]int64
 }
 
 // A Batch is one atomic change to a journal.
 type Batch struct {
 	Records []Record
 	// Drop lists the revisions whose records are no longer needed.
-	Drop  []int64
-	Marks Marks
+	Drop       []int64
+	Watermarks Watermarks
 }
 
-func (s *Store) replay(journal Journal) (Marks, error) {
-	marks, err := journal.Marks()
+func (s *Store) replay(journal Journal) (Watermarks, error) {
+	marks, err := journal.Watermarks()
 	if err != nil {
 		return marks, err
 	}
-	s.floor, s.trimmed = marks.Floor, marks.Forgotten
-	for name, floor := range marks.Floors {
-		s.collection(name).floor = floor
+	s.compactRevision, s.trimmed = marks.CompactRevision, marks.Forgotten
+	for name, compactRevision := range marks.CompactRevisions {
+		s.collection(name).compactRevision = compactRevision
 	}
 	s.revision.Store(max(firstRevision, marks.Revision))
 	return marks, journal.Replay(func(record Record) error {
@@ -76,14 +76,14 @@ func (s *Store) replay(journal Journal) (Marks, error) {
 }
 
 // nextBatch returns what the journal needs for the events and for the history trimmed since marks.
-func (s *Store) nextBatch(events []*Event, marks Marks) Batch {
+func (s *Store) nextBatch(events []*Event, marks Watermarks) Batch {
 	s.mu.Lock()
 	forgotten := s.forgotten
-	s.forgotten, marks.Floor = nil, s.floor
+	s.forgotten, marks.CompactRevision = nil, s.compactRevision
 	s.mu.Unlock()
 
-	batch := Batch{Marks: marks}
-	batch.Marks.Floors = map[string]int64{}
+	batch := Batch{Watermarks: marks}
+	batch.Watermarks.CompactRevisions = map[string]int64{}
 	for _, event := range forgotten {
 		if event.Prev != nil {
 			batch.Drop = append(batch.Drop, event.Prev.Revision)
@@ -91,7 +91,7 @@ func (s *Store) nextBatch(events []*Event, marks Marks) Batch {
 		if event.Entry == nil {
 			batch.Drop = append(batch.Drop, event.Revision)
 		}
-		batch.Marks.Forgotten, batch.Marks.Floors[event.Collection] = event.Revision, event.Revision
+		batch.Watermarks.Forgotten, batch.Watermarks.CompactRevisions[event.Collection] = event.Revision, event.Revision
 	}
 	for _, event := range events {
 		entry := event.Entry
@@ -99,7 +99,7 @@ func (s *Store) nextBatch(events []*Event, marks Marks) Batch {
 			entry = &Entry{Key: event.Prev.Key, Revision: event.Revision}
 		}
 		batch.Records = append(batch.Records, Record{event.Collection, entry, event.Time, event.Author})
-		batch.Marks.Revision = event.Revision
+		batch.Watermarks.Revision = event.Revision
 	}
 	return batch
 }

@@ -36,7 +36,7 @@ func (q *Query) Matches(e *Entry) bool {
 	switch {
 	case e == nil, q.Namespace != "" && e.Namespace() != q.Namespace:
 		return false
-	case e.Fault != "":
+	case e.Unreadable != "":
 		return true
 	case q.Labels != nil && !q.Labels.Matches(e.Labels):
 		return false
@@ -124,7 +124,7 @@ func (s *Store) List(q Query, w Window) (Page, error) {
 	page := Page{Revision: w.Revision}
 	if w.Revision == 0 {
 		page.Revision = s.Revision()
-	} else if w.Revision < s.floorOf(c) {
+	} else if w.Revision < s.compactRevisionOf(c) {
 		s.mu.Unlock()
 		return Page{}, ErrCompacted
 	}
@@ -132,7 +132,7 @@ func (s *Store) List(q Query, w Window) (Page, error) {
 	candidates, value := entries, ""
 	a, exact, narrowed := q.narrowest()
 	oneKey := narrowed && q.Namespace != "" && a == attribute{true, NameField}
-	if narrowed && !oneKey && c.faults == 0 && c.changed.Load() <= page.Revision {
+	if narrowed && !oneKey && c.unreadable == 0 && c.changed.Load() <= page.Revision {
 		if index := c.indexBy(a, s.options.Now()); index != nil {
 			candidates, value = index.items.Clone(), exact
 		}

@@ -39,7 +39,7 @@ func (u *Update) entry() *Entry {
 	}
 	data, err := codec.Stamp(u.Data, u.Revision)
 	if err != nil {
-		return &Entry{Key: u.Key, Revision: u.Revision, Data: []byte(Unreadable), Header: Header{Fault: u.Key + ": " + err.Error()}}
+		return &Entry{Key: u.Key, Revision: u.Revision, Data: []byte(Unreadable), Header: Header{Unreadable: u.Key + ": " + err.Error()}}
 	}
 	return &Entry{Key: u.Key, Revision: u.Revision, Data: data, Header: u.Header}
 }
@@ -59,7 +59,7 @@ func (r Replica) Apply(updates []Update, upTo int64) {
 	for i, event := range events {
 		c := r.collection(event.Collection)
 		if event.Prev = c.get(updates[i].Key); event.Prev != nil || event.Entry != nil {
-			r.admit(c, event)
+			r.addEvent(c, event)
 		}
 	}
 	r.advance(max(upTo, r.Revision()))
@@ -80,7 +80,7 @@ func (r Replica) Replace(content []Update, revision int64) {
 		c.snapshots = nil
 		c.entries.Clone().Ascend(func(it item) bool {
 			at := location{name, it.key}
-			if now := fresh[at]; now == nil || now.Revision != it.entry.Revision || now.Fault != it.entry.Fault {
+			if now := fresh[at]; now == nil || now.Revision != it.entry.Revision || now.Unreadable != it.entry.Unreadable {
 				r.apply(c, &Event{Collection: name, Revision: revision, Entry: now, Prev: it.entry})
 			}
 			delete(fresh, at)
@@ -90,7 +90,7 @@ func (r Replica) Replace(content []Update, revision int64) {
 	for at, entry := range fresh {
 		r.apply(r.collection(at.collection), &Event{Collection: at.collection, Revision: revision, Entry: entry})
 	}
-	r.floor = revision
+	r.compactRevision = revision
 	r.advance(revision)
 }
 

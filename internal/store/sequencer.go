@@ -15,8 +15,8 @@ type Write struct {
 	Expect int64
 	// Data is the encoded object, with any resourceVersion, or nil to delete.
 	Data []byte
-	// Surrendered lets the store change and keep Data, which it otherwise copies.
-	Surrendered bool
+	// OwnsData lets the store change and keep Data, which it otherwise copies.
+	OwnsData bool
 	Header
 	Author
 }
@@ -26,7 +26,7 @@ type Write struct {
 // With a Remote, the others may have been made even so.
 func (s *Store) Commit(writes ...Write) ([]*Event, error) {
 	for i := range writes {
-		if _, err := s.formOf(writes[i].Collection); err != nil && writes[i].Data != nil {
+		if _, err := s.storageFormatOf(writes[i].Collection); err != nil && writes[i].Data != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +64,7 @@ type group struct {
 
 func newGroup() *group { return &group{done: make(chan struct{})} }
 
-func startSequencer(s *Store, journal Journal, marks Marks) *sequencer {
+func startSequencer(s *Store, journal Journal, marks Watermarks) *sequencer {
 	q := &sequencer{store: s, journal: journal, revision: s.Revision()}
 	if journal != nil {
 		q.wake, q.stopped = make(chan struct{}, 1), make(chan struct{})
@@ -126,7 +126,7 @@ func (q *sequencer) sequence(writes []Write) ([]*Event, error) {
 		event := &Event{Collection: w.Collection, Revision: q.revision + int64(i) + 1, Prev: prev, Time: now, Author: w.Author}
 		if w.Data != nil {
 			stamp := codec.Stamp
-			if w.Surrendered {
+			if w.OwnsData {
 				stamp = codec.Restamp
 			}
 			data, err := stamp(w.Data, event.Revision)
@@ -149,7 +149,7 @@ func (q *sequencer) nudge() {
 	}
 }
 
-func (q *sequencer) appendGroups(marks Marks) {
+func (q *sequencer) appendGroups(marks Watermarks) {
 	defer close(q.stopped)
 	var failure error
 	for last, crowd := false, 0; !last; {
@@ -165,14 +165,14 @@ func (q *sequencer) appendGroups(marks Marks) {
 		}
 
 		batch := q.store.nextBatch(current.events, marks)
-		changed := len(batch.Records) > 0 || batch.Marks.Forgotten != marks.Forgotten || batch.Marks.Floor != marks.Floor
+		changed := len(batch.Records) > 0 || batch.Watermarks.Forgotten != marks.Forgotten || batch.Watermarks.CompactRevision != marks.CompactRevision
 		if failure == nil && changed {
 			// After a failed fsync nobody knows what the file holds, so there is no second try.
 			if err := q.journal.Append(batch); err != nil {
 				failure = fmt.Errorf("the store refuses writes until it is restarted, because one failed: %w", err)
 			}
 		}
-		if marks = batch.Marks; failure == nil {
+		if marks = batch.Watermarks; failure == nil {
 			q.store.publish(current.events)
 		}
 

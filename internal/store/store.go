@@ -26,8 +26,8 @@ type Options struct {
 	Journal Journal
 	// Remote, in place of a Journal, makes the store a replica. The store closes it.
 	Remote Remote
-	// Form, if set, returns the Form that a write to a collection would get now, or why there can be none.
-	Form func(collection string) (string, error)
+	// StorageFormat, if set, returns the Form that a write to a collection would get now, or why there can be none.
+	StorageFormat func(collection string) (string, error)
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 	// HistoryBytes and HistoryAge bound past revisions. The defaults are 128 MiB and one hour.
@@ -41,19 +41,19 @@ type Options struct {
 
 // A Store is an index and the sequencer that writes to it. It is safe for concurrent use.
 type Store struct {
-	options    Options
-	renditions *renditionCache
-	sequencer  *sequencer
+	options   Options
+	encodings *encodingCache
+	sequencer *sequencer
 
 	// revision is the last one published. It moves after the watchers have been told.
 	revision atomic.Int64
 
 	mu          sync.RWMutex
 	collections map[string]*collection
-	// floor is that of a collection that has no later one of its own.
-	floor        int64
-	history      []*Event
-	historyBytes int
+	// compactRevision is that of a collection that has no later one of its own.
+	compactRevision int64
+	history         []*Event
+	historyBytes    int
 	// trimmed is the revision of the last event that left the history, and trimmedAt its time, if that is known.
 	trimmed   int64
 	trimmedAt time.Time
@@ -78,12 +78,12 @@ func Open(options Options) (*Store, error) {
 	options.BacklogBytes = cmp.Or(options.BacklogBytes, 32<<20)
 	s := &Store{
 		options:     options,
-		renditions:  &renditionCache{limit: options.CacheBytes},
+		encodings:   &encodingCache{limit: options.CacheBytes},
 		collections: map[string]*collection{},
 		expiries:    btree.NewG(treeDegree, expiry.before),
 	}
 	s.revision.Store(firstRevision)
-	var marks Marks
+	var marks Watermarks
 	if options.Journal != nil {
 		var err error
 		if marks, err = s.replay(options.Journal); err != nil {
@@ -133,15 +133,15 @@ func (s *Store) Get(collection, key string) *Entry {
 
 // Stale reports whether an entry would be held in another form if it were written again.
 func (s *Store) Stale(collection string, entry *Entry) bool {
-	form, err := s.formOf(collection)
-	return err == nil && form != entry.Form
+	form, err := s.storageFormatOf(collection)
+	return err == nil && form != entry.StorageFormat
 }
 
-func (s *Store) formOf(collection string) (string, error) {
-	if s.options.Form == nil {
+func (s *Store) storageFormatOf(collection string) (string, error) {
+	if s.options.StorageFormat == nil {
 		return "", nil
 	}
-	return s.options.Form(collection)
+	return s.options.StorageFormat(collection)
 }
 
 // Count returns how many objects a collection has.
@@ -199,13 +199,13 @@ func (s *Store) publish(events []*Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, event := range events {
-		s.admit(s.collection(event.Collection), event)
+		s.addEvent(s.collection(event.Collection), event)
 	}
 	s.advance(events[len(events)-1].Revision)
 }
 
-// admit takes an event into the index and the history, and tells the watchers. The caller holds mu.
-func (s *Store) admit(c *collection, event *Event) {
+// addEvent takes an event into the index and the history, and tells the watchers. The caller holds mu.
+func (s *Store) addEvent(c *collection, event *Event) {
 	s.apply(c, event)
 	s.record(c, event)
 	c.notify(event)
@@ -223,7 +223,7 @@ func (s *Store) advance(revision int64) {
 
 func (s *Store) apply(c *collection, event *Event) {
 	c.apply(event)
-	s.renditions.release(event.Prev)
+	s.encodings.release(event.Prev)
 	if event.Prev != nil && event.Prev.Expires != 0 {
 		s.expiries.Delete(expiry{event.Collection, event.Prev})
 	}

@@ -100,11 +100,11 @@ func TestRenditionsAreBoundedAndReleased(t *testing.T) {
 	var entries []*store.Entry
 	for i := range 50 {
 		entries = append(entries, commit(t, s, creation(fmt.Sprint(i))).Entry)
-		s.Remember(entries[i], "form", make([]byte, 1000))
+		s.CacheEncoding(entries[i], "form", make([]byte, 1000))
 	}
 	var cached []*store.Entry
 	for _, entry := range entries {
-		if _, found := entry.Rendition("form"); found {
+		if _, found := entry.CachedEncoding("form"); found {
 			cached = append(cached, entry)
 		}
 	}
@@ -112,7 +112,7 @@ func TestRenditionsAreBoundedAndReleased(t *testing.T) {
 		t.Fatalf("%d renditions of 1000 bytes are cached in 10,000", len(cached))
 	}
 	commit(t, s, store.Write{Collection: "things", Key: cached[0].Key, Expect: cached[0].Revision})
-	if _, found := cached[0].Rendition("form"); found {
+	if _, found := cached[0].CachedEncoding("form"); found {
 		t.Error("a deleted entry keeps its rendition")
 	}
 }
@@ -125,7 +125,7 @@ type gatedJournal struct {
 
 func newGatedJournal() gatedJournal { return gatedJournal{make(chan store.Batch), make(chan error)} }
 
-func (gatedJournal) Marks() (store.Marks, error)           { return store.Marks{}, nil }
+func (gatedJournal) Watermarks() (store.Watermarks, error) { return store.Watermarks{}, nil }
 func (gatedJournal) Replay(func(store.Record) error) error { return nil }
 func (gatedJournal) Close() error                          { return nil }
 

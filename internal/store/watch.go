@@ -21,7 +21,7 @@ type Change struct {
 // Entry returns the object to report.
 func (c Change) Entry() *Entry {
 	if c.Type == watch.Deleted {
-		return c.Event.Departed()
+		return c.Event.DeletedObject()
 	}
 	return c.Event.Entry
 }
@@ -47,7 +47,7 @@ func (s *Store) Watch(ctx context.Context, q Query, after int64) (*Watcher, erro
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.collection(q.Collection)
-	if after < s.floorOf(c) {
+	if after < s.compactRevisionOf(c) {
 		return nil, ErrCompacted
 	}
 	w := &Watcher{query: q, after: after, limit: s.options.BacklogBytes, ready: make(chan struct{}, 1)}
@@ -209,7 +209,7 @@ func (s *watcherSets) each(visit func(*Watcher)) {
 }
 
 func (c *collection) notify(event *Event) {
-	if event.Entry != nil && event.Entry.Fault != "" || event.Prev != nil && event.Prev.Fault != "" {
+	if event.Entry != nil && event.Entry.Unreadable != "" || event.Prev != nil && event.Prev.Unreadable != "" {
 		c.watchers.each(func(w *Watcher) { w.offer(event) })
 		return
 	}

@@ -24,7 +24,7 @@ func sessionOf(query url.Values) *session {
 
 func (g *Gateway) attach(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
 	options := sessionOf(r.URL.Query())
-	if err := admit(req, r, options); err != nil {
+	if err := runAdmission(req, r, options); err != nil {
 		return err
 	}
 	return g.join(req, w, r, options, nil)
@@ -36,7 +36,7 @@ func (g *Gateway) exec(req *registry.Request, w http.ResponseWriter, r *http.Req
 	o := &corev1.PodExecOptions{
 		Container: s.Container, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, TTY: s.TTY, Command: query["command"],
 	}
-	if err := admit(req, r, o); err != nil {
+	if err := runAdmission(req, r, o); err != nil {
 		return err
 	}
 	admitted := &session{Container: o.Container, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr, TTY: o.TTY}

@@ -141,18 +141,18 @@ func openLog(ctx context.Context, route *Route, location *url.URL, podName strin
 		Transport:     route,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return errors.New("redirects forbidden") },
 	}
-	answer, err := client.Do(ask)
+	response, err := client.Do(ask)
 	if err != nil {
 		// As text, so that a kubelet that cannot be reached in time is not taken for this request's own timeout.
 		return nil, errors.New(err.Error())
 	}
-	code := answer.StatusCode
+	code := response.StatusCode
 	if code >= http.StatusOK && code <= http.StatusPartialContent {
-		return answer.Body, nil
+		return response.Body, nil
 	}
-	defer answer.Body.Close()
+	defer response.Body.Close()
 	const longestRefusal = 50000
-	said, err := io.ReadAll(io.LimitReader(answer.Body, longestRefusal))
+	said, err := io.ReadAll(io.LimitReader(response.Body, longestRefusal))
 	switch {
 	case err != nil:
 		return nil, apierrors.NewInternalError(err)

@@ -27,7 +27,7 @@ func (g *Gateway) portForward(req *registry.Request, w http.ResponseWriter, r *h
 	if err := metav1.Convert_Slice_string_To_Slice_int32(&asked, &options.Ports, nil); err != nil {
 		return apierrors.NewBadRequest(err.Error())
 	}
-	if err := admit(req, r, options); err != nil {
+	if err := runAdmission(req, r, options); err != nil {
 		return err
 	}
 	pod, err := fetch[*corev1.Pod](req, req.Namespace, req.Name)
@@ -56,24 +56,24 @@ func (g *Gateway) portForward(req *registry.Request, w http.ResponseWriter, r *h
 func (g *Gateway) tunnel(w http.ResponseWriter, r *http.Request, location *url.URL) error {
 	taken, ctx := takeOver(w, r)
 	defer taken.end()
-	answer, err := g.kubelet.upgrading(ctx).RoundTrip(spdyRequest(r, location).WithContext(ctx))
+	response, err := g.kubelet.upgrading(ctx).RoundTrip(spdyRequest(r, location).WithContext(ctx))
 	if err != nil {
 		return fmt.Errorf("error dialing backend: %s", err.Error())
 	}
-	defer answer.Body.Close()
-	kubelet, upgraded := answer.Body.(io.ReadWriter)
+	defer response.Body.Close()
+	kubelet, upgraded := response.Body.(io.ReadWriter)
 	switch {
-	case answer.StatusCode >= http.StatusBadRequest:
-		w.Header()["Content-Type"] = answer.Header["Content-Type"]
-		w.WriteHeader(answer.StatusCode)
-		_, _ = io.Copy(w, answer.Body) // the code says the most
+	case response.StatusCode >= http.StatusBadRequest:
+		w.Header()["Content-Type"] = response.Header["Content-Type"]
+		w.WriteHeader(response.StatusCode)
+		_, _ = io.Copy(w, response.Body) // the code says the most
 		return nil
 	case !upgraded:
-		return fmt.Errorf("invalid upgrade response: status code %d", answer.StatusCode)
+		return fmt.Errorf("invalid upgrade response: status code %d", response.StatusCode)
 	}
 	websocket.Server{
 		Handshake: func(config *websocket.Config, _ *http.Request) error {
-			config.Protocol = []string{portforward.WebsocketsSPDYTunnelingPrefix + answer.Header.Get(httpstream.HeaderProtocolVersion)}
+			config.Protocol = []string{portforward.WebsocketsSPDYTunnelingPrefix + response.Header.Get(httpstream.HeaderProtocolVersion)}
 			return nil
 		},
 		Handler: func(client *websocket.Conn) {

@@ -35,7 +35,7 @@ func proxyTo(kind string, options func(path string) runtime.Object, locate locat
 		if err != nil {
 			return err
 		}
-		if err := admit(req, r, options(path)); err != nil {
+		if err := runAdmission(req, r, options(path)); err != nil {
 			return err
 		}
 		scheme, name, port, valid := utilnet.SplitSchemeNamePort(req.Name)

@@ -55,11 +55,11 @@ type Gateway struct {
 func New(config Config, dial webhook.Dialer) (*Gateway, error) {
 	verified := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: config.CAFile == ""}
 	if config.CAFile != "" {
-		authorities, err := pki.ReadCertificates(config.CAFile)
+		cas, err := pki.ReadCertificates(config.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("--kubelet-certificate-authority: %w", err)
 		}
-		verified.RootCAs = pki.Pool(authorities)
+		verified.RootCAs = pki.Pool(cas)
 	}
 	var err error
 	if verified.GetClientCertificate, err = pki.ClientCertificate(config.CertFile, config.KeyFile); err != nil {
@@ -106,8 +106,8 @@ func (g *Gateway) NodeConnections() []registry.Connection {
 	return []registry.Connection{proxyTo("NodeProxyOptions", options, g.locateNode)}
 }
 
-// admit runs admission on a connection with the given options.
-func admit(req *registry.Request, r *http.Request, options runtime.Object) error {
+// runAdmission runs admission on a connection with the given options.
+func runAdmission(req *registry.Request, r *http.Request, options runtime.Object) error {
 	if r.URL.Query().Has("dryRun") {
 		return apierrors.NewBadRequest("dryRun is not supported")
 	}

@@ -60,7 +60,7 @@ func (r *Resolver) Resolve(namespace, name string, port int32) (string, error) {
 	if r.Self != "" && namespace == metav1.NamespaceDefault && name == "kubernetes" && port == 443 {
 		return r.Self, nil
 	}
-	service, err := registry.For[*corev1.Service](r.Registry).Peek(namespace, name)
+	service, err := registry.For[*corev1.Service](r.Registry).GetCached(namespace, name)
 	if err != nil {
 		return "", err
 	}
@@ -111,7 +111,7 @@ func (r *Resolver) Slices(service *corev1.Service) ([]*discoveryv1.EndpointSlice
 	client := registry.For[*discoveryv1.EndpointSlice](r.Registry)
 	var found []*discoveryv1.EndpointSlice
 	for _, entry := range client.Entries(service.Namespace, SlicesOf(service.Name)) {
-		slice, err := client.Shared(entry)
+		slice, err := client.DecodeCached(entry)
 		if err != nil {
 			return nil, err
 		}

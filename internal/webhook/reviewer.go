@@ -66,7 +66,7 @@ func (r *Reviewer) Fetch(ctx context.Context, into runtime.Object) error {
 }
 
 // Review sends a question and decodes the answer. It tries again after a failure that may pass, until timeout.
-func (r *Reviewer) Review(ctx context.Context, question, answer runtime.Object, timeout time.Duration) error {
+func (r *Reviewer) Review(ctx context.Context, question, response runtime.Object, timeout time.Duration) error {
 	body, err := json.Marshal(question)
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func (r *Reviewer) Review(ctx context.Context, question, answer runtime.Object, 
 		result := r.client.Post().Suffix(r.path).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Timeout(timeout).Do(ctx)
 		if err = result.Error(); err == nil {
 			data, _ := result.Raw()
-			return json.Unmarshal(data, answer)
+			return json.Unmarshal(data, response)
 		}
 		if attempt == attempts || !mayPass(err) {
 			return err

@@ -117,17 +117,17 @@ func (s *server) restart() time.Duration {
 }
 
 func (s *server) writeCredentials(url string) error {
-	authority, err := pki.NewAuthority("bench")
+	ca, err := pki.NewCA("bench")
 	if err != nil {
 		return err
 	}
-	serving, err := authority.IssueServer("127.0.0.1")
+	serving, err := ca.IssueServer("127.0.0.1")
 	if err != nil {
 		return err
 	}
 	_, signingKey, err := pki.NewKey()
 	trusted := x509.NewCertPool()
-	trusted.AppendCertsFromPEM(authority.CertPEM)
+	trusted.AppendCertsFromPEM(ca.CertPEM)
 	for _, c := range []*client{&s.admin, &s.user} {
 		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, ForceAttemptHTTP2: true, DisableCompression: true}
 		*c = client{http: &http.Client{Transport: transport}, url: url, token: rand.Text()}

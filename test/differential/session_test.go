@@ -30,7 +30,7 @@ func connect(t *testing.T, s *harness.Server) *server {
 	return &server{t.Context(), s.URL, s.Client(t, "admin")}
 }
 
-func (s *server) send(method, path, contentType, body string) (code int, answer []byte, err error) {
+func (s *server) send(method, path, contentType, body string) (code int, reply []byte, err error) {
 	request, err := http.NewRequestWithContext(s.ctx, method, s.url+path, strings.NewReader(body))
 	if err != nil {
 		return 0, nil, err
@@ -41,8 +41,8 @@ func (s *server) send(method, path, contentType, body string) (code int, answer 
 		return 0, nil, err
 	}
 	defer response.Body.Close()
-	answer, err = io.ReadAll(response.Body)
-	return response.StatusCode, answer, err
+	reply, err = io.ReadAll(response.Body)
+	return response.StatusCode, reply, err
 }
 
 // An outcome is what the two servers must agree on.

@@ -25,14 +25,14 @@ import (
 )
 
 // admissionHook starts a webhook for new ConfigMaps.
-func admissionHook(t *testing.T, name string, answer func() admissionv1.AdmissionResponse) v1.MutatingWebhook {
+func admissionHook(t *testing.T, name string, response func() admissionv1.AdmissionResponse) v1.MutatingWebhook {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
 			t.Error(err)
 			return
 		}
-		review.Response = ptr.To(answer())
+		review.Response = ptr.To(response())
 		review.Response.UID = review.Request.UID
 		_ = json.NewEncoder(w).Encode(review)
 	}))

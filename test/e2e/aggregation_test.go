@@ -78,7 +78,7 @@ func startExtension(t *testing.T, address string, prepare func(*http.ServeMux), 
 	if prepare != nil {
 		prepare(e.backend)
 	}
-	authority, security := issue(t, "gadgets.default.svc")
+	ca, security := issue(t, "gadgets.default.svc")
 	e.network.Serve(t, address, security, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if e.stalled.Load() {
 			<-r.Context().Done()
@@ -86,20 +86,20 @@ func startExtension(t *testing.T, address string, prepare func(*http.ServeMux), 
 		}
 		e.backend.ServeHTTP(w, r)
 	}))
-	e.Server, _ = e.network.Start(t, append(flags, clientFlags(t, authority, "--proxy-client-cert-file", "--proxy-client-key-file")...)...)
+	e.Server, _ = e.network.Start(t, append(flags, clientFlags(t, ca, "--proxy-client-cert-file", "--proxy-client-key-file")...)...)
 	create(t, e.Server, "/api/v1/namespaces/default/services", `{"metadata":{"name":"gadgets"},"spec":{"clusterIP":%q,"ports":[{"port":443}]}}`, clusterIP)
 	create(t, e.Server, "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices", `{"addressType":"IPv4","ports":[{"port":8443}],
 		"metadata":{"name":"gadgets","labels":{"kubernetes.io/service-name":"gadgets"}},
 		"endpoints":[{"addresses":["192.0.2.31"],"conditions":{"ready":false}},{"addresses":["192.0.2.30"]}]}`)
-	create(t, e.Server, apiServices, "%s", gadgetsRegistration(authority, 443))
+	create(t, e.Server, apiServices, "%s", gadgetsRegistration(ca, 443))
 	awaitAnswer(t, e.Server, gadgetsService, "all checks passed")
 	return e
 }
 
-func gadgetsRegistration(authority *pki.Pair, port int) []byte {
+func gadgetsRegistration(ca *pki.Pair, port int) []byte {
 	return fmt.Appendf(nil, `{"metadata":{"name":"v1.gadgets.test"},"spec":{"group":"gadgets.test","version":"v1",
 		"groupPriorityMinimum":17900,"versionPriority":1,"caBundle":%q,"service":{"namespace":"default","name":"gadgets","port":%d}}}`,
-		base64.StdEncoding.EncodeToString(authority.CertPEM), port)
+		base64.StdEncoding.EncodeToString(ca.CertPEM), port)
 }
 
 func TestAggregatedRequests(t *testing.T) {
@@ -130,10 +130,10 @@ func TestAggregatedRequests(t *testing.T) {
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, e.URL+path, nil)
 		harness.Must(t, err)
 		r.Header = header
-		answer, err := client.Do(r) //nolint:bodyclose // by the cleanup
+		response, err := client.Do(r) //nolint:bodyclose // by the cleanup
 		harness.Must(t, err)
-		t.Cleanup(func() { _ = answer.Body.Close() })
-		return answer.Body
+		t.Cleanup(func() { _ = response.Body.Close() })
+		return response.Body
 	}
 	expectRead(t, open(gadgets+"?watch=1", http.Header{"Connection": {"X-Remote-Group"}}), []byte(identity))
 	upgraded := open(gadgets+"/a/exec", http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}})
@@ -151,11 +151,11 @@ func TestAggregatedRedirects(t *testing.T) {
 		e := startExtension(t, clusterIP+":443", redirect, "--aggregator-reject-forwarding-redirect="+reject)
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, e.URL+gadgets+"/moved", nil)
 		harness.Must(t, err)
-		answer, err := e.Client(t, "admin").Transport.RoundTrip(r) // which follows no redirect
+		response, err := e.Client(t, "admin").Transport.RoundTrip(r) // which follows no redirect
 		harness.Must(t, err)
-		harness.Must(t, answer.Body.Close())
-		if answer.StatusCode != want {
-			t.Errorf("rejecting is %s, and a redirect gave %d", reject, answer.StatusCode)
+		harness.Must(t, response.Body.Close())
+		if response.StatusCode != want {
+			t.Errorf("rejecting is %s, and a redirect gave %d", reject, response.StatusCode)
 		}
 	}
 }
@@ -325,7 +325,7 @@ func TestAStandaloneServerAggregatesWithNoSetUp(t *testing.T) {
 		t.Error("a client's certificate would pass as a proxy's")
 	}
 
-	authority, security := issue(t, "gadgets.default.svc")
+	ca, security := issue(t, "gadgets.default.svc")
 	security.ClientCAs = pki.Pool(proxies)
 	backend := (&harness.Network{}).Serve(t, "", security, gadgetRoutes())
 	_, err = client.CoreV1().Services("default").Create(t.Context(), &corev1.Service{
@@ -333,7 +333,7 @@ func TestAStandaloneServerAggregatesWithNoSetUp(t *testing.T) {
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "127.0.0.1"},
 	}, metav1.CreateOptions{})
 	harness.Must(t, err)
-	registration := gadgetsRegistration(authority, backend.Listener.Addr().(*net.TCPAddr).Port)
+	registration := gadgetsRegistration(ca, backend.Listener.Addr().(*net.TCPAddr).Port)
 	harness.Must(t, client.RESTClient().Post().AbsPath(apiServices).Body(registration).Do(t.Context()).Error())
 	harness.Eventually(t, func() error {
 		body, err := client.RESTClient().Get().AbsPath(gadgets).DoRaw(t.Context())

@@ -176,7 +176,7 @@ func TestBackupThatIsNotReadIsBrokenOff(t *testing.T) {
 	ended := make(chan struct{})
 	_, config := startConfigured(t, func(c *server.Config) {
 		c.RequestTimeout = 3 * time.Second
-		c.Probes.Intercept = func(w http.ResponseWriter, r *request.Request, next request.Handler) error {
+		c.TestHooks.Intercept = func(w http.ResponseWriter, r *request.Request, next request.Handler) error {
 			if r.URL.Path == backup.Route {
 				defer close(ended)
 				if _, bounded := r.Context().Deadline(); bounded {

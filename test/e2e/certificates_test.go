@@ -20,18 +20,18 @@ import (
 )
 
 func authorityNamed(t *testing.T, name string) *pki.Pair {
-	authority, err := pki.NewAuthority(name)
+	ca, err := pki.NewCA(name)
 	harness.Must(t, err)
-	return authority
+	return ca
 }
 
 // certified returns the configuration of a client with a certificate, which has a UID.
-func certified(t *testing.T, s *harness.Server, authority *pki.Pair, name string) *rest.Config {
-	pair, err := authority.IssueClient(name)
+func certified(t *testing.T, s *harness.Server, ca *pki.Pair, name string) *rest.Config {
+	pair, err := ca.IssueClient(name)
 	harness.Must(t, err)
 	leaf := *pair.TLS.Leaf
 	leaf.RawSubject, leaf.Subject.ExtraNames = nil, []pkix.AttributeTypeAndValue{{Type: asn1.X509UID(), Value: "42"}}
-	der, err := x509.CreateCertificate(rand.Reader, &leaf, authority.TLS.Leaf, leaf.PublicKey, authority.TLS.PrivateKey)
+	der, err := x509.CreateCertificate(rand.Reader, &leaf, ca.TLS.Leaf, leaf.PublicKey, ca.TLS.PrivateKey)
 	harness.Must(t, err)
 	config := s.Config("")
 	config.CertData, config.KeyData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), pair.KeyPEM
@@ -72,9 +72,9 @@ func TestFrontProxy(t *testing.T) {
 
 func TestServingCertificates(t *testing.T) {
 	t.Parallel()
-	authority := authorityNamed(t, "ca")
+	ca := authorityNamed(t, "ca")
 	issue := func(hosts ...string) []byte {
-		pair, err := authority.IssueServer(hosts...)
+		pair, err := ca.IssueServer(hosts...)
 		harness.Must(t, err)
 		return append(pair.CertPEM, pair.KeyPEM...)
 	}
@@ -82,7 +82,7 @@ func TestServingCertificates(t *testing.T) {
 	s := harness.Start(t, "--tls-cert-file="+main, "--tls-private-key-file="+main, "--tls-min-version=VersionTLS13",
 		"--tls-sni-cert-key="+wild+","+wild, "--tls-sni-cert-key="+exact+","+exact+":a.example.test")
 	served := func(host string, newest uint16) string {
-		roots := pki.Pool([]*x509.Certificate{authority.TLS.Leaf})
+		roots := pki.Pool([]*x509.Certificate{ca.TLS.Leaf})
 		conn, err := tls.Dial("tcp", strings.TrimPrefix(s.URL, "https://"), &tls.Config{ServerName: host, RootCAs: roots, MaxVersion: newest})
 		if err != nil {
 			return err.Error()

@@ -63,9 +63,9 @@ func TestConversionWebhook(t *testing.T) {
 		}
 		_ = json.NewEncoder(w).Encode(review)
 	})
-	authority, err := pki.NewAuthority("converter-ca")
+	ca, err := pki.NewCA("converter-ca")
 	harness.Must(t, err)
-	serving, err := authority.IssueServer("127.0.0.1", "converter.default.svc")
+	serving, err := ca.IssueServer("127.0.0.1", "converter.default.svc")
 	harness.Must(t, err)
 	hook := httptest.NewUnstartedServer(handler)
 	hook.TLS = &tls.Config{Certificates: []tls.Certificate{serving.TLS}}
@@ -83,7 +83,7 @@ func TestConversionWebhook(t *testing.T) {
 				[]byte(`{"metadata": {"name": "converter"}, "spec": {"type": "ExternalName", "externalName": "127.0.0.1"}}`), 201, "")
 			expectAnswer(t, s, http.MethodPost, definitionsPath, widgetDefinition(fmt.Sprintf(
 				`{"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": {%s, "caBundle": %q}}}`,
-				address, base64.StdEncoding.EncodeToString(authority.CertPEM))), 201, "")
+				address, base64.StdEncoding.EncodeToString(ca.CertPEM))), 201, "")
 			expectAnswer(t, s, http.MethodPost, widgetsV2, widgetJSON("v2", `"name":"a"`, `"width":7`), 201, `"width":7`)
 			for i := range 100 {
 				expectAnswer(t, s, http.MethodPost, widgetsV1, widgetJSON("v1", fmt.Sprintf(`"name":"w%d"`, i), `"size":1`), 201, "")

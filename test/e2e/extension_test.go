@@ -36,13 +36,13 @@ func TestExtensionServerBehindTheReference(t *testing.T) {
 }
 
 func useExtensionServer(t *testing.T, startMain func(testing.TB, ...string) *harness.Server) {
-	authority, err := pki.NewAuthority("front-proxy-ca")
+	ca, err := pki.NewCA("front-proxy-ca")
 	harness.Must(t, err)
-	proxy, err := authority.IssueClient("front-proxy")
+	proxy, err := ca.IssueClient("front-proxy")
 	harness.Must(t, err)
-	serving, err := authority.IssueServer("kitchen.default.svc")
+	serving, err := ca.IssueServer("kitchen.default.svc")
 	harness.Must(t, err)
-	main := startMain(t, "--requestheader-client-ca-file="+harness.File(t, "ca.crt", authority.CertPEM),
+	main := startMain(t, "--requestheader-client-ca-file="+harness.File(t, "ca.crt", ca.CertPEM),
 		"--requestheader-allowed-names=front-proxy", "--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
 		"--proxy-client-cert-file="+harness.File(t, "proxy.crt", proxy.CertPEM), "--proxy-client-key-file="+harness.File(t, "proxy.key", proxy.KeyPEM))
 
@@ -69,7 +69,7 @@ func useExtensionServer(t *testing.T, startMain func(testing.TB, ...string) *har
 		admin.Expect("created", "create", file(fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: %s.kitchen.example.com},
 			spec: {group: kitchen.example.com, version: %[1]s, groupPriorityMinimum: 100, versionPriority: 10, caBundle: %s,
 			service: {namespace: default, name: kitchen, port: %s}}}`,
-			version, base64.StdEncoding.EncodeToString(authority.CertPEM), strings.TrimSpace(url[strings.LastIndexByte(url, ':')+1:]))))
+			version, base64.StdEncoding.EncodeToString(ca.CertPEM), strings.TrimSpace(url[strings.LastIndexByte(url, ':')+1:]))))
 		admin.Expect("condition met", "wait", "--for=condition=Available", "apiservice/"+version+".kitchen.example.com", "--timeout=2m")
 	}
 	harness.Eventually(t, func() error {
@@ -99,7 +99,7 @@ func useExtensionServer(t *testing.T, startMain func(testing.TB, ...string) *har
 	alice.Expect("deleted", "delete", "kettle/blue")
 
 	// The extension server asks the main one about those who come to it directly.
-	direct := &harness.Server{URL: strings.TrimSpace(url), CA: authority.CertPEM}
+	direct := &harness.Server{URL: strings.TrimSpace(url), CA: ca.CertPEM}
 	for token, want := range map[string]int{"alice": 200, "bob": 403, "wrong": 401} {
 		config := direct.Config(token)
 		config.ServerName = "kitchen.default.svc"

@@ -43,20 +43,20 @@ type node struct {
 // issue returns a new authority and the TLS settings of a server that has a certificate from it, and requires one.
 func issue(t *testing.T, host string) (*pki.Pair, *tls.Config) {
 	t.Helper()
-	authority, err := pki.NewAuthority("backend-ca")
+	ca, err := pki.NewCA("backend-ca")
 	harness.Must(t, err)
-	serving, err := authority.IssueServer(host)
+	serving, err := ca.IssueServer(host)
 	harness.Must(t, err)
-	return authority, &tls.Config{
+	return ca, &tls.Config{
 		Certificates: []tls.Certificate{serving.TLS}, NextProtos: []string{"h2", "http/1.1"},
-		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool([]*x509.Certificate{authority.TLS.Leaf}),
+		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool([]*x509.Certificate{ca.TLS.Leaf}),
 	}
 }
 
 // clientFlags returns two flags that name a new client certificate and its key.
-func clientFlags(t *testing.T, authority *pki.Pair, certFlag, keyFlag string) []string {
+func clientFlags(t *testing.T, ca *pki.Pair, certFlag, keyFlag string) []string {
 	t.Helper()
-	client, err := authority.IssueClient("apiserver")
+	client, err := ca.IssueClient("apiserver")
 	harness.Must(t, err)
 	return []string{certFlag + "=" + harness.File(t, "crt", client.CertPEM), keyFlag + "=" + harness.File(t, "key", client.KeyPEM)}
 }
@@ -64,10 +64,10 @@ func clientFlags(t *testing.T, authority *pki.Pair, certFlag, keyFlag string) []
 func startNode(t *testing.T) *node {
 	t.Helper()
 	n := &node{network: &harness.Network{}, ended: t.Context().Done()}
-	authority, security := issue(t, nodeAddress)
+	ca, security := issue(t, nodeAddress)
 	n.network.Serve(t, nodeAddress+":10250", security, n.routes(t))
-	n.Server, n.stop = n.network.Start(t, append(clientFlags(t, authority, "--kubelet-client-certificate", "--kubelet-client-key"),
-		"--kubelet-certificate-authority="+harness.File(t, "ca", authority.CertPEM),
+	n.Server, n.stop = n.network.Start(t, append(clientFlags(t, ca, "--kubelet-client-certificate", "--kubelet-client-key"),
+		"--kubelet-certificate-authority="+harness.File(t, "ca", ca.CertPEM),
 		"--kubelet-preferred-address-types=InternalIP,ExternalIP", "--disable-admission-plugins=ServiceAccount")...)
 	n.kubectl = harness.NewKubectl(t, n.Kubeconfig(t, "admin"))
 	create(t, n.Server, "/api/v1/nodes", `{"metadata":{"name":"n"},"status":{"addresses":[

@@ -39,10 +39,10 @@ type life struct {
 // create returns an owner reference to the new object.
 func (l life) create(path, body string) string {
 	l.Helper()
-	response, answer := exchange(l.T, l.s, http.MethodPost, path, []byte(body))
+	response, reply := exchange(l.T, l.s, http.MethodPost, path, []byte(body))
 	var created metav1.PartialObjectMetadata
-	if err := json.Unmarshal(answer, &created); err != nil || response.StatusCode != http.StatusCreated {
-		l.Fatalf("creating %s gave %s", body, answer)
+	if err := json.Unmarshal(reply, &created); err != nil || response.StatusCode != http.StatusCreated {
+		l.Fatalf("creating %s gave %s", body, reply)
 	}
 	return fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"name":%q,"uid":%q,"blockOwnerDeletion":true}`, created.APIVersion, created.Kind, created.Name, created.UID)
 }
@@ -63,10 +63,10 @@ func (l life) patch(path, patch string) {
 func (l life) await(path string, texts ...string) {
 	l.Helper()
 	harness.Eventually(l, func() error {
-		_, answer := exchange(l.T, l.s, http.MethodGet, path, nil)
+		_, response := exchange(l.T, l.s, http.MethodGet, path, nil)
 		for _, text := range texts {
-			if bare, absent := strings.CutPrefix(text, "!"); strings.Contains(string(answer), bare) == absent {
-				return fmt.Errorf("%s does not meet %s: %s", path, text, answer)
+			if bare, absent := strings.CutPrefix(text, "!"); strings.Contains(string(response), bare) == absent {
+				return fmt.Errorf("%s does not meet %s: %s", path, text, response)
 			}
 		}
 		return nil

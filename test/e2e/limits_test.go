@@ -97,9 +97,9 @@ func TestRequestsWithinAndPastEachLimit(t *testing.T) {
 		{"object", "POST", maps, asJSON, finalizers(20000), 201, ""},
 		{"object", "POST", maps, asJSON, finalizers(25000), 500, "request is too large"},
 	} {
-		response, answer := exchange(t, s, c.method, c.path, []byte(c.body), "Content-Type", c.contentType)
-		if response.StatusCode != c.code || !strings.Contains(string(answer), c.says) {
-			t.Errorf("%s: got %d %.300s, want %d with %q", c.name, response.StatusCode, answer, c.code, c.says)
+		response, reply := exchange(t, s, c.method, c.path, []byte(c.body), "Content-Type", c.contentType)
+		if response.StatusCode != c.code || !strings.Contains(string(reply), c.says) {
+			t.Errorf("%s: got %d %.300s, want %d with %q", c.name, response.StatusCode, reply, c.code, c.says)
 		}
 	}
 }
@@ -111,10 +111,10 @@ func TestDeepObjectIsNotIndented(t *testing.T) {
 	create(t, s, revisions, `{"metadata":{"name":"deep"},"revision":1,"data":{"a":%s%s}}`, strings.Repeat("[", depth), strings.Repeat("]", depth))
 	for _, path := range []string{revisions, revisions + "/deep"} {
 		for _, accept := range []string{"application/yaml", "application/json;pretty=1"} {
-			_, answer := exchange(t, s, http.MethodGet, path, nil, "Accept", accept)
-			converted, err := yaml.YAMLToJSON(answer)
-			if err != nil || len(answer) > 1<<20 || !strings.Contains(string(converted), strings.Repeat("[", depth)) {
-				t.Errorf("%s as %s has %d bytes (%v): %.200s", path, accept, len(answer), err, answer)
+			_, response := exchange(t, s, http.MethodGet, path, nil, "Accept", accept)
+			converted, err := yaml.YAMLToJSON(response)
+			if err != nil || len(response) > 1<<20 || !strings.Contains(string(converted), strings.Repeat("[", depth)) {
+				t.Errorf("%s as %s has %d bytes (%v): %.200s", path, accept, len(response), err, response)
 			}
 		}
 	}
@@ -153,7 +153,7 @@ func TestHeadersAndStalledBodies(t *testing.T) {
 	expectStatusLine(t, conn, "504")
 }
 
-func impatient(c *server.Config) { c.HTTP.Patience = 3 * time.Second }
+func impatient(c *server.Config) { c.HTTP.ClientTimeout = 3 * time.Second }
 
 func TestSilentClientsAreHungUpOn(t *testing.T) {
 	t.Parallel()

@@ -32,15 +32,15 @@ func exchange(t *testing.T, s *harness.Server, method, path string, body []byte,
 	response, err := s.Client(t, "admin").Do(request)
 	harness.Must(t, err)
 	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
+	reply, err := io.ReadAll(response.Body)
 	harness.Must(t, err)
-	return response, answer
+	return response, reply
 }
 
 func expectAnswer(t *testing.T, s *harness.Server, method, path string, body []byte, code int, text string) {
 	t.Helper()
-	if response, answer := exchange(t, s, method, path, body); response.StatusCode != code || !strings.Contains(string(answer), text) {
-		t.Fatalf("%s %s gave %d %s, want %d with %s", method, path, response.StatusCode, answer, code, text)
+	if response, reply := exchange(t, s, method, path, body); response.StatusCode != code || !strings.Contains(string(reply), text) {
+		t.Fatalf("%s %s gave %d %s, want %d with %s", method, path, response.StatusCode, reply, code, text)
 	}
 }
 
@@ -64,8 +64,8 @@ func create(t *testing.T, s *harness.Server, path, format string, args ...any) {
 // mergePatch changes an object by a merge patch.
 func mergePatch(t *testing.T, s *harness.Server, path, format string, args ...any) {
 	t.Helper()
-	answer, body := exchange(t, s, http.MethodPatch, path, fmt.Appendf(nil, format, args...), "Content-Type", "application/merge-patch+json")
-	if answer.StatusCode != http.StatusOK {
+	response, body := exchange(t, s, http.MethodPatch, path, fmt.Appendf(nil, format, args...), "Content-Type", "application/merge-patch+json")
+	if response.StatusCode != http.StatusOK {
 		t.Fatalf("PATCH %s: %s", path, body)
 	}
 }

@@ -31,7 +31,7 @@ func startConfigured(t *testing.T, change func(*server.Config)) (*server.Server,
 	harness.Must(t, err)
 	t.Cleanup(func() { harness.Must(t, s.Close()) })
 	c := s.Credentials
-	return s, &rest.Config{Host: s.URL(), TLSClientConfig: rest.TLSClientConfig{CAData: c.Trust, CertData: c.Admin.CertPEM, KeyData: c.Admin.KeyPEM}}
+	return s, &rest.Config{Host: s.URL(), TLSClientConfig: rest.TLSClientConfig{CAData: c.TrustedPEM, CertData: c.Admin.CertPEM, KeyData: c.Admin.KeyPEM}}
 }
 
 // createRobot returns a new service account, and the identity of its tokens.

@@ -254,7 +254,7 @@ func TestProxies(t *testing.T) {
 func TestConnectionsPassAdmission(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)
-	authority, security := issue(t, "hook.default.svc")
+	ca, security := issue(t, "hook.default.svc")
 	security.ClientAuth = tls.NoClientCert
 	n.network.Serve(t, clusterIP+":443", security, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
@@ -273,7 +273,7 @@ func TestConnectionsPassAdmission(t *testing.T) {
 		"name":"refuse.example.com","sideEffects":"None","admissionReviewVersions":["v1"],
 		"clientConfig":{"caBundle":%q,"service":{"namespace":"default","name":"hook"}},
 		"rules":[{"operations":["CONNECT"],"apiGroups":[""],"apiVersions":["v1"],"resources":["pods/*"]}]}]}`,
-		base64.StdEncoding.EncodeToString(authority.CertPEM))
+		base64.StdEncoding.EncodeToString(ca.CertPEM))
 	for below, options := range map[string]string{
 		"/exec?command=rm&stdin=1": "kind:PodExecOptions,apiVersion:v1,stdin:true,command:[rm]",
 		"/attach?tty=1":            "kind:PodAttachOptions,apiVersion:v1,tty:true",

@@ -77,20 +77,20 @@ func (m *member) url() string { return "http://" + m.address() }
 
 func (m *member) put(t *testing.T, key, value string) int64 {
 	t.Helper()
-	answer, err := m.direct.Put(t.Context(), key, value)
+	response, err := m.direct.Put(t.Context(), key, value)
 	harness.Must(t, err)
-	return answer.Header.Revision
+	return response.Header.Revision
 }
 
 // value is empty if there is no such key.
 func (m *member) value(t *testing.T, key string) string {
 	t.Helper()
-	answer, err := m.direct.Get(t.Context(), key)
+	response, err := m.direct.Get(t.Context(), key)
 	harness.Must(t, err)
-	if len(answer.Kvs) == 0 {
+	if len(response.Kvs) == 0 {
 		return ""
 	}
-	return string(answer.Kvs[0].Value)
+	return string(response.Kvs[0].Value)
 }
 
 // A link carries connections to an address, until it is cut.

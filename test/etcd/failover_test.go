@@ -49,8 +49,8 @@ func TestFailoverIsLinearizableAndWatchesHaveNoGap(t *testing.T) {
 // revisionsBetween returns etcd's own account of the changes to the registers.
 func revisionsBetween(t *testing.T, m *member, after, last string) (revisions []string) {
 	first, _ := strconv.ParseInt(after, 10, 64)
-	for answer := range m.direct.Watch(t.Context(), "/registry/configmaps/default/", clientv3.WithPrefix(), clientv3.WithRev(first+1)) {
-		for _, event := range answer.Events {
+	for response := range m.direct.Watch(t.Context(), "/registry/configmaps/default/", clientv3.WithPrefix(), clientv3.WithRev(first+1)) {
+		for _, event := range response.Events {
 			if revisions = append(revisions, fmt.Sprint(event.Kv.ModRevision)); revisions[len(revisions)-1] == last {
 				return revisions
 			}

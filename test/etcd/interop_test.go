@@ -117,8 +117,8 @@ func (r replica) fill(t *testing.T) (paths []string) {
 			return err
 		})
 		body, _ := object.MarshalJSON()
-		if answer, err := r.raw().Post().AbsPath(folder).Param("fieldManager", "maker").SetHeader("Content-Type", "application/json").Body(body).DoRaw(t.Context()); err != nil {
-			t.Errorf("%s: %v: %s", folder, err, answer)
+		if response, err := r.raw().Post().AbsPath(folder).Param("fieldManager", "maker").SetHeader("Content-Type", "application/json").Body(body).DoRaw(t.Context()); err != nil {
+			t.Errorf("%s: %v: %s", folder, err, response)
 			continue
 		}
 		paths = append(paths, folder+object.GetName())

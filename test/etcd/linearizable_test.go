@@ -205,14 +205,14 @@ func TestMemoryIsLinearizableAndWatchesHaveNoGap(t *testing.T) {
 func TestEmbeddedIsLinearizableAndWatchesHaveNoGapAcrossRestarts(t *testing.T) {
 	t.Parallel()
 	store, _ := onDisk(t)
-	authority, err := pki.NewAuthority("restarts")
+	ca, err := pki.NewCA("restarts")
 	harness.Must(t, err)
-	serving, err := authority.IssueServer("127.0.0.1")
+	serving, err := ca.IssueServer("127.0.0.1")
 	harness.Must(t, err)
 	store = append(store, "--tls-cert-file="+harness.File(t, "crt", serving.CertPEM), "--tls-private-key-file="+harness.File(t, "key", serving.KeyPEM))
 	running := start(t, store)
 	front := newLink(t, strings.TrimPrefix(running.URL, "https://"))
-	l := &load{replicas: [2]replica{clientOf(&harness.Server{URL: "https://" + front.address, CA: authority.CertPEM})}}
+	l := &load{replicas: [2]replica{clientOf(&harness.Server{URL: "https://" + front.address, CA: ca.CertPEM})}}
 	l.live.Store(1)
 	finish := l.start(t)
 	for range 2 {

@@ -183,9 +183,9 @@ func stopped(t *testing.T) (dir, keys string) {
 }
 
 func (m *member) revision(t *testing.T) int64 {
-	answer, err := m.direct.Get(t.Context(), "any")
+	response, err := m.direct.Get(t.Context(), "any")
 	harness.Must(t, err)
-	return answer.Header.Revision
+	return response.Header.Revision
 }
 
 func TestMigrateToEtcdRefusesAndLosesNothing(t *testing.T) {

@@ -63,7 +63,7 @@ func TestContract(t *testing.T) {
 
 func TestTLSAndPrefix(t *testing.T) {
 	t.Parallel()
-	authority, err := pki.NewAuthority("etcd")
+	authority, err := pki.NewCA("etcd")
 	harness.Must(t, err)
 	serving, err := authority.IssueServer("127.0.0.1")
 	harness.Must(t, err)

@@ -63,14 +63,14 @@ func TryStart(ctx context.Context, t testing.TB, flags ...string) (*Server, erro
 // prepare writes a server's credentials and returns the flags that both servers take.
 func prepare(t testing.TB) (*Server, []string) {
 	t.Helper()
-	authority, err := pki.NewAuthority("test-ca")
+	ca, err := pki.NewCA("test-ca")
 	Must(t, err)
-	serving, err := authority.IssueServer("127.0.0.1", "localhost")
+	serving, err := ca.IssueServer("127.0.0.1", "localhost")
 	Must(t, err)
 	_, signingKey, err := pki.NewKey()
 	Must(t, err)
 	signingKeyFile := File(t, "sa.key", signingKey)
-	return &Server{CA: authority.CertPEM}, []string{
+	return &Server{CA: ca.CertPEM}, []string{
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
 		"--endpoint-reconciler-type=none",

@@ -83,7 +83,7 @@ func (p *player) send(s step) (*http.Response, []byte) {
 	response, err := p.client.Do(request)
 	harness.Must(p.t, err)
 	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
+	reply, err := io.ReadAll(response.Body)
 	harness.Must(p.t, err)
-	return response, answer
+	return response, reply
 }

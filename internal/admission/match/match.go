@@ -48,11 +48,11 @@ func Exempt(a *registry.Attributes) bool { return a.Resource.GroupVersion.Group 
 
 // Match returns the row as which the write matches: its own, or that of an equivalent version. It is nil if there is none.
 func (c *Criteria) Match(a *registry.Attributes) (*registry.Resource, error) {
-	row := a.Resource
+	res := a.Resource
 	if len(c.rules) > 0 {
-		row = c.find(c.rules, a)
+		res = c.find(c.rules, a)
 	}
-	if row == nil || c.find(c.excluded, a) != nil || !c.selects(a.Object) && !c.selects(a.Old) && !c.objects.Empty() {
+	if res == nil || c.find(c.excluded, a) != nil || !c.selects(a.Object) && !c.selects(a.Old) && !c.objects.Empty() {
 		return nil, nil
 	}
 	if selected, err := c.selectsNamespace(a); !selected {
@@ -61,7 +61,7 @@ func (c *Criteria) Match(a *registry.Attributes) (*registry.Resource, error) {
 	if c.broken != nil {
 		return nil, c.broken
 	}
-	return row, nil
+	return res, nil
 }
 
 func (c *Criteria) selects(obj registry.Object) bool {
@@ -81,8 +81,8 @@ func (c *Criteria) selectsNamespace(a *registry.Attributes) (bool, error) {
 }
 
 // NamespaceObject returns a namespace that must exist. It is shared.
-func NamespaceObject(g *registry.Registry, name string) (*corev1.Namespace, error) {
-	namespace, err := registry.For[*corev1.Namespace](g).Peek("", name)
+func NamespaceObject(reg *registry.Registry, name string) (*corev1.Namespace, error) {
+	namespace, err := registry.For[*corev1.Namespace](reg).GetCached("", name)
 	if namespace == nil && err == nil {
 		err = apierrors.NewNotFound(corev1.Resource("namespaces"), name)
 	}
@@ -119,9 +119,9 @@ func (c *Criteria) find(rules []v1.NamedRuleWithOperations, a *registry.Attribut
 		if !c.equivalent || !covers(&rules[i], a) {
 			continue
 		}
-		for _, row := range a.Registry.Equivalents(a.Resource) {
-			if coversVersion(&rules[i], row.GroupVersion) {
-				return row
+		for _, res := range a.Registry.Equivalents(a.Resource) {
+			if coversVersion(&rules[i], res.GroupVersion) {
+				return res
 			}
 		}
 	}

@@ -20,7 +20,7 @@ func widgets() *registry.Resource {
 			Dynamic: dynamic,
 		}
 		if version != "v1alpha1" {
-			kind.Facets = []registry.Facet[*unstructured.Unstructured]{{Name: "status"}}
+			kind.Subresources = []registry.Subresource[*unstructured.Unstructured]{{Name: "status"}}
 		}
 		dynamic.Resources = append(dynamic.Resources, registry.Define(kind))
 	}

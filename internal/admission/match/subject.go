@@ -19,7 +19,7 @@ import (
 
 // A Subject is a write in the version that a rule matched. It is not safe for concurrent use.
 type Subject struct {
-	Row *registry.Resource
+	Resource *registry.Resource
 	// Object is the options, when connecting. Either object may be nil.
 	Object, Old runtime.Object
 	// Request describes the write, without its objects.
@@ -29,32 +29,32 @@ type Subject struct {
 }
 
 // NewSubject converts a write to a row's version.
-func NewSubject(a *registry.Attributes, row *registry.Resource) (*Subject, error) {
-	s := &Subject{Row: row}
+func NewSubject(a *registry.Attributes, res *registry.Resource) (*Subject, error) {
+	s := &Subject{Resource: res}
 	var err error
-	if s.Object, err = convert(a, a.Object, row); err != nil {
+	if s.Object, err = convert(a, a.Object, res); err != nil {
 		return nil, err
 	}
-	if s.Old, err = convert(a, a.Old, row); err != nil {
+	if s.Old, err = convert(a, a.Old, res); err != nil {
 		return nil, err
 	}
 	options := a.Options
 	if a.Operation == registry.Connecting && options != nil {
 		s.Object, options = options.DeepCopyObject(), nil
-		s.Object.GetObjectKind().SetGroupVersionKind(row.Body)
+		s.Object.GetObjectKind().SetGroupVersionKind(res.Body)
 	}
 	record := admission.NewAttributesRecord(s.Object, s.Old, a.Resource.Body, Namespace(a), Name(a),
 		a.Resource.GroupVersion.WithResource(a.Resource.Plural), a.Resource.Subresource, admission.Operation(a.Operation), options, a.DryRun, a.User)
 	s.versioned = &admission.VersionedAttributes{
-		Attributes: record, VersionedKind: row.Body,
+		Attributes: record, VersionedKind: res.Body,
 		VersionedObject: admission.NewLazyObject(s.Object), VersionedOldObject: admission.NewLazyObject(s.Old),
 	}
 	s.Request = plugincel.CreateAdmissionRequest(record,
-		metav1.GroupVersionResource(row.GroupVersion.WithResource(row.Plural)), metav1.GroupVersionKind(row.Body))
+		metav1.GroupVersionResource(res.GroupVersion.WithResource(res.Plural)), metav1.GroupVersionKind(res.Body))
 	return s, nil
 }
 
-func convert(a *registry.Attributes, obj registry.Object, row *registry.Resource) (runtime.Object, error) {
+func convert(a *registry.Attributes, obj registry.Object, res *registry.Resource) (runtime.Object, error) {
 	if obj == nil {
 		return nil, nil
 	}
@@ -62,20 +62,20 @@ func convert(a *registry.Attributes, obj registry.Object, row *registry.Resource
 		obj = obj.DeepCopyObject().(registry.Object)
 		obj.GetObjectKind().SetGroupVersionKind(a.Resource.Body)
 	}
-	return a.Resource.Convert(a.Context, obj, row.Body.GroupVersion())
+	return a.Resource.Convert(a.Context, obj, res.Body.GroupVersion())
 }
 
 // Subjects keeps a write's versions, while nothing changes it.
 type Subjects []*Subject
 
 // In returns the write in a row's version.
-func (known *Subjects) In(a *registry.Attributes, row *registry.Resource) (*Subject, error) {
+func (known *Subjects) In(a *registry.Attributes, res *registry.Resource) (*Subject, error) {
 	for _, s := range *known {
-		if s.Row == row {
+		if s.Resource == res {
 			return s, nil
 		}
 	}
-	s, err := NewSubject(a, row)
+	s, err := NewSubject(a, res)
 	if err == nil {
 		*known = append(*known, s)
 	}

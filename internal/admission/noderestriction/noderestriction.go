@@ -29,17 +29,17 @@ const userPrefix = "system:node:"
 // A write is one by the kubelet of a node.
 type write struct {
 	*registry.Attributes
-	node  string
-	judge authorizer.UnconditionalAuthorizer
+	node       string
+	authorizer authorizer.UnconditionalAuthorizer
 }
 
 // Admit refuses what a kubelet has no need to do. It lets everyone else pass.
-func Admit(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer) error {
+func Admit(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer) error {
 	node, named := strings.CutPrefix(a.User.GetName(), userPrefix)
 	if !named || a.Operation == registry.Connecting || !slices.Contains(a.User.GetGroups(), user.NodesGroup) {
 		return nil
 	}
-	w := write{a, node, judge}
+	w := write{a, node, auth}
 	if node == "" {
 		return w.refuse("could not determine node from user %q", a.User.GetName())
 	}

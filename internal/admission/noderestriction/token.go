@@ -45,7 +45,7 @@ func (w write) token() error {
 	} else if used {
 		return nil
 	}
-	decision, _, _ := w.judge.Authorize(w.Context, authorizer.AttributesRecord{
+	decision, _, _ := w.authorizer.Authorize(w.Context, authorizer.AttributesRecord{
 		User: w.User, Verb: "request-serviceaccounts-token-audience", ResourceRequest: true,
 		APIVersion: "v1", Resource: audience, Namespace: w.Namespace, Name: w.Name,
 	})

@@ -12,8 +12,8 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// maxSurveyed bounds the work of a change of labels.
-const maxSurveyed = 3000
+// maxCheckedPods bounds the work of a change of labels.
+const maxCheckedPods = 3000
 
 func (g *guard) validateNamespace(a *registry.Attributes, namespace *corev1.Namespace) error {
 	levels, errs := api.PolicyToEvaluate(namespace.Labels, g.defaults)
@@ -33,7 +33,7 @@ func (g *guard) validateNamespace(a *registry.Attributes, namespace *corev1.Name
 	case slices.Contains(g.exempt.Namespaces, namespace.Name):
 		a.Notes.Warn(g.exemptionWarning(namespace, levels))
 	case a.Old != nil:
-		a.Notes.Warn(g.survey(a, levels.Enforce)...)
+		a.Notes.Warn(g.checkExistingPods(a, levels.Enforce)...)
 	}
 	return nil
 }
@@ -56,15 +56,15 @@ func (g *guard) exemptionWarning(namespace *corev1.Namespace, levels api.Policy)
 	return fmt.Sprintf("namespace %q is exempt from Pod Security, and the policy (%s) will be ignored", namespace.Name, strings.Join(ignored, ", "))
 }
 
-// survey returns warnings about the pods in a namespace that a level would not admit.
-func (g *guard) survey(a *registry.Attributes, level api.LevelVersion) (warnings []string) {
+// checkExistingPods returns warnings about the pods in a namespace that a level would not admit.
+func (g *guard) checkExistingPods(a *registry.Attributes, level api.LevelVersion) (warnings []string) {
 	client := registry.For[*corev1.Pod](a.Registry)
 	entries := client.Entries(a.Name, nil)
-	if len(entries) > maxSurveyed {
-		warnings = append(warnings, fmt.Sprintf("new PodSecurity enforce level only checked against the first %d of %d existing pods", maxSurveyed, len(entries)))
+	if len(entries) > maxCheckedPods {
+		warnings = append(warnings, fmt.Sprintf("new PodSecurity enforce level only checked against the first %d of %d existing pods", maxCheckedPods, len(entries)))
 	}
 	violators := map[string][]string{}
-	for _, entry := range entries[:min(len(entries), maxSurveyed)] {
+	for _, entry := range entries[:min(len(entries), maxCheckedPods)] {
 		obj, err := client.Resource().Object(a.Context, entry)
 		if err != nil {
 			return []string{"failed to list pods while checking new PodSecurity enforce level"}

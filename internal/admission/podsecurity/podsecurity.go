@@ -37,7 +37,7 @@ func Validating(settings Settings) func(*registry.Attributes) error {
 
 func (g *guard) validate(a *registry.Attributes) error {
 	if pod, isPod := a.Object.(*corev1.Pod); isPod && a.Resource.Subresource != "status" {
-		return g.judge(a, &pod.ObjectMeta, &pod.Spec, true)
+		return g.evaluatePod(a, &pod.ObjectMeta, &pod.Spec, true)
 	}
 	if a.Resource.Subresource != "" {
 		return nil
@@ -46,7 +46,7 @@ func (g *guard) validate(a *registry.Attributes) error {
 		return g.validateNamespace(a, namespace)
 	}
 	if template := templateOf(a.Object); template != nil {
-		return g.judge(a, &template.ObjectMeta, &template.Spec, false)
+		return g.evaluatePod(a, &template.ObjectMeta, &template.Spec, false)
 	}
 	return nil
 }
@@ -77,8 +77,8 @@ func annotate(a *registry.Attributes, key, value string) {
 	a.Notes.Annotate(api.AuditAnnotationPrefix+key, value)
 }
 
-// judge audits and warns. It enforces only for a pod, and not for a template.
-func (g *guard) judge(a *registry.Attributes, meta *metav1.ObjectMeta, spec *corev1.PodSpec, enforce bool) error {
+// evaluatePod audits and warns. It enforces only for a pod, and not for a template.
+func (g *guard) evaluatePod(a *registry.Attributes, meta *metav1.ObjectMeta, spec *corev1.PodSpec, enforce bool) error {
 	switch {
 	case slices.Contains(g.exempt.Namespaces, a.Namespace):
 		annotate(a, api.ExemptionReasonAnnotationKey, "namespace")

@@ -14,35 +14,35 @@ import (
 )
 
 // RequireParamAccess refuses a policy or binding whose author may not read its parameters, which its messages could reveal.
-func RequireParamAccess(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer) error {
+func RequireParamAccess(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer) error {
 	switch obj := a.Object.(type) {
 	case *v1.ValidatingAdmissionPolicy:
-		return requireKindAccess(a, judge, obj.Spec.ParamKind)
+		return requireKindAccess(a, auth, obj.Spec.ParamKind)
 	case *v1.ValidatingAdmissionPolicyBinding:
-		return requireRefAccess(a, judge, obj.Spec)
+		return requireRefAccess(a, auth, obj.Spec)
 	}
 	return nil
 }
 
-func requireKindAccess(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer, kind *v1.ParamKind) error {
+func requireKindAccess(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer, kind *v1.ParamKind) error {
 	old, updating := a.Old.(*v1.ValidatingAdmissionPolicy)
 	if kind == nil || updating && check.Equal(kind, old.Spec.ParamKind) {
 		return nil
 	}
-	if mayRead(a, judge, kind, authorizer.AttributesRecord{Verb: "get", Namespace: "*", Name: "*"}) {
+	if mayRead(a, auth, kind, authorizer.AttributesRecord{Verb: "get", Namespace: "*", Name: "*"}) {
 		return nil
 	}
 	return refuseParams(a, "paramKind", fmt.Sprintf(`user %v must have "get" permission on all objects of the referenced paramKind (kind=%s, apiVersion=%s)`,
 		a.User, kind.Kind, kind.APIVersion))
 }
 
-func requireRefAccess(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer, spec v1.ValidatingAdmissionPolicyBindingSpec) error {
+func requireRefAccess(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer, spec v1.ValidatingAdmissionPolicyBindingSpec) error {
 	ref := spec.ParamRef
 	old, updating := a.Old.(*v1.ValidatingAdmissionPolicyBinding)
 	if ref == nil || updating && check.Equal(ref, old.Spec.ParamRef) && spec.PolicyName == old.Spec.PolicyName {
 		return nil
 	}
-	p, err := registry.For[*v1.ValidatingAdmissionPolicy](a.Registry).Peek("", spec.PolicyName)
+	p, err := registry.For[*v1.ValidatingAdmissionPolicy](a.Registry).GetCached("", spec.PolicyName)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func requireRefAccess(a *registry.Attributes, judge authorizer.UnconditionalAuth
 	if ref.Name == "" {
 		question.Verb = "list" // a selector finds objects whose names the author need not know
 	}
-	if mayRead(a, judge, kind, question) {
+	if mayRead(a, auth, kind, question) {
 		return nil
 	}
 	if p == nil {
@@ -66,18 +66,18 @@ func requireRefAccess(a *registry.Attributes, judge authorizer.UnconditionalAuth
 
 // mayRead completes a question with the user and the kind's resource, and asks it.
 // It asks about every resource where the kind is nil or is not served.
-func mayRead(a *registry.Attributes, judge authorizer.UnconditionalAuthorizer, kind *v1.ParamKind, question authorizer.AttributesRecord) bool {
+func mayRead(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer, kind *v1.ParamKind, question authorizer.AttributesRecord) bool {
 	question.User, question.ResourceRequest = a.User, true
 	question.APIGroup, question.APIVersion, question.Resource = "*", "*", "*"
 	if kind != nil {
 		if gv, err := schema.ParseGroupVersion(kind.APIVersion); err == nil {
 			question.APIGroup, question.APIVersion = gv.Group, gv.Version
 		}
-		if row, err := paramRow(a.Registry, *kind); err == nil {
-			question.Resource = row.Plural
+		if res, err := paramResource(a.Registry, *kind); err == nil {
+			question.Resource = res.Plural
 		}
 	}
-	decision, _, _ := judge.Authorize(a.Context, question)
+	decision, _, _ := auth.Authorize(a.Context, question)
 	return decision == authorizer.DecisionAllow
 }
 

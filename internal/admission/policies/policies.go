@@ -41,15 +41,15 @@ type program struct {
 }
 
 // Validating returns the function that holds a write to every bound policy.
-func Validating(g *registry.Registry, judge authorizer.UnconditionalAuthorizer) func(*registry.Attributes) error {
-	source := &source{policies: registry.For[*v1.ValidatingAdmissionPolicy](g), bindings: registry.For[*v1.ValidatingAdmissionPolicyBinding](g)}
-	view := registry.NewView(g, source.bound, source.policies.Resource(), source.bindings.Resource())
+func Validating(reg *registry.Registry, auth authorizer.UnconditionalAuthorizer) func(*registry.Attributes) error {
+	source := &source{policies: registry.For[*v1.ValidatingAdmissionPolicy](reg), bindings: registry.For[*v1.ValidatingAdmissionPolicyBinding](reg)}
+	view := registry.NewView(reg, source.bound, source.policies.Resource(), source.bindings.Resource())
 	return func(a *registry.Attributes) error {
 		policies, err := view.Get()
 		if err != nil || len(policies) == 0 || exempt(a.Resource) {
 			return err
 		}
-		t := trial{write: a, judge: judge}
+		t := evaluation{write: a, authorizer: auth}
 		for _, p := range policies {
 			if err := t.try(p); err != nil {
 				return err
@@ -78,11 +78,11 @@ type source struct {
 }
 
 func (s *source) bound() ([]*policy, error) {
-	policies, err := s.policies.PeekAll("")
+	policies, err := s.policies.ListCached("")
 	if err != nil {
 		return nil, err
 	}
-	bindings, err := s.bindings.PeekAll("")
+	bindings, err := s.bindings.ListCached("")
 	if err != nil {
 		return nil, err
 	}
@@ -126,24 +126,24 @@ func compile(spec v1.ValidatingAdmissionPolicySpec) *program {
 
 func (p *policy) failsOpen() bool { return ptr.Deref(p.Spec.FailurePolicy, v1.Fail) == v1.Ignore }
 
-// paramRow returns the served resource of a policy's parameters.
-func paramRow(g *registry.Registry, kind v1.ParamKind) (*registry.Resource, error) {
+// paramResource returns the served resource of a policy's parameters.
+func paramResource(reg *registry.Registry, kind v1.ParamKind) (*registry.Resource, error) {
 	gvk := schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind)
-	if version := g.Version(gvk.GroupVersion()); version != nil {
-		if row := version.OfKind(gvk.Kind); row != nil && row.Stored() {
-			return row, nil
+	if version := reg.Version(gvk.GroupVersion()); version != nil {
+		if res := version.OfKind(gvk.Kind); res != nil && res.Stored() {
+			return res, nil
 		}
 	}
 	return nil, fmt.Errorf("failed to find resource referenced by paramKind: '%v'", gvk)
 }
 
 // params returns the objects to run a policy with, once each. Without parameters that is one nil.
-func params(a *registry.Attributes, row *registry.Resource, ref *v1.ParamRef) ([]runtime.Object, error) {
-	if row == nil || ref == nil {
+func params(a *registry.Attributes, res *registry.Resource, ref *v1.ParamRef) ([]runtime.Object, error) {
+	if res == nil || ref == nil {
 		return []runtime.Object{nil}, nil
 	}
 	namespace := ref.Namespace
-	if row.Namespaced {
+	if res.Namespaced {
 		if namespace = cmp.Or(namespace, match.Namespace(a)); namespace == "" {
 			return nil, errors.New("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources")
 		}
@@ -155,12 +155,12 @@ func params(a *registry.Attributes, row *registry.Resource, ref *v1.ParamRef) ([
 		return nil, err
 	}
 	// An entry's shared object is of one version, and a parameter may be of any, so each is decoded anew.
-	client := registry.ClientOf[registry.Object](a.Registry, row)
+	client := registry.Of[registry.Object](a.Registry, res)
 	var found []registry.Object
 	if ref.Name == "" {
 		found, err = client.List(a.Context, namespace, selector)
 	} else if entry := client.Entry(namespace, ref.Name); entry != nil {
-		found, err = row.Objects(a.Context, entry)
+		found, err = res.Objects(a.Context, entry)
 	}
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func outcome(t *testing.T, spec string, action v1.ValidationAction) string {
 
 	nodes := registry.Define(registry.Kind[*corev1.Node]{Names: registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Node", Plural: "nodes"}})
 	req := &registry.Request{Context: t.Context(), Resource: nodes, Name: "n", User: &user.DefaultInfo{}, Notes: &registry.Notes{}}
-	run := trial{write: &registry.Attributes{Request: req, Operation: registry.Creating, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}}}
+	run := evaluation{write: &registry.Attributes{Request: req, Operation: registry.Creating, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}}}
 	if err := run.try(p); err != nil {
 		t.Fatal(err)
 	}

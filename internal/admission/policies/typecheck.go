@@ -24,12 +24,12 @@ import (
 const maxCheckedKinds = 10
 
 // TypeCheck returns what is wrong with a policy's validations, given the schemas of the kinds that it names.
-func TypeCheck(g *registry.Registry, spec v1.ValidatingAdmissionPolicySpec) ([]v1.ExpressionWarning, error) {
-	rows := namedRows(g, spec.MatchConstraints)
-	envs := make([]*cel.Env, len(rows))
-	for i, row := range rows {
+func TypeCheck(reg *registry.Registry, spec v1.ValidatingAdmissionPolicySpec) ([]v1.ExpressionWarning, error) {
+	resources := namedResources(reg, spec.MatchConstraints)
+	envs := make([]*cel.Env, len(resources))
+	for i, res := range resources {
 		var err error
-		if envs[i], err = typedEnvironment(g, spec, row); err != nil {
+		if envs[i], err = typedEnvironment(reg, spec, res); err != nil {
 			return nil, err
 		}
 	}
@@ -39,7 +39,7 @@ func TypeCheck(g *registry.Registry, spec v1.ValidatingAdmissionPolicySpec) ([]v
 			var findings []string
 			for j, env := range envs {
 				if _, issues := env.Compile(cmp.Or(part[1], "true")); issues.Err() != nil {
-					findings = append(findings, fmt.Sprintf("%v: %s\n", rows[j].Body, issues))
+					findings = append(findings, fmt.Sprintf("%v: %s\n", resources[j].Body, issues))
 				}
 			}
 			if findings != nil {
@@ -52,29 +52,29 @@ func TypeCheck(g *registry.Registry, spec v1.ValidatingAdmissionPolicySpec) ([]v
 	return warnings, nil
 }
 
-// namedRows returns the served resources that rules name without a wildcard.
-func namedRows(g *registry.Registry, constraints *v1.MatchResources) (rows []*registry.Resource) {
+// namedResources returns the served resources that rules name without a wildcard.
+func namedResources(reg *registry.Registry, constraints *v1.MatchResources) (resources []*registry.Resource) {
 	if constraints == nil {
 		return nil
 	}
 	for _, rule := range constraints.ResourceRules {
 		for _, group := range rule.APIGroups {
 			for _, name := range rule.APIVersions {
-				served := g.Version(schema.GroupVersion{Group: group, Version: name})
+				served := reg.Version(schema.GroupVersion{Group: group, Version: name})
 				for _, plural := range rule.Resources {
 					if served != nil && served.Resource(plural) != nil {
-						rows = append(rows, served.Resource(plural))
+						resources = append(resources, served.Resource(plural))
 					}
 				}
 			}
 		}
 	}
-	slices.SortFunc(rows, func(a, b *registry.Resource) int { return cmp.Compare(a.Body.String(), b.Body.String()) })
-	rows = slices.Compact(rows)
-	return rows[:min(len(rows), maxCheckedKinds)]
+	slices.SortFunc(resources, func(a, b *registry.Resource) int { return cmp.Compare(a.Body.String(), b.Body.String()) })
+	resources = slices.Compact(resources)
+	return resources[:min(len(resources), maxCheckedKinds)]
 }
 
-func typedEnvironment(g *registry.Registry, spec v1.ValidatingAdmissionPolicySpec, row *registry.Resource) (*cel.Env, error) {
+func typedEnvironment(reg *registry.Registry, spec v1.ValidatingAdmissionPolicySpec, res *registry.Resource) (*cel.Env, error) {
 	options := environment.VersionedOptions{IntroducedVersion: version.MajorMinor(1, 0), EnvOptions: []cel.EnvOption{
 		cel.Variable(plugincel.AuthorizerVarName, library.AuthorizerType),
 		cel.Variable(plugincel.RequestResourceAuthorizerVarName, library.ResourceCheckType),
@@ -90,9 +90,9 @@ func typedEnvironment(g *registry.Registry, spec v1.ValidatingAdmissionPolicySpe
 	}
 	declare(plugincel.BuildRequestType(), plugincel.RequestVarName)
 	declare(plugincel.BuildNamespaceType(), plugincel.NamespaceVarName)
-	declare(typeOf(row, "Object"), plugincel.ObjectVarName, plugincel.OldObjectVarName)
+	declare(typeOf(res, "Object"), plugincel.ObjectVarName, plugincel.OldObjectVarName)
 	if spec.ParamKind != nil {
-		paramsRow, _ := paramRow(g, *spec.ParamKind) // parameters of an unknown kind may be anything
+		paramsRow, _ := paramResource(reg, *spec.ParamKind) // parameters of an unknown kind may be anything
 		declare(typeOf(paramsRow, "Params"), plugincel.ParamsVarName)
 	}
 	set, err := expr.Environment().Extend(options)
@@ -113,11 +113,11 @@ func typedEnvironment(g *registry.Registry, spec v1.ValidatingAdmissionPolicySpe
 }
 
 // typeOf returns nil where the type is not known. row may be nil.
-func typeOf(row *registry.Resource, role string) *apiservercel.DeclType {
-	if row == nil {
+func typeOf(res *registry.Resource, role string) *apiservercel.DeclType {
+	if res == nil {
 		return nil
 	}
-	whole, err := openapi.Inlined(row)
+	whole, err := openapi.Inlined(res)
 	if err != nil {
 		return nil
 	}
@@ -125,5 +125,5 @@ func typeOf(row *registry.Resource, role string) *apiservercel.DeclType {
 	if declared == nil {
 		return nil
 	}
-	return declared.MaybeAssignTypeName(row.Kind + role)
+	return declared.MaybeAssignTypeName(res.Kind + role)
 }

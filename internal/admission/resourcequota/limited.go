@@ -25,7 +25,7 @@ type LimitedResource struct {
 	MatchScopes   []quota.Scope `json:"matchScopes"`
 }
 
-func (b bill) requireCover(limited []LimitedResource, quotas []*corev1.ResourceQuota) error {
+func (b charge) requireCover(limited []LimitedResource, quotas []*corev1.ResourceQuota) error {
 	var names []corev1.ResourceName
 	var scopes []quota.Scope
 	for _, l := range limited {

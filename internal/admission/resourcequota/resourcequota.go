@@ -26,8 +26,8 @@ type enforcer struct {
 }
 
 // Validating returns the function that charges a write, or refuses it.
-func Validating(g *registry.Registry, config Configuration) func(*registry.Attributes) error {
-	return (&enforcer{quotas: registry.For[*corev1.ResourceQuota](g), limited: config.LimitedResources}).validate
+func Validating(reg *registry.Registry, config Configuration) func(*registry.Attributes) error {
+	return (&enforcer{quotas: registry.For[*corev1.ResourceQuota](reg), limited: config.LimitedResources}).validate
 }
 
 // chargeable reports whether a write can use more than was used before it.
@@ -52,16 +52,16 @@ func (e *enforcer) validate(a *registry.Attributes) error {
 	if !chargeable(a) {
 		return nil
 	}
-	quotas, err := e.quotas.PeekAll(a.Namespace)
+	quotas, err := e.quotas.ListCached(a.Namespace)
 	if err != nil || len(quotas)+len(e.limited) == 0 {
 		return err
 	}
-	b := bill{write: a, usage: quota.Usage(a.Resource.GroupResource(), a.Object, a.Registry.Now())}
+	b := charge{write: a, usage: quota.Usage(a.Resource.GroupResource(), a.Object, a.Registry.Now())}
 	quotas = slices.DeleteFunc(quotas, func(q *corev1.ResourceQuota) bool { return len(b.limitedBy(q)) == 0 && len(e.limited) == 0 })
 	// Nothing is charged until every quota seems to have room.
 	var charged []string
 	for _, q := range quotas {
-		due, err := b.due(q)
+		due, err := b.addedUsage(q)
 		if err != nil {
 			return err
 		}
@@ -79,17 +79,17 @@ func (e *enforcer) validate(a *registry.Attributes) error {
 	}
 	defer done()
 	for _, name := range charged[1:] { // those before us in the queue may have filled any of them
-		if q, err := e.quotas.Peek(a.Namespace, name); err != nil {
+		if q, err := e.quotas.GetCached(a.Namespace, name); err != nil {
 			return err
 		} else if q != nil {
-			if _, err := b.due(q); err != nil {
+			if _, err := b.addedUsage(q); err != nil {
 				return err
 			}
 		}
 	}
 	for _, name := range charged {
-		_, err := e.quotas.Facet("status").Update(a.Context, a.Namespace, name, func(q *corev1.ResourceQuota) error {
-			due, err := b.due(q)
+		_, err := e.quotas.Subresource("status").Update(a.Context, a.Namespace, name, func(q *corev1.ResourceQuota) error {
+			due, err := b.addedUsage(q)
 			q.Status.Used = amounts.Add(q.Status.Used, due)
 			return err
 		})
@@ -100,22 +100,22 @@ func (e *enforcer) validate(a *registry.Attributes) error {
 	return nil
 }
 
-// A bill is a write, with all that its object uses.
-type bill struct {
+// A charge is a write, with all that its object uses.
+type charge struct {
 	write *registry.Attributes
 	usage corev1.ResourceList
 }
 
 // limitedBy returns the names by which a quota limits the object.
-func (b bill) limitedBy(q *corev1.ResourceQuota) []corev1.ResourceName {
+func (b charge) limitedBy(q *corev1.ResourceQuota) []corev1.ResourceName {
 	if !quota.Covers(q, b.write.Object) {
 		return nil
 	}
 	return quota.Measured(b.write.Resource.GroupResource(), q.Status.Hard)
 }
 
-// due returns what the write adds to a quota's usage, or the refusal if that does not fit.
-func (b bill) due(q *corev1.ResourceQuota) (corev1.ResourceList, error) {
+// addedUsage returns what the write adds to a quota's usage, or the refusal if that does not fit.
+func (b charge) addedUsage(q *corev1.ResourceQuota) (corev1.ResourceList, error) {
 	a, names := b.write, b.limitedBy(q)
 	if len(names) == 0 {
 		return nil, nil
@@ -145,7 +145,7 @@ func (b bill) due(q *corev1.ResourceQuota) (corev1.ResourceList, error) {
 	return due, nil
 }
 
-func (b bill) refuse(format string, args ...any) error {
+func (b charge) refuse(format string, args ...any) error {
 	return match.Forbidden(b.write, fmt.Errorf(format, args...))
 }
 

@@ -89,7 +89,7 @@ func (m *mutation) round(round int) error {
 		key := fmt.Sprintf(".webhook.admission.k8s.io/round_%d_index_%d", round, i)
 		changed, err := m.call(h, s, "patch"+key)
 		m.note("mutation"+key, auditRecord{Configuration: h.configuration, Webhook: h.Name, Mutated: &changed})
-		if err := m.excuse(h, m.write, err, "mutation"+key); err != nil {
+		if err := m.applyFailurePolicy(h, m.write, err, "mutation"+key); err != nil {
 			return err
 		}
 		if changed {
@@ -163,10 +163,10 @@ func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bo
 		return false, err
 	}
 	kind := result.GetObjectKind().GroupVersionKind()
-	if kind.Kind = cmp.Or(kind.Kind, s.Row.Body.Kind); kind != s.Row.Body && !kind.GroupVersion().Empty() || kind.Kind != s.Row.Body.Kind {
-		return false, fmt.Errorf("the patch changes the object's kind from %v to %v", s.Row.Body, kind)
+	if kind.Kind = cmp.Or(kind.Kind, s.Resource.Body.Kind); kind != s.Resource.Body && !kind.GroupVersion().Empty() || kind.Kind != s.Resource.Body.Kind {
+		return false, fmt.Errorf("the patch changes the object's kind from %v to %v", s.Resource.Body, kind)
 	}
-	result.GetObjectKind().SetGroupVersionKind(s.Row.Body)
+	result.GetObjectKind().SetGroupVersionKind(s.Resource.Body)
 	apilevel.StripNewer(result)
 	encoded, err := apilevel.MarshalJSON(result)
 	if err != nil {
@@ -178,8 +178,8 @@ func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bo
 		return changed, nil
 	}
 	obj := result.(registry.Object)
-	s.Row.Default(obj) // a custom resource is pruned only as it is stored, so later webhooks see what this one added
-	if obj, err = s.Row.Convert(a.Context, obj, a.Resource.Body.GroupVersion()); err != nil {
+	s.Resource.Default(obj) // a custom resource is pruned only as it is stored, so later webhooks see what this one added
+	if obj, err = s.Resource.Convert(a.Context, obj, a.Resource.Body.GroupVersion()); err != nil {
 		return false, err
 	}
 	overwrite(a.Object, obj)

@@ -84,9 +84,9 @@ func (d dispatcher) exchange(h *hook, a *registry.Attributes, request admissionv
 	if deadline, limited := a.Context.Deadline(); limited {
 		timeout = max(time.Second, min(timeout, (time.Until(deadline)+time.Second-1).Truncate(time.Second)))
 	}
-	var answer admissionv1.AdmissionReview
+	var reply admissionv1.AdmissionReview
 	if body, err = d.Caller.Post(a.Context, h.endpoint, append(body, '\n'), timeout); err == nil {
-		if err = json.Unmarshal(body, &answer); err != nil {
+		if err = json.Unmarshal(body, &reply); err != nil {
 			_, unreadable := jsonserializer.DefaultMetaFactory.Interpret(body)
 			err = cmp.Or(unreadable, err)
 		}
@@ -94,10 +94,10 @@ func (d dispatcher) exchange(h *hook, a *registry.Attributes, request admissionv
 	if err != nil {
 		return nil, callError{h.Name, fmt.Errorf("failed to call webhook: %w", err)}
 	}
-	if err := h.verify(&review, &answer); err != nil {
+	if err := h.verify(&review, &reply); err != nil {
 		return nil, callError{h.Name, fmt.Errorf("received invalid webhook response: %w", err)}
 	}
-	response := answer.Response
+	response := reply.Response
 	for key, value := range response.AuditAnnotations {
 		if key = h.Name + "/" + key; len(validation.IsQualifiedName(key)) == 0 {
 			a.Notes.Annotate(key, value)
@@ -111,13 +111,13 @@ func (d dispatcher) exchange(h *hook, a *registry.Attributes, request admissionv
 }
 
 // verify holds an answer to the rules of its version, of which v1beta1 has few.
-func (h *hook) verify(review, answer *admissionv1.AdmissionReview) error {
-	response := answer.Response
+func (h *hook) verify(review, reply *admissionv1.AdmissionReview) error {
+	response := reply.Response
 	if response == nil {
 		return errors.New("webhook response was absent")
 	}
 	patched, typed := len(response.Patch) > 0, response.PatchType != nil
-	switch wanted, got := review.GroupVersionKind(), answer.GroupVersionKind(); {
+	switch wanted, got := review.GroupVersionKind(), reply.GroupVersionKind(); {
 	case wanted.Version == "v1beta1":
 		response.PatchType = ptr.To(admissionv1.PatchTypeJSONPatch)
 	case response.UID != review.Request.UID:
@@ -151,8 +151,8 @@ func denial(hook string, status metav1.Status) error {
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
-// excuse applies the failure policy to the error of a call. auditKey names the annotation of a failure that is ignored.
-func (d dispatcher) excuse(h *hook, a *registry.Attributes, err error, auditKey string) error {
+// applyFailurePolicy applies the failure policy to the error of a call. auditKey names the annotation of a failure that is ignored.
+func (d dispatcher) applyFailurePolicy(h *hook, a *registry.Attributes, err error, auditKey string) error {
 	switch {
 	case !errors.As(err, new(callError)):
 		return err

@@ -36,9 +36,9 @@ func TestWhatAResponseMustBe(t *testing.T) {
 		"a type needs its patch":       {"v1", "v1", true, &response{UID: "u", PatchType: typed}, "but not response.patch"},
 	} {
 		review := &admissionv1.AdmissionReview{Request: &admissionv1.AdmissionRequest{UID: "u"}}
-		answer := &admissionv1.AdmissionReview{Response: c.response}
-		review.APIVersion, answer.APIVersion = "admission.k8s.io/"+c.asked, "admission.k8s.io/"+c.answered
-		if err := (&hook{mutating: c.mutating}).verify(review, answer); !strings.Contains(fmt.Sprint(err), c.want) {
+		reply := &admissionv1.AdmissionReview{Response: c.response}
+		review.APIVersion, reply.APIVersion = "admission.k8s.io/"+c.asked, "admission.k8s.io/"+c.answered
+		if err := (&hook{mutating: c.mutating}).verify(review, reply); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -79,7 +79,7 @@ func TestFailurePolicy(t *testing.T) {
 		d := dispatcher{Config: Config{Log: slog.New(slog.DiscardHandler)}}
 		h := &hook{MutatingWebhook: v1.MutatingWebhook{Name: "h", FailurePolicy: &c.policy}}
 		write := &registry.Attributes{Request: &registry.Request{Context: c.ctx, Notes: &registry.Notes{}}}
-		err := d.excuse(h, write, c.err, "key")
+		err := d.applyFailurePolicy(h, write, c.err, "key")
 		if noted := write.Notes.Annotations()["failed-open.key"] == "h"; (err == nil) != c.excused || noted != c.excused {
 			t.Errorf("%s: got %v, and noted is %v", name, err, noted)
 		}

@@ -43,7 +43,7 @@ func (d dispatcher) validate(a *registry.Attributes) error {
 		auditKey := fmt.Sprintf("validating.webhook.admission.k8s.io/round_0_index_%d", len(calls))
 		calls = append(calls, func() error {
 			_, err := d.ask(h, a, request)
-			return d.excuse(h, a, err, auditKey)
+			return d.applyFailurePolicy(h, a, err, auditKey)
 		})
 	}
 	return together(calls)

@@ -47,7 +47,7 @@ type dispatcher struct {
 func newDispatcher[T registry.Object](config Config, mutating bool, hooksOf func(T) []v1.MutatingWebhook) dispatcher {
 	client := registry.For[T](config.Registry)
 	return dispatcher{config, registry.NewView(config.Registry, func() (hooks []*hook, err error) {
-		configurations, err := client.PeekAll("")
+		configurations, err := client.ListCached("")
 		slices.SortFunc(configurations, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
 		for _, c := range configurations {
 			for _, spec := range hooksOf(c) {
@@ -80,11 +80,11 @@ func (h *hook) failsOpen() bool { return ptr.Deref(h.FailurePolicy, v1.Fail) == 
 
 // subject returns the write as the hook wants to see it, or nil if it does not.
 func (d dispatcher) subject(h *hook, a *registry.Attributes, known *match.Subjects) (*match.Subject, error) {
-	row, err := h.criteria.Match(a)
-	if row == nil {
+	res, err := h.criteria.Match(a)
+	if res == nil {
 		return nil, err
 	}
-	s, err := known.In(a, row)
+	s, err := known.In(a, res)
 	if err != nil {
 		return nil, apierrors.NewInternalError(err)
 	}

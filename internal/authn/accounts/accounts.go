@@ -61,7 +61,7 @@ type Tokens struct {
 }
 
 // New reads the keys that the configuration names.
-func New(config Config, g *registry.Registry, log *slog.Logger) (*Tokens, error) {
+func New(config Config, reg *registry.Registry, log *slog.Logger) (*Tokens, error) {
 	if len(config.Issuers) == 0 {
 		config.Issuers = []string{defaultIssuer}
 	}
@@ -72,10 +72,10 @@ func New(config Config, g *registry.Registry, log *slog.Logger) (*Tokens, error)
 		return nil, err
 	}
 	t := &Tokens{
-		config: config, log: log, store: g.Store(), now: g.Now, verified: lru.New(maxVerified),
+		config: config, log: log, store: reg.Store(), now: reg.Now, verified: lru.New(maxVerified),
 		keys:     sync.OnceValues(config.readKeys),
-		accounts: registry.For[*corev1.ServiceAccount](g), pods: registry.For[*corev1.Pod](g),
-		secrets: registry.For[*corev1.Secret](g), nodes: registry.For[*corev1.Node](g),
+		accounts: registry.For[*corev1.ServiceAccount](reg), pods: registry.For[*corev1.Pod](reg),
+		secrets: registry.For[*corev1.Secret](reg), nodes: registry.For[*corev1.Node](reg),
 	}
 	if config.SigningKeyFile == "" && len(config.KeyFiles) == 0 {
 		return t, nil
@@ -96,7 +96,7 @@ func (c Config) validate() error {
 			return fmt.Errorf("--service-account-issuer %q is given twice", issuer)
 		}
 	}
-	if c.MaxExpiration != 0 && (c.MaxExpiration < time.Hour || c.MaxExpiration > LongestLife*time.Second) {
+	if c.MaxExpiration != 0 && (c.MaxExpiration < time.Hour || c.MaxExpiration > MaxExpirationSeconds*time.Second) {
 		return errors.New("--service-account-max-token-expiration must be between 1 hour and 2^32 seconds")
 	}
 	if keys, err := url.Parse(c.JWKSURI); c.JWKSURI != "" && (err != nil || keys.Scheme != "https") {
@@ -111,8 +111,8 @@ func (t *Tokens) Issuers() []string { return t.config.Issuers }
 // Audiences returns the names of the API itself.
 func (t *Tokens) Audiences() []string { return t.config.Audiences }
 
-// Shared returns the audiences that are in both lists, in the order of the first.
-func Shared(audiences, others []string) (shared []string) {
+// CommonAudiences returns the audiences that are in both lists, in the order of the first.
+func CommonAudiences(audiences, others []string) (shared []string) {
 	for _, audience := range audiences {
 		if slices.Contains(others, audience) {
 			shared = append(shared, audience)

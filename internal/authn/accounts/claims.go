@@ -45,19 +45,19 @@ type reference struct {
 // leeway allows for clocks that differ, and for an object's last moments.
 const leeway = time.Minute
 
-// A standing is the little that verification needs of an object, and all that is kept of it.
-type standing struct {
+// A objectState is the little that verification needs of an object, and all that is kept of it.
+type objectState struct {
 	uid     types.UID
 	deleted *metav1.Time
 }
 
-// standingOf returns nil if there is no such object.
-func standingOf[T registry.Object](client registry.Client[T], namespace, name string) (*standing, error) {
-	return registry.Digest(client, client.Entry(namespace, name), func(obj T) *standing {
-		return &standing{obj.GetUID(), obj.GetDeletionTimestamp()}
+// stateOf returns nil if there is no such object.
+func stateOf[T registry.Object](client registry.Client[T], namespace, name string) (*objectState, error) {
+	return registry.Derive(client, client.Entry(namespace, name), func(obj T) *objectState {
+		return &objectState{obj.GetUID(), obj.GetDeletionTimestamp()}
 	})
 }
 
-func (s *standing) gone(now time.Time) bool {
+func (s *objectState) gone(now time.Time) bool {
 	return s == nil || s.deleted != nil && s.deleted.Add(leeway).Before(now)
 }

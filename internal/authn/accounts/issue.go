@@ -21,11 +21,11 @@ import (
 
 // Lives of tokens, in seconds.
 const (
-	ShortestLife = 10 * 60
-	LongestLife  = 1 << 32
-	// projectedLife is what admission asks for in a pod's default volume, and marks a token for extension.
-	projectedLife = 3607
-	extendedLife  = 365 * 24 * 60 * 60
+	MinExpirationSeconds = 10 * 60
+	MaxExpirationSeconds = 1 << 32
+	// projectedExpirationSeconds is what admission asks for in a pod's default volume, and marks a token for extension.
+	projectedExpirationSeconds = 3607
+	extendedExpirationSeconds  = 365 * 24 * 60 * 60
 )
 
 // Issue answers a valid request, whose metadata names the service account, by filling in its status.
@@ -47,9 +47,9 @@ func (t *Tokens) Issue(req *registry.Request, asked *authenticationv1.TokenReque
 		Issuer: t.config.Issuers[0], Subject: serviceaccount.MakeUsername(asked.Namespace, asked.Name), ID: string(uuid.NewUUID()),
 		Audience: asked.Spec.Audiences, IssuedAt: after(0), NotBefore: after(0), Expiry: after(life), Bound: bound,
 	}
-	onlyForAPI := len(Shared(payload.Audience, t.config.Audiences)) == len(payload.Audience)
-	if t.config.Extend && bound.Pod.Name != "" && life == projectedLife && onlyForAPI {
-		payload.Bound.WarnAfter, payload.Expiry = payload.Expiry, after(extendedLife)
+	onlyForAPI := len(CommonAudiences(payload.Audience, t.config.Audiences)) == len(payload.Audience)
+	if t.config.Extend && bound.Pod.Name != "" && life == projectedExpirationSeconds && onlyForAPI {
+		payload.Bound.WarnAfter, payload.Expiry = payload.Expiry, after(extendedExpirationSeconds)
 	}
 	token, err := t.sign(payload)
 	if err != nil {
@@ -74,7 +74,7 @@ func (t *Tokens) bind(req *registry.Request, bound *binding, target *authenticat
 		}
 		found.UID = pod.UID
 		bound.Pod, bound.Node.Name = found, pod.Spec.NodeName
-		node, err := standingOf(t.nodes, "", pod.Spec.NodeName)
+		node, err := stateOf(t.nodes, "", pod.Spec.NodeName)
 		if err != nil {
 			return err
 		}

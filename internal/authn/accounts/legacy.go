@@ -35,7 +35,7 @@ func (t *Tokens) checkLegacy(ctx context.Context, token string, c *claims, notes
 	case !t.config.Lookup:
 		return nil
 	}
-	secret, err := t.secrets.Peek(namespace, c.LegacySecret)
+	secret, err := t.secrets.GetCached(namespace, c.LegacySecret)
 	switch {
 	case err != nil:
 		return err
@@ -44,7 +44,7 @@ func (t *Tokens) checkLegacy(ctx context.Context, token string, c *claims, notes
 	case subtle.ConstantTimeCompare(secret.Data[corev1.ServiceAccountTokenKey], []byte(token)) == 0:
 		return errors.New("Token does not match server's copy")
 	}
-	account, err := t.accounts.Peek(namespace, name)
+	account, err := t.accounts.GetCached(namespace, name)
 	switch {
 	case err != nil:
 		return err
@@ -99,8 +99,8 @@ func TrackingRecord(now time.Time) *corev1.ConfigMap {
 }
 
 // KeepTrackingRecord puts the ConfigMap right when it is missing or holds no date, until ctx ends.
-func KeepTrackingRecord(ctx context.Context, g *registry.Registry, report func(error)) {
-	configMaps := registry.For[*corev1.ConfigMap](g)
+func KeepTrackingRecord(ctx context.Context, reg *registry.Registry, report func(error)) {
+	configMaps := registry.For[*corev1.ConfigMap](reg)
 	for {
 		// ConfigMaps change too often to wake for each, and a date can wait.
 		select {
@@ -108,8 +108,8 @@ func KeepTrackingRecord(ctx context.Context, g *registry.Registry, report func(e
 			return
 		case <-time.After(10 * time.Second):
 		}
-		wanted := TrackingRecord(g.Now())
-		record, err := configMaps.Peek(wanted.Namespace, wanted.Name)
+		wanted := TrackingRecord(reg.Now())
+		record, err := configMaps.GetCached(wanted.Namespace, wanted.Name)
 		if err == nil && record == nil {
 			_, err = configMaps.Create(ctx, wanted)
 		} else if err == nil && !isDate(record.Data["since"]) {

@@ -20,8 +20,8 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-// A genuine token has a good signature. Whether it is still in force is asked at each use.
-type genuine struct {
+// A verifySignature token has a good signature. Whether it is still in force is asked at each use.
+type verifySignature struct {
 	claims
 	who user.Info
 }
@@ -40,7 +40,7 @@ func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, n
 		notes.Annotate("authentication.k8s.io/legacy-token", g.Subject)
 		held = t.config.Audiences
 	}
-	shared := Shared(audiences, held)
+	shared := CommonAudiences(audiences, held)
 	if len(shared) == 0 {
 		return nil, fmt.Errorf("token audiences %q is invalid for the target audiences %q", held, audiences)
 	}
@@ -60,14 +60,14 @@ func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, n
 	return &authenticator.Response{User: g.who, Audiences: shared}, nil
 }
 
-func (t *Tokens) open(token string) (*genuine, error) {
+func (t *Tokens) open(token string) (*verifySignature, error) {
 	if known, found := t.verified.Get(token); found {
-		return known.(*genuine), nil
+		return known.(*verifySignature), nil
 	}
 	if !isCompact(token) {
 		return nil, nil
 	}
-	g := &genuine{}
+	g := &verifySignature{}
 	signed, err := jose.ParseSigned(token)
 	if err != nil || json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &g.claims) != nil ||
 		g.Issuer != legacyIssuer && !slices.Contains(t.config.Issuers, g.Issuer) {
@@ -121,7 +121,7 @@ func (t *Tokens) checkBound(c *claims, notes *registry.Notes) error {
 	case c.IssuedAt != nil && now.Add(leeway).Before(c.IssuedAt.Time()):
 		return errors.New("service account token is issued in the future")
 	}
-	switch account, err := standingOf(t.accounts, b.Namespace, b.Account.Name); {
+	switch account, err := stateOf(t.accounts, b.Namespace, b.Account.Name); {
 	case err != nil:
 		return err
 	case account == nil:
@@ -146,7 +146,7 @@ func stillThere[T registry.Object](client registry.Client[T], namespace string, 
 	if ref == (reference{}) {
 		return nil
 	}
-	switch found, err := standingOf(client, namespace, ref.Name); {
+	switch found, err := stateOf(client, namespace, ref.Name); {
 	case err != nil:
 		return err
 	case found != nil && found.uid != ref.UID:

@@ -58,7 +58,7 @@ func start(t *testing.T, remote store.Remote, register func(*Cluster)) *Cluster 
 	c.Must(err)
 	log := slog.New(slog.DiscardHandler)
 	c.Catalog = crd.New(c.registry, nil, log)
-	c.registry.Extra, c.registry.Admission = c.Catalog.Table, c.admission
+	c.registry.Extra, c.registry.Admission = c.Catalog.Resources, c.admission
 	c.Manager = workqueue.NewManager(t.Context(), c.registry, log)
 	register(c)
 	var running sync.WaitGroup
@@ -161,7 +161,7 @@ func (c *Cluster) Create(object string, members ...string) string {
 	c.Must(json.Unmarshal([]byte("{"+strings.Join(append([]string{kind}, members...), ",")+"}"), obj))
 	obj.SetNamespace(req.Namespace)
 	obj.SetName(req.Name)
-	created, err := registry.ClientOf[registry.Object](c.registry, req.Resource).Create(c.Context(), obj)
+	created, err := registry.Of[registry.Object](c.registry, req.Resource).Create(c.Context(), obj)
 	c.Must(err)
 	return fmt.Sprintf(`{%s,"name":%q,"uid":%q,"blockOwnerDeletion":true}`, kind, req.Name, created.GetUID())
 }
@@ -194,7 +194,7 @@ func (c *Cluster) Delete(object string, policy metav1.DeletionPropagation) {
 func (c *Cluster) JSON(object string) string {
 	c.Helper()
 	req := c.request(registry.Get, object)
-	obj, err := registry.ClientOf[registry.Object](c.registry, req.Resource).Get(c.Context(), req.Namespace, req.Name)
+	obj, err := registry.Of[registry.Object](c.registry, req.Resource).Get(c.Context(), req.Namespace, req.Name)
 	if apierrors.IsNotFound(err) {
 		return Gone
 	}

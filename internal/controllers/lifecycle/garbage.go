@@ -251,9 +251,9 @@ func (c *collector) classifyOwners(meta *metav1.ObjectMeta) (states ownerStates,
 		if r.Namespaced {
 			namespace = meta.Namespace
 		}
-		entry := registry.ClientOf[registry.Object](c.manager.Registry, r).Entry(namespace, ref.Name)
-		if entry != nil && entry.Fault != "" {
-			return states, errors.New("cannot read an owner: " + entry.Fault)
+		entry := registry.Of[registry.Object](c.manager.Registry, r).Entry(namespace, ref.Name)
+		if entry != nil && entry.Unreadable != "" {
+			return states, errors.New("cannot read an owner: " + entry.Unreadable)
 		}
 		owner := metaOf(entry)
 		if owner.UID != ref.UID {

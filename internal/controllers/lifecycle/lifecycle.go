@@ -81,10 +81,10 @@ func Select(on, terms []string) ([]string, error) {
 
 // clientAs returns a client of a built-in resource that writes as a service account of kube-system.
 func clientAs[T registry.Object](m *workqueue.Manager, account string) registry.Client[T] {
-	return registry.For[T](m.Registry).Managing(fieldManager).As(account)
+	return registry.For[T](m.Registry).WithFieldManager(fieldManager).As(account)
 }
 
 // dynamicClientAs is clientAs for any resource.
 func dynamicClientAs(m *workqueue.Manager, r *registry.Resource, account string) registry.Client[registry.Object] {
-	return registry.ClientOf[registry.Object](m.Registry, r).Managing(fieldManager).As(account)
+	return registry.Of[registry.Object](m.Registry, r).WithFieldManager(fieldManager).As(account)
 }

@@ -161,35 +161,35 @@ func (d *namespaceDeleter) syncNamespace(ctx context.Context, key workqueue.Key)
 	if !slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes) {
 		return nil
 	}
-	return edit(ctx, d.namespaces.Facet("finalize"), &namespace.ObjectMeta, func(n *corev1.Namespace) {
+	return edit(ctx, d.namespaces.Subresource("finalize"), &namespace.ObjectMeta, func(n *corev1.Namespace) {
 		n.Spec.Finalizers = slices.DeleteFunc(n.Spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
 	})
 }
 
 // list returns a namespace's pods, or if it has none, all its objects. Pods go first, so that none runs on without its policies and secrets.
 func (d *namespaceDeleter) list(ctx context.Context, namespace string) ([]workqueue.Key, error) {
-	g := d.manager.Registry
+	reg := d.manager.Registry
 	// A create that was admitted just before the namespace was marked must not outlive it.
-	if err := g.AwaitWrites(ctx, namespace); err != nil {
+	if err := reg.AwaitWrites(ctx, namespace); err != nil {
 		return nil, err
 	}
-	if err := g.Barrier(ctx); err != nil {
+	if err := reg.Barrier(ctx); err != nil {
 		return nil, err
 	}
 	var keys []workqueue.Key
 	add := func(r *registry.Resource) {
-		for _, entry := range registry.ClientOf[registry.Object](g, r).Entries(namespace, nil) {
+		for _, entry := range registry.Of[registry.Object](reg, r).Entries(namespace, nil) {
 			keys = append(keys, workqueue.KeyOf(r.Storage.Collection, entry))
 		}
 	}
-	if g.ResourceIn(d.pods.Storage.Collection) != nil {
+	if reg.ResourceIn(d.pods.Storage.Collection) != nil {
 		add(d.pods)
 	}
 	if len(keys) > 0 {
 		return keys, nil
 	}
 	listed := map[string]bool{}
-	for _, r := range g.Table().Rows() {
+	for _, r := range reg.Served().Resources() {
 		if r.Namespaced && r.Stored() && !listed[r.Storage.Collection] {
 			listed[r.Storage.Collection] = true
 			add(r)
@@ -205,5 +205,5 @@ func (d *namespaceDeleter) report(ctx context.Context, namespace *corev1.Namespa
 	if check.Equal(wanted.Status, namespace.Status) {
 		return nil
 	}
-	return edit(ctx, d.namespaces.Facet("status"), &namespace.ObjectMeta, func(n *corev1.Namespace) { left.report(n, now) })
+	return edit(ctx, d.namespaces.Subresource("status"), &namespace.ObjectMeta, func(n *corev1.Namespace) { left.report(n, now) })
 }

@@ -77,7 +77,7 @@ func (c *quotaController) observeObject(object workqueue.Key, change registry.Ch
 }
 
 func (c *quotaController) sync(ctx context.Context, key workqueue.Key) error {
-	q, err := c.quotas.Peek(key.Namespace, key.Name)
+	q, err := c.quotas.GetCached(key.Namespace, key.Name)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (c *quotaController) sync(ctx context.Context, key workqueue.Key) error {
 	if check.Equal(status, q.Status) {
 		return nil
 	}
-	_, err = c.quotas.Facet("status").Edit(ctx, key.Namespace, key.Name, func(latest *corev1.ResourceQuota) error {
+	_, err = c.quotas.Subresource("status").Edit(ctx, key.Namespace, key.Name, func(latest *corev1.ResourceQuota) error {
 		latest.ResourceVersion, latest.Status = q.ResourceVersion, *status.DeepCopy()
 		return nil
 	})
@@ -118,18 +118,18 @@ func (c *quotaController) count(ctx context.Context, key workqueue.Key, q *corev
 		}
 		written, l.written = l.written, sets.New[workqueue.Key]()
 	})
-	g := c.manager.Registry
+	reg := c.manager.Registry
 	if opened {
 		for collection, r := range l.resources {
-			for _, entry := range registry.ClientOf[registry.Object](g, r).Entries(key.Namespace, nil) {
+			for _, entry := range registry.Of[registry.Object](reg, r).Entries(key.Namespace, nil) {
 				written.Insert(workqueue.KeyOf(collection, entry))
 			}
 		}
 	}
 	for object := range written {
 		r := l.resources[object.Collection]
-		entry := registry.ClientOf[registry.Object](g, r).Entry(object.Namespace, object.Name)
-		expires, err := l.tally.Set(ctx, object, r, entry, g.Now())
+		entry := registry.Of[registry.Object](reg, r).Entry(object.Namespace, object.Name)
+		expires, err := l.tally.Set(ctx, object, r, entry, reg.Now())
 		if err != nil {
 			c.manager.Current(func() { l.written = l.written.Union(written) })
 			return nil, err
@@ -159,7 +159,7 @@ func (c *quotaController) recountAfter(key workqueue.Key, l *ledger, object work
 // open gives a quota an empty ledger, which notes writes from now on.
 func (c *quotaController) open(key workqueue.Key, q *corev1.ResourceQuota) *ledger {
 	c.close(key)
-	resources := quota.Resources(c.manager.Registry.Table(), q)
+	resources := quota.Resources(c.manager.Registry.Served(), q)
 	l := &ledger{
 		spec: q.Spec, resources: resources, tally: quota.NewTally[workqueue.Key](q, resources),
 		written: sets.New[workqueue.Key](), expiries: map[workqueue.Key]*workqueue.Timer{},

@@ -24,7 +24,7 @@ type roleAggregator struct {
 
 func registerRoleAggregation(m *workqueue.Manager) {
 	const account = "clusterrole-aggregation-controller"
-	a := &roleAggregator{roles: clientAs[*rbacv1.ClusterRole](m, account).Managing(account)}
+	a := &roleAggregator{roles: clientAs[*rbacv1.ClusterRole](m, account).WithFieldManager(account)}
 	a.queue = m.NewQueue("clusterrole-aggregation", a.sync)
 	m.OnReset(func() { a.selectors = map[workqueue.Key][]labels.Selector{} })
 	m.Watch(a.roles.Resource(), a.observe)
@@ -37,7 +37,7 @@ func (a *roleAggregator) observe(key workqueue.Key, change registry.Change) {
 			a.queue.Add(aggregated)
 		}
 	}
-	role, err := a.roles.Shared(change.Entry)
+	role, err := a.roles.DecodeCached(change.Entry)
 	if err != nil || role == nil || role.AggregationRule == nil {
 		return
 	}
@@ -66,7 +66,7 @@ func selectorsOf(role *rbacv1.ClusterRole) (selectors []labels.Selector, _ error
 }
 
 func (a *roleAggregator) sync(ctx context.Context, key workqueue.Key) error {
-	role, err := a.roles.Peek("", key.Name)
+	role, err := a.roles.GetCached("", key.Name)
 	if err != nil || role == nil || role.AggregationRule == nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (a *roleAggregator) aggregate(role *rbacv1.ClusterRole) (rules []rbacv1.Pol
 			if entry.Name() == role.Name {
 				continue
 			}
-			part, err := a.roles.Shared(entry)
+			part, err := a.roles.DecodeCached(entry)
 			if err != nil {
 				return nil, err
 			}

@@ -73,7 +73,7 @@ func (c *definitionController) inherited(entry *registry.Entry) bool {
 		return false
 	}
 	outline, err := apiextensions.OutlineOf(c.definitions, entry)
-	return err == nil && c.catalog.SettledBeforeFork(outline)
+	return err == nil && c.catalog.ReconciledBeforeFork(outline)
 }
 
 func (c *definitionController) observeInstance(key workqueue.Key, change registry.Change) {
@@ -97,7 +97,7 @@ func (c *definitionController) syncGroup(ctx context.Context, key workqueue.Key)
 	if !needed {
 		return nil
 	}
-	return apiextensions.Settle(ctx, c.manager.Registry, key.Name)
+	return apiextensions.ReconcileNames(ctx, c.manager.Registry, key.Name)
 }
 
 // outline returns nil if there is no such definition.
@@ -112,7 +112,7 @@ func (c *definitionController) outline(name string) (*apiextensions.Outline, err
 func (c *definitionController) syncDefinition(ctx context.Context, key workqueue.Key) error {
 	c.catalog.Refresh()
 	outline, err := c.outline(key.Name)
-	if err != nil || outline == nil || c.catalog.SettledBeforeFork(outline) {
+	if err != nil || outline == nil || c.catalog.ReconciledBeforeFork(outline) {
 		return err
 	}
 	if awaitsCleanup(outline) {
@@ -141,7 +141,7 @@ func (c *definitionController) finalize(ctx context.Context, key workqueue.Key, 
 	if r == nil {
 		return nil // it has changed since it was read, which queues it again
 	}
-	instances, collection := registry.ClientOf[registry.Object](c.manager.Registry, r), r.Storage.Collection
+	instances, collection := registry.Of[registry.Object](c.manager.Registry, r), r.Storage.Collection
 	var queued bool
 	c.manager.Current(func() { _, queued = c.draining[collection] })
 	if !queued {
@@ -175,7 +175,7 @@ func (c *definitionController) finalize(ctx context.Context, key workqueue.Key, 
 
 // report sets the Terminating condition. With the status False, it also lets go of the definition.
 func (c *definitionController) report(ctx context.Context, outline *apiextensions.Outline, status apiextensionsv1.ConditionStatus, reason, message string) error {
-	_, err := c.definitions.Facet("status").Edit(ctx, "", outline.Name, func(d apiextensions.Definition) error {
+	_, err := c.definitions.Subresource("status").Edit(ctx, "", outline.Name, func(d apiextensions.Definition) error {
 		d.UID = outline.UID // so that a successor is left alone
 		apiextensions.SetCondition(d, c.manager.Registry.Now(), apiextensions.Condition{
 			Type: apiextensionsv1.Terminating, Status: status, Reason: reason, Message: message,
@@ -199,7 +199,7 @@ func (c *definitionController) syncInstance(ctx context.Context, key workqueue.K
 	if r == nil {
 		return nil
 	}
-	instances := registry.ClientOf[registry.Object](c.manager.Registry, r).Unadmitted()
+	instances := registry.Of[registry.Object](c.manager.Registry, r).SkipAdmission()
 	entry := instances.Entry(key.Namespace, key.Name)
 	if entry == nil || codec.HasDeletionTimestamp(entry.Data) {
 		return nil

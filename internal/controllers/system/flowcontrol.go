@@ -34,8 +34,8 @@ type flowController struct {
 // RegisterFlowControl adds the controller that keeps each FlowSchema's Dangling
 // condition true to the facts, and restores the bootstrap configuration.
 func RegisterFlowControl(m *workqueue.Manager) {
-	g := m.Registry
-	c := flowController{g, registry.For[*flowcontrolv1.FlowSchema](g), registry.For[*flowcontrolv1.PriorityLevelConfiguration](g)}
+	reg := m.Registry
+	c := flowController{reg, registry.For[*flowcontrolv1.FlowSchema](reg), registry.For[*flowcontrolv1.PriorityLevelConfiguration](reg)}
 	conditions := m.NewQueue("flow-schema-status", c.markDangling)
 	bootstrap := m.NewQueue("flow-control-bootstrap", func(ctx context.Context, _ workqueue.Key) error { return c.restore(ctx) })
 
@@ -46,7 +46,7 @@ func RegisterFlowControl(m *workqueue.Manager) {
 		if restoring != nil {
 			return
 		}
-		restoring = m.After(g.Now().Add(flowRestoreInterval), func() {
+		restoring = m.After(reg.Now().Add(flowRestoreInterval), func() {
 			restoring = nil
 			bootstrap.Add(workqueue.Key{})
 		})
@@ -73,7 +73,7 @@ func RegisterFlowControl(m *workqueue.Manager) {
 
 // levelOf returns the name of a schema's priority level, or "" if there is no schema that can be read.
 func (c flowController) levelOf(entry *registry.Entry) string {
-	schema, err := c.schemas.Shared(entry)
+	schema, err := c.schemas.DecodeCached(entry)
 	if err != nil || schema == nil {
 		return ""
 	}
@@ -81,7 +81,7 @@ func (c flowController) levelOf(entry *registry.Entry) string {
 }
 
 func (c flowController) markDangling(ctx context.Context, key workqueue.Key) error {
-	schema, err := c.schemas.Peek("", key.Name)
+	schema, err := c.schemas.GetCached("", key.Name)
 	if err != nil || schema == nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (c flowController) setCondition(ctx context.Context, name string, condition
 	}
 	patch := fmt.Appendf(nil, `{"apiVersion":%q,"kind":"FlowSchema","metadata":{"name":%q},"status":{"conditions":[%s]}}`,
 		flowcontrolv1.SchemeGroupVersion, name, encoded)
-	if err := c.schemas.Facet("status").Managing(flowStatusManager).Apply(ctx, "", name, patch); !apierrors.IsNotFound(err) {
+	if err := c.schemas.Subresource("status").WithFieldManager(flowStatusManager).Apply(ctx, "", name, patch); !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil
@@ -157,7 +157,7 @@ func restoreKind[T registry.Object](ctx context.Context, client registry.Client[
 		if _, known := bootstrap[stored.GetName()]; known {
 			// Admission should not see a write that would change nothing.
 			if wanted := stored.DeepCopyObject().(T); reset(wanted) == nil && !check.Equal(wanted, stored) {
-				_, failure = client.Managing(flowcontrol.Manager).Update(ctx, "", stored.GetName(), reset)
+				_, failure = client.WithFieldManager(flowcontrol.Manager).Update(ctx, "", stored.GetName(), reset)
 			}
 		} else if ours, _ := strconv.ParseBool(stored.GetAnnotations()[flowcontrolv1.AutoUpdateAnnotationKey]); ours {
 			unchanged := &metav1.Preconditions{ResourceVersion: new(stored.GetResourceVersion())}

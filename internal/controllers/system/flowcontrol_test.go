@@ -26,8 +26,8 @@ func TestFlowBootstrapIsRestored(t *testing.T) {
 	memory, err := store.Open(store.Options{})
 	must(err)
 	t.Cleanup(func() { must(memory.Close()) })
-	g := registry.New(registry.Config{Store: memory, Types: openapi.TypeConverter(), Now: time.Now, Resources: flowcontrol.Resources()})
-	c := flowController{g, registry.For[*flowcontrolv1.FlowSchema](g), registry.For[*flowcontrolv1.PriorityLevelConfiguration](g)}
+	reg := registry.New(registry.Config{Store: memory, Types: openapi.TypeConverter(), Now: time.Now, Resources: flowcontrol.Resources()})
+	c := flowController{reg, registry.For[*flowcontrolv1.FlowSchema](reg), registry.For[*flowcontrolv1.PriorityLevelConfiguration](reg)}
 	must(c.restore(t.Context()))
 
 	const key = flowcontrolv1.AutoUpdateAnnotationKey

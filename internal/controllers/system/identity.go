@@ -28,14 +28,14 @@ const (
 )
 
 // Identity keeps the Lease that says that a server runs on this host, and deletes those that have lapsed, until ctx ends.
-func Identity(ctx context.Context, g *registry.Registry, host string, log *slog.Logger) {
-	leases, name := registry.For[*coordinationv1.Lease](g), identityName(host)
+func Identity(ctx context.Context, reg *registry.Registry, host string, log *slog.Logger) {
+	leases, name := registry.For[*coordinationv1.Lease](reg), identityName(host)
 	holder := name + "_" + string(uuid.NewUUID())
 	renew := func(lease *coordinationv1.Lease) error {
 		lease.Namespace, lease.Name = metav1.NamespaceSystem, name
 		lease.Labels = labels.Merge(lease.Labels, labels.Set{identityLabel: component, corev1.LabelHostname: host})
 		lease.Spec = coordinationv1.LeaseSpec{
-			HolderIdentity: &holder, LeaseDurationSeconds: ptr.To(int32(identityLife / time.Second)), RenewTime: ptr.To(metav1.NewMicroTime(g.Now())),
+			HolderIdentity: &holder, LeaseDurationSeconds: ptr.To(int32(identityLife / time.Second)), RenewTime: ptr.To(metav1.NewMicroTime(reg.Now())),
 		}
 		return nil
 	}
@@ -46,7 +46,7 @@ func Identity(ctx context.Context, g *registry.Registry, host string, log *slog.
 		if lease := new(coordinationv1.Lease); apierrors.IsNotFound(err) && renew(lease) == nil {
 			_, err = leases.Create(ctx, lease)
 		}
-		if err = errors.Join(err, deleteLapsed(ctx, leases, g.Now())); err != nil && ctx.Err() == nil {
+		if err = errors.Join(err, deleteLapsed(ctx, leases, reg.Now())); err != nil && ctx.Err() == nil {
 			log.Warn("cannot keep the identity leases", "error", err)
 		}
 		select {

@@ -20,12 +20,12 @@ const (
 
 // PeersResource returns the row by which those records are stored. It is not served.
 func PeersResource() *registry.Resource {
-	row := registry.Define(registry.Kind[*corev1.Endpoints]{
+	res := registry.Define(registry.Kind[*corev1.Endpoints]{
 		Names:   registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Endpoints", Plural: PeersCollection},
 		Storage: registry.Storage{Collection: PeersCollection},
 	})
-	row.Verbs = nil
-	return row
+	res.Verbs = nil
+	return res
 }
 
 // announce writes this server's record if it is alive, and otherwise deletes it.

@@ -13,13 +13,13 @@ import (
 // RegisterPolicyStatus adds the controller that type-checks each generation of each ValidatingAdmissionPolicy.
 func RegisterPolicyStatus(m *workqueue.Manager) {
 	client := registry.For[*v1.ValidatingAdmissionPolicy](m.Registry).
-		Managing("validatingadmissionpolicy-status").As("validatingadmissionpolicy-status-controller")
+		WithFieldManager("validatingadmissionpolicy-status").As("validatingadmissionpolicy-status-controller")
 	queue := m.NewQueue("policy-status", func(ctx context.Context, key workqueue.Key) error {
-		stored, err := client.Peek("", key.Name)
+		stored, err := client.GetCached("", key.Name)
 		if err != nil || stored == nil || stored.Status.ObservedGeneration >= stored.Generation {
 			return err
 		}
-		_, err = client.Facet("status").Edit(ctx, "", key.Name, func(p *v1.ValidatingAdmissionPolicy) error {
+		_, err = client.Subresource("status").Edit(ctx, "", key.Name, func(p *v1.ValidatingAdmissionPolicy) error {
 			warnings, err := policies.TypeCheck(m.Registry, p.Spec)
 			p.Status.ObservedGeneration, p.Status.TypeChecking = p.Generation, &v1.TypeChecking{ExpressionWarnings: warnings}
 			return err

@@ -54,7 +54,7 @@ func (n *ServiceNetwork) Objects() []registry.Object {
 	if registry.For[*corev1.Service](n.Registry).Entry(metav1.NamespaceDefault, defaultName) == nil {
 		service, address := n.service(), n.Ranges[0].Masked().Addr().Next()
 		// If another Service has taken the address, this one waits until it is free.
-		held, _ := registry.For[*networkingv1.IPAddress](n.Registry).Peek("", address.String())
+		held, _ := registry.For[*networkingv1.IPAddress](n.Registry).GetCached("", address.String())
 		if record := allocator.NewIPAddress(address, service); held == nil || check.Equal(held.Spec, record.Spec) {
 			objects = append(objects, record, service)
 		}
@@ -115,8 +115,8 @@ func (n *ServiceNetwork) reconcileEndpoints(ctx context.Context) error {
 }
 
 // conform writes past validation, which would refuse a server that advertises a loopback address.
-func conform[T registry.Object](ctx context.Context, g *registry.Registry, want T, adopt func(have, want T)) error {
-	_, err := registry.For[T](g).Overwrite(ctx, want.GetNamespace(), want.GetName(), func(have T) error {
+func conform[T registry.Object](ctx context.Context, reg *registry.Registry, want T, adopt func(have, want T)) error {
+	_, err := registry.For[T](reg).Overwrite(ctx, want.GetNamespace(), want.GetName(), func(have T) error {
 		adopt(have, want)
 		return nil
 	})

@@ -51,9 +51,9 @@ type Manager struct {
 }
 
 // NewManager returns a manager whose controllers work until ctx ends.
-func NewManager(ctx context.Context, g *registry.Registry, log *slog.Logger) *Manager {
+func NewManager(ctx context.Context, reg *registry.Registry, log *slog.Logger) *Manager {
 	return &Manager{
-		Registry: g, ctx: ctx, log: log, feed: g.NewFeed(), byCollection: map[string][]Handler{},
+		Registry: reg, ctx: ctx, log: log, feed: reg.NewFeed(), byCollection: map[string][]Handler{},
 		timers: btree.NewG(16, (*Timer).before), timerSet: make(chan struct{}, 1),
 	}
 }

@@ -32,8 +32,8 @@ func inFixture(t *testing.T, test func(f fixture)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		g := registry.New(registry.Config{Store: memory, Now: time.Now})
-		test(fixture{t, NewManager(t.Context(), g, slog.New(slog.DiscardHandler)), memory})
+		reg := registry.New(registry.Config{Store: memory, Now: time.Now})
+		test(fixture{t, NewManager(t.Context(), reg, slog.New(slog.DiscardHandler)), memory})
 	})
 }
 

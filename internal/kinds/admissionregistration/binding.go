@@ -13,12 +13,12 @@ type binding = *v1.ValidatingAdmissionPolicyBinding
 
 func bindings() *registry.Resource {
 	return registry.Define(registry.Kind[binding]{
-		Names:          names("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
-		NeedsVersion:   true,
-		Default:        func(b binding) { defaultMatchResources(b.Spec.MatchResources) },
-		Generation:     func(b, old binding) bool { return !check.Equal(b.Spec, old.Spec) },
-		Validate:       validateBinding,
-		ValidateUpdate: func(f check.Field, b, _ binding) { validateBinding(f, b) },
+		Names:                  names("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
+		RequireResourceVersion: true,
+		Default:                func(b binding) { defaultMatchResources(b.Spec.MatchResources) },
+		Generation:             func(b, old binding) bool { return !check.Equal(b.Spec, old.Spec) },
+		Validate:               validateBinding,
+		ValidateUpdate:         func(f check.Field, b, _ binding) { validateBinding(f, b) },
 		Columns: []registry.Column[binding]{
 			registry.NameColumn[binding](),
 			registry.Text("PolicyName", "PolicyName indicates the policy definition which the policy binding binded to",

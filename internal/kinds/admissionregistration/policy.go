@@ -27,8 +27,8 @@ const (
 
 func policies() *registry.Resource {
 	return registry.Define(registry.Kind[policy]{
-		Names:        names("ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
-		NeedsVersion: true,
+		Names:                  names("ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
+		RequireResourceVersion: true,
 		Default: func(p policy) {
 			fill(&p.Spec.FailurePolicy, v1.Fail)
 			defaultMatchResources(p.Spec.MatchConstraints)
@@ -38,7 +38,7 @@ func policies() *registry.Resource {
 		Generation:     func(p, old policy) bool { return !check.Equal(p.Spec, old.Spec) },
 		Validate:       func(f check.Field, p policy) { validatePolicy(f, p, &v1.ValidatingAdmissionPolicy{}) },
 		ValidateUpdate: validatePolicy,
-		Untracked:      []string{"status"},
+		ResetFields:    []string{"status"},
 		Columns: []registry.Column[policy]{
 			registry.NameColumn[policy](),
 			registry.Number("Validations", "Validations indicates the number of validation rules defined in this configuration",
@@ -51,14 +51,14 @@ func policies() *registry.Resource {
 			}),
 			registry.AgeColumn[policy](),
 		},
-		Facets: []registry.Facet[policy]{{
+		Subresources: []registry.Subresource[policy]{{
 			Name: "status",
 			Prepare: func(_ *registry.Request, p, old policy) {
 				p.Spec = old.Spec
 				metav1.ResetObjectMetaForStatus(p, old)
 			},
-			Validate:  func(f check.Field, p, _ policy) { validateStatus(f.Child("status"), p.Status) },
-			Untracked: []string{"metadata", "spec"},
+			Validate:    func(f check.Field, p, _ policy) { validateStatus(f.Child("status"), p.Status) },
+			ResetFields: []string{"metadata", "spec"},
 		}},
 	})
 }

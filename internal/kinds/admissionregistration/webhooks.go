@@ -48,12 +48,12 @@ func configurations[T registry.Object](names registry.Names, hooks func(T) []hoo
 		validateHooks(f.Child("webhooks"), hooks(c), old)
 	}
 	return registry.Define(registry.Kind[T]{
-		Names:          names,
-		NeedsVersion:   true,
-		Default:        defaults,
-		Generation:     func(c, old T) bool { return !reflect.DeepEqual(hooks(c), hooks(old)) },
-		Validate:       func(f check.Field, c T) { validate(f, c, nil) },
-		ValidateUpdate: func(f check.Field, c, old T) { validate(f, c, hooks(old)) },
+		Names:                  names,
+		RequireResourceVersion: true,
+		Default:                defaults,
+		Generation:             func(c, old T) bool { return !reflect.DeepEqual(hooks(c), hooks(old)) },
+		Validate:               func(f check.Field, c T) { validate(f, c, nil) },
+		ValidateUpdate:         func(f check.Field, c, old T) { validate(f, c, hooks(old)) },
 		Columns: []registry.Column[T]{
 			registry.NameColumn[T](),
 			registry.Number("Webhooks", "Webhooks indicates the number of webhooks registered in this configuration",

@@ -38,28 +38,28 @@ func SetCondition(d Definition, now time.Time, condition Condition) {
 	*existing = condition
 }
 
-// Settle brings the accepted names and the conditions of a group's definitions up to date.
+// ReconcileNames brings the accepted names and the conditions of a group's definitions up to date.
 // A write to a definition runs it before returning, so that the new resource is served by then.
-func Settle(ctx context.Context, g *registry.Registry, group string) error {
-	statuses := registry.For[Definition](g).Facet("status")
+func ReconcileNames(ctx context.Context, reg *registry.Registry, group string) error {
+	statuses := registry.For[Definition](reg).Subresource("status")
 	// One definition's change may free a name for another.
 	for {
-		outlines, err := Outlines(g, group)
+		outlines, err := Outlines(reg, group)
 		if err != nil {
 			return err
 		}
 		i := slices.IndexFunc(outlines, func(outline *Outline) bool {
 			trial := *outline.Definition
 			trial.Status = *trial.Status.DeepCopy()
-			settleStatus(&trial, outlines, g.Now())
+			setNameConditions(&trial, outlines, reg.Now())
 			return !check.Equal(trial.Status, outline.Status)
 		})
 		if i < 0 {
 			return nil
 		}
 		_, err = statuses.Edit(ctx, "", outlines[i].Name, func(d Definition) error {
-			siblings, err := Outlines(g, group)
-			settleStatus(d, siblings, g.Now())
+			siblings, err := Outlines(reg, group)
+			setNameConditions(d, siblings, reg.Now())
 			return err
 		})
 		if err != nil && !apierrors.IsNotFound(err) {
@@ -68,7 +68,7 @@ func Settle(ctx context.Context, g *registry.Registry, group string) error {
 	}
 }
 
-func settleStatus(d Definition, group []*Outline, now time.Time) {
+func setNameConditions(d Definition, group []*Outline, now time.Time) {
 	if !check.Equal(d.Spec.Names, d.Status.AcceptedNames) || !apihelpers.IsCRDConditionTrue(d, apiextensionsv1.NamesAccepted) {
 		SetCondition(d, now, acceptNames(d, group))
 	}
@@ -140,8 +140,8 @@ func approval(d Definition) Condition {
 }
 
 // FlagNonStructural keeps the NonStructuralSchema condition, which only a definition from before v1 can deserve.
-func FlagNonStructural(ctx context.Context, g *registry.Registry, name string) error {
-	definitions := registry.For[Definition](g)
+func FlagNonStructural(ctx context.Context, reg *registry.Registry, name string) error {
+	definitions := registry.For[Definition](reg)
 	d, err := definitions.Get(ctx, "", name)
 	if err != nil {
 		return err
@@ -150,11 +150,11 @@ func FlagNonStructural(ctx context.Context, g *registry.Registry, name string) e
 	if violations == nil && apihelpers.FindCRDCondition(d, apiextensionsv1.NonStructuralSchema) == nil {
 		return nil
 	}
-	_, err = definitions.Facet("status").Update(ctx, "", name, func(d Definition) error {
+	_, err = definitions.Subresource("status").Update(ctx, "", name, func(d Definition) error {
 		if violations := structuralViolations(d); violations == nil {
 			apihelpers.RemoveCRDCondition(d, apiextensionsv1.NonStructuralSchema)
 		} else {
-			SetCondition(d, g.Now(), Condition{
+			SetCondition(d, reg.Now(), Condition{
 				Type: apiextensionsv1.NonStructuralSchema, Status: yes, Reason: "Violations", Message: violations.Error(),
 			})
 		}

@@ -37,7 +37,7 @@ func Resources() []*registry.Resource {
 					settling.Lock()
 					defer settling.Unlock()
 					// The definition is stored either way, and the controller tries again.
-					_ = Settle(context.WithoutCancel(req.Context), req.Registry, d.Spec.Group)
+					_ = ReconcileNames(context.WithoutCancel(req.Context), req.Registry, d.Spec.Group)
 				}
 			}, nil
 		},
@@ -49,21 +49,21 @@ func Resources() []*registry.Resource {
 			d.Status = *old.Status.DeepCopy()
 			recordStorageVersion(d)
 		},
-		Generation:     func(d, old Definition) bool { return !sameSpec(d, old) },
-		Validate:       func(f check.Field, d Definition) { validate(f, d, nil) },
-		ValidateUpdate: validate,
-		Warn:           warnOfFormats,
-		Canonicalize:   canonicalize,
-		Untracked:      []string{"status"},
-		Condense:       condense,
-		NeedsVersion:   true,
-		Deletion:       registry.Deletion[Definition]{Terminate: terminate},
-		Facets: []registry.Facet[Definition]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, d, old Definition) { d.Spec = old.Spec },
-			Validate:  validateStatus,
-			Untracked: []string{"metadata", "spec"},
-			Condense: func(d Definition) Definition {
+		Generation:             func(d, old Definition) bool { return !sameSpec(d, old) },
+		Validate:               func(f check.Field, d Definition) { validate(f, d, nil) },
+		ValidateUpdate:         validate,
+		Warn:                   warnOfFormats,
+		Canonicalize:           canonicalize,
+		ResetFields:            []string{"status"},
+		AbbreviateForTracking:  abbreviateForTracking,
+		RequireResourceVersion: true,
+		Deletion:               registry.Deletion[Definition]{Terminate: terminate},
+		Subresources: []registry.Subresource[Definition]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, d, old Definition) { d.Spec = old.Spec },
+			Validate:    validateStatus,
+			ResetFields: []string{"metadata", "spec"},
+			AbbreviateForTracking: func(d Definition) Definition {
 				return &apiextensionsv1.CustomResourceDefinition{TypeMeta: d.TypeMeta, ObjectMeta: d.ObjectMeta, Status: d.Status}
 			},
 		}},
@@ -84,8 +84,8 @@ func sameSpec(d, old Definition) bool {
 	return errNow == nil && errThen == nil && bytes.Equal(now, then) || sameMeaning(d, old)
 }
 
-// condense puts digests in the place of the schemas, which field tracking would walk only to treat the versions as a whole.
-func condense(d Definition) Definition {
+// abbreviateForTracking puts digests in the place of the schemas, which field tracking would walk only to treat the versions as a whole.
+func abbreviateForTracking(d Definition) Definition {
 	condensed := *d
 	condensed.Spec.Versions = slices.Clone(d.Spec.Versions)
 	for i, version := range d.Spec.Versions {

@@ -23,8 +23,8 @@ type Outline struct {
 }
 
 // Outlines returns those of a group's definitions, or of all if group is "", in the order of names.
-func Outlines(g *registry.Registry, group string) ([]*Outline, error) {
-	definitions := registry.For[Definition](g)
+func Outlines(reg *registry.Registry, group string) ([]*Outline, error) {
+	definitions := registry.For[Definition](reg)
 	var outlines []*Outline
 	for _, entry := range definitions.Entries("", nil) {
 		if _, of, _ := strings.Cut(entry.Name(), "."); group != "" && of != group {

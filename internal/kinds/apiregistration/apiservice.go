@@ -43,22 +43,22 @@ func Resources() []*registry.Resource {
 			f.MetaUpdate(s, old)
 			validate(f, s)
 		},
-		Untracked:    []string{"status"},
-		NeedsVersion: true,
+		ResetFields:            []string{"status"},
+		RequireResourceVersion: true,
 		Columns: []registry.Column[APIService]{
 			registry.NameColumn[APIService](),
 			registry.Text("Service", "The reference to the service that hosts this API endpoint.", serviceCell),
 			registry.Text("Available", "Whether this service is available.", availableCell),
 			registry.AgeColumn[APIService](),
 		},
-		Facets: []registry.Facet[APIService]{{
+		Subresources: []registry.Subresource[APIService]{{
 			Name: "status",
 			Prepare: func(_ *registry.Request, s, old APIService) {
 				s.Spec, s.Labels, s.Annotations = old.Spec, old.Labels, old.Annotations
 				s.Finalizers, s.OwnerReferences = old.Finalizers, old.OwnerReferences
 			},
-			Validate:  validateStatus,
-			Untracked: []string{"metadata", "spec"},
+			Validate:    validateStatus,
+			ResetFields: []string{"metadata", "spec"},
 		}},
 	})}
 }

@@ -79,7 +79,7 @@ func NewLocal(gv schema.GroupVersion, managed string) APIService {
 }
 
 // Bootstrap returns the APIServices of a server's fixed rows. This kind's own group has none.
-func Bootstrap(fixed *registry.Table) []registry.Object {
+func Bootstrap(fixed *registry.Set) []registry.Object {
 	var objects []registry.Object
 	for _, group := range fixed.Groups {
 		for _, version := range group.Versions {

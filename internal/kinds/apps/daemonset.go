@@ -49,8 +49,8 @@ func (r rules) daemonSets() *registry.Resource {
 			r.validateDaemonSetSpec(f.Child("spec"), &d.Spec, selection{old.Spec.Selector, &old.Spec.Template})
 			f.Child("spec", "selector").Immutable(d.Spec.Selector, old.Spec.Selector)
 		},
-		Warn:      func(d, old daemonSet) []string { return warnTemplate(d, old, old == nil, &d.Spec.Template) },
-		Untracked: []string{"status"},
+		Warn:        func(d, old daemonSet) []string { return warnTemplate(d, old, old == nil, &d.Spec.Template) },
+		ResetFields: []string{"status"},
 		Columns: []registry.Column[daemonSet]{
 			registry.NameColumn[daemonSet](),
 			registry.Number("Desired", doc["desiredNumberScheduled"], func(d daemonSet) int32 { return d.Status.DesiredNumberScheduled }),
@@ -68,15 +68,15 @@ func (r rules) daemonSets() *registry.Resource {
 				"If empty, defaulted to labels on Pod template. "+aboutSelectors,
 				func(d daemonSet) *metav1.LabelSelector { return d.Spec.Selector }),
 		},
-		Facets: []registry.Facet[daemonSet]{{
+		Subresources: []registry.Subresource[daemonSet]{{
 			Name:  "status",
 			Begin: refuseBadTemplateGeneration,
 			Prepare: func(_ *registry.Request, d, old daemonSet) {
 				d.Spec = old.Spec
 				setTemplateGeneration(d, templateGeneration(old))
 			},
-			Validate:  validateDaemonSetStatus,
-			Untracked: []string{"spec"},
+			Validate:    validateDaemonSetStatus,
+			ResetFields: []string{"spec"},
 		}},
 	})
 }

@@ -49,7 +49,7 @@ func (r rules) deployments() *registry.Resource {
 		Warn: func(d, old deployment) []string {
 			return append(warnName(d.Name, old == nil), warnTemplate(d, old, old == nil, &d.Spec.Template)...)
 		},
-		Untracked: []string{"status"},
+		ResetFields: []string{"status"},
 		Columns: []registry.Column[deployment]{
 			registry.NameColumn[deployment](),
 			registry.Text("Ready", "Number of the pod with ready state",
@@ -62,12 +62,12 @@ func (r rules) deployments() *registry.Resource {
 			workload.SelectorColumn("Label selector for pods. Existing ReplicaSets whose pods are selected by this will be the ones "+
 				"affected by this deployment.", func(d deployment) *metav1.LabelSelector { return d.Spec.Selector }),
 		},
-		Facets: []registry.Facet[deployment]{{
-			Name:      "status",
-			Begin:     refuseBadRollback,
-			Prepare:   func(_ *registry.Request, d, old deployment) { d.Spec, d.Labels = old.Spec, old.Labels },
-			Validate:  validateDeploymentStatus,
-			Untracked: []string{"spec", "metadata.labels"},
+		Subresources: []registry.Subresource[deployment]{{
+			Name:        "status",
+			Begin:       refuseBadRollback,
+			Prepare:     func(_ *registry.Request, d, old deployment) { d.Spec, d.Labels = old.Spec, old.Labels },
+			Validate:    validateDeploymentStatus,
+			ResetFields: []string{"spec", "metadata.labels"},
 		}},
 		Scale: scale(func(d deployment) (**int32, int32, *metav1.LabelSelector) {
 			return &d.Spec.Replicas, d.Status.Replicas, d.Spec.Selector

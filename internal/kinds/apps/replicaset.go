@@ -43,7 +43,7 @@ func (r rules) replicaSets() *registry.Resource {
 		Warn: func(s, old replicaSet) []string {
 			return append(warnName(s.Name, old == nil), warnTemplate(s, old, old == nil, &s.Spec.Template)...)
 		},
-		Untracked: []string{"status"},
+		ResetFields: []string{"status"},
 		Columns: []registry.Column[replicaSet]{
 			registry.NameColumn[replicaSet](),
 			registry.Number("Desired", specDoc["replicas"], func(s replicaSet) int32 { return *s.Spec.Replicas }),
@@ -57,7 +57,7 @@ func (r rules) replicaSets() *registry.Resource {
 				"in order to be controlled by this replica set. "+aboutSelectors,
 				func(s replicaSet) *metav1.LabelSelector { return s.Spec.Selector }),
 		},
-		Facets: []registry.Facet[replicaSet]{{
+		Subresources: []registry.Subresource[replicaSet]{{
 			Name:    "status",
 			Prepare: func(_ *registry.Request, s, old replicaSet) { s.Spec = old.Spec },
 			Validate: func(f check.Field, s, old replicaSet) {
@@ -67,7 +67,7 @@ func (r rules) replicaSets() *registry.Resource {
 					Available: s.Status.AvailableReplicas, ObservedGeneration: s.Status.ObservedGeneration,
 				}.Validate(f.Child("status"))
 			},
-			Untracked: []string{"spec"},
+			ResetFields: []string{"spec"},
 		}},
 		Scale: scale(func(s replicaSet) (**int32, int32, *metav1.LabelSelector) {
 			return &s.Spec.Replicas, s.Status.Replicas, s.Spec.Selector

@@ -39,7 +39,7 @@ func (r rules) statefulSets() *registry.Resource {
 		},
 		ValidateUpdate: r.validateStatefulSetUpdate,
 		Warn:           warnStatefulSet,
-		Untracked:      []string{"status"},
+		ResetFields:    []string{"status"},
 		Columns: []registry.Column[statefulSet]{
 			registry.NameColumn[statefulSet](),
 			registry.Text("Ready", "Number of the pod with ready state",
@@ -48,11 +48,11 @@ func (r rules) statefulSets() *registry.Resource {
 			workload.ContainersColumn(template).Wide(),
 			workload.ImagesColumn(template).Wide(),
 		},
-		Facets: []registry.Facet[statefulSet]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, s, old statefulSet) { s.Spec = old.Spec },
-			Validate:  validateStatefulSetStatus,
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[statefulSet]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, s, old statefulSet) { s.Spec = old.Spec },
+			Validate:    validateStatefulSetStatus,
+			ResetFields: []string{"spec"},
 		}},
 		Scale: scale(func(s statefulSet) (**int32, int32, *metav1.LabelSelector) {
 			return &s.Spec.Replicas, s.Status.Replicas, s.Spec.Selector

@@ -62,9 +62,9 @@ func kind[T registry.Object](version schema.GroupVersion, read func(T) autoscale
 			f.StrictMetaUpdate(obj, old)
 			validateSpec(f.Child("spec"), &read(obj).Spec, &read(old).Spec)
 		},
-		Untracked: []string{"status"},
-		Columns:   columns(read),
-		Facets: []registry.Facet[T]{{
+		ResetFields: []string{"status"},
+		Columns:     columns(read),
+		Subresources: []registry.Subresource[T]{{
 			Name:    "status",
 			Prepare: func(_ *registry.Request, obj, old T) { edit(obj, func(h autoscaler) { h.Spec = read(old).Spec }) },
 			Validate: func(f check.Field, obj, old T) {
@@ -73,7 +73,7 @@ func kind[T registry.Object](version schema.GroupVersion, read func(T) autoscale
 				workload.Count(f.Child("status"), "currentReplicas", &status.CurrentReplicas)
 				workload.Count(f.Child("status"), "desiredReplicas", &status.DesiredReplicas)
 			},
-			Untracked: []string{"spec"},
+			ResetFields: []string{"spec"},
 		}},
 	}
 }

@@ -48,8 +48,8 @@ func (r rules) cronJobs() *registry.Resource {
 			f.StrictMetaUpdate(c, old)
 			r.validateCronJobSpec(f.Child("spec"), &c.Spec, &old.Spec)
 		},
-		Warn:      warnCronJob,
-		Untracked: []string{"status"},
+		Warn:        warnCronJob,
+		ResetFields: []string{"status"},
 		Columns: append([]registry.Column[cronJob]{
 			registry.NameColumn[cronJob](),
 			registry.Text("Schedule", specDoc["schedule"], func(c cronJob) string { return c.Spec.Schedule }),
@@ -69,10 +69,10 @@ func (r rules) cronJobs() *registry.Resource {
 			}),
 			registry.AgeColumn[cronJob](),
 		}, wideColumns(func(c cronJob) *batchv1.JobSpec { return &c.Spec.JobTemplate.Spec })...),
-		Facets: []registry.Facet[cronJob]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, c, old cronJob) { c.Spec = old.Spec },
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[cronJob]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, c, old cronJob) { c.Spec = old.Spec },
+			ResetFields: []string{"spec"},
 		}},
 	})
 }

@@ -38,7 +38,7 @@ func (r rules) jobs() *registry.Resource {
 		Warn:           warnJob,
 		// A new job without labels takes those that its template has just been given.
 		ChangesOnRead: func(j job) bool { return len(j.Labels) == 0 && len(j.Spec.Template.Labels) > 0 },
-		Untracked:     []string{"status"},
+		ResetFields:   []string{"status"},
 		Deletion: registry.Deletion[job]{
 			OrphansByDefault: true,
 			NoPolicyWarning: "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them " +
@@ -55,11 +55,11 @@ func (r rules) jobs() *registry.Resource {
 			registry.Timed("Duration", "Time required to complete the job.", jobDuration),
 			registry.AgeColumn[job](),
 		}, wideColumns(func(j job) *batchv1.JobSpec { return &j.Spec })...),
-		Facets: []registry.Facet[job]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, j, old job) { j.Spec = old.Spec },
-			Validate:  validateJobStatus,
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[job]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, j, old job) { j.Spec = old.Spec },
+			Validate:    validateJobStatus,
+			ResetFields: []string{"spec"},
 		}},
 	})
 }

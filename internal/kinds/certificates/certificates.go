@@ -37,23 +37,23 @@ func Resources() []*registry.Resource {
 		PrepareUpdate:  func(_ *registry.Request, r, old signingRequest) { r.Spec, r.Status = old.Spec, old.Status },
 		Validate:       func(f check.Field, r signingRequest) { validate(f, r, nil) },
 		ValidateUpdate: validateUpdate,
-		Untracked:      []string{"spec", "status"},
+		ResetFields:    []string{"spec", "status"},
 		Fields:         []registry.Field[signingRequest]{{Name: "spec.signerName", Value: signerName}},
 		UnknownField:   "field label not supported: %s",
 		Columns:        columns(),
-		Facets: []registry.Facet[signingRequest]{{
+		Subresources: []registry.Subresource[signingRequest]{{
 			Name: "approval",
 			Prepare: func(req *registry.Request, r, old signingRequest) {
 				r.Spec, r.Status.Certificate = old.Spec, old.Status.Certificate
 				stampConditions(req, r, old)
 			},
-			Validate:  validateUpdate,
-			Untracked: []string{"spec", "status.certificate"},
+			Validate:    validateUpdate,
+			ResetFields: []string{"spec", "status.certificate"},
 		}, {
-			Name:      "status",
-			Prepare:   prepareStatus,
-			Validate:  validateStatusUpdate,
-			Untracked: []string{"spec", "status.conditions"},
+			Name:        "status",
+			Prepare:     prepareStatus,
+			Validate:    validateStatusUpdate,
+			ResetFields: []string{"spec", "status.conditions"},
 		}},
 	})}
 }

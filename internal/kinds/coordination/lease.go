@@ -17,8 +17,8 @@ func Resources() []*registry.Resource {
 		Names: registry.Names{
 			GroupVersion: coordinationv1.SchemeGroupVersion, Kind: "Lease", Plural: "leases", Namespaced: true,
 		},
-		CreateOnUpdate: true,
-		NeedsVersion:   true,
+		CreateOnUpdate:         true,
+		RequireResourceVersion: true,
 		Validate: func(f check.Field, l lease) {
 			f.GenericMeta(l, check.Namespaced, check.SubdomainName)
 			validateLeaseSpec(f.Child("spec"), l.Spec)

@@ -79,13 +79,13 @@ func healthProbe(transport http.RoundTripper, url string) func(*registry.Request
 		if err != nil {
 			return err
 		}
-		answer, err := client.Do(get)
+		response, err := client.Do(get)
 		if err != nil {
 			return err
 		}
-		defer answer.Body.Close()
-		if answer.StatusCode >= http.StatusBadRequest {
-			return fmt.Errorf("HTTP probe failed with statuscode: %d", answer.StatusCode)
+		defer response.Body.Close()
+		if response.StatusCode >= http.StatusBadRequest {
+			return fmt.Errorf("HTTP probe failed with statuscode: %d", response.StatusCode)
 		}
 		return nil
 	}

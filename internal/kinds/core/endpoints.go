@@ -110,5 +110,5 @@ func listEndpoints(e *corev1.Endpoints) string {
 			}
 		}
 	}
-	return registry.Abridge(all)
+	return registry.JoinFirstFew(all)
 }

@@ -14,14 +14,14 @@ func namespaces() *registry.Resource {
 	phase := func(n *corev1.Namespace) string { return string(n.Status.Phase) }
 	return registry.Define(registry.Kind[*corev1.Namespace]{
 		Names:          clusterScoped("Namespace", "namespaces", "ns"),
-		Without:        []registry.Verb{registry.DeleteCollection},
+		OmitVerbs:      []registry.Verb{registry.DeleteCollection},
 		Default:        defaultNamespace,
 		PrepareCreate:  prepareNamespace,
 		PrepareUpdate:  func(_ *registry.Request, n, old *corev1.Namespace) { n.Spec, n.Status = old.Spec, old.Status },
 		Validate:       validateNamespace,
 		ValidateUpdate: validateNamespaceUpdate,
 		Canonicalize:   defaultNamespace,
-		Untracked:      []string{"status"},
+		ResetFields:    []string{"status"},
 		Deletion: registry.Deletion[*corev1.Namespace]{
 			ReturnsObject: true,
 			Terminate:     func(n *corev1.Namespace) { n.Status.Phase = corev1.NamespaceTerminating },
@@ -33,14 +33,14 @@ func namespaces() *registry.Resource {
 			registry.Text("Status", "The status of the namespace", phase),
 			registry.AgeColumn[*corev1.Namespace](),
 		},
-		Facets: []registry.Facet[*corev1.Namespace]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, n, old *corev1.Namespace) { n.Spec = old.Spec },
-			Validate:  validateNamespaceStatus,
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[*corev1.Namespace]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, n, old *corev1.Namespace) { n.Spec = old.Spec },
+			Validate:    validateNamespaceStatus,
+			ResetFields: []string{"spec"},
 		}, {
 			Name:    "finalize",
-			Only:    []registry.Verb{registry.Update},
+			Verbs:   []registry.Verb{registry.Update},
 			Prepare: func(_ *registry.Request, n, old *corev1.Namespace) { n.Status = old.Status },
 			Validate: func(f check.Field, n, old *corev1.Namespace) {
 				f.StrictMetaUpdate(n, old)
@@ -48,7 +48,7 @@ func namespaces() *registry.Resource {
 					validateNamespaceFinalizer(f.Child("spec", "finalizers").Index(i), finalizer)
 				}
 			},
-			Untracked: []string{"status"},
+			ResetFields: []string{"status"},
 		}},
 	})
 }

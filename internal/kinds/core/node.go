@@ -50,8 +50,8 @@ func nodes(config Config) *registry.Resource {
 			validateNode(f, n)
 			validateNodeUpdate(f, n, old)
 		},
-		Warn:      warnNode,
-		Untracked: []string{"status"},
+		Warn:        warnNode,
+		ResetFields: []string{"status"},
 		Fields: []registry.Field[node]{
 			{Name: "spec.unschedulable", Value: func(n node) string { return strconv.FormatBool(n.Spec.Unschedulable) }},
 		},
@@ -68,7 +68,7 @@ func nodes(config Config) *registry.Resource {
 			system("Container-Runtime", "containerRuntimeVersion", func(i *corev1.NodeSystemInfo) string { return i.ContainerRuntimeVersion }),
 		},
 		Connections: config.Gateway.NodeConnections(),
-		Facets: []registry.Facet[node]{{
+		Subresources: []registry.Subresource[node]{{
 			Name: "status",
 			Prepare: func(_ *registry.Request, n, old node) {
 				n.Spec = old.Spec
@@ -76,8 +76,8 @@ func nodes(config Config) *registry.Resource {
 					n.Status.Config = nil
 				}
 			},
-			Validate:  validateNodeUpdate,
-			Untracked: []string{"spec"},
+			Validate:    validateNodeUpdate,
+			ResetFields: []string{"spec"},
 		}},
 	})
 }

@@ -41,7 +41,7 @@ func persistentVolumes() *registry.Resource {
 		},
 		ValidateUpdate: validatePersistentVolumeUpdate,
 		Warn:           warnPersistentVolume,
-		Untracked:      []string{"status"},
+		ResetFields:    []string{"status"},
 		Deletion:       registry.Deletion[persistentVolume]{ReturnsObject: true},
 		Columns: []registry.Column[persistentVolume]{
 			registry.NameColumn[persistentVolume](),
@@ -63,11 +63,11 @@ func persistentVolumes() *registry.Resource {
 			registry.AgeColumn[persistentVolume](),
 			text("VolumeMode", spec["volumeMode"], func(v persistentVolume) string { return string(ptr.Deref(v.Spec.VolumeMode, "<unset>")) }).Wide(),
 		},
-		Facets: []registry.Facet[persistentVolume]{{
-			Name:      "status",
-			Prepare:   preparePersistentVolumeStatus,
-			Validate:  func(f check.Field, v, old persistentVolume) { f.StrictMetaUpdate(v, old) },
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[persistentVolume]{{
+			Name:        "status",
+			Prepare:     preparePersistentVolumeStatus,
+			Validate:    func(f check.Field, v, old persistentVolume) { f.StrictMetaUpdate(v, old) },
+			ResetFields: []string{"spec"},
 		}},
 	})
 }

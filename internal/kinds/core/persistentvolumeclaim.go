@@ -37,11 +37,11 @@ func persistentVolumeClaims() *registry.Resource {
 		},
 		PrepareCreate: func(_ *registry.Request, c volumeClaim) {
 			c.Status = corev1.PersistentVolumeClaimStatus{}
-			settleDataSources(&c.Spec, &corev1.PersistentVolumeClaimSpec{})
+			syncDataSources(&c.Spec, &corev1.PersistentVolumeClaimSpec{})
 		},
 		PrepareUpdate: func(_ *registry.Request, c, old volumeClaim) {
 			c.Status = old.Status
-			settleDataSources(&c.Spec, &old.Spec)
+			syncDataSources(&c.Spec, &old.Spec)
 		},
 		Validate:       func(f check.Field, c volumeClaim) { validateVolumeClaim(f, c, nil) },
 		ValidateUpdate: validateVolumeClaimUpdate,
@@ -50,7 +50,7 @@ func persistentVolumeClaims() *registry.Resource {
 				volume.WarnClaimSpec(field.NewPath("spec"), &c.Spec)...)
 		},
 		ChangesOnRead: func(c volumeClaim) bool { return c.Status.Phase == "" },
-		Untracked:     []string{"status"},
+		ResetFields:   []string{"status"},
 		Deletion:      registry.Deletion[volumeClaim]{ReturnsObject: true},
 		Columns: []registry.Column[volumeClaim]{
 			registry.NameColumn[volumeClaim](),
@@ -64,17 +64,17 @@ func persistentVolumeClaims() *registry.Resource {
 			registry.AgeColumn[volumeClaim](),
 			text("VolumeMode", spec["volumeMode"], func(c volumeClaim) string { return string(ptr.Deref(c.Spec.VolumeMode, "<unset>")) }).Wide(),
 		},
-		Facets: []registry.Facet[volumeClaim]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, c, old volumeClaim) { c.Spec = old.Spec },
-			Validate:  validateVolumeClaimStatus,
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[volumeClaim]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, c, old volumeClaim) { c.Spec = old.Spec },
+			Validate:    validateVolumeClaimStatus,
+			ResetFields: []string{"spec"},
 		}},
 	})
 }
 
-// settleDataSources drops the sources that a claim may not have, and fills each of its two fields from the other.
-func settleDataSources(spec, old *corev1.PersistentVolumeClaimSpec) {
+// syncDataSources drops the sources that a claim may not have, and fills each of its two fields from the other.
+func syncDataSources(spec, old *corev1.PersistentVolumeClaimSpec) {
 	// Sources in other namespaces are behind the gate CrossNamespaceVolumeDataSource.
 	if ref := spec.DataSourceRef; ref != nil && ptr.Deref(ref.Namespace, "") != "" && old.DataSourceRef == nil {
 		spec.DataSourceRef = nil
@@ -104,7 +104,7 @@ func validateVolumeClaimUpdate(f check.Field, c, old volumeClaim) {
 
 	// What may change is made equal in these copies.
 	spec, was := c.Spec.DeepCopy(), old.Spec.DeepCopy()
-	settleDataSources(was, was)
+	syncDataSources(was, was)
 	was.VolumeName = cmp.Or(was.VolumeName, spec.VolumeName)
 	allowClassAdoption(f, c, old, spec, was)
 	if c.Status.Phase == corev1.ClaimBound {

@@ -41,7 +41,7 @@ func pods(config Config) *registry.Resource {
 		Validate:       func(f check.Field, p pod) { r.Pod(f, p, nil) },
 		ValidateUpdate: r.validateUpdate,
 		Warn:           warnPod,
-		Untracked:      []string{"status"},
+		ResetFields:    []string{"status"},
 		Deletion:       registry.Deletion[pod]{ReturnsObject: true, GracePeriod: podGracePeriod},
 		Fields: []registry.Field[pod]{
 			{Name: "spec.nodeName", Value: func(p pod) string { return p.Spec.NodeName }},
@@ -59,7 +59,7 @@ func pods(config Config) *registry.Resource {
 		Columns:       podColumns(),
 		RowConditions: podRowConditions,
 		Connections:   config.Gateway.PodConnections(),
-		Facets:        []registry.Facet[pod]{podStatus(), r.ephemeralContainers(), r.resize()},
+		Subresources:  []registry.Subresource[pod]{podStatus(), r.ephemeralContainers(), r.resize()},
 		Actions:       []*registry.Resource{podBinding(), podEviction()},
 	})
 }

@@ -152,7 +152,7 @@ func chargeBudget(req *registry.Request, p pod) (free bool, err error) {
 	if !podConditionHolds(p, corev1.PodReady) && (healthy || ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow) {
 		return true, nil
 	}
-	_, err = client.Facet("status").DryRun(req.DryRun).Update(req.Context, b.Namespace, b.Name, func(b budget) error { return spend(req, b, p.Name) })
+	_, err = client.Subresource("status").DryRun(req.DryRun).Update(req.Context, b.Namespace, b.Name, func(b budget) error { return spend(req, b, p.Name) })
 	return false, err
 }
 

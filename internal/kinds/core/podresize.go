@@ -27,8 +27,8 @@ func isMirrorPod(p pod) bool {
 	return mirror
 }
 
-func (r podRules) ephemeralContainers() registry.Facet[pod] {
-	return registry.Facet[pod]{
+func (r podRules) ephemeralContainers() registry.Subresource[pod] {
+	return registry.Subresource[pod]{
 		Name: "ephemeralcontainers",
 		Prepare: func(_ *registry.Request, p, old pod) {
 			podspec.DropGated(&p.Spec, &old.Spec)
@@ -36,9 +36,9 @@ func (r podRules) ephemeralContainers() registry.Facet[pod] {
 			resetPod(p, old)
 			p.Spec.EphemeralContainers = containers
 		},
-		Generation: podSpecChanged,
-		Validate:   r.validateEphemeralContainers,
-		Untracked:  []string{"status"},
+		Generation:  podSpecChanged,
+		Validate:    r.validateEphemeralContainers,
+		ResetFields: []string{"status"},
 	}
 }
 
@@ -65,17 +65,17 @@ func (r podRules) validateEphemeralContainers(f check.Field, p, old pod) {
 	}
 }
 
-func (r podRules) resize() registry.Facet[pod] {
-	return registry.Facet[pod]{
+func (r podRules) resize() registry.Subresource[pod] {
+	return registry.Subresource[pod]{
 		Name: "resize",
 		Prepare: func(_ *registry.Request, p, old pod) {
 			main, init := resized(p.Spec.Containers, old.Spec.Containers), resized(p.Spec.InitContainers, old.Spec.InitContainers)
 			resetPod(p, old)
 			p.Spec.Containers, p.Spec.InitContainers = main, init
 		},
-		Generation: podSpecChanged,
-		Validate:   r.validateResize,
-		Untracked:  []string{"status"},
+		Generation:  podSpecChanged,
+		Validate:    r.validateResize,
+		ResetFields: []string{"status"},
 	}
 }
 

@@ -15,13 +15,13 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 )
 
-func podStatus() registry.Facet[pod] {
-	return registry.Facet[pod]{
-		Name:      "status",
-		Prepare:   preparePodStatus,
-		Validate:  validatePodStatus,
-		Warn:      warnPodStatus,
-		Untracked: []string{"spec", "metadata.deletionTimestamp", "metadata.ownerReferences"},
+func podStatus() registry.Subresource[pod] {
+	return registry.Subresource[pod]{
+		Name:        "status",
+		Prepare:     preparePodStatus,
+		Validate:    validatePodStatus,
+		Warn:        warnPodStatus,
+		ResetFields: []string{"spec", "metadata.deletionTimestamp", "metadata.ownerReferences"},
 	}
 }
 

@@ -50,9 +50,9 @@ func replicationControllers(config Config) *registry.Resource {
 			f.StrictMetaUpdate(c, old)
 			r.validateControllerSpec(f.Child("spec"), &c.Spec, old.Spec.Template)
 		},
-		Warn:      warnReplicationController,
-		Untracked: []string{"status"},
-		Deletion:  registry.Deletion[rc]{OrphansByDefault: true},
+		Warn:        warnReplicationController,
+		ResetFields: []string{"status"},
+		Deletion:    registry.Deletion[rc]{OrphansByDefault: true},
 		Fields: []registry.Field[rc]{
 			{Name: "status.replicas", Value: func(c rc) string { return strconv.Itoa(int(c.Status.Replicas)) }},
 		},
@@ -66,7 +66,7 @@ func replicationControllers(config Config) *registry.Resource {
 			workload.ImagesColumn(template).Wide(),
 			registry.Text("Selector", specDoc["selector"], func(c rc) string { return labels.FormatLabels(c.Spec.Selector) }).Wide(),
 		},
-		Facets: []registry.Facet[rc]{{
+		Subresources: []registry.Subresource[rc]{{
 			Name:    "status",
 			Prepare: func(_ *registry.Request, c, old rc) { c.Spec = old.Spec },
 			Validate: func(f check.Field, c, old rc) {
@@ -76,7 +76,7 @@ func replicationControllers(config Config) *registry.Resource {
 					Available: c.Status.AvailableReplicas, ObservedGeneration: c.Status.ObservedGeneration,
 				}.Validate(f.Child("status"))
 			},
-			Untracked: []string{"spec"},
+			ResetFields: []string{"spec"},
 		}},
 		Scale: &registry.Scale[rc]{
 			Read: func(c rc) (int32, int32, string, error) {

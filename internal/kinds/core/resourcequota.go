@@ -34,8 +34,8 @@ func resourceQuotas() *registry.Resource {
 				f.Child("spec", "scopes").Invalid(q.Spec.Scopes, "field is immutable")
 			}
 		},
-		Untracked: []string{"status"},
-		Deletion:  registry.Deletion[resourceQuota]{ReturnsObject: true},
+		ResetFields: []string{"status"},
+		Deletion:    registry.Deletion[resourceQuota]{ReturnsObject: true},
 		Columns: []registry.Column[resourceQuota]{
 			registry.NameColumn[resourceQuota](),
 			registry.Text("Request", "Request represents a minimum amount of cpu/memory that a container may consume.",
@@ -44,7 +44,7 @@ func resourceQuotas() *registry.Resource {
 				func(q resourceQuota) string { return quotaUsage(q, true) }),
 			registry.AgeColumn[resourceQuota](),
 		},
-		Facets: []registry.Facet[resourceQuota]{{
+		Subresources: []registry.Subresource[resourceQuota]{{
 			Name:    "status",
 			Prepare: func(_ *registry.Request, q, old resourceQuota) { q.Spec = old.Spec },
 			Validate: func(f check.Field, q, old resourceQuota) {
@@ -52,7 +52,7 @@ func resourceQuotas() *registry.Resource {
 				validateQuotaAmounts(f.Child("status", "hard"), q.Status.Hard)
 				validateQuotaAmounts(f.Child("status", "used"), q.Status.Used)
 			},
-			Untracked: []string{"spec"},
+			ResetFields: []string{"spec"},
 		}},
 	})
 }

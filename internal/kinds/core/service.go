@@ -47,8 +47,8 @@ func services(config Config) *registry.Resource {
 				s.Spec.InternalTrafficPolicy = nil
 			}
 		},
-		Untracked: []string{"status"},
-		Deletion:  registry.Deletion[service]{ReturnsObject: true, After: network.afterDelete},
+		ResetFields: []string{"status"},
+		Deletion:    registry.Deletion[service]{ReturnsObject: true, After: network.afterDelete},
 		Fields: []registry.Field[service]{
 			{Name: "spec.clusterIP", Value: func(s service) string { return s.Spec.ClusterIP }},
 			{Name: "spec.type", Value: serviceType},
@@ -63,12 +63,12 @@ func services(config Config) *registry.Resource {
 			registry.Text("Selector", doc["selector"], func(s service) string { return labels.FormatLabels(s.Spec.Selector) }).Wide(),
 		},
 		Connections: config.Gateway.ServiceConnections(),
-		Facets: []registry.Facet[service]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, s, old service) { s.Spec = old.Spec },
-			Validate:  validateServiceStatus,
-			Warn:      warnServiceStatus,
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[service]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, s, old service) { s.Spec = old.Spec },
+			Validate:    validateServiceStatus,
+			Warn:        warnServiceStatus,
+			ResetFields: []string{"spec"},
 		}},
 	})
 }

@@ -67,7 +67,7 @@ func (n *serviceNetwork) begin(req *registry.Request, s, old service) (func(stor
 		keepAllocated(s, old)
 	}
 	listClusterIP(s, old)
-	if errs := check.Run(func(f check.Field) { n.settleFamilies(f.Child("spec"), s, old) }); len(errs) > 0 {
+	if errs := check.Run(func(f check.Field) { n.defaultIPFamilies(f.Child("spec"), s, old) }); len(errs) > 0 {
 		return nil, invalidService(s, errs...)
 	}
 	if s.Name == "" || len(check.PathSegmentName(s.Name, false)) > 0 {

@@ -70,8 +70,8 @@ func otherFamily(family corev1.IPFamily) corev1.IPFamily {
 	return corev1.IPv4Protocol
 }
 
-// settleFamilies completes the Service's policy and families. Each step assumes that those before it passed.
-func (n *serviceNetwork) settleFamilies(f check.Field, s, old service) {
+// defaultIPFamilies completes the Service's policy and families. Each step assumes that those before it passed.
+func (n *serviceNetwork) defaultIPFamilies(f check.Field, s, old service) {
 	if !hasClusterIP(s) || keepsPreference(s, old) {
 		return
 	}

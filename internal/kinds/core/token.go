@@ -60,9 +60,9 @@ func prepareTokenRequest(req *registry.Request, t tokenRequest) error {
 
 	life, problem := *t.Spec.ExpirationSeconds, ""
 	switch {
-	case life < accounts.ShortestLife:
+	case life < accounts.MinExpirationSeconds:
 		problem = "may not specify a duration less than 10 minutes"
-	case life > accounts.LongestLife:
+	case life > accounts.MaxExpirationSeconds:
 		problem = "may not specify a duration larger than 2^32 seconds"
 	default:
 		return nil

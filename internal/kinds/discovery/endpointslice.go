@@ -208,7 +208,7 @@ func slicePorts(s slice) string {
 			ports = append(ports, ptr.Deref(port.Name, "*"))
 		}
 	}
-	return cmp.Or(registry.Abridge(ports), "<unset>")
+	return cmp.Or(registry.JoinFirstFew(ports), "<unset>")
 }
 
 func sliceAddresses(s slice) string {
@@ -216,7 +216,7 @@ func sliceAddresses(s slice) string {
 	for _, endpoint := range s.Endpoints {
 		addresses = append(addresses, endpoint.Addresses...)
 	}
-	return cmp.Or(registry.Abridge(addresses), "<unset>")
+	return cmp.Or(registry.JoinFirstFew(addresses), "<unset>")
 }
 
 const addressTypeColumnDoc = "addressType specifies the type of address carried by this EndpointSlice. All addresses in this slice must be the " +

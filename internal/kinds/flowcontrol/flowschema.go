@@ -25,7 +25,7 @@ func flowSchemas() *registry.Resource {
 		Generation:     func(s, old flowSchema) bool { return !check.Equal(s.Spec, old.Spec) },
 		Validate:       validateFlowSchema,
 		ValidateUpdate: func(f check.Field, s, _ flowSchema) { validateFlowSchema(f, s) },
-		Untracked:      []string{"status"},
+		ResetFields:    []string{"status"},
 		RowOrder: func(a, b flowSchema) int {
 			return cmp.Or(cmp.Compare(a.Spec.MatchingPrecedence, b.Spec.MatchingPrecedence), cmp.Compare(a.Name, b.Name))
 		},
@@ -51,7 +51,7 @@ func flowSchemas() *registry.Resource {
 				return "?"
 			}),
 		},
-		Facets: []registry.Facet[flowSchema]{{
+		Subresources: []registry.Subresource[flowSchema]{{
 			Name: "status",
 			Prepare: func(_ *registry.Request, s, old flowSchema) {
 				keepMeta(&s.ObjectMeta, old.ObjectMeta)
@@ -60,7 +60,7 @@ func flowSchemas() *registry.Resource {
 			Validate: func(f check.Field, s, _ flowSchema) {
 				validateConditions(f, s.Status.Conditions, func(c flowcontrolv1.FlowSchemaCondition) string { return string(c.Type) })
 			},
-			Untracked: []string{"metadata", "spec"},
+			ResetFields: []string{"metadata", "spec"},
 		}},
 	})
 }

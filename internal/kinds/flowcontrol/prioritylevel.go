@@ -28,9 +28,9 @@ func priorityLevels() *registry.Resource {
 		Generation:     func(l, old priorityLevel) bool { return !check.Equal(l.Spec, old.Spec) },
 		Validate:       validateLevel,
 		ValidateUpdate: func(f check.Field, l, _ priorityLevel) { validateLevel(f, l) },
-		Untracked:      []string{"status"},
+		ResetFields:    []string{"status"},
 		Columns:        levelColumns(),
-		Facets: []registry.Facet[priorityLevel]{{
+		Subresources: []registry.Subresource[priorityLevel]{{
 			Name: "status",
 			Prepare: func(_ *registry.Request, l, old priorityLevel) {
 				keepMeta(&l.ObjectMeta, old.ObjectMeta)
@@ -40,7 +40,7 @@ func priorityLevels() *registry.Resource {
 				validateConditions(f, l.Status.Conditions,
 					func(c flowcontrolv1.PriorityLevelConfigurationCondition) string { return string(c.Type) })
 			},
-			Untracked: []string{"metadata", "spec"},
+			ResetFields: []string{"metadata", "spec"},
 		}},
 	})
 }

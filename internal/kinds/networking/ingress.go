@@ -34,8 +34,8 @@ func ingresses() *registry.Resource {
 			f.Meta(i, check.Namespaced, check.SubdomainName)
 			leniencyFor(old).validateSpec(f.Child("spec"), &i.Spec)
 		},
-		Warn:      warnIngress,
-		Untracked: []string{"status"},
+		Warn:        warnIngress,
+		ResetFields: []string{"status"},
 		Columns: []registry.Column[ingress]{
 			registry.NameColumn[ingress](),
 			registry.Text("Class", "The name of the IngressClass resource that should be used for additional configuration",
@@ -45,12 +45,12 @@ func ingresses() *registry.Resource {
 			registry.Text("Ports", "Ports of TLS configurations that open", ingressPorts),
 			registry.AgeColumn[ingress](),
 		},
-		Facets: []registry.Facet[ingress]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, i, old ingress) { i.Spec = old.Spec },
-			Validate:  validateIngressStatus,
-			Warn:      warnIngressStatus,
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[ingress]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, i, old ingress) { i.Spec = old.Spec },
+			Validate:    validateIngressStatus,
+			Warn:        warnIngressStatus,
+			ResetFields: []string{"spec"},
 		}},
 	})
 }

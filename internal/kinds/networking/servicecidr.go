@@ -25,7 +25,7 @@ func serviceCIDRs() *registry.Resource {
 				func(c serviceCIDR) string { return strings.Join(c.Spec.CIDRs, ",") }),
 			registry.AgeColumn[serviceCIDR](),
 		},
-		Facets: []registry.Facet[serviceCIDR]{{
+		Subresources: []registry.Subresource[serviceCIDR]{{
 			Name: "status",
 			Prepare: func(_ *registry.Request, c, old serviceCIDR) {
 				c.Spec = old.Spec

@@ -16,10 +16,10 @@ type runtimeClass = *nodev1.RuntimeClass
 // Resources returns the group's rows.
 func Resources() []*registry.Resource {
 	return []*registry.Resource{registry.Define(registry.Kind[runtimeClass]{
-		Names:          registry.Names{GroupVersion: nodev1.SchemeGroupVersion, Kind: "RuntimeClass", Plural: "runtimeclasses"},
-		CreateOnUpdate: true,
-		NeedsVersion:   true,
-		Validate:       validateRuntimeClass,
+		Names:                  registry.Names{GroupVersion: nodev1.SchemeGroupVersion, Kind: "RuntimeClass", Plural: "runtimeclasses"},
+		CreateOnUpdate:         true,
+		RequireResourceVersion: true,
+		Validate:               validateRuntimeClass,
 		ValidateUpdate: func(f check.Field, c, old runtimeClass) {
 			validateRuntimeClass(f, c)
 			f.MetaUpdate(c, old)

@@ -43,17 +43,17 @@ func Kind[T registry.Object](names registry.Names, setDefaults func(T), validate
 			f.GenericMeta(obj, check.Scope(names.Namespaced), check.SubdomainName)
 			validate(f, obj, none)
 		},
-		ValidateUpdate: validate,
-		Generation:     func(obj, old T) bool { return !check.Equal(content(obj), content(old)) },
-		NeedsVersion:   true,
+		ValidateUpdate:         validate,
+		Generation:             func(obj, old T) bool { return !check.Equal(content(obj), content(old)) },
+		RequireResourceVersion: true,
 	}
 	if _, hasStatus := reflect.TypeFor[T]().Elem().FieldByName("Status"); !hasStatus {
 		return kind, nil
 	}
 	kind.PrepareCreate = func(_ *registry.Request, obj T) { part(obj, "Status").SetZero() }
 	kind.PrepareUpdate = func(_ *registry.Request, obj, old T) { part(obj, "Status").Set(part(old, "Status")) }
-	kind.Untracked = []string{"status"}
-	kind.Facets = []registry.Facet[T]{{Name: "status", Prepare: keepAllButStatus[T], Validate: validate, Untracked: []string{"spec"}}}
+	kind.ResetFields = []string{"status"}
+	kind.Subresources = []registry.Subresource[T]{{Name: "status", Prepare: keepAllButStatus[T], Validate: validate, ResetFields: []string{"spec"}}}
 	return kind, nil
 }
 

@@ -47,13 +47,13 @@ func Changing[T registry.Object](name, kind string, validate func(f check.Field,
 				return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "UpdateOptions"}, "", errs)
 			}
 			req.DryRun = len(dryRun) > 0
-			objects := registry.ClientOf[T](req.Registry, req.Resource.Parent).Within(req)
+			objects := registry.Of[T](req.Registry, req.Resource.Parent).Within(req)
 			changed, err := objects.Overwrite(req.Context, req.Namespace, req.Name, func(obj T) error {
 				old := obj.DeepCopyObject().(T)
 				if err := change(req, r, body, obj); err != nil {
 					return err
 				}
-				return vet(req, obj, old, validate)
+				return validateWrite(req, obj, old, validate)
 			})
 			if err != nil {
 				return err
@@ -65,7 +65,7 @@ func Changing[T registry.Object](name, kind string, validate func(f check.Field,
 	}
 }
 
-func vet[T registry.Object](req *registry.Request, obj, old T, validate func(f check.Field, obj, old T)) error {
+func validateWrite[T registry.Object](req *registry.Request, obj, old T, validate func(f check.Field, obj, old T)) error {
 	req.Resource.Parent.Default(obj)
 	before, after := content(old), content(obj)
 	if status := part(after, "Status"); status.IsValid() {

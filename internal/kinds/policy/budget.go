@@ -20,13 +20,13 @@ func Resources() []*registry.Resource {
 			GroupVersion: policyv1.SchemeGroupVersion, Kind: "PodDisruptionBudget", Plural: "poddisruptionbudgets",
 			ShortNames: []string{"pdb"}, Namespaced: true,
 		},
-		NeedsVersion:   true,
-		PrepareCreate:  func(_ *registry.Request, b budget) { b.Status = policyv1.PodDisruptionBudgetStatus{} },
-		PrepareUpdate:  func(_ *registry.Request, b, old budget) { b.Status = old.Status },
-		Generation:     func(b, old budget) bool { return !check.Equal(b.Spec, old.Spec) },
-		Validate:       func(f check.Field, b budget) { validateSpec(f.Child("spec"), b.Spec, nil) },
-		ValidateUpdate: func(f check.Field, b, old budget) { validateSpec(f.Child("spec"), b.Spec, old.Spec.Selector) },
-		Untracked:      []string{"status"},
+		RequireResourceVersion: true,
+		PrepareCreate:          func(_ *registry.Request, b budget) { b.Status = policyv1.PodDisruptionBudgetStatus{} },
+		PrepareUpdate:          func(_ *registry.Request, b, old budget) { b.Status = old.Status },
+		Generation:             func(b, old budget) bool { return !check.Equal(b.Spec, old.Spec) },
+		Validate:               func(f check.Field, b budget) { validateSpec(f.Child("spec"), b.Spec, nil) },
+		ValidateUpdate:         func(f check.Field, b, old budget) { validateSpec(f.Child("spec"), b.Spec, old.Spec.Selector) },
+		ResetFields:            []string{"status"},
 		Columns: []registry.Column[budget]{
 			registry.NameColumn[budget](),
 			registry.Text("Min Available", "The minimum number of pods that must be available.",
@@ -37,11 +37,11 @@ func Resources() []*registry.Resource {
 				func(b budget) int32 { return b.Status.DisruptionsAllowed }),
 			registry.AgeColumn[budget](),
 		},
-		Facets: []registry.Facet[budget]{{
-			Name:      "status",
-			Prepare:   func(_ *registry.Request, b, old budget) { b.Spec = old.Spec },
-			Validate:  func(f check.Field, b, _ budget) { validateStatus(f.Child("status"), &b.Status) },
-			Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[budget]{{
+			Name:        "status",
+			Prepare:     func(_ *registry.Request, b, old budget) { b.Spec = old.Spec },
+			Validate:    func(f check.Field, b, _ budget) { validateStatus(f.Child("status"), &b.Status) },
+			ResetFields: []string{"spec"},
 		}},
 	})}
 }

@@ -18,28 +18,28 @@ import (
 
 // Restore gives the bootstrap roles and bindings back the rules and subjects that they have lost.
 // It keeps what has been added, and leaves alone any whose autoupdate annotation is "false".
-func Restore(ctx context.Context, g *registry.Registry) error {
+func Restore(ctx context.Context, reg *registry.Registry) error {
 	var errs []error
 	for _, wanted := range Bootstrap() {
 		var err error
 		switch w := wanted.(type) {
 		case *rbacv1.ClusterRole:
-			err = restore(ctx, g, w, func(r *rbacv1.ClusterRole) bool {
+			err = restore(ctx, reg, w, func(r *rbacv1.ClusterRole) bool {
 				r.Rules, r.AggregationRule = withRules(r.Rules, w.Rules), withSelectors(r.AggregationRule, w.AggregationRule)
 				return true
 			})
 		case *rbacv1.Role:
-			err = restore(ctx, g, w, func(r *rbacv1.Role) bool {
+			err = restore(ctx, reg, w, func(r *rbacv1.Role) bool {
 				r.Rules = withRules(r.Rules, w.Rules)
 				return true
 			})
 		case *rbacv1.ClusterRoleBinding:
-			err = restore(ctx, g, w, func(b *rbacv1.ClusterRoleBinding) bool {
+			err = restore(ctx, reg, w, func(b *rbacv1.ClusterRoleBinding) bool {
 				b.Subjects = union(b.Subjects, w.Subjects)
 				return b.RoleRef == w.RoleRef
 			})
 		case *rbacv1.RoleBinding:
-			err = restore(ctx, g, w, func(b *rbacv1.RoleBinding) bool {
+			err = restore(ctx, reg, w, func(b *rbacv1.RoleBinding) bool {
 				b.Subjects = union(b.Subjects, w.Subjects)
 				return b.RoleRef == w.RoleRef
 			})
@@ -52,8 +52,8 @@ func Restore(ctx context.Context, g *registry.Registry) error {
 }
 
 // restore updates the stored object with mend, or replaces it if mend says that it is past mending.
-func restore[T registry.Object](ctx context.Context, g *registry.Registry, wanted T, mend func(T) bool) error {
-	client, namespace, name := registry.For[T](g), wanted.GetNamespace(), wanted.GetName()
+func restore[T registry.Object](ctx context.Context, reg *registry.Registry, wanted T, mend func(T) bool) error {
+	client, namespace, name := registry.For[T](reg), wanted.GetNamespace(), wanted.GetName()
 	stored, err := client.Get(ctx, namespace, name)
 	if err != nil || stored.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] == "false" {
 		return err

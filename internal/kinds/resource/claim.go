@@ -24,7 +24,7 @@ func claims() *registry.Resource {
 		Default:       defaultClaim,
 		PrepareCreate: func(_ *registry.Request, c claim) { c.Status = resourcev1.ResourceClaimStatus{} },
 		PrepareUpdate: func(_ *registry.Request, c, old claim) { c.Status = old.Status },
-		Consult: func(f check.Field, req *registry.Request, c, old claim) {
+		ValidateWithLookup: func(f check.Field, req *registry.Request, c, old claim) {
 			if old == nil {
 				permitAdminRequests(f, req, c.Spec)
 			} else {
@@ -38,12 +38,12 @@ func claims() *registry.Resource {
 			f.Child("spec").ImmutableInternal(c.Spec, old.Spec)
 			stored.validateClaimSpec(f.Child("spec"), c.Spec)
 		},
-		Untracked: []string{"status"},
+		ResetFields: []string{"status"},
 		Columns: []registry.Column[claim]{
 			registry.Text("State", "A summary of the current state (allocated, pending, reserved, etc.).", claimState),
 		},
-		Facets: []registry.Facet[claim]{{
-			Name: "status", Prepare: prepareClaimStatus, Validate: validateClaimStatus, Untracked: []string{"spec"},
+		Subresources: []registry.Subresource[claim]{{
+			Name: "status", Prepare: prepareClaimStatus, Validate: validateClaimStatus, ResetFields: []string{"spec"},
 		}},
 	})
 }
@@ -60,7 +60,7 @@ func claimTemplates() *registry.Resource {
 	}
 	return define("ResourceClaimTemplate", "resourceclaimtemplates", check.Namespaced, registry.Kind[claimTemplate]{
 		Default: func(t claimTemplate) { defaultClaimSpec(&t.Spec.Spec) },
-		Consult: func(f check.Field, req *registry.Request, t, old claimTemplate) {
+		ValidateWithLookup: func(f check.Field, req *registry.Request, t, old claimTemplate) {
 			if old == nil {
 				permitAdminRequests(f, req, t.Spec.Spec)
 			}

@@ -21,9 +21,9 @@ func csiDrivers() *registry.Resource {
 		return registry.Flag(name, doc[field], func(d driver) bool { return ptr.Deref(value(d), false) })
 	}
 	return registry.Define(registry.Kind[driver]{
-		Names:        names("CSIDriver", "csidrivers"),
-		NeedsVersion: true,
-		Default:      defaultDriver,
+		Names:                  names("CSIDriver", "csidrivers"),
+		RequireResourceVersion: true,
+		Default:                defaultDriver,
 		// A driver counts generations, but begins at 0.
 		PrepareUpdate: func(_ *registry.Request, d, old driver) {
 			if !check.Equal(d.Spec, old.Spec) {

@@ -45,11 +45,11 @@ type csiNode = *CSINode
 
 func csiNodes() *registry.Resource {
 	return registry.Define(registry.Kind[csiNode]{
-		Names:          names("CSINode", "csinodes"),
-		NeedsVersion:   true,
-		Validate:       validateCSINode,
-		ValidateUpdate: validateCSINodeUpdate,
-		Deletion:       registry.Deletion[csiNode]{ReturnsObject: true},
+		Names:                  names("CSINode", "csinodes"),
+		RequireResourceVersion: true,
+		Validate:               validateCSINode,
+		ValidateUpdate:         validateCSINodeUpdate,
+		Deletion:               registry.Deletion[csiNode]{ReturnsObject: true},
 		Columns: []registry.Column[csiNode]{
 			registry.NameColumn[csiNode](),
 			registry.Number("Drivers", "Drivers indicates the number of CSI drivers registered on the node",

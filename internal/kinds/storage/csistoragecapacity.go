@@ -17,11 +17,11 @@ func csiStorageCapacities() *registry.Resource {
 	capacities := names("CSIStorageCapacity", "csistoragecapacities")
 	capacities.Namespaced = true
 	return registry.Define(registry.Kind[capacity]{
-		Names:          capacities,
-		NeedsVersion:   true,
-		Validate:       func(f check.Field, c capacity) { validateCapacity(f, c, selectorOptions{}) },
-		ValidateUpdate: validateCapacityUpdate,
-		Warn:           warnCapacity,
+		Names:                  capacities,
+		RequireResourceVersion: true,
+		Validate:               func(f check.Field, c capacity) { validateCapacity(f, c, selectorOptions{}) },
+		ValidateUpdate:         validateCapacityUpdate,
+		Warn:                   warnCapacity,
 	})
 }
 

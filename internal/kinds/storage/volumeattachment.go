@@ -17,8 +17,8 @@ func volumeAttachments() *registry.Resource {
 	attacher := registry.Text("Attacher", doc["attacher"], func(a attachment) string { return a.Spec.Attacher })
 	attacher.Definition.Format = "name"
 	return registry.Define(registry.Kind[attachment]{
-		Names:        names("VolumeAttachment", "volumeattachments"),
-		NeedsVersion: true,
+		Names:                  names("VolumeAttachment", "volumeattachments"),
+		RequireResourceVersion: true,
 		Default: func(a attachment) {
 			if spec := a.Spec.Source.InlineVolumeSpec; spec != nil {
 				volume.DefaultPersistentSpec(spec)
@@ -34,7 +34,7 @@ func volumeAttachments() *registry.Resource {
 			}
 		},
 		ValidateUpdate: validateAttachmentUpdate,
-		Untracked:      []string{"status"},
+		ResetFields:    []string{"status"},
 		Deletion:       registry.Deletion[attachment]{ReturnsObject: true},
 		Columns: []registry.Column[attachment]{
 			registry.NameColumn[attachment](),
@@ -46,14 +46,14 @@ func volumeAttachments() *registry.Resource {
 				func(a attachment) bool { return a.Status.Attached }),
 			registry.AgeColumn[attachment](),
 		},
-		Facets: []registry.Facet[attachment]{{
+		Subresources: []registry.Subresource[attachment]{{
 			Name: "status",
 			Prepare: func(_ *registry.Request, a, old attachment) {
 				a.Spec = old.Spec
 				metav1.ResetObjectMetaForStatus(a, old)
 			},
-			Validate:  validateAttachmentUpdate,
-			Untracked: []string{"metadata", "spec"},
+			Validate:    validateAttachmentUpdate,
+			ResetFields: []string{"metadata", "spec"},
 		}},
 	})
 }

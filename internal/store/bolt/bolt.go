@@ -30,9 +30,9 @@ const FileName = "keelson.db"
 const format = 1
 
 var (
-	metaBucket    = []byte("meta")
-	floorsBucket  = []byte("floors")
-	recordsBucket = []byte("records")
+	metaBucket             = []byte("meta")
+	compactRevisionsBucket = []byte("floors")
+	recordsBucket          = []byte("records")
 )
 
 // A Journal is an open, locked database.
@@ -55,23 +55,23 @@ func (j *Journal) view(read func(*bbolt.Tx) error) error {
 	return nil
 }
 
-// Marks implements store.Journal.
-func (j *Journal) Marks() (store.Marks, error) {
-	marks := store.Marks{Floors: map[string]int64{}}
+// Watermarks implements store.Journal.
+func (j *Journal) Watermarks() (store.Watermarks, error) {
+	marks := store.Watermarks{CompactRevisions: map[string]int64{}}
 	err := j.view(func(tx *bbolt.Tx) error {
 		for key, mark := range markKeys(&marks) {
 			*mark = readNumber(tx.Bucket(metaBucket).Get([]byte(key)))
 		}
-		return tx.Bucket(floorsBucket).ForEach(func(collection, floor []byte) error {
-			marks.Floors[string(collection)] = readNumber(floor)
+		return tx.Bucket(compactRevisionsBucket).ForEach(func(collection, compactRevision []byte) error {
+			marks.CompactRevisions[string(collection)] = readNumber(compactRevision)
 			return nil
 		})
 	})
 	return marks, err
 }
 
-func markKeys(marks *store.Marks) map[string]*int64 {
-	return map[string]*int64{"revision": &marks.Revision, "forgotten": &marks.Forgotten, "floor": &marks.Floor}
+func markKeys(marks *store.Watermarks) map[string]*int64 {
+	return map[string]*int64{"revision": &marks.Revision, "forgotten": &marks.Forgotten, "floor": &marks.CompactRevision}
 }
 
 // Replay implements store.Journal.
@@ -132,19 +132,19 @@ func (j *Journal) put(tx *bbolt.Tx, batch store.Batch) error {
 			j.digest -= term("", revision)
 		}
 	}
-	for collection, floor := range batch.Marks.Floors {
-		floors := tx.Bucket(floorsBucket)
+	for collection, compactRevision := range batch.Watermarks.CompactRevisions {
+		floors := tx.Bucket(compactRevisionsBucket)
 		if former := floors.Get([]byte(collection)); former != nil {
 			j.digest -= term(collection, readNumber(former))
 		}
-		errs = append(errs, floors.Put([]byte(collection), number(floor)))
-		j.digest += term(collection, floor)
+		errs = append(errs, floors.Put([]byte(collection), number(compactRevision)))
+		j.digest += term(collection, compactRevision)
 	}
 	meta := tx.Bucket(metaBucket)
-	for key, mark := range markKeys(&batch.Marks) {
+	for key, mark := range markKeys(&batch.Watermarks) {
 		errs = append(errs, meta.Put([]byte(key), number(*mark)))
 	}
-	return errors.Join(append(errs, meta.Put(digestKey, j.digest.stored(tx.ID(), &batch.Marks)))...)
+	return errors.Join(append(errs, meta.Put(digestKey, j.digest.stored(tx.ID(), &batch.Watermarks)))...)
 }
 
 // withdraw takes a failed transaction out of the file. If only its last fsync failed,

@@ -48,7 +48,7 @@ func filled(t *testing.T, options store.Options, writes int) string {
 	s, err := openStore(dir, options)
 	must(t, err)
 	write := store.Write{
-		Collection: "things", Key: "a", Header: store.Header{Shape: "v1", Expires: 1 << 62},
+		Collection: "things", Key: "a", Header: store.Header{SchemaID: "v1", Expires: 1 << 62},
 		Data: []byte(`{"metadata":{},"text":"` + strings.Repeat("needle", 500) + `"}`),
 	}
 	for range writes {
@@ -69,7 +69,7 @@ func TestForgottenHistoryLeavesTheFile(t *testing.T) {
 	if len(records) == 0 || len(records) > 5 {
 		t.Fatalf("the file has %d records of 3 KB, with 10 KB of history", len(records))
 	}
-	if last := records[len(records)-1]; last.Entry.Shape != "v1" || last.Entry.Expires != 1<<62 || time.Since(last.Time) < 0 {
+	if last := records[len(records)-1]; last.Entry.SchemaID != "v1" || last.Entry.Expires != 1<<62 || time.Since(last.Time) < 0 {
 		t.Errorf("the last record is %+v", last)
 	}
 }

@@ -51,8 +51,8 @@ func objectsOf(t *testing.T, s *store.Store) string {
 
 // stateOf is all that a client could learn from a store.
 func stateOf(t *testing.T, s *store.Store) string {
-	state := fmt.Sprintln(objectsOf(t, s), s.Revision(), s.Floor("things"), s.Floor("others"))
-	history, _, complete := s.Since(s.Floor("things"))
+	state := fmt.Sprintln(objectsOf(t, s), s.Revision(), s.CompactRevision("things"), s.CompactRevision("others"))
+	history, _, complete := s.Since(s.CompactRevision("things"))
 	for _, event := range history {
 		state += fmt.Sprintln(event.Key(), event.Revision, event.Prev != nil, event.Entry != nil, event.Time, event.Author)
 	}
@@ -131,7 +131,7 @@ func TestFlippedBitIsRefusedOrHarmless(t *testing.T) {
 	for at := range size {
 		// Pages begin with their structure, and the small buckets follow their names.
 		near := v.whole[max(0, at-250):at]
-		structure := at%os.Getpagesize() < 64 || bytes.Contains(near, floorsBucket)
+		structure := at%os.Getpagesize() < 64 || bytes.Contains(near, compactRevisionsBucket)
 		if *everyByte || structure && dice.IntN(2) == 0 || dice.IntN(400) == 0 {
 			content, bit := bytes.Clone(v.whole), dice.IntN(8)
 			content[at] ^= 1 << bit

@@ -32,7 +32,7 @@ func term(name string, n int64) digest {
 }
 
 // stored returns what a transaction keeps under digestKey. d has the records and the floors.
-func (d digest) stored(transaction int, marks *store.Marks) []byte {
+func (d digest) stored(transaction int, marks *store.Watermarks) []byte {
 	for key, mark := range markKeys(marks) {
 		d += term("/"+key, *mark)
 	}
@@ -41,10 +41,10 @@ func (d digest) stored(transaction int, marks *store.Marks) []byte {
 }
 
 // checkDigest returns the digest of the records and floors that are there, if they are all that should be.
-func checkDigest(tx *bbolt.Tx, marks store.Marks) (digest, error) {
+func checkDigest(tx *bbolt.Tx, marks store.Watermarks) (digest, error) {
 	var found digest
-	for collection, floor := range marks.Floors {
-		found += term(collection, floor)
+	for collection, compactRevision := range marks.CompactRevisions {
+		found += term(collection, compactRevision)
 	}
 	records := tx.Bucket(recordsBucket).Cursor()
 	for key, _ := records.First(); key != nil; key, _ = records.Next() {

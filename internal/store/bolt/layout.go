@@ -52,8 +52,8 @@ func readMeta(file *os.File, offset int64) (m meta, err error) {
 	return m, nil
 }
 
-// A survey finds what each page of a file is used for.
-type survey struct {
+// A pageMap finds what each page of a file is used for.
+type pageMap struct {
 	file     *os.File
 	pageSize uint64
 	used     []bool
@@ -77,7 +77,7 @@ func checkLayout(file *os.File, pageSize int) error {
 	if latest.pages() > uint64(info.Size())/uint64(pageSize) {
 		return fmt.Errorf("it has been cut from %d to %d bytes", latest.pages()*uint64(pageSize), info.Size())
 	}
-	s := &survey{file: file, pageSize: uint64(pageSize), used: make([]bool, latest.pages())}
+	s := &pageMap{file: file, pageSize: uint64(pageSize), used: make([]bool, latest.pages())}
 	if err := s.claim(0, 2); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func checkLayout(file *os.File, pageSize int) error {
 	return nil
 }
 
-func (s *survey) claim(first, count uint64) error {
+func (s *pageMap) claim(first, count uint64) error {
 	if total := uint64(len(s.used)); first >= total || count > total-first {
 		return fmt.Errorf("page %d reaches past the end", first)
 	}
@@ -109,7 +109,7 @@ func (s *survey) claim(first, count uint64) error {
 func malformed(id uint64) error { return fmt.Errorf("page %d is malformed", id) }
 
 // read claims and returns a page, with those that continue it.
-func (s *survey) read(id uint64, depth int) ([]byte, error) {
+func (s *pageMap) read(id uint64, depth int) ([]byte, error) {
 	if depth >= maxDepth {
 		return nil, malformed(id)
 	}
@@ -139,7 +139,7 @@ func (s *survey) read(id uint64, depth int) ([]byte, error) {
 }
 
 // tree surveys a page and all below it. first, unless nil, is the key under which its parent has it.
-func (s *survey) tree(id uint64, first []byte, depth int) error {
+func (s *pageMap) tree(id uint64, first []byte, depth int) error {
 	page, err := s.read(id, depth)
 	if err != nil {
 		return err
@@ -147,7 +147,7 @@ func (s *survey) tree(id uint64, first []byte, depth int) error {
 	return s.node(id, page, first, depth)
 }
 
-func (s *survey) node(id uint64, page, first []byte, depth int) error {
+func (s *pageMap) node(id uint64, page, first []byte, depth int) error {
 	kind, count := native.Uint16(page[8:]), uint64(native.Uint16(page[10:]))
 	if kind != branchPage && kind != leafPage || pageHead+count*elementSize > uint64(len(page)) ||
 		count == 0 && (first != nil || kind == branchPage) {
@@ -182,7 +182,7 @@ func (s *survey) node(id uint64, page, first []byte, depth int) error {
 }
 
 // bucket surveys the bucket that a value in page id describes.
-func (s *survey) bucket(id uint64, value []byte, depth int) error {
+func (s *pageMap) bucket(id uint64, value []byte, depth int) error {
 	switch {
 	case len(value) == bucketHead:
 		return s.tree(native.Uint64(value), nil, depth)
@@ -192,7 +192,7 @@ func (s *survey) bucket(id uint64, value []byte, depth int) error {
 	return s.node(id, value[bucketHead:], nil, depth)
 }
 
-func (s *survey) freelist(id uint64) error {
+func (s *pageMap) freelist(id uint64) error {
 	page, err := s.read(id, 0)
 	if err != nil {
 		return err

@@ -40,7 +40,7 @@ func Open(dir string) (*Journal, error) {
 	if j, err = open(path, false); err != nil {
 		return nil, err
 	}
-	if err := j.admit(); err != nil {
+	if err := j.verify(); err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
 	return j, nil
@@ -94,12 +94,12 @@ func open(path string, readOnly bool) (*Journal, error) {
 	return j, nil
 }
 
-// admit checks what a well-formed file holds.
-func (j *Journal) admit() error {
+// verify checks what a well-formed file holds.
+func (j *Journal) verify() error {
 	if err := j.checkFormat(); err != nil {
 		return err
 	}
-	marks, err := j.Marks()
+	marks, err := j.Watermarks()
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (j *Journal) checkFormat() error {
 		switch {
 		case found <= 0:
 			return errors.New("it has no format version")
-		case found == format && (tx.Bucket(floorsBucket) == nil || tx.Bucket(recordsBucket) == nil):
+		case found == format && (tx.Bucket(compactRevisionsBucket) == nil || tx.Bucket(recordsBucket) == nil):
 			return errors.New("a bucket is missing")
 		}
 		return nil
@@ -148,7 +148,7 @@ func create(path string) error {
 		return err
 	}
 	err = db.Update(func(tx *bbolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, floorsBucket, recordsBucket} {
+		for _, name := range [][]byte{metaBucket, compactRevisionsBucket, recordsBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
 			}

@@ -32,7 +32,7 @@ func AppendRecord(out []byte, record store.Record) []byte {
 	out = binary.BigEndian.AppendUint64(out, uint64(record.Time.UnixNano()))
 	out = binary.BigEndian.AppendUint64(out, uint64(entry.Expires))
 	for _, text := range [...]string{
-		record.Collection, entry.Key, record.User, record.Verb, entry.Shape, entry.Labels.Encoded(), entry.Fields.Encoded(),
+		record.Collection, entry.Key, record.User, record.Verb, entry.SchemaID, entry.Labels.Encoded(), entry.Fields.Encoded(),
 	} {
 		out = append(binary.AppendUvarint(out, uint64(len(text))), text...)
 	}
@@ -57,10 +57,10 @@ func DecodeRecord(revision int64, data []byte) (store.Record, error) {
 	}
 	shared := func(text []byte) string { return unique.Make(string(text)).Value() }
 	entry := &store.Entry{Key: string(texts[1]), Revision: revision, Header: store.Header{
-		Shape:   shared(texts[4]),
-		Labels:  store.PairsBuilder(texts[5]).Pairs(),
-		Fields:  store.PairsBuilder(texts[6]).Pairs(),
-		Expires: readNumber(data[12:20]),
+		SchemaID: shared(texts[4]),
+		Labels:   store.PairsBuilder(texts[5]).Pairs(),
+		Fields:   store.PairsBuilder(texts[6]).Pairs(),
+		Expires:  readNumber(data[12:20]),
 	}}
 	if len(rest) > 0 {
 		entry.Data = bytes.Clone(rest)

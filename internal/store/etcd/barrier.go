@@ -16,11 +16,11 @@ import (
 // None shares a question that was sent before it came, which could be answered with too old a revision.
 type barrier struct {
 	mu    sync.Mutex
-	next  *question
+	next  *barrierRequest
 	asked chan struct{}
 }
 
-type question struct {
+type barrierRequest struct {
 	answered chan struct{}
 	err      error
 }
@@ -31,7 +31,7 @@ func (r *Remote) Barrier(ctx context.Context) error {
 	b.mu.Lock()
 	q := b.next
 	if q == nil {
-		q = &question{answered: make(chan struct{})}
+		q = &barrierRequest{answered: make(chan struct{})}
 		b.next = q
 		b.asked <- struct{}{}
 	}
@@ -68,29 +68,29 @@ func (r *Remote) reachEtcd() error {
 	defer cancel()
 	known := r.replica.Revision()
 	// Any linearizable read has the revision in its header. This key is never written.
-	answer, err := r.client.Get(ctx, r.config.Prefix, clientv3.WithCountOnly())
+	response, err := r.client.Get(ctx, r.config.Prefix, clientv3.WithCountOnly())
 	if err != nil {
 		return r.failure(err)
 	}
-	if answer.Header.Revision < known {
-		return r.failure(fmt.Errorf("its revision has gone back from %d to %d, as after a restore: restart this server", known, answer.Header.Revision))
+	if response.Header.Revision < known {
+		return r.failure(fmt.Errorf("its revision has gone back from %d to %d, as after a restore: restart this server", known, response.Header.Revision))
 	}
-	return r.catchUp(ctx, answer.Header.Revision)
+	return r.catchUp(ctx, response.Header.Revision)
 }
 
 // catchUp returns once the replica is at a revision.
 func (r *Remote) catchUp(ctx context.Context, revision int64) error {
 	const stalled = 2 * time.Second
-	for patience := 5 * time.Millisecond; r.replica.Revision() < revision; patience *= 2 {
+	for timeout := 5 * time.Millisecond; r.replica.Revision() < revision; timeout *= 2 {
 		before := r.replica.Revision()
-		step, cancel := context.WithTimeout(ctx, patience)
+		step, cancel := context.WithTimeout(ctx, timeout)
 		err := r.replica.Await(step, revision)
 		switch cancel(); {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
 			return r.failure(errors.New("this server's copy has not caught up with it"))
-		case patience > stalled && r.replica.Revision() == before:
+		case timeout > stalled && r.replica.Revision() == before:
 			select {
 			case r.rewatch <- struct{}{}:
 			default:

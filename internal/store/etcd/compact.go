@@ -35,22 +35,22 @@ func (r *Remote) compact() {
 func (r *Remote) compactOnce(turn, revision int64) (int64, int64, error) {
 	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 	defer cancel()
-	answer, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.Version(compactKey), "=", turn)).
+	response, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.Version(compactKey), "=", turn)).
 		Then(clientv3.OpPut(compactKey, strconv.FormatInt(revision, 10))).Else(clientv3.OpGet(compactKey)).Commit()
 	if err != nil {
 		return turn, revision, err
 	}
-	if !answer.Succeeded {
+	if !response.Succeeded {
 		turn = 0
-		for _, kv := range answer.Responses[0].GetResponseRange().Kvs {
+		for _, kv := range response.Responses[0].GetResponseRange().Kvs {
 			turn = kv.Version
 		}
-		return turn, answer.Header.Revision, nil
+		return turn, response.Header.Revision, nil
 	}
 	if revision > 0 {
 		if _, err = r.client.Compact(ctx, revision); errors.Is(err, rpctypes.ErrCompacted) {
 			err = nil
 		}
 	}
-	return turn + 1, answer.Header.Revision, err
+	return turn + 1, response.Header.Revision, err
 }

@@ -133,19 +133,19 @@ func (r *Remote) Commit(write store.Write) (int64, error) {
 	r.inFlight.Store(key, sent)
 	defer r.inFlight.CompareAndDelete(key, sent)
 
-	answer, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", write.Expect)).Then(operation).Commit()
+	response, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", write.Expect)).Then(operation).Commit()
 	if err != nil {
 		r.leases.forget()
 		return 0, r.failure(err)
 	}
 	// After a conflict too, so that the next try starts from what won.
-	if err := r.catchUp(ctx, answer.Header.Revision); err != nil {
+	if err := r.catchUp(ctx, response.Header.Revision); err != nil {
 		return 0, err
 	}
-	if !answer.Succeeded || write.Data == nil && write.Expect == 0 {
+	if !response.Succeeded || write.Data == nil && write.Expect == 0 {
 		return 0, store.ErrConflict
 	}
-	return answer.Header.Revision, nil
+	return response.Header.Revision, nil
 }
 
 func (r *Remote) operation(ctx context.Context, key string, sent *sentWrite) (clientv3.Op, error) {
@@ -160,7 +160,7 @@ func (r *Remote) operation(ctx context.Context, key string, sent *sentWrite) (cl
 	if err != nil {
 		return clientv3.Op{}, err
 	}
-	if sent.value, sent.Form = string(value), form; sent.Expires == 0 {
+	if sent.value, sent.StorageFormat = string(value), form; sent.Expires == 0 {
 		return clientv3.OpPut(key, sent.value), nil
 	}
 	lease, err := r.leases.covering(ctx, r.client, time.Unix(0, sent.Expires).Sub(r.config.Now()))

@@ -28,11 +28,11 @@ func (r *Remote) Count(ctx context.Context, collection string) (keys, revision i
 	if collection != "" {
 		prefix = r.Key(collection, "")
 	}
-	answer, err := r.client.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	response, err := r.client.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
 	if err != nil {
 		return 0, 0, fmt.Errorf("%w: check --etcd-servers and the --etcd-*file flags", r.failure(err))
 	}
-	return answer.Count, answer.Header.Revision, nil
+	return response.Count, response.Header.Revision, nil
 }
 
 // An Export is all that is under the prefix at one revision.
@@ -90,7 +90,7 @@ func (r *Remote) addTo(export *Export, kv *mvccpb.KeyValue, expires int64) error
 	if errors.Is(err, store.ErrUnavailable) {
 		return err
 	} else if err != nil {
-		header.Fault = fmt.Sprintf("%s in etcd cannot be read: %v", kv.Key, err)
+		header.Unreadable = fmt.Sprintf("%s in etcd cannot be read: %v", kv.Key, err)
 	}
 	header.Expires = expires
 	entry := &store.Entry{Key: key, Revision: kv.ModRevision, Data: data, Header: header}

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// startPatience is how long a start waits for etcd, which may be starting too.
-	startPatience = 20 * time.Second
-	retryPause    = 100 * time.Millisecond
+	// startTimeout is how long a start waits for etcd, which may be starting too.
+	startTimeout = 20 * time.Second
+	retryPause   = 100 * time.Millisecond
 	// A page that does not come in time, for the size of its objects, is asked for in small ones.
 	pageSize, smallPageSize = 2000, 50
 )
@@ -27,7 +27,7 @@ const (
 func (r *Remote) Follow(replica store.Replica) error {
 	r.replica = replica
 	defer context.AfterFunc(r.starting, r.stop)()
-	deadline := time.Now().Add(startPatience)
+	deadline := time.Now().Add(startTimeout)
 	for err := r.load(); err != nil; err = r.load() {
 		switch {
 		case errors.Is(err, ErrUnfinished):
@@ -140,7 +140,7 @@ func (r *Remote) watch() error {
 	retry := time.NewTicker(retryUnreadable)
 	defer retry.Stop()
 	for {
-		var answer clientv3.WatchResponse
+		var response clientv3.WatchResponse
 		var open bool
 		select {
 		case <-r.rewatch:
@@ -150,22 +150,22 @@ func (r *Remote) watch() error {
 				return errReadable
 			}
 			continue
-		case answer, open = <-answers:
+		case response, open = <-answers:
 		}
-		if err := answer.Err(); err != nil || !open {
+		if err := response.Err(); err != nil || !open {
 			return err
 		}
 		// With events, the header's revision may be ahead of what has been sent.
-		upTo := answer.Header.Revision
+		upTo := response.Header.Revision
 		var updates []store.Update
-		for _, event := range answer.Events {
+		for _, event := range response.Events {
 			var err error
 			if updates, err = r.appendUpdate(updates, event.Kv, event.Type == mvccpb.DELETE); err != nil {
 				return err
 			}
 			upTo = event.Kv.ModRevision
 		}
-		if len(answer.Events) > 0 || answer.IsProgressNotify() {
+		if len(response.Events) > 0 || response.IsProgressNotify() {
 			r.replica.Apply(updates, upTo)
 		}
 	}
@@ -196,7 +196,7 @@ func (r *Remote) appendUpdate(updates []store.Update, kv *mvccpb.KeyValue, delet
 	if err != nil {
 		r.config.Logger.Error("an object in etcd cannot be read, and is left as it is", "key", etcdKey, "error", err)
 		r.unreadable[etcdKey] = unreadableValue{update.Collection, kv.Value}
-		update.Data, update.Header = []byte(store.Unreadable), store.Header{Fault: fmt.Sprintf("%s in etcd cannot be read: %v", etcdKey, err)}
+		update.Data, update.Header = []byte(store.Unreadable), store.Header{Unreadable: fmt.Sprintf("%s in etcd cannot be read: %v", etcdKey, err)}
 	}
 	return append(updates, update), nil
 }

@@ -80,14 +80,14 @@ func (r *Remote) beginImport(mark string, overwrite bool) (int64, error) {
 func (r *Remote) transact(conditions []clientv3.Cmp, operations ...clientv3.Op) (int64, error) {
 	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 	defer cancel()
-	answer, err := r.client.Txn(ctx).If(conditions...).Then(operations...).Commit()
+	response, err := r.client.Txn(ctx).If(conditions...).Then(operations...).Commit()
 	if err != nil {
 		return 0, err
 	}
-	if !answer.Succeeded {
+	if !response.Succeeded {
 		return 0, errInUse(r.config.Prefix)
 	}
-	return answer.Header.Revision, nil
+	return response.Header.Revision, nil
 }
 
 // inParallel lets many writes share each of etcd's fsyncs.
@@ -128,12 +128,12 @@ func (r *Remote) create(ctx context.Context, value Value) error {
 			return err
 		}
 	}
-	answer, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(value.Key), "=", 0)).
+	response, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(value.Key), "=", 0)).
 		Then(clientv3.OpPut(value.Key, string(value.Bytes), clientv3.WithLease(lease))).Commit()
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", value.Key, err)
 	}
-	if !answer.Succeeded {
+	if !response.Succeeded {
 		return errInUse(value.Key)
 	}
 	return nil

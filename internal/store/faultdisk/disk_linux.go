@@ -62,7 +62,7 @@ func New(t testing.TB, path string) *Disk {
 		t.Skipf("this kernel does not hand over system calls: %v", err)
 	}
 	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() { defer close(stopped); d.answerCalls(listener, stop) }()
+	go func() { defer close(stopped); d.serveCalls(listener, stop) }()
 	t.Cleanup(func() { close(d.work); close(stop); <-stopped; _ = unix.Close(listener) })
 	return d
 }
@@ -129,8 +129,8 @@ func installFilter() (listener int, err error) {
 	return int(fd), nil
 }
 
-// question and answer are the kernel's seccomp_notif and seccomp_notif_resp.
-type question struct {
+// syscallRequest and answer are the kernel's seccomp_notif and seccomp_notif_resp.
+type syscallRequest struct {
 	id        uint64
 	thread, _ uint32
 	call, _   uint32
@@ -138,14 +138,14 @@ type question struct {
 	arguments [6]uint64
 }
 
-type answer struct {
+type syscallResponse struct {
 	id    uint64
 	_     int64
 	errno int32
 	flags uint32
 }
 
-func (d *Disk) answerCalls(listener int, stop <-chan struct{}) {
+func (d *Disk) serveCalls(listener int, stop <-chan struct{}) {
 	for {
 		select {
 		case <-stop:
@@ -157,9 +157,9 @@ func (d *Disk) answerCalls(listener int, stop <-chan struct{}) {
 			continue
 		}
 		// Either exchange fails if the caller has been killed meanwhile.
-		var q question
+		var q syscallRequest
 		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&q))); errno == 0 {
-			a := d.answerTo(q)
+			a := d.responseTo(q)
 			for errno = unix.EINTR; errno == unix.EINTR; {
 				_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&a)))
 			}
@@ -167,8 +167,8 @@ func (d *Disk) answerCalls(listener int, stop <-chan struct{}) {
 	}
 }
 
-func (d *Disk) answerTo(q question) answer {
-	proceed := answer{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+func (d *Disk) responseTo(q syscallRequest) syscallResponse {
+	proceed := syscallResponse{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 	if path, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", q.thread, q.arguments[0])); path != d.path {
 		return proceed
 	}
@@ -181,7 +181,7 @@ func (d *Disk) answerTo(q question) answer {
 	d.mu.Unlock()
 	if hook != nil {
 		if errno := hook(call); errno != 0 {
-			return answer{id: q.id, errno: -int32(errno)}
+			return syscallResponse{id: q.id, errno: -int32(errno)}
 		}
 	}
 	if call == Write {
@@ -190,5 +190,5 @@ func (d *Disk) answerTo(q question) answer {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.durable = d.cached()
-	return answer{id: q.id}
+	return syscallResponse{id: q.id}
 }

@@ -5,26 +5,26 @@ import (
 	"time"
 )
 
-// A Past is what the history holds of one key.
-type Past struct {
+// A KeyHistory is what the history holds of one key.
+type KeyHistory struct {
 	// Base is the entry from before the first of Events, or nil if there was none. Its own event is gone.
 	Base   *Entry
 	Events []*Event
 	// Events has every write to the key after Floor, and after Since, up to Revision.
-	// Floor and Since are zero if the collection has lost no history.
-	Floor, Revision int64
-	Since           time.Time
+	// CompactRevision and Since are zero if the collection has lost no history.
+	CompactRevision, Revision int64
+	Since                     time.Time
 }
 
-// Past returns the retained revisions of a key.
-func (s *Store) Past(collection, key string) Past {
+// KeyHistory returns the retained revisions of a key.
+func (s *Store) KeyHistory(collection, key string) KeyHistory {
 	s.mu.RLock()
-	past := Past{Floor: s.floor, Revision: s.Revision()}
+	past := KeyHistory{CompactRevision: s.compactRevision, Revision: s.Revision()}
 	if c := s.collections[collection]; c != nil {
 		// The search can be long, so it is made in a copy, without the lock.
-		past.Base, past.Events, past.Floor = c.get(key), slices.Clone(c.history), s.floorOf(c)
+		past.Base, past.Events, past.CompactRevision = c.get(key), slices.Clone(c.history), s.compactRevisionOf(c)
 	}
-	if past.Floor > 0 {
+	if past.CompactRevision > 0 {
 		past.Since = s.completeSince()
 	}
 	s.mu.RUnlock()
@@ -39,7 +39,7 @@ func (s *Store) Past(collection, key string) Past {
 // completeSince returns a time after which the history lacks no event. The caller holds mu.
 func (s *Store) completeSince() time.Time {
 	switch {
-	case !s.trimmedAt.IsZero() && s.trimmed >= s.floor:
+	case !s.trimmedAt.IsZero() && s.trimmed >= s.compactRevision:
 		return s.trimmedAt
 	case len(s.history) > 0:
 		return s.history[0].Time

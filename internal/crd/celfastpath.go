@@ -17,38 +17,38 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// A screen tells quickly that an object keeps all of a schema's CEL rules, as nearly all do.
+// A celFastPath tells quickly that an object keeps all of a schema's CEL rules, as nearly all do.
 // It never says why one does not, and passes none that it is unsure of: that is left to the library's validator.
 //
 // The library spends most of its time copying a schema's properties, at each field that a rule reads.
-type screen struct {
+type celFastPath struct {
 	// undecidable marks rules that only the library can judge.
 	undecidable bool
-	rules       []screenRule
+	rules       []celFastRule
 	schema      common.Schema
 	// These are nil where there are no rules below.
-	properties    map[string]*screen
-	items, values *screen
+	properties    map[string]*celFastPath
+	items, values *celFastPath
 }
 
-type screenRule struct {
+type celFastRule struct {
 	cel.CompilationResult
 	optionalOld bool
 }
 
-// newScreen returns nil for a schema without rules.
-func newScreen(s *structural.Structural, isResource bool) *screen {
+// newCELFastPath returns nil for a schema without rules.
+func newCELFastPath(s *structural.Structural, isResource bool) *celFastPath {
 	if s == nil {
 		return nil
 	}
-	c := &screen{items: newScreen(s.Items, s.Items != nil && s.Items.XEmbeddedResource)}
+	c := &celFastPath{items: newCELFastPath(s.Items, s.Items != nil && s.Items.XEmbeddedResource)}
 	if more := s.AdditionalProperties; more != nil && more.Structural != nil {
-		c.values = newScreen(more.Structural, more.Structural.XEmbeddedResource)
+		c.values = newCELFastPath(more.Structural, more.Structural.XEmbeddedResource)
 	}
 	for name, property := range s.Properties {
-		if below := newScreen(&property, property.XEmbeddedResource); below != nil {
+		if below := newCELFastPath(&property, property.XEmbeddedResource); below != nil {
 			if c.properties == nil {
-				c.properties = map[string]*screen{}
+				c.properties = map[string]*celFastPath{}
 			}
 			c.properties[name] = below
 		}
@@ -70,13 +70,13 @@ func hasRules(s structural.NestedValueValidation) bool {
 		s.Items != nil && hasRules(*s.Items) || s.AdditionalProperties != nil && hasRules(*s.AdditionalProperties)
 }
 
-func (c *screen) compile(s *structural.Structural, isResource bool) {
+func (c *celFastPath) compile(s *structural.Structural, isResource bool) {
 	results, err := cel.Compile(s, model.SchemaDeclType(s, isResource), celconfig.PerCallLimit,
 		environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()), cel.StoredExpressionsEnvLoader())
 	c.undecidable = c.undecidable || err != nil || len(results) != len(s.XValidations)
 	for i, result := range results {
 		c.undecidable = c.undecidable || result.Error != nil || result.Program == nil
-		c.rules = append(c.rules, screenRule{result, ptr.Deref(s.XValidations[i].OptionalOldSelf, false)})
+		c.rules = append(c.rules, celFastRule{result, ptr.Deref(s.XValidations[i].OptionalOldSelf, false)})
 	}
 	if isResource {
 		s = model.WithTypeAndObjectMeta(s)
@@ -85,7 +85,7 @@ func (c *screen) compile(s *structural.Structural, isResource bool) {
 }
 
 // passes reports whether a value surely keeps the rules, within the budget, which it spends. c may be nil.
-func (c *screen) passes(ctx context.Context, value any, creating bool, budget *int64) bool {
+func (c *celFastPath) passes(ctx context.Context, value any, creating bool, budget *int64) bool {
 	if c == nil || value == nil {
 		return true
 	}

@@ -16,21 +16,21 @@ func TestPastSaysHowFarItReaches(t *testing.T) {
 	now = now.Add(time.Hour)
 	deleted := commit(t, s, store.Write{Collection: "things", Key: "a", Expect: created.Revision})
 
-	if past := s.Past("things", "a"); past.Base != nil || len(past.Events) != 2 || past.Floor != 0 || !past.Since.IsZero() {
+	if past := s.KeyHistory("things", "a"); past.Base != nil || len(past.Events) != 2 || past.CompactRevision != 0 || !past.Since.IsZero() {
 		t.Errorf("with nothing trimmed, the past is %+v", past)
 	}
 	now = now.Add(time.Minute)
 	if err := s.Sweep(); err != nil {
 		t.Fatal(err)
 	}
-	past := s.Past("things", "a")
-	if past.Base != created.Entry || len(past.Events) != 1 || past.Events[0] != deleted || past.Floor != created.Revision+1 || !past.Since.Equal(began) {
+	past := s.KeyHistory("things", "a")
+	if past.Base != created.Entry || len(past.Events) != 1 || past.Events[0] != deleted || past.CompactRevision != created.Revision+1 || !past.Since.Equal(began) {
 		t.Errorf("after its creation was trimmed, the past is %+v", past)
 	}
-	if past := s.Past("things", "other"); past.Base != s.Get("things", "other") || len(past.Events) != 0 {
+	if past := s.KeyHistory("things", "other"); past.Base != s.Get("things", "other") || len(past.Events) != 0 {
 		t.Errorf("the past of an object with no event is %+v", past)
 	}
-	if past := s.Past("unknown", "a"); past.Base != nil || len(past.Events) != 0 || past.Revision != deleted.Revision {
+	if past := s.KeyHistory("unknown", "a"); past.Base != nil || len(past.Events) != 0 || past.Revision != deleted.Revision {
 		t.Errorf("the past in an unknown collection is %+v", past)
 	}
 }

@@ -8,41 +8,41 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// mutate runs mutating admission on a create, if old is nil, or on an update, and then the kind's Authorize.
-func (g *Registry) mutate(req *Request, obj, old Object) error {
-	if g.Admission != nil && !req.unadmitted {
-		if err := g.Admission.Mutate(req.attributes(obj, old)); err != nil {
+// runMutatingAdmission runs mutating admission on a create, if old is nil, or on an update, and then the kind's Authorize.
+func (reg *Registry) runMutatingAdmission(req *Request, obj, old Object) error {
+	if reg.Admission != nil && !req.SkipAdmission {
+		if err := reg.Admission.Mutate(admissionAttributes(req, obj, old)); err != nil {
 			return err
 		}
 	}
-	req.dedupeOwners(obj, " after mutating admission happens")
-	if authorize := req.Resource.rules.Authorize; authorize != nil {
+	dedupeOwnerReferences(req, obj, " after mutating admission happens")
+	if authorize := req.Resource.Rules.Authorize; authorize != nil {
 		return authorize(req, obj, old)
 	}
 	return nil
 }
 
-// admit runs validating admission on a create, if old is nil, or on an update.
-func (g *Registry) admit(req *Request, obj, old Object) error {
-	if g.Admission == nil || req.unadmitted {
+// runValidatingAdmission runs validating admission on a create, if old is nil, or on an update.
+func (reg *Registry) runValidatingAdmission(req *Request, obj, old Object) error {
+	if reg.Admission == nil || req.SkipAdmission {
 		return nil
 	}
-	return g.Admission.Validate(req.attributes(obj, old))
+	return reg.Admission.Validate(admissionAttributes(req, obj, old))
 }
 
-// admitDelete runs both kinds of admission on a delete.
-func (g *Registry) admitDelete(req *Request, old Object, options *metav1.DeleteOptions) error {
-	if g.Admission == nil || req.unadmitted {
+// runDeleteAdmission runs both kinds of admission on a delete.
+func (reg *Registry) runDeleteAdmission(req *Request, old Object, options *metav1.DeleteOptions) error {
+	if reg.Admission == nil || req.SkipAdmission {
 		return nil
 	}
 	a := &Attributes{Request: req, Operation: Deleting, Old: old, Options: options}
-	if err := g.Admission.Mutate(a); err != nil {
+	if err := reg.Admission.Mutate(a); err != nil {
 		return err
 	}
-	return g.Admission.Validate(a)
+	return reg.Admission.Validate(a)
 }
 
-func (req *Request) attributes(obj, old Object) *Attributes {
+func admissionAttributes(req *Request, obj, old Object) *Attributes {
 	var dryRun []string
 	if req.DryRun {
 		dryRun = []string{metav1.DryRunAll}
@@ -64,9 +64,9 @@ func (req *Request) attributes(obj, old Object) *Attributes {
 
 // Equivalents returns the resources that show the same objects as r in another version, any of which
 // an admission rule may name. A custom resource's versions count even if they are not served.
-func (g *Registry) Equivalents(r *Resource) []*Resource {
+func (reg *Registry) Equivalents(r *Resource) []*Resource {
 	var equivalents []*Resource
-	for _, other := range g.versionsOf(r.Main()) {
+	for _, other := range reg.versionsOf(r.Main()) {
 		if r.Parent != nil {
 			other = other.Sub(r.Subresource)
 		}
@@ -77,13 +77,13 @@ func (g *Registry) Equivalents(r *Resource) []*Resource {
 	return equivalents
 }
 
-func (g *Registry) versionsOf(r *Resource) []*Resource {
+func (reg *Registry) versionsOf(r *Resource) []*Resource {
 	if r.Dynamic != nil {
 		return r.Dynamic.Resources
 	}
 	var served []*Resource
 	for gv := range r.versions {
-		if other := g.Version(gv).Resource(r.Plural); other != nil {
+		if other := reg.Version(gv).Resource(r.Plural); other != nil {
 			served = append(served, other)
 		}
 	}

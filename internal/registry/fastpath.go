@@ -16,14 +16,14 @@ import (
 	"github.com/keelson/keelson/internal/ownership"
 )
 
-// trackQuickly is track for the usual write. If it reports false, it has changed nothing.
-func (g *Registry) trackQuickly(req *Request, quick *ownership.Tracker, obj, old Object) bool {
-	write := ownership.Write{Manager: req.manager(), Now: g.now()}
+// trackUpdateFast is track for the usual write. If it reports false, it has changed nothing.
+func (reg *Registry) trackUpdateFast(req *Request, fast *ownership.Tracker, obj, old Object) bool {
+	write := ownership.Write{Manager: managerOf(req), Now: reg.now()}
 	if req.Resource.Subresource == "" {
-		write.Entries = ownersOf(obj)
+		write.Entries = managedFieldsOf(obj)
 	}
 	if write.Entries == nil {
-		write.Entries = ownersOf(old)
+		write.Entries = managedFieldsOf(old)
 	}
 	// An empty list asks for a reset, and an object that has lost its owners gets no new ones.
 	if len(write.Entries) == 0 && (write.Entries != nil || old.GetUID() != "") {
@@ -36,15 +36,15 @@ func (g *Registry) trackQuickly(req *Request, quick *ownership.Tracker, obj, old
 	if write.Live, write.Given, ok = textsToTrack(old, obj); !ok {
 		return false
 	}
-	entries, ok := quick.Update(write)
+	entries, ok := fast.Update(write)
 	if ok {
-		setOwners(obj, entries)
+		setManagedFields(obj, entries)
 	}
 	return ok
 }
 
-// trackCreate is trackQuickly for a new object that names no owners.
-func (g *Registry) trackCreate(req *Request, tracker *tracker, obj Object) bool {
+// trackCreateFast is trackUpdateFast for a new object that names no owners.
+func (reg *Registry) trackCreateFast(req *Request, tracker *tracker, obj Object) bool {
 	// Nobody owns a name, and without theirs the objects of one controller are mostly the same.
 	if name := obj.GetName(); name != "" {
 		obj.SetName("")
@@ -54,53 +54,53 @@ func (g *Registry) trackCreate(req *Request, tracker *tracker, obj Object) bool 
 	if err != nil {
 		return false
 	}
-	entries, ok := tracker.quick.Create(ownership.Write{Manager: req.manager(), Now: g.now(), Live: tracker.blank, Given: text})
+	entries, ok := tracker.fast.Create(ownership.Write{Manager: managerOf(req), Now: reg.now(), Live: tracker.blank, Given: text})
 	if ok {
-		setOwners(obj, entries)
+		setManagedFields(obj, entries)
 	}
 	return ok
 }
 
-// applyQuickly is the stock manager's Apply for the usual intent. It returns nil for any other.
-func (g *Registry) applyQuickly(req *Request, quick *ownership.Tracker, live Object, intent *unstructured.Unstructured, force bool) Object {
+// applyFast is the stock manager's Apply for the usual intent. It returns nil for any other.
+func (reg *Registry) applyFast(req *Request, fast *ownership.Tracker, live Object, intent *unstructured.Unstructured, force bool) Object {
 	r := req.Resource
-	write := ownership.Write{Manager: req.FieldManager, Now: g.now(), Entries: ownersOf(live), Force: force}
+	write := ownership.Write{Manager: req.FieldManager, Now: reg.now(), Entries: managedFieldsOf(live), Force: force}
 	metadata, _ := intent.Object["metadata"].(map[string]any)
 	_, namesOwners := metadata["managedFields"]
 	if intent.GroupVersionKind() != r.Body || namesOwners || codec.HasWholeFloat(intent.Object) || len(write.Entries) == 0 && live.GetName() != "" {
 		return nil
 	}
 	var errLive, errGiven error
-	write.Live, errLive = textWithoutOwners(live)
+	write.Live, errLive = textWithoutManagedFields(live)
 	write.Given, errGiven = apilevel.JSONText(intent)
 	if errLive != nil || errGiven != nil {
 		return nil
 	}
-	merged, entries, ok := quick.Apply(write)
+	merged, entries, ok := fast.Apply(write)
 	if !ok {
 		return nil
 	}
 	var obj Object
 	if merged == "" {
 		obj = live.DeepCopyObject().(Object)
-	} else if obj = r.decodeFlawless(merged); obj != nil {
+	} else if obj = decodeFast(r, merged); obj != nil {
 		r.Default(obj)
 	}
 	// The stock manager keeps kubectl's record of a client-side apply current.
 	if obj == nil || req.FieldManager == "kubectl" && obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
 		return nil
 	}
-	setOwners(obj, entries)
+	setManagedFields(obj, entries)
 	return obj
 }
 
-func (r *Resource) decodeFlawless(text string) Object {
-	obj := r.empty()
+func decodeFast(r *Resource, text string) Object {
+	obj := r.Empty()
 	var into any = obj
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
 		into = &generic.Object
 	}
-	if !apilevel.DecodeFlawless([]byte(text), into) {
+	if !apilevel.DecodeFast([]byte(text), into) {
 		return nil
 	}
 	return obj

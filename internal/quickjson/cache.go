@@ -6,9 +6,9 @@ import (
 	"reflect"
 )
 
-// A recall holds the JSON of values that encode themselves, by their protobuf. They are
+// A cachedJSON holds the JSON of values that encode themselves, by their protobuf. They are
 // costly, and most recur from object to object: quantities, ports, times and sets of managed fields.
-type recall [128]spelling
+type cachedJSON [128]spelling
 
 type spelling struct {
 	of            *wireValue
@@ -16,25 +16,25 @@ type spelling struct {
 	zero          bool
 }
 
-const largestRecalled = 8 << 10
+const maxCachedBytes = 8 << 10
 
-var recallSeed = maphash.MakeSeed()
+var cacheSeed = maphash.MakeSeed()
 
-// spell returns the spelling of a value in the form asItSays, which is valid until the next.
+// spell returns the spelling of a value in the form asMarshaler, which is valid until the next.
 func (x *transcoder) spell(v *wireValue, f wireField) *spelling {
 	payload := x.payload(f)
-	s := &x.recall[maphash.Bytes(recallSeed, payload)%uint64(len(x.recall))]
+	s := &x.cachedJSON[maphash.Bytes(cacheSeed, payload)%uint64(len(x.cachedJSON))]
 	if s.of == v && bytes.Equal(s.payload, payload) {
 		return s
 	}
-	if len(payload) > largestRecalled {
+	if len(payload) > maxCachedBytes {
 		s = &spelling{}
 	}
 	value, e := reflect.New(v.typ).Interface().(ownCodec), encoder{out: s.json[:0]}
 	if s.of = nil; !x.require(value.Unmarshal(payload) == nil) {
 		return s
 	}
-	if e.asItSays(value); x.require(!e.stuck) {
+	if e.asMarshaler(value); x.require(!e.stuck) {
 		mayBeZero, says := value.(zeroer)
 		*s = spelling{of: v, payload: append(s.payload[:0], payload...), json: e.out, zero: says && mayBeZero.IsZero()}
 	}

@@ -10,19 +10,19 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
-// A sieve tells quickly that a value meets the common OpenAPI constraints. Like a screen,
+// A schemaFastPath tells quickly that a value meets the common OpenAPI constraints. Like a screen,
 // it passes nothing that it is unsure of. The library builds a validator for every value that it visits.
-type sieve struct {
+type schemaFastPath struct {
 	*spec.Schema
 	// undecidable marks constraints that only the library can judge.
 	undecidable   bool
 	pattern       *regexp.Regexp
-	properties    map[string]*sieve
-	items, values *sieve
+	properties    map[string]*schemaFastPath
+	items, values *schemaFastPath
 }
 
-func newSieve(s *spec.Schema) *sieve {
-	v := &sieve{Schema: s, properties: map[string]*sieve{}}
+func newSchemaFastPath(s *spec.Schema) *schemaFastPath {
+	v := &schemaFastPath{Schema: s, properties: map[string]*schemaFastPath{}}
 	v.undecidable = len(s.Type) > 1 || s.Format != "" || s.MultipleOf != nil || s.UniqueItems || s.Not != nil || s.AdditionalItems != nil ||
 		len(s.AllOf)+len(s.AnyOf)+len(s.OneOf)+len(s.PatternProperties)+len(s.Dependencies) > 0
 	if s.Pattern != "" {
@@ -31,20 +31,20 @@ func newSieve(s *spec.Schema) *sieve {
 		v.undecidable = v.undecidable || err != nil
 	}
 	for name, property := range s.Properties {
-		v.properties[name] = newSieve(&property)
+		v.properties[name] = newSchemaFastPath(&property)
 	}
 	if s.Items != nil && s.Items.Schema != nil {
-		v.items = newSieve(s.Items.Schema)
+		v.items = newSchemaFastPath(s.Items.Schema)
 	}
 	if more := s.AdditionalProperties; more != nil && more.Schema != nil {
-		v.values = newSieve(more.Schema)
+		v.values = newSchemaFastPath(more.Schema)
 	}
 	v.undecidable = v.undecidable || s.Items != nil && v.items == nil || s.AdditionalProperties != nil && v.values == nil
 	return v
 }
 
 // passes reports whether a value surely meets the schema. v is nil where there is none.
-func (v *sieve) passes(value any) bool {
+func (v *schemaFastPath) passes(value any) bool {
 	if v == nil {
 		return true
 	}
@@ -67,7 +67,7 @@ func (v *sieve) passes(value any) bool {
 	return false
 }
 
-func (v *sieve) passesMembers(members map[string]any) bool {
+func (v *schemaFastPath) passesMembers(members map[string]any) bool {
 	for name, member := range members {
 		if !cmp.Or(v.properties[name], v.values).passes(member) {
 			return false
@@ -76,9 +76,9 @@ func (v *sieve) passesMembers(members map[string]any) bool {
 	return !slices.ContainsFunc(v.Required, func(name string) bool { return members[name] == nil })
 }
 
-func (v *sieve) is(kind string) bool { return len(v.Type) == 0 || v.Type[0] == kind }
+func (v *schemaFastPath) is(kind string) bool { return len(v.Type) == 0 || v.Type[0] == kind }
 
-func (v *sieve) inRange(number float64) bool {
+func (v *schemaFastPath) inRange(number float64) bool {
 	// The library refuses every integer if a bound is not one itself.
 	whole := func(bound float64) bool { return bound == math.Trunc(bound) && math.Abs(bound) < 1<<53 }
 	return (v.Minimum == nil || whole(*v.Minimum) && (number > *v.Minimum || number == *v.Minimum && !v.ExclusiveMinimum)) &&

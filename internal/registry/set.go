@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// A Table is an immutable set of rows, arranged as discovery shows them.
-type Table struct {
+// A Set is an immutable set of rows, arranged as discovery shows them.
+type Set struct {
 	// Groups and their versions are in order of preference.
 	Groups []*Group
 
@@ -27,22 +27,22 @@ type Version struct {
 	Resources    []*Resource
 }
 
-// NewTable arranges rows. Groups and versions are preferred in the order in which they first appear.
-func NewTable(rows []*Resource) *Table {
-	t := &Table{versions: map[schema.GroupVersion]*Version{}}
-	for _, row := range rows {
-		version := t.versions[row.GroupVersion]
+// NewSet arranges rows. Groups and versions are preferred in the order in which they first appear.
+func NewSet(resources []*Resource) *Set {
+	t := &Set{versions: map[schema.GroupVersion]*Version{}}
+	for _, res := range resources {
+		version := t.versions[res.GroupVersion]
 		if version == nil {
-			version = &Version{GroupVersion: row.GroupVersion}
-			t.versions[row.GroupVersion] = version
-			group := t.Group(row.GroupVersion.Group)
+			version = &Version{GroupVersion: res.GroupVersion}
+			t.versions[res.GroupVersion] = version
+			group := t.Group(res.GroupVersion.Group)
 			if group == nil {
-				group = &Group{Name: row.GroupVersion.Group}
+				group = &Group{Name: res.GroupVersion.Group}
 				t.Groups = append(t.Groups, group)
 			}
 			group.Versions = append(group.Versions, version)
 		}
-		version.Resources = append(version.Resources, row)
+		version.Resources = append(version.Resources, res)
 	}
 	for _, version := range t.versions {
 		slices.SortFunc(version.Resources, func(a, b *Resource) int { return strings.Compare(a.Plural, b.Plural) })
@@ -51,7 +51,7 @@ func NewTable(rows []*Resource) *Table {
 }
 
 // Group returns the named group, or nil.
-func (t *Table) Group(name string) *Group {
+func (t *Set) Group(name string) *Group {
 	for _, group := range t.Groups {
 		if group.Name == name {
 			return group
@@ -61,7 +61,7 @@ func (t *Table) Group(name string) *Group {
 }
 
 // Version returns the group version, or nil.
-func (t *Table) Version(gv schema.GroupVersion) *Version { return t.versions[gv] }
+func (t *Set) Version(gv schema.GroupVersion) *Version { return t.versions[gv] }
 
 // Resource returns the row with the given plural, or nil. v may be nil.
 func (v *Version) Resource(plural string) *Resource {
@@ -77,15 +77,15 @@ func (v *Version) Resource(plural string) *Resource {
 	return v.Resources[i]
 }
 
-// Rows returns the table's resources, in an order from which NewTable makes an equal table.
-func (t *Table) Rows() []*Resource {
-	var rows []*Resource
+// Resources returns the table's resources, in an order from which NewSet makes an equal table.
+func (t *Set) Resources() []*Resource {
+	var resources []*Resource
 	for _, group := range t.Groups {
 		for _, version := range group.Versions {
-			rows = append(rows, version.Resources...)
+			resources = append(resources, version.Resources...)
 		}
 	}
-	return rows
+	return resources
 }
 
 // OfKind returns the version's resource of the given kind, or nil. v may be nil.

@@ -10,7 +10,7 @@ import (
 
 // An Unstructured's own accessors for managedFields cost more than the rest of a write. These go through quick JSON.
 
-var ownersCodec quickjson.Codec
+var managedFieldsCodec quickjson.Codec
 
 func genericMetadata(obj Object) map[string]any {
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
@@ -20,16 +20,16 @@ func genericMetadata(obj Object) map[string]any {
 	return nil
 }
 
-// ownersOf is GetManagedFields.
-func ownersOf(obj Object) (entries ownership.Entries) {
+// managedFieldsOf is GetManagedFields.
+func managedFieldsOf(obj Object) (entries ownership.Entries) {
 	if generic := genericMetadata(obj)["managedFields"]; generic != nil && recode(&generic, &entries) {
 		return entries
 	}
 	return obj.GetManagedFields()
 }
 
-// setOwners is SetManagedFields.
-func setOwners(obj Object, entries ownership.Entries) {
+// setManagedFields is SetManagedFields.
+func setManagedFields(obj Object, entries ownership.Entries) {
 	var generic any
 	if metadata := genericMetadata(obj); metadata != nil && len(entries) > 0 && recode(&entries, &generic) {
 		metadata["managedFields"] = generic
@@ -39,11 +39,11 @@ func setOwners(obj Object, entries ownership.Entries) {
 }
 
 func recode[From, To any](from *From, to *To) bool {
-	data, err := ownersCodec.Append(make([]byte, 0, 2048), from)
-	return err == nil && ownersCodec.Decode(data, to)
+	data, err := managedFieldsCodec.Append(make([]byte, 0, 2048), from)
+	return err == nil && managedFieldsCodec.Decode(data, to)
 }
 
-// textsToTrack is textWithoutOwners for both sides of an update. A Go object that has owners has been
+// textsToTrack is textWithoutManagedFields for both sides of an update. A Go object that has owners has been
 // found to fit its schema, which does not change, so the sections that stay as they are need no second look.
 func textsToTrack(old, obj Object) (live, given string, ok bool) {
 	if genericMetadata(old) == nil && len(old.GetManagedFields()) > 0 {
@@ -55,13 +55,13 @@ func textsToTrack(old, obj Object) (live, given string, ok bool) {
 			return live, given, true
 		}
 	}
-	live, errLive := textWithoutOwners(old)
-	given, errGiven := textWithoutOwners(obj)
+	live, errLive := textWithoutManagedFields(old)
+	given, errGiven := textWithoutManagedFields(obj)
 	return live, given, errLive == nil && errGiven == nil
 }
 
-// textWithoutOwners returns the JSON of an object as if it had no managedFields. Nobody else may be reading the object.
-func textWithoutOwners(obj Object) (string, error) {
+// textWithoutManagedFields returns the JSON of an object as if it had no managedFields. Nobody else may be reading the object.
+func textWithoutManagedFields(obj Object) (string, error) {
 	if metadata := genericMetadata(obj); metadata == nil {
 		defer obj.SetManagedFields(obj.GetManagedFields())
 		obj.SetManagedFields(nil)

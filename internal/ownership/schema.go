@@ -7,23 +7,23 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 )
 
-// A shape is a type of the apply schema, with its references resolved. An untyped one allows several forms.
-type shape struct {
+// A typeSchema is a type of the apply schema, with its references resolved. An untyped one allows several forms.
+type typeSchema struct {
 	scalar smd.Scalar
-	object *objectShape
-	list   *listShape
+	object *objectSchema
+	list   *listSchema
 }
 
-type objectShape struct {
+type objectSchema struct {
 	atomic bool
-	fields map[string]*shape
+	fields map[string]*typeSchema
 	// other is the shape of members that are not fields, if there may be any.
-	other *shape
+	other *typeSchema
 }
 
-type listShape struct {
+type listSchema struct {
 	atomic bool
-	item   *shape
+	item   *typeSchema
 	// keys are sorted. A list that is not atomic and has none is a set.
 	keys []listKey
 }
@@ -34,17 +34,17 @@ type listKey struct {
 	fallback string
 }
 
-// A form is how one value of a shape is treated.
-type form uint8
+// A valueKind is how one value of a shape is treated.
+type valueKind uint8
 
 const (
-	misfit form = iota
+	misfit valueKind = iota
 	asScalar
 	asObject
 	asList
 )
 
-func (s *shape) formOf(v value) form {
+func (s *typeSchema) kindOf(v value) valueKind {
 	lead := v.lead()
 	switch {
 	case s == nil:
@@ -61,12 +61,12 @@ func (s *shape) formOf(v value) form {
 }
 
 // whole reports whether a value in the given form is owned only as a whole.
-func (s *shape) whole(f form) bool {
+func (s *typeSchema) whole(f valueKind) bool {
 	return f == asScalar || f == asObject && s.object.atomic || f == asList && s.list.atomic
 }
 
-// memberShape returns the shape of an object's member, or nil, and whether the schema names it.
-func (o *objectShape) memberShape(name string) (s *shape, named bool) {
+// memberSchema returns the shape of an object's member, or nil, and whether the schema names it.
+func (o *objectSchema) memberSchema(name string) (s *typeSchema, named bool) {
 	if s, named = o.fields[name]; named {
 		return s, true
 	}
@@ -75,7 +75,7 @@ func (o *objectShape) memberShape(name string) (s *shape, named bool) {
 
 type compiler struct {
 	schema *smd.Schema
-	named  map[namedType]*shape
+	named  map[namedType]*typeSchema
 }
 
 type namedType struct {
@@ -84,12 +84,12 @@ type namedType struct {
 }
 
 // compile returns nil for a type that it does not know, which no value fits.
-func (c *compiler) compile(ref smd.TypeRef) *shape {
+func (c *compiler) compile(ref smd.TypeRef) *typeSchema {
 	atom, found := c.schema.Resolve(ref)
 	if !found || ref == (smd.TypeRef{}) {
 		return nil
 	}
-	s := &shape{}
+	s := &typeSchema{}
 	if ref.NamedType != nil {
 		key := namedType{name: *ref.NamedType}
 		if ref.ElementRelationship != nil {
@@ -104,14 +104,14 @@ func (c *compiler) compile(ref smd.TypeRef) *shape {
 		s.scalar = *atom.Scalar
 	}
 	if m := atom.Map; m != nil {
-		s.object = &objectShape{atomic: m.ElementRelationship == smd.Atomic, fields: make(map[string]*shape, len(m.Fields))}
+		s.object = &objectSchema{atomic: m.ElementRelationship == smd.Atomic, fields: make(map[string]*typeSchema, len(m.Fields))}
 		s.object.other = c.compile(m.ElementType)
 		for _, field := range m.Fields {
 			s.object.fields[field.Name] = c.compile(field.Type)
 		}
 	}
 	if l := atom.List; l != nil && (l.ElementRelationship == smd.Atomic || l.ElementRelationship == smd.Associative) {
-		s.list = &listShape{atomic: l.ElementRelationship == smd.Atomic, item: c.compile(l.ElementType), keys: c.keysOf(l)}
+		s.list = &listSchema{atomic: l.ElementRelationship == smd.Atomic, item: c.compile(l.ElementType), keys: c.keysOf(l)}
 	}
 	return s
 }

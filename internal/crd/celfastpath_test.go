@@ -45,7 +45,7 @@ func TestScreenAgreesWithTheLibrary(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	quick, library, dice := newScreen(s, true), cel.NewValidator(s, true, celconfig.PerCallLimit), rand.New(rand.NewPCG(1, 2))
+	quick, library, dice := newCELFastPath(s, true), cel.NewValidator(s, true, celconfig.PerCallLimit), rand.New(rand.NewPCG(1, 2))
 	number := func() any { return int64(dice.IntN(9)) }
 	name := func() any { return "n" + string(rune('0'+dice.IntN(9))) }
 	random := func() map[string]any {

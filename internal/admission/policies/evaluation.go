@@ -28,11 +28,11 @@ const (
 	maxAnnotationBytes = 10 << 10
 )
 
-// A trial is one write's way through the policies. All of them run, for their warnings and annotations.
-type trial struct {
-	write *registry.Attributes
-	judge authorizer.UnconditionalAuthorizer
-	known match.Subjects
+// A evaluation is one write's way through the policies. All of them run, for their warnings and annotations.
+type evaluation struct {
+	write      *registry.Attributes
+	authorizer authorizer.UnconditionalAuthorizer
+	known      match.Subjects
 	// denial and reason are those of the first refusal.
 	denial string
 	reason metav1.StatusReason
@@ -40,7 +40,7 @@ type trial struct {
 
 // A run is one policy with one binding and one parameter.
 type run struct {
-	*trial
+	*evaluation
 	policy    *policy
 	binding   binding
 	subject   *match.Subject
@@ -49,14 +49,14 @@ type run struct {
 	values map[string][]string
 }
 
-func (t *trial) try(p *policy) (err error) {
-	a, r := t.write, run{trial: t, policy: p}
-	row, err := p.criteria.Match(a)
+func (t *evaluation) try(p *policy) (err error) {
+	a, r := t.write, run{evaluation: t, policy: p}
+	res, err := p.criteria.Match(a)
 	var paramsRow *registry.Resource
-	if row != nil && p.Spec.ParamKind != nil {
-		paramsRow, err = paramRow(a.Registry, *p.Spec.ParamKind)
+	if res != nil && p.Spec.ParamKind != nil {
+		paramsRow, err = paramResource(a.Registry, *p.Spec.ParamKind)
 	}
-	if err != nil || row == nil {
+	if err != nil || res == nil {
 		r.misconfigured("policy", err)
 		return nil
 	}
@@ -68,7 +68,7 @@ func (t *trial) try(p *policy) (err error) {
 	}
 	r.values = map[string][]string{}
 	for _, r.binding = range p.bindings {
-		r.misconfigured("binding", r.bind(row, paramsRow))
+		r.misconfigured("binding", r.bind(res, paramsRow))
 	}
 	for key, values := range r.values {
 		a.Notes.Annotate(p.Name+"/"+key, strings.Join(values, ", "))
@@ -76,7 +76,7 @@ func (t *trial) try(p *policy) (err error) {
 	return nil
 }
 
-func (r *run) bind(row, paramsRow *registry.Resource) error {
+func (r *run) bind(res, paramsRow *registry.Resource) error {
 	if matched, err := r.binding.criteria.Match(r.write); matched == nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (r *run) bind(row, paramsRow *registry.Resource) error {
 	if err != nil || len(objects) == 0 {
 		return err
 	}
-	if r.subject, err = r.known.In(r.write, row); err != nil {
+	if r.subject, err = r.known.In(r.write, res); err != nil {
 		return fmt.Errorf("failed to convert object version: %w", err)
 	}
 	for _, param := range objects {
@@ -98,7 +98,7 @@ func (r *run) bind(row, paramsRow *registry.Resource) error {
 func (r *run) evaluate(param runtime.Object) error {
 	ctx, program := r.write.Context, r.policy.program()
 	plain := plugincel.OptionalVariableBindings{VersionedParams: param}
-	authorizing := plugincel.OptionalVariableBindings{VersionedParams: param, Authorizer: r.judge}
+	authorizing := plugincel.OptionalVariableBindings{VersionedParams: param, Authorizer: r.authorizer}
 	if met, err := r.subject.Meets(ctx, program.conditions, authorizing); !met {
 		return err
 	}
@@ -202,7 +202,7 @@ func (r *run) deny(reason metav1.StatusReason, message string) {
 	r.denial, r.reason = who+" denied request: "+message, cmp.Or(reason, metav1.StatusReasonInvalid)
 }
 
-func (t *trial) verdict() error {
+func (t *evaluation) verdict() error {
 	if t.denial == "" {
 		return nil
 	}

@@ -6,9 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A Memory holds what trackers have lately worked out about texts that recur, as those of
+// A Cache holds what trackers have lately worked out about texts that recur, as those of
 // one ReplicaSet's Pods do. The zero value is ready, and safe for concurrent use.
-type Memory struct {
+type Cache struct {
 	mu sync.Mutex
 	// created has the fields of new objects.
 	created map[seenText]*metav1.FieldsV1
@@ -23,13 +23,13 @@ type seenText struct {
 }
 
 const (
-	memoryBytes       = 4 << 20
-	largestRemembered = 32 << 10
+	cacheBytes     = 4 << 20
+	maxCachedBytes = 32 << 10
 )
 
 // Create is Update for a write with no entries, whose Live is the same for all of this tracker's.
 func (t *Tracker) Create(write Write) (entries Entries, ok bool) {
-	m, key := t.memory, seenText{t, write.Given}
+	m, key := t.cache, seenText{t, write.Given}
 	m.mu.Lock()
 	fields := m.created[key]
 	m.mu.Unlock()
@@ -48,13 +48,13 @@ func (t *Tracker) Create(write Write) (entries Entries, ok bool) {
 	return entries, ok
 }
 
-func (m *Memory) isCanonical(t *Tracker, fields []byte) bool {
+func (m *Cache) isCanonical(t *Tracker, fields []byte) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.canonical[seenText{t, string(fields)}]
 }
 
-func (m *Memory) noteCanonical(t *Tracker, fields []byte) {
+func (m *Cache) noteCanonical(t *Tracker, fields []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.makeRoom(len(fields)) {
@@ -63,11 +63,11 @@ func (m *Memory) noteCanonical(t *Tracker, fields []byte) {
 }
 
 // makeRoom reports whether so many bytes are to be remembered. When full, it forgets all.
-func (m *Memory) makeRoom(bytes int) bool {
-	if bytes > largestRemembered {
+func (m *Cache) makeRoom(bytes int) bool {
+	if bytes > maxCachedBytes {
 		return false
 	}
-	if m.created == nil || m.bytes > memoryBytes {
+	if m.created == nil || m.bytes > cacheBytes {
 		m.created, m.canonical, m.bytes = map[seenText]*metav1.FieldsV1{}, map[seenText]bool{}, 0
 	}
 	m.bytes += bytes

@@ -38,8 +38,8 @@ func lenient[T registry.Object](gv schema.GroupVersion, kind string) registry.Ki
 	return registry.Kind[T]{
 		Names:         registry.Names{GroupVersion: gv, Kind: kind, Plural: "things"},
 		PrepareCreate: func(_ *registry.Request, obj T) { obj.SetUID("same") },
-		Untracked:     []string{"status"},
-		Facets:        []registry.Facet[T]{{Name: "status", Untracked: []string{"spec", "metadata.labels"}}},
+		ResetFields:   []string{"status"},
+		Subresources:  []registry.Subresource[T]{{Name: "status", ResetFields: []string{"spec", "metadata.labels"}}},
 	}
 }
 
@@ -128,8 +128,8 @@ func TestQuickWritesEqualTheStockLibraries(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			now := time.Unix(1e9, 0)
-			quick, stock := &side{TypeConverter: c.converter}, &side{TypeConverter: c.converter}
-			for _, s := range []*side{quick, stock} {
+			quick, upstream := &side{TypeConverter: c.converter}, &side{TypeConverter: c.converter}
+			for _, s := range []*side{quick, upstream} {
 				memory, err := store.Open(store.Options{})
 				if err != nil {
 					t.Fatal(err)
@@ -139,8 +139,8 @@ func TestQuickWritesEqualTheStockLibraries(t *testing.T) {
 					Store: memory, Resources: []*registry.Resource{s.row}, Types: s, Now: func() time.Time { return now },
 				})
 			}
-			for _, row := range []*registry.Resource{stock.row, stock.row.Sub("status")} {
-				if err := stock.ForgoQuickPaths(row); err != nil {
+			for _, res := range []*registry.Resource{upstream.row, upstream.row.Sub("status")} {
+				if err := upstream.ForgoQuickPaths(res); err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -152,7 +152,7 @@ func TestQuickWritesEqualTheStockLibraries(t *testing.T) {
 					now = now.Add(time.Duration(story.IntN(2)) * time.Second)
 					w, before := story.next(), quick.stockUses
 					got, gotObject := quick.do(story.name, w)
-					want, stored := stock.do(story.name, w)
+					want, stored := upstream.do(story.name, w)
 					if got != want {
 						t.Fatalf("%s by %q (status %v, force %v) of\n%s\non\n%s\ngives\n%s\nand not\n%s", w.verb, w.manager, w.status, w.force,
 							w.body, story.text(story.stored), story.text(gotObject), story.text(stored))

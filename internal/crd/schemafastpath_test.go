@@ -49,7 +49,7 @@ func TestSievePassesOnlyWhatTheLibraryDoes(t *testing.T) {
 	d, passed := dice{rand.New(rand.NewPCG(1, 2))}, 0
 	for range 3000 {
 		schema := d.schema(2)
-		quick, library := newSieve(schema), validation.NewSchemaValidatorFromOpenAPI(schema)
+		quick, library := newSchemaFastPath(schema), validation.NewSchemaValidatorFromOpenAPI(schema)
 		for range 20 {
 			if value := d.value(2); quick.passes(value) {
 				if passed++; !library.Validate(value).IsValid() {

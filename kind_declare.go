@@ -12,7 +12,7 @@ import (
 
 // This file turns what kind.go declares into rows of the resource table.
 
-type row = registry.Resource
+type declaration = registry.Resource
 
 func (k Kind[T]) names() registry.Names {
 	return own.Names[T](registry.Names{
@@ -21,7 +21,7 @@ func (k Kind[T]) names() registry.Names {
 	})
 }
 
-func (k Kind[T]) rows() ([]*row, error) {
+func (k Kind[T]) declare() ([]*declaration, error) {
 	kind, err := own.Kind(k.names(), k.Default, func(f check.Field, obj, old T) {
 		if k.Validate != nil {
 			f.Add(k.Validate(obj, old)...)
@@ -35,7 +35,7 @@ func (k Kind[T]) rows() ([]*row, error) {
 		return nil, fmt.Errorf("the kind %s needs both Get and List, or neither", kind.Kind)
 	}
 	if k.Get != nil {
-		kind.Facets, kind.Source = nil, &registry.Source[T]{
+		kind.Subresources, kind.Source = nil, &registry.Source[T]{
 			Get:  func(req *registry.Request) (T, error) { return k.Get(req.Context, req.Namespace, req.Name) },
 			List: func(req *registry.Request) ([]T, error) { return k.List(req.Context, req.Namespace) },
 		}
@@ -46,7 +46,7 @@ func (k Kind[T]) rows() ([]*row, error) {
 		}
 		kind.Connections = append(kind.Connections, sub.connection(kind.Kind, kind.ValidateUpdate))
 	}
-	return []*row{registry.Define(kind)}, nil
+	return []*declaration{registry.Define(kind)}, nil
 }
 
 func columns[T, Stored Object](declared []Column[Stored], toStored func(T) Stored) []registry.Column[T] {
@@ -73,21 +73,21 @@ type versioned[Stored Object] struct {
 	others []OtherVersion[Stored]
 }
 
-func (v versioned[Stored]) rows() ([]*row, error) {
-	rows, err := v.kind.rows()
+func (v versioned[Stored]) declare() ([]*declaration, error) {
+	rows, err := v.kind.declare()
 	if err == nil && v.kind.Get != nil && len(v.others) > 0 {
 		err = errors.New("a kind that has Get and List has one version: declare a Kind for each")
 	}
 	for i := 0; i < len(v.others) && err == nil; i++ {
-		var other *row
-		other, err = v.others[i].rowFor(v.kind, rows[0])
+		var other *declaration
+		other, err = v.others[i].declareVersion(v.kind, rows[0])
 		rows = append(rows, other)
 	}
 	return rows, err
 }
 
 //nolint:unused // called through OtherVersion, which the linter cannot follow
-func (v Version[T, Stored]) rowFor(stored Kind[Stored], first *row) (*row, error) {
+func (v Version[T, Stored]) declareVersion(stored Kind[Stored], first *declaration) (*declaration, error) {
 	names := first.Names
 	if names.GroupVersion.Version = v.Name; v.ToStored == nil || v.FromStored == nil {
 		return nil, fmt.Errorf("the version %q of %s needs ToStored and FromStored", v.Name, names.Kind)

@@ -34,14 +34,14 @@ func TestMouldSkipsOnlyWhatTheLibrariesLeaveAlone(t *testing.T) {
 	d, skipped := dice{rand.New(rand.NewPCG(1, 2))}, 0
 	for range 1000 {
 		s := d.structure(3)
-		m, structure := newMould(s), func() *structural.Structural { return s }
-		quick := compiled{structure: structure, mould: func() *mould { return m }}
-		plain := compiled{structure: structure, mould: func() *mould { return nil }}
+		m, structure := newPruneCheck(s), func() *structural.Structural { return s }
+		quick := compiled{structure: structure, pruneCheck: func() *pruneCheck { return m }}
+		plain := compiled{structure: structure, pruneCheck: func() *pruneCheck { return nil }}
 		for range 20 {
 			given := &unstructured.Unstructured{Object: map[string]any{"kind": "K", "metadata": d.metadata(), "a": d.value(2)}}
 			how := coercion{fromClient: d.IntN(2) == 0}
 			got, want := given.DeepCopy(), given.DeepCopy()
-			if quick.settled(got, how) {
+			if quick.isPrunedAndDefaulted(got, how) {
 				skipped++
 			}
 			unknown, err := quick.coerce(got, how)

@@ -7,30 +7,30 @@ import (
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 )
 
-// A mould tells quickly that pruning, or defaulting, would leave an object as it is. It says so of none that it is unsure of.
+// A pruneCheck tells quickly that pruning, or defaulting, would leave an object as it is. It says so of none that it is unsure of.
 // Most objects come pruned, and each is checked again before it is stored and after it is read.
-type mould struct {
-	properties    map[string]*mould
-	values, items *mould
+type pruneCheck struct {
+	properties    map[string]*pruneCheck
+	values, items *pruneCheck
 	// defaulted names the properties that have a default.
 	defaulted []string
 	// open keeps unknown fields, and embedded has metadata to coerce.
 	open, embedded bool
 }
 
-func newMould(s *structural.Structural) *mould {
+func newPruneCheck(s *structural.Structural) *pruneCheck {
 	if s == nil {
 		return nil
 	}
-	m := &mould{
-		properties: make(map[string]*mould, len(s.Properties)), items: newMould(s.Items),
+	m := &pruneCheck{
+		properties: make(map[string]*pruneCheck, len(s.Properties)), items: newPruneCheck(s.Items),
 		open: s.XPreserveUnknownFields && s.AdditionalProperties == nil, embedded: s.XEmbeddedResource,
 	}
 	if s.AdditionalProperties != nil {
-		m.values = newMould(s.AdditionalProperties.Structural)
+		m.values = newPruneCheck(s.AdditionalProperties.Structural)
 	}
 	for name, property := range s.Properties {
-		if m.properties[name] = newMould(&property); property.Default.Object != nil {
+		if m.properties[name] = newPruneCheck(&property); property.Default.Object != nil {
 			m.defaulted = append(m.defaulted, name)
 		}
 	}
@@ -38,12 +38,12 @@ func newMould(s *structural.Structural) *mould {
 }
 
 // pruned reports whether an object has no unknown field, no null and no embedded resource.
-func (m *mould) pruned(obj map[string]any) bool { return m.holds(obj, true, false) }
+func (m *pruneCheck) pruned(obj map[string]any) bool { return m.holds(obj, true, false) }
 
 // complete reports whether an object is pruned, and lacks no field that has a default.
-func (m *mould) complete(obj map[string]any) bool { return m.holds(obj, true, true) }
+func (m *pruneCheck) complete(obj map[string]any) bool { return m.holds(obj, true, true) }
 
-func (m *mould) holds(value any, root, withDefaults bool) bool {
+func (m *pruneCheck) holds(value any, root, withDefaults bool) bool {
 	if m == nil || m.embedded {
 		return false
 	}

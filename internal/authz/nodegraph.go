@@ -17,9 +17,9 @@ const nodeField = "spec.nodeName"
 // An object is named by its resource's plural, which is unique among those that a node can be tied to.
 type object struct{ resource, namespace, name string }
 
-// nodes finds what ties a node to an object. It keeps no graph: it reads the node's own
+// nodeGraph finds what ties a node to an object. It keeps no graph: it reads the node's own
 // pods from the store's index, and beside each pod keeps only the names that it refers to.
-type nodes struct {
+type nodeGraph struct {
 	store       *store.Store
 	pods        registry.Client[*corev1.Pod]
 	slices      registry.Client[*resourcev1.ResourceSlice]
@@ -28,15 +28,15 @@ type nodes struct {
 	claims *registry.View[map[object][]object]
 }
 
-func newNodes(g *registry.Registry) *nodes {
-	volumes := registry.For[*corev1.PersistentVolume](g)
-	return &nodes{
-		store: g.Store(), pods: registry.For[*corev1.Pod](g),
-		slices: registry.For[*resourcev1.ResourceSlice](g), attachments: registry.For[*storagev1.VolumeAttachment](g),
-		claims: registry.NewView(g, func() (map[object][]object, error) {
+func newNodeGraph(reg *registry.Registry) *nodeGraph {
+	volumes := registry.For[*corev1.PersistentVolume](reg)
+	return &nodeGraph{
+		store: reg.Store(), pods: registry.For[*corev1.Pod](reg),
+		slices: registry.For[*resourcev1.ResourceSlice](reg), attachments: registry.For[*storagev1.VolumeAttachment](reg),
+		claims: registry.NewView(reg, func() (map[object][]object, error) {
 			claims := map[object][]object{}
 			for _, entry := range volumes.Entries("", nil) {
-				bound, err := registry.Digest(volumes, entry, boundVolumeOf)
+				bound, err := registry.Derive(volumes, entry, boundVolumeOf)
 				if err != nil {
 					return nil, err
 				}
@@ -52,7 +52,7 @@ func newNodes(g *registry.Registry) *nodes {
 // An attachedNode is the node of a VolumeAttachment.
 type attachedNode string
 
-func (n *nodes) tied(node string, to object) (bool, error) {
+func (n *nodeGraph) related(node string, to object) (bool, error) {
 	onNode := func(entry *store.Entry) bool { return entry != nil && entry.Fields.Get(nodeField) == node }
 	switch to.resource {
 	case "pods":
@@ -60,7 +60,7 @@ func (n *nodes) tied(node string, to object) (bool, error) {
 	case "resourceslices":
 		return onNode(n.slices.Entry(to.namespace, to.name)), nil
 	case "volumeattachments":
-		attached, err := registry.Digest(n.attachments, n.attachments.Entry(to.namespace, to.name),
+		attached, err := registry.Derive(n.attachments, n.attachments.Entry(to.namespace, to.name),
 			func(a *storagev1.VolumeAttachment) attachedNode { return attachedNode(a.Spec.NodeName) })
 		return string(attached) == node, err
 	}
@@ -75,12 +75,12 @@ func (n *nodes) tied(node string, to object) (bool, error) {
 }
 
 // podsUse reports whether any of a node's pods, in a namespace or in all, refers to any of the objects.
-func (n *nodes) podsUse(node, namespace string, objects ...object) (bool, error) {
+func (n *nodeGraph) podsUse(node, namespace string, objects ...object) (bool, error) {
 	page, err := n.store.List(store.Query{
 		Collection: n.pods.Resource().Storage.Collection, Namespace: namespace, Fields: fields.OneTermEqualSelector(nodeField, node),
 	}, store.Window{})
 	for _, entry := range page.Entries {
-		used, err := registry.Digest(n.pods, entry, referencesOfPod)
+		used, err := registry.Derive(n.pods, entry, referencesOfPod)
 		if err != nil || slices.ContainsFunc(used, func(o object) bool { return slices.Contains(objects, o) }) {
 			return err == nil, err
 		}
