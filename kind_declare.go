@@ -89,13 +89,15 @@ func (v versioned[Stored]) declare() ([]*declaration, error) {
 //nolint:unused // called through OtherVersion, which the linter cannot follow
 func (v Version[T, Stored]) declareVersion(stored Kind[Stored], first *declaration) (*declaration, error) {
 	names := first.Names
-	if names.GroupVersion.Version = v.Name; v.ToStored == nil || v.FromStored == nil {
+	names.GroupVersion.Version = v.Name
+	if v.ToStored == nil || v.FromStored == nil {
 		return nil, fmt.Errorf("the version %q of %s needs ToStored and FromStored", v.Name, names.Kind)
 	}
 	toStored, fromStored := own.KeepingMetadata(v.ToStored), own.KeepingMetadata(v.FromStored)
 	kind, err := own.Kind(names, v.Default, func(f check.Field, obj, old T) {
 		now, then := toStored(obj), toStored(old)
-		if first.Default(now); stored.Validate != nil {
+		first.Default(now)
+		if stored.Validate != nil {
 			f.Add(stored.Validate(now, then)...)
 		}
 	})

@@ -113,7 +113,8 @@ func (s *webhookServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *webhookServer) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.running != nil {
+	s.closed = true
+	if s.running != nil {
 		s.running.CloseClientConnections()
 		s.running.Close()
 	}

@@ -53,16 +53,20 @@ func backupCommand() *cobra.Command {
 		var manifest backup.Manifest
 		if args[0] != "-" {
 			manifest, err = o.save(cmd.Context(), args[0], progress.show)
-		} else if report = cmd.ErrOrStderr(); isTerminal(cmd.OutOrStdout()) {
-			return errors.New("a backup is not text: name a file, or redirect standard output")
 		} else {
-			manifest, err = o.download(cmd.Context(), cmd.OutOrStdout(), progress.show)
+			report = cmd.ErrOrStderr()
+			if isTerminal(cmd.OutOrStdout()) {
+				return errors.New("a backup is not text: name a file, or redirect standard output")
+			} else {
+				manifest, err = o.download(cmd.Context(), cmd.OutOrStdout(), progress.show)
+			}
 		}
 		if err != nil {
 			return err
 		}
 		fmt.Fprintf(report, "Saved %d objects, as of revision %d.\n", manifest.Objects, manifest.Revision)
-		if reportKeys(report, manifest.Encrypted); len(manifest.PKI) > 0 {
+		reportKeys(report, manifest.Encrypted)
+		if len(manifest.PKI) > 0 {
 			fmt.Fprintln(report, "The backup holds the server's private keys.")
 		}
 		return nil

@@ -105,7 +105,8 @@ func (o *historyOptions) fetch(ctx context.Context, kind, name string) (h *histo
 	if err != nil {
 		return nil, "", err
 	}
-	if subject = fmt.Sprintf("%s %q", resource, name); resource.Namespaced() {
+	subject = fmt.Sprintf("%s %q", resource, name)
+	if resource.Namespaced() {
 		subject += fmt.Sprintf(" in the namespace %q", namespace)
 	}
 	h, err = client.Fetch(ctx, resource, namespace, name)
@@ -131,7 +132,8 @@ func (o *historyOptions) connect(ctx context.Context) (client *history.Client, r
 
 func (o *historyOptions) encode(out io.Writer, document any) error {
 	data, err := json.MarshalIndent(document, "", "  ")
-	if data = append(data, '\n'); err == nil && o.output != "json" {
+	data = append(data, '\n')
+	if err == nil && o.output != "json" {
 		data, err = history.YAML(data)
 	}
 	if err == nil {

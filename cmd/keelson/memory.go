@@ -38,11 +38,13 @@ func tendMemory(ctx context.Context) {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
-		if quiet++; allocated-before > quietBytes {
+		quiet++
+		if allocated-before > quietBytes {
 			quiet = 0
 		}
 		if quiet >= restTicks && (trimmedAt == 0 || allocated-trimmedAt > worthTrimming) {
-			if debug.FreeOSMemory(); trimmedAt == 0 {
+			debug.FreeOSMemory()
+			if trimmedAt == 0 {
 				releaseStartupPages()
 			}
 			trimmedAt = allocated

@@ -38,11 +38,13 @@ func (m *meter) show(step string, done, total int) {
 	if done < total && time.Since(m.shown) < pause {
 		return
 	}
-	if m.shown = time.Now(); m.open {
+	m.shown = time.Now()
+	if m.open {
 		fmt.Fprint(m.out, "\r")
 	}
 	fmt.Fprintf(m.out, "%s: %d of %d", step, done, total)
-	if m.open = m.terminal && done < total; !m.open {
+	m.open = m.terminal && done < total
+	if !m.open {
 		fmt.Fprintln(m.out)
 	}
 }

@@ -41,7 +41,8 @@ func restoreCommand() *cobra.Command {
 		}
 		progress, report := newMeter(cmd.ErrOrStderr()), cmd.OutOrStdout()
 		defer progress.end()
-		if target.Progress = progress.show; !*dryRun {
+		target.Progress = progress.show
+		if !*dryRun {
 			return restore(cmd, name, in, target)
 		}
 		manifest, err := checkBackup(in, "verifying", progress.show)

@@ -109,7 +109,8 @@ func TestDeletionIsStampedByTheClock(t *testing.T) {
 	c.must(c.reconcile(site))
 	clock.Step(48 * time.Hour)
 	c.must(c.Delete(t.Context(), site))
-	if c.refresh(site); site.DeletionTimestamp.Sub(site.CreationTimestamp.Time) != 48*time.Hour {
+	c.refresh(site)
+	if site.DeletionTimestamp.Sub(site.CreationTimestamp.Time) != 48*time.Hour {
 		t.Errorf("the site lived from %v to %v", site.CreationTimestamp, site.DeletionTimestamp)
 	}
 }

@@ -67,7 +67,8 @@ func readSettings(path string) (settings, error) {
 			continue
 		}
 		if own == nil {
-			if source, own = plugin.Path, new(pluginConfiguration); !filepath.IsAbs(source) {
+			source, own = plugin.Path, new(pluginConfiguration)
+			if !filepath.IsAbs(source) {
 				source = filepath.Join(filepath.Dir(path), source)
 			}
 			if err := configfile.Read(source, own); err != nil {
@@ -133,7 +134,8 @@ func (s *settings) adopt(f check.Field, plugin string, c pluginConfiguration) {
 	if c.KubeConfigFile != "" {
 		f.Child("kubeConfigFile").Forbidden("keelson does not present credentials to admission webhooks")
 	}
-	if c.TypeMeta = (metav1.TypeMeta{}); !check.Equal(c, pluginConfiguration{KubeConfigFile: c.KubeConfigFile}) {
+	c.TypeMeta = (metav1.TypeMeta{})
+	if !check.Equal(c, pluginConfiguration{KubeConfigFile: c.KubeConfigFile}) {
 		f.Child("kind").Forbidden("the configuration of " + plugin + " has another plugin's fields")
 	}
 }

@@ -32,7 +32,8 @@ func defaultStorageClass(config Config) Plugin {
 // newestDefault names the class that is the default, if any. Of several it is the newest, then the first by name.
 func newestDefault[T registry.Object](classes registry.Client[T], isDefault func(T) bool) (*string, error) {
 	all, err := classes.ListCached("")
-	if all = slices.DeleteFunc(all, func(class T) bool { return !isDefault(class) }); len(all) == 0 {
+	all = slices.DeleteFunc(all, func(class T) bool { return !isDefault(class) })
+	if len(all) == 0 {
 		return nil, err
 	}
 	newest := slices.MinFunc(all, func(a, b T) int {

@@ -70,7 +70,8 @@ func applyDefaultResources(pod *corev1.Pod, items []corev1.LimitRangeItem) {
 				added = append(added, string(name))
 			}
 		}
-		if slices.Sort(added); len(added) > 0 {
+		slices.Sort(added)
+		if len(added) > 0 {
 			notes = append(notes, strings.Join(added, ", ")+" "+what)
 		}
 	}

@@ -88,7 +88,8 @@ func (a *Aggregator) build() (*snapshot, error) {
 		if gv == registrationv1.SchemeGroupVersion {
 			continue // handing it over could never be undone
 		}
-		if next.services[gv] = s; s.Spec.Service == nil {
+		next.services[gv] = s
+		if s.Spec.Service == nil {
 			continue
 		}
 		b := a.last.backends[gv]
@@ -130,7 +131,8 @@ func (a *Aggregator) Serve(w http.ResponseWriter, r *request.Request) error {
 // groupVersionOf returns the group version that a path is in or below, or else the zero one.
 func groupVersionOf(path string) (gv schema.GroupVersion) {
 	if below, named := strings.CutPrefix(path, "/apis/"); named {
-		if gv.Group, below, _ = strings.Cut(below, "/"); gv.Group != "" {
+		gv.Group, below, _ = strings.Cut(below, "/")
+		if gv.Group != "" {
 			gv.Version, _, _ = strings.Cut(below, "/")
 		}
 	} else if below, core := strings.CutPrefix(path, "/api/"); core {

@@ -45,7 +45,8 @@ func (b *backend) inspect(ctx context.Context) bool {
 	condition := b.diagnose(ctx)
 	said, well := *b.documents(), condition.Status == registrationv1.ConditionTrue
 	// Discovery comes first, so that whoever waits for the condition finds the group there.
-	if said.discovery = nil; well {
+	said.discovery = nil
+	if well {
 		said.discovery = b.discover(ctx)
 	}
 	if ctx.Err() != nil {

@@ -45,7 +45,8 @@ func (a *Aggregator) newBackend(s apiregistration.APIService) *backend {
 		ServerName: s.Spec.Service.Name + "." + s.Spec.Service.Namespace + ".svc",
 	}
 	if len(s.Spec.CABundle) > 0 {
-		if security.RootCAs = x509.NewCertPool(); !security.RootCAs.AppendCertsFromPEM(s.Spec.CABundle) {
+		security.RootCAs = x509.NewCertPool()
+		if !security.RootCAs.AppendCertsFromPEM(s.Spec.CABundle) {
 			b.broken = errors.New("unable to load root certificates: unable to parse bytes as PEM block")
 		}
 	}

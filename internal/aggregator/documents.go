@@ -136,7 +136,8 @@ func (b *backend) readV3Index(ctx context.Context, said *documents) error {
 	// Only the query, which holds the hash, is taken: clients are never sent to another path.
 	path := pathOf(b.groupVersion)
 	entry, listed := index.Paths[path[1:]]
-	if said.v3URL = ""; listed {
+	said.v3URL = ""
+	if listed {
 		_, query, _ := strings.Cut(entry.URL, "?")
 		said.v3URL = (&url.URL{Path: openAPIv3Path + path, RawQuery: query}).String()
 	}

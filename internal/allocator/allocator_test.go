@@ -194,7 +194,8 @@ func TestSecondFamilyComesAndGoes(t *testing.T) {
 	c := newCluster(t, "127.1.0.0/24", "fd00::/64")
 	s := newService("a", corev1.ServiceTypeClusterIP)
 	s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
-	if s = c.create(s); !strings.HasPrefix(s.Spec.ClusterIP, "fd00::") {
+	s = c.create(s)
+	if !strings.HasPrefix(s.Spec.ClusterIP, "fd00::") {
 		t.Fatalf("got the address %s", s.Spec.ClusterIP)
 	}
 	c.must(c.update("a", func(s *corev1.ServiceSpec) { s.IPFamilyPolicy = ptr.To(corev1.IPFamilyPolicyRequireDualStack) }))

@@ -44,7 +44,8 @@ func WithSections(obj runtime.Object, names []string, content map[string]any) ru
 	buffer := scratch.Get().(*[]byte)
 	data, err := fast.Append((*buffer)[:0], content)
 	defer recycle(buffer, data)
-	if obj = rest.DeepCopyObject(); err != nil || !fast.Decode(data, obj) {
+	obj = rest.DeepCopyObject()
+	if err != nil || !fast.Decode(data, obj) {
 		return nil
 	}
 	return obj

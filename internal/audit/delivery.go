@@ -133,7 +133,8 @@ func (b *backend) collect() (batch []json.RawMessage) {
 	for len(batch) < b.MaxBatch && (room >= 0 || !b.Truncation.Enabled || batch == nil) {
 		select {
 		case event := <-b.buffer:
-			if batch, room = append(batch, event), room-len(event); due == nil {
+			batch, room = append(batch, event), room-len(event)
+			if due == nil {
 				due = time.After(b.MaxWait)
 			}
 		case <-due:

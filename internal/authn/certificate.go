@@ -96,7 +96,8 @@ func (a *Authenticator) verifyChain(presented []*x509.Certificate) *certificateR
 	v := &certificateResult{clients: a.clients.Load(), proxies: a.proxies.Load(), expires: leaf.NotAfter}
 	if v.proxies != nil && v.verify(presented, v.proxies) {
 		allowed := a.frontProxy.AllowedNames
-		if v.proxy = len(allowed) == 0 || slices.Contains(allowed, leaf.Subject.CommonName); !v.proxy {
+		v.proxy = len(allowed) == 0 || slices.Contains(allowed, leaf.Subject.CommonName)
+		if !v.proxy {
 			v.err = fmt.Errorf("x509: subject with cn=%s is not in the allowed list", leaf.Subject.CommonName)
 		}
 	}

@@ -96,7 +96,8 @@ func among(headers []string, name string) bool {
 
 func cutPrefix(name string, prefixes []string) (rest string, found bool) {
 	for _, prefix := range prefixes {
-		if prefix = strings.TrimSpace(prefix); len(name) >= len(prefix) && strings.EqualFold(name[:len(prefix)], prefix) {
+		prefix = strings.TrimSpace(prefix)
+		if len(name) >= len(prefix) && strings.EqualFold(name[:len(prefix)], prefix) {
 			return name[len(prefix):], true
 		}
 	}

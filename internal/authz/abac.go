@@ -36,7 +36,8 @@ func readPolicies(path string) (all policies, err error) {
 		return nil, fmt.Errorf("--authorization-policy-file: %w", err)
 	}
 	for i, text := range bytes.Split(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\n")) {
-		if text = bytes.TrimSpace(text); len(text) == 0 || text[0] == '#' {
+		text = bytes.TrimSpace(text)
+		if len(text) == 0 || text[0] == '#' {
 			continue
 		}
 		var line struct {

@@ -61,7 +61,8 @@ func (c *Chain) Authorize(ctx context.Context, a authorizer.Attributes) (authori
 		if decision != authorizer.DecisionNoOpinion {
 			return decision, reason, err
 		}
-		if errs = append(errs, err); reason != "" {
+		errs = append(errs, err)
+		if reason != "" {
 			reasons = append(reasons, reason)
 		}
 	}

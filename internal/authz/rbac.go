@@ -152,12 +152,14 @@ func (r *RBAC) Rules(ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule,
 	var err error
 	if ref.Kind == "Role" {
 		var role *rbacv1.Role
-		if role, err = r.roles.GetCached(namespace, ref.Name); role != nil {
+		role, err = r.roles.GetCached(namespace, ref.Name)
+		if role != nil {
 			return role.Rules, nil
 		}
 	} else {
 		var role *rbacv1.ClusterRole
-		if role, err = r.clusterRoles.GetCached("", ref.Name); role != nil {
+		role, err = r.clusterRoles.GetCached("", ref.Name)
+		if role != nil {
 			return role.Rules, nil
 		}
 	}

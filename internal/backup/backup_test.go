@@ -78,7 +78,8 @@ func read(file []byte) (encoded string, err error) {
 func filesIn(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
 	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if name, _ := filepath.Rel(dir, path); err == nil {
+		name, _ := filepath.Rel(dir, path)
+		if err == nil {
 			content, _ := os.ReadFile(path) // a folder has none
 			files[filepath.ToSlash(name)] = string(content)
 		}

@@ -93,7 +93,8 @@ func (t Target) Fill(ctx context.Context, manifest Manifest, records Records, re
 		return "", fmt.Errorf("cannot use the data directory: %w", err)
 	}
 	defer func() {
-		if _ = os.RemoveAll(draft); err != nil && absent != nil {
+		_ = os.RemoveAll(draft)
+		if err != nil && absent != nil {
 			_ = os.Remove(t.Dir) // only if it is empty
 		}
 	}()
@@ -131,7 +132,8 @@ func (t Target) write(ctx context.Context, dir string, marks store.Watermarks, r
 		encoded = appendRecord(encoded[:0], record)
 		hash.Write(encoded)
 		batch.Records = append(batch.Records, record)
-		if size += len(encoded); size > batchBytes {
+		size += len(encoded)
+		if size > batchBytes {
 			if err := journal.Append(batch); err != nil {
 				return nil, err
 			}

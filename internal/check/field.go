@@ -46,7 +46,8 @@ func Run(rules func(root Field)) field.ErrorList {
 	r := runs.Get().(*run)
 	rules(Field{r, rootStep})
 	errs := r.errs
-	if r.errs, r.steps = nil, r.steps[:0]; cap(r.steps) <= worthReusing {
+	r.errs, r.steps = nil, r.steps[:0]
+	if cap(r.steps) <= worthReusing {
 		runs.Put(r)
 	}
 	for _, err := range errs {
@@ -85,7 +86,8 @@ func (f Field) Path() *field.Path {
 		return nil
 	}
 	last := f.run.steps[f.at]
-	switch from := (Field{f.run, last.from}).Path(); last.kind {
+	from := (Field{f.run, last.from}).Path()
+	switch last.kind {
 	case 'i':
 		return from.Index(last.index)
 	case 'k':

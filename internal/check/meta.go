@@ -110,7 +110,8 @@ func (f Field) ownerReferences(owners []metav1.OwnerReference) {
 		if owner.Controller == nil || !*owner.Controller {
 			continue
 		}
-		if this := owner.Kind + "/" + owner.Name; controller == "" {
+		this := owner.Kind + "/" + owner.Name
+		if controller == "" {
 			controller = this
 		} else {
 			f.Invalid(owners, `Only one reference can have Controller set to true. Found "true" in references for `+

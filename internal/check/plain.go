@@ -69,7 +69,8 @@ func areLabels(labels map[string]string) bool {
 func areAnnotations(annotations map[string]string) bool {
 	size := 0
 	for key, value := range annotations {
-		if size += len(key) + len(value); !isQualifiedName(key) {
+		size += len(key) + len(value)
+		if !isQualifiedName(key) {
 			return false
 		}
 	}

@@ -27,7 +27,8 @@ func TestPlainPassesOnlyWhatTheLibraryDoes(t *testing.T) {
 				text += pieces[dice.IntN(len(pieces))]
 			}
 			if rule.plain(text) {
-				if passed++; len(rule.library(text)) > 0 {
+				passed++
+				if len(rule.library(text)) > 0 {
 					t.Fatalf("%q passes as a %s, and the library says %v", text, name, rule.library(text))
 				}
 			}

@@ -28,7 +28,8 @@ func CheckAliases(document []byte) error {
 		return err
 	}
 	e := expansion{anchored: map[*yamlv3.Node]int{}}
-	if e.measure(&root); e.aliased > maxAliasedBytes {
+	e.measure(&root)
+	if e.aliased > maxAliasedBytes {
 		return errAliasing
 	}
 	return nil

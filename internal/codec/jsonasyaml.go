@@ -26,7 +26,8 @@ func spelledAsYAML(text []byte) bool {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '"':
-			if inString = !inString; inString {
+			inString = !inString
+			if inString {
 				opened = i
 			}
 		case c == '\\':

@@ -72,7 +72,8 @@ func EditFields(message []byte, number int, edit func(value []byte) []byte) (edi
 		if int(found) != number || kind != protowire.BytesType {
 			edited = append(edited, message[:size]...)
 		} else if value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(found):size]); value != nil {
-			if value = edit(value); value != nil {
+			value = edit(value)
+			if value != nil {
 				edited = AppendField(edited, number, value)
 			}
 		}

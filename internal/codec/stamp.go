@@ -113,7 +113,8 @@ func stampProtobuf(stored []byte, version string) ([]byte, error) {
 		if number > resourceVersionField {
 			break
 		}
-		if after = after[size:]; number < resourceVersionField {
+		after = after[size:]
+		if number < resourceVersionField {
 			before += size
 		}
 	}

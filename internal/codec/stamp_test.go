@@ -70,7 +70,8 @@ func FuzzStamp(f *testing.F) {
 		}
 		stored, _ := json.Marshal(obj.Object)
 		got, err := Stamp(stored, 5)
-		if obj.SetResourceVersion("5"); (err == nil) != hasMeta {
+		obj.SetResourceVersion("5")
+		if (err == nil) != hasMeta {
 			t.Fatalf("stamping %s gave %v", stored, err)
 		}
 		if want, _ := json.Marshal(obj.Object); hasMeta && !bytes.Equal(got, want) {

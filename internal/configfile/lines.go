@@ -56,11 +56,13 @@ func lineOfFault(root *yamlv3.Node, into any, fault error) int {
 	line := root.Line
 	for node := root; node != nil; {
 		parent, candidates := node, parts(node)
-		if parent.Content, node = nil, nil; fails() {
+		parent.Content, node = nil, nil
+		if fails() {
 			break
 		}
 		for _, part := range candidates {
-			if parent.Content = part; fails() {
+			parent.Content = part
+			if fails() {
 				line, node = part[0].Line, part[len(part)-1]
 				break
 			}

@@ -45,8 +45,11 @@ func (w Watcher) Follow(load func() error, paths ...string) error {
 			seen, failed = current, time.Time{}
 			if err := load(); err == nil {
 				w.Log.Info("reloaded", "files", paths)
-			} else if failed = time.Now(); ctx.Err() == nil {
-				w.Log.Error("cannot reload, so the former settings stay", "files", paths, "error", err)
+			} else {
+				failed = time.Now()
+				if ctx.Err() == nil {
+					w.Log.Error("cannot reload, so the former settings stay", "files", paths, "error", err)
+				}
 			}
 		}
 	})

@@ -99,7 +99,8 @@ func (c *Catalog) build() (*snapshot, error) {
 		return cmp.Or(strings.Compare(a.GroupVersion.Group, b.GroupVersion.Group),
 			version.CompareKubeAwareVersionStrings(b.GroupVersion.Version, a.GroupVersion.Version))
 	})
-	if next.set = c.last.set; !slices.Equal(resources, next.set.Resources()) {
+	next.set = c.last.set
+	if !slices.Equal(resources, next.set.Resources()) {
 		next.set = registry.NewSet(resources)
 	}
 	c.last = next
@@ -117,7 +118,8 @@ func (c *Catalog) shadowsBuiltIn(outline *apiextensions.Outline) bool {
 func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *snapshot) *customResource {
 	schemas := make([]*compiled, len(outline.Digests))
 	for i, digest := range outline.Digests {
-		if schemas[i] = cmp.Or(next.schemas[digest], c.last.schemas[digest]); schemas[i] == nil {
+		schemas[i] = cmp.Or(next.schemas[digest], c.last.schemas[digest])
+		if schemas[i] == nil {
 			schemas[i] = newCompiled(c.definitions.Resource(), outline.Entry, i)
 		}
 		next.schemas[digest] = schemas[i]
@@ -126,13 +128,15 @@ func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *snapshot) *c
 	if old := c.last.resources[outline.UID]; old != nil {
 		r.creating = old.creating
 		if old.outline.Generation == outline.Generation && check.Equal(old.outline.Status.AcceptedNames, outline.Status.AcceptedNames) {
-			if r.retired = old.retired; old.terminating() == r.terminating() {
+			r.retired = old.retired
+			if old.terminating() == r.terminating() {
 				return old
 			}
 		}
 	}
 	if same := c.inherited(outline); same != nil {
-		if r.types = same.types; !same.callsWebhook() {
+		r.types = same.types
+		if !same.callsWebhook() {
 			// Only a webhook's caller ties rows to a server.
 			r.served, r.stored, r.storage, r.creating = same.served, same.stored, same.storage, same.creating
 			return r

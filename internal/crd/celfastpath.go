@@ -103,7 +103,8 @@ func (c *celFastPath) passes(ctx context.Context, value any, creating bool, budg
 		if err != nil || verdict != types.True || details == nil || details.ActualCost() == nil {
 			return false
 		}
-		if *budget -= int64(*details.ActualCost()); *budget <= 0 {
+		*budget -= int64(*details.ActualCost())
+		if *budget <= 0 {
 			return false
 		}
 	}

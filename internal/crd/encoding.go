@@ -95,7 +95,8 @@ func (r *customResource) conform(obj object) error {
 	if _, err := schema.coerce(obj, coercion{keepUnknown: r.outline.Spec.PreserveUnknownFields}); err != nil {
 		return err
 	}
-	if schema.fillDefaults(obj); obj.GetGeneration() == 0 {
+	schema.fillDefaults(obj)
+	if obj.GetGeneration() == 0 {
 		obj.SetGeneration(1)
 	}
 	return nil

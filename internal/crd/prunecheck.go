@@ -30,7 +30,8 @@ func newPruneCheck(s *structural.Structural) *pruneCheck {
 		m.values = newPruneCheck(s.AdditionalProperties.Structural)
 	}
 	for name, property := range s.Properties {
-		if m.properties[name] = newPruneCheck(&property); property.Default.Object != nil {
+		m.properties[name] = newPruneCheck(&property)
+		if property.Default.Object != nil {
 			m.defaulted = append(m.defaulted, name)
 		}
 	}

@@ -51,7 +51,8 @@ func (r *customResource) groupVersion(i int) schema.GroupVersion {
 func (r *customResource) defineResources() {
 	var versions []schema.GroupVersion
 	for i, v := range r.outline.Spec.Versions {
-		if versions = append(versions, r.groupVersion(i)); v.Storage {
+		versions = append(versions, r.groupVersion(i))
+		if v.Storage {
 			r.storage = i
 		}
 	}

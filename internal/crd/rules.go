@@ -50,7 +50,8 @@ func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) 
 		options = []cel.Option{cel.WithRatcheting(pair)}
 	}
 	errs := check.Run(func(own check.Field) {
-		switch r.validateKind(own, obj); {
+		r.validateKind(own, obj)
+		switch {
 		case own.Count() > 0:
 		case req.Resource.Subresource == "status":
 			r.validateStatus(own, v, obj, old, pair)
@@ -63,7 +64,8 @@ func (r *rules) validate(f check.Field, req *registry.Request, obj, old object) 
 		}
 	})
 	errs = slices.DeleteFunc(errs, apiextensions.IsRangeError)
-	switch f.Add(errs...); {
+	f.Add(errs...)
+	switch {
 	case v.celFastPath == nil:
 	case slices.ContainsFunc(errs, breaksAssumptions):
 		f.Add(field.Invalid(nil, nil,

@@ -52,7 +52,8 @@ func TestSievePassesOnlyWhatTheLibraryDoes(t *testing.T) {
 		quick, library := newSchemaFastPath(schema), validation.NewSchemaValidatorFromOpenAPI(schema)
 		for range 20 {
 			if value := d.value(2); quick.passes(value) {
-				if passed++; !library.Validate(value).IsValid() {
+				passed++
+				if !library.Validate(value).IsValid() {
 					text, _ := schema.MarshalJSON()
 					t.Fatalf("the sieve passes %#v for %s, and the library says %v", value, text, library.Validate(value).Errors)
 				}

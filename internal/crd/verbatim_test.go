@@ -31,7 +31,8 @@ func (d dice) props(depth int) props {
 			s.Items = &v1.JSONSchemaPropsOrArray{Schema: new(d.props(depth - 1))}
 		}
 		s.Properties = map[string]props{oneOf(d, "a", "a", "a", "kind", "apiVersion", "metadata"): oneOf(d, d.props(depth-1), props{Type: "object"})}
-		if s.AdditionalProperties = seldom(d, &v1.JSONSchemaPropsOrBool{Allows: true, Schema: new(d.props(depth - 1))}); d.IntN(4) == 0 {
+		s.AdditionalProperties = seldom(d, &v1.JSONSchemaPropsOrBool{Allows: true, Schema: new(d.props(depth - 1))})
+		if d.IntN(4) == 0 {
 			s.Properties = nil
 		}
 	}

@@ -63,7 +63,8 @@ func (j journal) Replay(visit func(store.Record) error) error {
 	// The journal would report this as damage.
 	var locked error
 	err := j.Journal.Replay(func(record store.Record) error {
-		if locked = j.decrypt(record); locked != nil {
+		locked = j.decrypt(record)
+		if locked != nil {
 			return locked
 		}
 		return visit(record)

@@ -110,7 +110,8 @@ func (p *plugin) refresh(ctx context.Context) error {
 	if err == nil && keyID != state.seed.EncryptedObjectKeyID {
 		err = p.reseed(ctx, &state.seed, keyID)
 	}
-	if state.fault = nil; err != nil {
+	state.fault = nil
+	if err != nil {
 		state.fault = fmt.Errorf("the KMS plugin %q: %w", p.name, err)
 	} else {
 		state.confirmed = time.Now()
@@ -150,7 +151,8 @@ func (p *plugin) await(ctx context.Context) error {
 
 func (p *plugin) poll(ctx context.Context) {
 	for wait := pollHealthy; pause(ctx, wait); {
-		if wait = pollHealthy; p.refresh(ctx) != nil {
+		wait = pollHealthy
+		if p.refresh(ctx) != nil {
 			wait = pollFailing
 		}
 	}

@@ -31,7 +31,8 @@ type Format struct {
 func New(resources []*registry.Resource) *Format {
 	f := &Format{resources: map[string][]*registry.Resource{}}
 	for _, res := range resources {
-		if collection := res.Storage.Collection; res.Stored() && res.Storage.Encoding.Converts {
+		collection := res.Storage.Collection
+		if res.Stored() && res.Storage.Encoding.Converts {
 			f.resources[collection] = append(f.resources[collection], res)
 		} else if res.Stored() {
 			f.resources[collection] = slices.Insert(f.resources[collection], 0, res)

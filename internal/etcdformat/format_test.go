@@ -30,7 +30,8 @@ func misfits(path string, older, served reflect.Type) (found []string) {
 		}
 		return t
 	}
-	switch older, served = bare(older), bare(served); {
+	older, served = bare(older), bare(served)
+	switch {
 	case older == served:
 	case older.Kind() != served.Kind():
 		return []string{path}

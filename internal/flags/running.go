@@ -51,7 +51,8 @@ func addRunning(f *pflag.FlagSet, c *server.Config) {
 	f.BoolVar(&c.Profiling, "profiling", c.Profiling, "Serve /debug/pprof/ to those who are authorized for it.")
 	f.BoolFunc("probe-components", "Let componentstatuses ask after this host's scheduler and controller manager. The apiserver command has it on.", func(text string) error {
 		on, err := strconv.ParseBool(text)
-		if c.Kinds.Core.ComponentTransport = nil; on {
+		c.Kinds.Core.ComponentTransport = nil
+		if on {
 			// They serve certificates of their own making, and are sent no credentials.
 			c.Kinds.Core.ComponentTransport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
 		}
@@ -103,7 +104,8 @@ func (items) String() string { return "" }
 
 func (take items) Set(text string) error {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		if err := take(item); err != nil {

@@ -39,7 +39,8 @@ func (p port) String() string { return strconv.Itoa(*p.value) }
 
 func (p port) Set(text string) error {
 	number, err := strconv.ParseUint(text, 10, 16)
-	if *p.value = int(number); err != nil {
+	*p.value = int(number)
+	if err != nil {
 		return errors.New("it must be a number from 0 to 65535")
 	}
 	return nil
@@ -52,7 +53,8 @@ func (s seconds) String() string { return strconv.Itoa(int(s.value.Seconds())) }
 
 func (s seconds) Set(text string) error {
 	number, err := strconv.ParseUint(text, 10, 31)
-	if *s.value = time.Duration(number) * time.Second; err != nil || number == 0 {
+	*s.value = time.Duration(number) * time.Second
+	if err != nil || number == 0 {
 		return errors.New("it must be a positive number of seconds")
 	}
 	return nil
@@ -79,7 +81,8 @@ func (b byteSize) String() string {
 
 func (b byteSize) Set(text string) error {
 	size, err := resource.ParseQuantity(text)
-	if *b.value = int(size.Value()); err != nil || *b.value <= 0 {
+	*b.value = int(size.Value())
+	if err != nil || *b.value <= 0 {
 		return errors.New("it must be a size, such as 64Mi")
 	}
 	return nil
@@ -94,7 +97,8 @@ func (choice) Type() string     { return "string" }
 func (c choice) String() string { return *c.value }
 
 func (c choice) Set(text string) error {
-	if *c.value = text; !slices.Contains(c.options, text) {
+	*c.value = text
+	if !slices.Contains(c.options, text) {
 		return fmt.Errorf("it must be one of %s", strings.Join(c.options, ", "))
 	}
 	return nil

@@ -99,7 +99,8 @@ func (c *Controller) Acquire(header http.Header, r *request.Request) (Ticket, er
 	if err != nil {
 		return ticket, err
 	}
-	if ticket.controller = c; r.Verb == "watch" {
+	ticket.controller = c
+	if r.Verb == "watch" {
 		ticket.Release()
 	}
 	return ticket, nil
@@ -120,7 +121,8 @@ func (c *Controller) wait(ctx context.Context, w *waiter, ticket *Ticket) error 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if ticket.place, ticket.Waited = w.place, time.Since(began); w.leave() {
+	ticket.place, ticket.Waited = w.place, time.Since(began)
+	if w.leave() {
 		c.dispatch()
 		return ErrWaitedOut
 	}

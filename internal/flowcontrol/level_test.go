@@ -49,7 +49,8 @@ func TestQuietFlowOvertakesABacklog(t *testing.T) {
 		running.since = running.since.Add(-expectedService) // as if it took that long
 		waiters = slices.Delete(waiters, i, i+1)
 	}
-	if running.vacate(); l.inUse != 0 || l.waiting != 0 || len(l.queues) != 0 {
+	running.vacate()
+	if l.inUse != 0 || l.waiting != 0 || len(l.queues) != 0 {
 		t.Errorf("at rest the level is %+v", l)
 	}
 }
@@ -62,7 +63,8 @@ func TestOnlyLendableSeatsAreBorrowed(t *testing.T) {
 		}
 	}
 	fill(busy)
-	if fill(idle); busy.inUse != 5 || idle.inUse != 10 {
+	fill(idle)
+	if busy.inUse != 5 || idle.inUse != 10 {
 		t.Errorf("the borrower has %d seats, want 5; the lender has %d, want its own 10", busy.inUse, idle.inUse)
 	}
 }

@@ -55,7 +55,8 @@ func (c *Controller) configure(priorities []*flowcontrolv1.PriorityLevelConfigur
 	}
 	for name, l := range c.levels {
 		// A level that is gone lets its last requests through.
-		if l.limits = (limits{exempt: true}); l.running+l.waiting == 0 &&
+		l.limits = (limits{exempt: true})
+		if l.running+l.waiting == 0 &&
 			!slices.ContainsFunc(priorities, func(p *flowcontrolv1.PriorityLevelConfiguration) bool { return p.Name == name }) {
 			delete(c.levels, name)
 		}
@@ -83,7 +84,8 @@ func limitsOf(spec *flowcontrolv1.PriorityLevelConfigurationSpec, seats, allShar
 	shares, lendable := sharesOf(spec)
 	l := limits{nominal: (seats*shares + allShares - 1) / allShares, borrowable: math.MaxInt32, exempt: spec.Limited == nil}
 	percent := func(share int) int { return (l.nominal*share + 50) / 100 }
-	if l.lendable = percent(lendable); l.exempt {
+	l.lendable = percent(lendable)
+	if l.exempt {
 		return l
 	}
 	if limit := spec.Limited.BorrowingLimitPercent; limit != nil {

@@ -32,7 +32,8 @@ func TestStoredBytesBecomeTheJSONOfTheirObject(t *testing.T) {
 			transcodesAlike(t, res, stored)
 		}
 	}
-	if t.Log(declined); declined["Pod"] || declined["Node"] || declined["Secret"] || declined["Deployment"] || declined["Lease"] {
+	t.Log(declined)
+	if declined["Pod"] || declined["Node"] || declined["Secret"] || declined["Deployment"] || declined["Lease"] {
 		t.Errorf("these kinds must be decoded first: %v", declined)
 	}
 }

@@ -30,7 +30,8 @@ func plainText(data []byte) ([]byte, error) {
 	data = bytes.ReplaceAll(data, []byte("\n"+byteOrderMark), []byte("\n"))
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", number)
 		}
 	}
@@ -57,7 +58,8 @@ func split(data []byte) []document {
 		marker = marker && (len(line) == 3 || bytes.ContainsAny(line[3:4], " \t\n"))
 		if marker || bytes.HasPrefix(line, []byte("%YAML ")) {
 			cut(offset)
-			if start, startLine = offset+3, number; !marker || len(bytes.TrimSpace(line)) == 3 {
+			start, startLine = offset+3, number
+			if !marker || len(bytes.TrimSpace(line)) == 3 {
 				start, startLine = offset+len(line), number+1
 			}
 		}

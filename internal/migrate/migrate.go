@@ -70,7 +70,8 @@ func (o Options) choose(stores *server.Offline, all []store.Record, paths []stri
 	for _, name := range slices.Sorted(maps.Keys(unknown)) {
 		counts = append(counts, fmt.Sprintf("%s (%d)", name, unknown[name]))
 	}
-	if skipped = strings.Join(counts, ", "); skipped != "" && !o.SkipUnknown {
+	skipped = strings.Join(counts, ", ")
+	if skipped != "" && !o.SkipUnknown {
 		return nil, "", fmt.Errorf("these are neither built-in objects of 1.34 nor those of a CustomResourceDefinition: %s; "+
 			"add --skip-unknown to leave them behind", skipped)
 	}

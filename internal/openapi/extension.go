@@ -76,7 +76,8 @@ func (s *Swagger) decode() (*spec.Swagger, error) {
 // mergingDialect writes v2 with the parts added. A definition that differs from one of the same name is renamed.
 func mergingDialect(parts []*Swagger) dialect {
 	d := v2Dialect()
-	if d.parts = parts; len(parts) == 0 {
+	d.parts = parts
+	if len(parts) == 0 {
 		return d
 	}
 	d.write = func(o *outline) ([]byte, error) {

@@ -179,7 +179,8 @@ func (r resourceOutline) operation(verb registry.Verb) operation {
 	case registry.Patch:
 		op = r.base(http.MethodPatch, "patch", "patch", "", "")
 		fill("partially update "+specified, r.verbs.patch, metaTypes+"Patch", object, http.StatusCreated)
-		if op.consumes = r.patchMedia(); r.resource.Dynamic != nil {
+		op.consumes = r.patchMedia()
+		if r.resource.Dynamic != nil {
 			op.alsoCodes = nil
 		}
 	case registry.Delete:

@@ -41,7 +41,8 @@ func (t *Tracker) Create(write Write) (entries Entries, ok bool) {
 	if entries, ok = t.Update(write); ok && len(entries) == 1 {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if fields = entries[0].FieldsV1; m.makeRoom(len(key.text) + len(fields.GetRawBytes())) {
+		fields = entries[0].FieldsV1
+		if m.makeRoom(len(key.text) + len(fields.GetRawBytes())) {
 			m.created[key] = new(*fields)
 		}
 	}

@@ -57,12 +57,14 @@ func (d *document) indexMembers(at int, end byte, depth int) int {
 			if !d.has(at, '"') {
 				return -1
 			}
-			if at = d.stringEnd(at); !d.has(at, ':') {
+			at = d.stringEnd(at)
+			if !d.has(at, ':') {
 				return -1
 			}
 			at++
 		}
-		if at = d.index(key, at, depth+1); d.has(at, end) {
+		at = d.index(key, at, depth+1)
+		if d.has(at, end) {
 			return at + 1
 		}
 		if !d.has(at, ',') {

@@ -65,8 +65,11 @@ func (w *walk) distinct(s *typeSchema, v value) bool {
 	for member := range v.members {
 		if f == asList {
 			w.distinct(s.list.item, member)
-		} else if inner, _ := s.object.memberSchema(member.name()); !member.isEmpty() {
-			w.distinct(inner, member)
+		} else {
+			inner, _ := s.object.memberSchema(member.name())
+			if !member.isEmpty() {
+				w.distinct(inner, member)
+			}
 		}
 	}
 	return !w.declined

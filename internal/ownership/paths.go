@@ -30,7 +30,8 @@ func (p paths) cut() (first path, below, rest paths) {
 func (p paths) mayMeet(fields []byte) bool {
 	for len(p) > 0 {
 		var first path
-		if first, _, p = p.cut(); bytes.Contains(fields, []byte(`:`+first.name+`":{`)) {
+		first, _, p = p.cut()
+		if bytes.Contains(fields, []byte(`:`+first.name+`":{`)) {
 			return true
 		}
 	}
@@ -61,7 +62,8 @@ func (e *exemption) at(names ...string) *exemption {
 func (w *walk) record(to step, outer *exemption, visit func(*exemption) mark) {
 	var e *exemption
 	if outer != nil {
-		if e = outer.below[to.name]; e != nil && e.resetFields {
+		e = outer.below[to.name]
+		if e != nil && e.resetFields {
 			return
 		}
 	}

@@ -22,7 +22,8 @@ func (e *edit) apply(s *typeSchema, fields string, along paths) []byte {
 		}
 	}
 	e.out = append(e.out[:0], '{')
-	if e.require(!e.members(s, owned, along)); len(e.out) == 1 {
+	e.require(!e.members(s, owned, along))
+	if len(e.out) == 1 {
 		return nil
 	}
 	e.out[len(e.out)-1] = '}'
@@ -33,7 +34,8 @@ func (e *edit) apply(s *typeSchema, fields string, along paths) []byte {
 func (e *edit) members(s *typeSchema, owned value, along paths) (itself bool) {
 	base := len(e.pairs)
 	for member := range owned.members {
-		if e.require(member.lead() == '{'); member.name() == "." {
+		e.require(member.lead() == '{')
+		if member.name() == "." {
 			itself = e.require(member.isEmpty())
 		} else if to, ok := parseStep(member.name(), s); e.require(ok) {
 			e.pairs = append(e.pairs, pair{step: to, left: member})
@@ -86,7 +88,8 @@ func (e *edit) member(s *typeSchema, owned value, to path, below paths) {
 	is := was && to.marks&e.drop == 0 || to.marks&e.add != 0
 	switch {
 	case len(e.out) > body:
-		if e.out[len(e.out)-1] = '}'; is {
+		e.out[len(e.out)-1] = '}'
+		if is {
 			e.out = slices.Insert(e.out, body, []byte(itselfText)...)
 		}
 		e.out = append(e.out, ',')

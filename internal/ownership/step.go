@@ -27,7 +27,8 @@ func (a step) compare(b step) int {
 		if order == 0 && x.rank == numberRank {
 			order = cmp.Compare(len(x.text), len(y.text))
 		}
-		if order = cmp.Or(order, strings.Compare(x.text, y.text)); order != 0 {
+		order = cmp.Or(order, strings.Compare(x.text, y.text))
+		if order != 0 {
 			return order
 		}
 	}

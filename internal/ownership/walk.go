@@ -114,12 +114,15 @@ func (w *walk) pairUp(list *listSchema, left, right value) []pair {
 	for _, p := range all {
 		if len(frame) == 0 || frame[len(frame)-1].step != p.step {
 			frame = append(frame, p)
-		} else if last := &frame[len(frame)-1]; p.left.present() {
-			w.require(!last.left.present())
-			last.left = p.left
 		} else {
-			w.require(!last.right.present())
-			last.right = p.right
+			last := &frame[len(frame)-1]
+			if p.left.present() {
+				w.require(!last.left.present())
+				last.left = p.left
+			} else {
+				w.require(!last.right.present())
+				last.right = p.right
+			}
 		}
 	}
 	w.pairs = w.pairs[:base+len(frame)]

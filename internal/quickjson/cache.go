@@ -31,10 +31,12 @@ func (x *transcoder) spell(v *wireValue, f wireField) *spelling {
 		s = &spelling{}
 	}
 	value, e := reflect.New(v.typ).Interface().(ownCodec), encoder{out: s.json[:0]}
-	if s.of = nil; !x.require(value.Unmarshal(payload) == nil) {
+	s.of = nil
+	if !x.require(value.Unmarshal(payload) == nil) {
 		return s
 	}
-	if e.asMarshaler(value); x.require(!e.stuck) {
+	e.asMarshaler(value)
+	if x.require(!e.stuck) {
 		mayBeZero, says := value.(zeroer)
 		*s = spelling{of: v, payload: append(s.payload[:0], payload...), json: e.out, zero: says && mayBeZero.IsZero()}
 	}

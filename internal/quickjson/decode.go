@@ -29,7 +29,8 @@ func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 	if next == 'n' && p.valueKind != asMarshaler {
 		return d.word("null")
 	}
-	if depth++; depth > maxDepth {
+	depth++
+	if depth > maxDepth {
 		return false
 	}
 	switch p.valueKind {
@@ -109,7 +110,8 @@ func (d *decoder) typedMap(p *plan, v reflect.Value, depth int) bool {
 	key, member := reflect.New(p.typ.Key()).Elem(), reflect.New(p.elem.typ)
 	return d.each('{', '}', func() bool {
 		name, ok := d.text()
-		if member.Elem().SetZero(); !ok || !d.take(':') || !d.value(p.elem, member.UnsafePointer(), depth) {
+		member.Elem().SetZero()
+		if !ok || !d.take(':') || !d.value(p.elem, member.UnsafePointer(), depth) {
 			return false
 		}
 		before := v.Len()

@@ -159,7 +159,8 @@ func (p *planner) addFields(to *plan, t reflect.Type, base uintptr) {
 	for i := range t.NumField() {
 		declared := t.Field(i)
 		f, kept := p.describe(declared)
-		switch f.offset = base + declared.Offset; {
+		f.offset = base + declared.Offset
+		switch {
 		case !kept:
 		case f.name == "":
 			p.addFields(to, declared.Type, f.offset)
@@ -167,7 +168,8 @@ func (p *planner) addFields(to *plan, t reflect.Type, base uintptr) {
 			p.unusual = true
 		default:
 			f.plan = p.plan(declared.Type)
-			if to.fields = append(to.fields, f); p.codec.Unknown == nil || !p.codec.Unknown(t, declared.Name) {
+			to.fields = append(to.fields, f)
+			if p.codec.Unknown == nil || !p.codec.Unknown(t, declared.Name) {
 				*to.slot([]byte(f.name)) = uint8(len(to.fields))
 			}
 		}
@@ -178,7 +180,8 @@ func (p *planner) addFields(to *plan, t reflect.Type, base uintptr) {
 func (p *planner) describe(declared reflect.StructField) (f field, kept bool) {
 	tag := declared.Tag.Get("json")
 	options := strings.Split(tag, ",")
-	switch f.name, options = options[0], options[1:]; {
+	f.name, options = options[0], options[1:]
+	switch {
 	case tag == "-", !declared.IsExported() && !declared.Anonymous:
 		return f, false
 	case !declared.IsExported(), declared.Anonymous && f.name == "" && declared.Type.Kind() != reflect.Struct:

@@ -81,7 +81,8 @@ func TestRandomObjectsGoAsWithTheLibraries(t *testing.T) {
 			at := d.IntN(len(data))
 			damage := sample.OneOf(d, "", "0", "-", ".5", "e1", `"`, `\`, `\u00`, ",", "}", "]", "null", " ", "\x00", "\xc3", "X")
 			damaged := slices.Concat(data[:at], []byte(damage), data[at+d.IntN(2):])
-			if agree(t, &c, damaged, generic); agree(t, &c, damaged, kind) {
+			agree(t, &c, damaged, generic)
+			if agree(t, &c, damaged, kind) {
 				survived++
 			}
 		}

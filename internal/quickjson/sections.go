@@ -83,7 +83,8 @@ func (p *plan) sameReferents(a, b unsafe.Pointer) bool {
 	case asStringMap:
 		return maps.Equal(*(*map[string]string)(a), *(*map[string]string)(b))
 	case asSlice:
-		if count = lengthOf(a); count != lengthOf(b) {
+		count = lengthOf(a)
+		if count != lengthOf(b) {
 			return false
 		}
 	}

@@ -25,7 +25,8 @@ func (c *Codec) Transcode(out, message []byte, t reflect.Type) ([]byte, bool) {
 	x.encoder, x.message, x.found = encoder{out: out}, message, x.found[:0]
 	x.value(v, wireField{kind: protowire.BytesType, varint: uint64(len(message)), end: len(message)}, 0)
 	written, stuck := x.out, x.stuck
-	if x.out, x.message = nil, nil; stuck {
+	x.out, x.message = nil, nil
+	if stuck {
 		return out, false
 	}
 	return written, true
@@ -62,7 +63,8 @@ func (x *transcoder) next(at, limit int) (f wireField) {
 			tag, f.varint, f.end = long, varint, at+first+second
 		}
 	}
-	switch f.number, f.kind = protowire.DecodeTag(tag); {
+	f.number, f.kind = protowire.DecodeTag(tag)
+	switch {
 	case f.number > 0 && f.kind == protowire.VarintType:
 		return f
 	case f.number > 0 && f.kind == protowire.BytesType && f.varint <= uint64(limit-f.end):
@@ -159,7 +161,8 @@ func (x *transcoder) repeated(m *wireMember, first wireField, limit, depth int) 
 		} else {
 			x.value(m.value, f, depth)
 		}
-		if x.out = append(x.out, ','); f.end == limit {
+		x.out = append(x.out, ',')
+		if f.end == limit {
 			break
 		}
 	}
@@ -177,7 +180,8 @@ func (x *transcoder) entry(values *wireValue, entry wireField, before []byte, de
 	if key.end < entry.end || values.valueKind != asBase64 {
 		value = x.next(key.end, entry.end)
 	}
-	if x.value(&wireString, key, depth); !x.require(key.number == 1 && value.number == 2 && value.end == entry.end) {
+	x.value(&wireString, key, depth)
+	if !x.require(key.number == 1 && value.number == 2 && value.end == entry.end) {
 		return nil
 	}
 	x.require(before == nil || bytes.Compare(before, x.payload(key)) < 0)

@@ -38,7 +38,8 @@ func InScope(scope Scope, obj registry.Object) bool {
 		if modifying := obj.Status.ModifyVolumeStatus; modifying != nil {
 			classes = append(classes, modifying.TargetVolumeAttributesClassName)
 		}
-		if classes = slices.DeleteFunc(classes, func(class string) bool { return class == "" }); len(classes) == 0 {
+		classes = slices.DeleteFunc(classes, func(class string) bool { return class == "" })
+		if len(classes) == 0 {
 			classes = []string{""}
 		}
 		return scope.ScopeName == corev1.ResourceQuotaScopeVolumeAttributesClass &&

@@ -68,7 +68,8 @@ func addPod(usage corev1.ResourceList, pod *corev1.Pod, now time.Time) {
 // Unspecified returns the containers that must state an amount for a quota to limit it, and do not.
 func Unspecified(pod *corev1.Pod, name corev1.ResourceName) (containers []string) {
 	plain, limit := strings.CutPrefix(string(name), limitsPrefix)
-	if plain = strings.TrimPrefix(plain, requestsPrefix); plain != "cpu" && plain != "memory" || podresource.IsPodLevelResourcesSet(pod) {
+	plain = strings.TrimPrefix(plain, requestsPrefix)
+	if plain != "cpu" && plain != "memory" || podresource.IsPodLevelResourcesSet(pod) {
 		return nil
 	}
 	for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {

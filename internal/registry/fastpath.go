@@ -83,8 +83,11 @@ func (reg *Registry) applyFast(req *Request, fast *ownership.Tracker, live Objec
 	var obj Object
 	if merged == "" {
 		obj = live.DeepCopyObject().(Object)
-	} else if obj = decodeFast(r, merged); obj != nil {
-		r.Default(obj)
+	} else {
+		obj = decodeFast(r, merged)
+		if obj != nil {
+			r.Default(obj)
+		}
 	}
 	// The stock manager keeps kubectl's record of a client-side apply current.
 	if obj == nil || req.FieldManager == "kubectl" && obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
@@ -167,7 +170,8 @@ func holdsRawJSON(t reflect.Type) bool {
 		if seen[t] {
 			return false
 		}
-		switch seen[t] = true; {
+		seen[t] = true
+		switch {
 		case t.Kind() == reflect.Interface, reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
 			return true
 		case t.Kind() == reflect.Pointer, t.Kind() == reflect.Slice, t.Kind() == reflect.Array, t.Kind() == reflect.Map:

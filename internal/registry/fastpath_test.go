@@ -158,13 +158,15 @@ func TestQuickWritesEqualTheStockLibraries(t *testing.T) {
 							w.body, story.text(story.stored), story.text(gotObject), story.text(stored))
 					}
 					if stored != nil {
-						if story.stored = stored; quick.stockUses == before {
+						story.stored = stored
+						if quick.stockUses == before {
 							quickly[w.verb]++
 						}
 					}
 				}
 			}
-			if t.Log(quickly); slices.ContainsFunc([]string{"create", "update", "apply"}, func(verb string) bool { return quickly[verb] < *stories/10 }) {
+			t.Log(quickly)
+			if slices.ContainsFunc([]string{"create", "update", "apply"}, func(verb string) bool { return quickly[verb] < *stories/10 }) {
 				t.Errorf("too few writes took the quick path: %v", quickly)
 			}
 		})

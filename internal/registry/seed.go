@@ -25,7 +25,8 @@ func (reg *Registry) Seed(ctx context.Context, objects []Object) error {
 			}
 		})
 	}
-	if preparing.Wait(); errors.Join(errs...) != nil {
+	preparing.Wait()
+	if errors.Join(errs...) != nil {
 		return errors.Join(errs...)
 	}
 	writes = slices.DeleteFunc(writes, func(write store.Write) bool { return write.Data == nil })

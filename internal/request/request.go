@@ -72,7 +72,8 @@ func Parse(httpRequest *http.Request) (*Request, error) {
 		return r, nil
 	}
 	if parts[0] == "watch" || parts[0] == "proxy" {
-		if r.PathVerb, parts = parts[0], parts[1:]; len(parts) == 0 {
+		r.PathVerb, parts = parts[0], parts[1:]
+		if len(parts) == 0 {
 			return nil, fmt.Errorf("unable to determine kind and namespace from url, %v", r.URL)
 		}
 	}

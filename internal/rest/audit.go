@@ -67,7 +67,8 @@ func (x *exchange) noteList(listing registry.Listing) {
 		return
 	}
 	seen.Response = frame
-	if mark := []byte(`"` + placeholder + `"`); len(items) > 0 {
+	mark := []byte(`"` + placeholder + `"`)
+	if len(items) > 0 {
 		at := bytes.LastIndex(frame, mark)
 		seen.Response = slices.Concat(frame[:at], bytes.Join(items, []byte(",")), frame[at+len(mark):])
 	}

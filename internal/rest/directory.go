@@ -48,11 +48,13 @@ func localGroup(group *registry.Group) *Group {
 func (h *Handler) documents() *documents {
 	known, next := h.cached.Load(), &documents{}
 	if h.Directory != nil {
-		if next.directory = h.Directory(); known != nil && known.directory == next.directory {
+		next.directory = h.Directory()
+		if known != nil && known.directory == next.directory {
 			return known
 		}
 	} else {
-		if next.table = h.Registry.Served(); known != nil && known.table == next.table {
+		next.table = h.Registry.Served()
+		if known != nil && known.table == next.table {
 			return known
 		}
 		next.directory = &Directory{}

@@ -111,7 +111,8 @@ func (h *Handler) serveRoot(w http.ResponseWriter, r *request.Request, core bool
 func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as Representation, groups []*Group) error {
 	a.once.Do(func() {
 		list := groupDiscoveryList(groups)
-		if a.json, a.err = Marshal(codec.JSON, list); a.err == nil {
+		a.json, a.err = Marshal(codec.JSON, list)
+		if a.err == nil {
 			a.protobuf, a.err = Marshal(codec.Protobuf, list)
 		}
 		a.etag = fmt.Sprintf(`"%X"`, sha512.Sum512(a.json))

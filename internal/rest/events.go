@@ -39,7 +39,8 @@ func (e *eventWriter) write(eventType watch.EventType, appendObject func([]byte)
 	if err != nil {
 		return err
 	}
-	if e.data = data; e.push == nil || len(data) > spillAbove {
+	e.data = data
+	if e.push == nil || len(data) > spillAbove {
 		return e.drain()
 	}
 	return nil

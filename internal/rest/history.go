@@ -88,14 +88,18 @@ func (x *exchange) appendRevisions(b *body, past store.KeyHistory) error {
 				revision.Error = refusal.Error()
 			} else if item, err := d.one(entry); err == nil {
 				revision.Object = d.appendObject(nil, item)
-			} else if revision.Error = err.Error(); d.ctx.Err() != nil {
-				return d.ctx.Err()
+			} else {
+				revision.Error = err.Error()
+				if d.ctx.Err() != nil {
+					return d.ctx.Err()
+				}
 			}
 			data, err := json.Marshal(revision)
 			if err != nil {
 				return err
 			}
-			if i++; i > 1 {
+			i++
+			if i > 1 {
 				b.data = append(b.data, ',')
 			}
 			b.data = append(b.data, data...)

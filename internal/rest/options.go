@@ -118,7 +118,8 @@ func (x *exchange) deleteOptions() (*metav1.DeleteOptions, error) {
 		return nil, invalidOptions("DeleteOptions", errs)
 	}
 	options.SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("DeleteOptions"))
-	if x.req.DryRun = len(options.DryRun) > 0; len(body) > 0 {
+	x.req.DryRun = len(options.DryRun) > 0
+	if len(body) > 0 {
 		x.r.Exchanged.NoteRequest(options)
 	}
 	return options, nil

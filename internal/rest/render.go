@@ -71,7 +71,8 @@ func (d *renderer) each(entries []*store.Entry, visit func(item []byte) error) e
 		items = items[:0]
 		for _, entry := range batch {
 			item := d.ready(entry)
-			if items = append(items, item); item == nil {
+			items = append(items, item)
+			if item == nil {
 				missing = append(missing, entry)
 			}
 		}
@@ -84,7 +85,8 @@ func (d *renderer) each(entries []*store.Entry, visit func(item []byte) error) e
 				if item, err = d.encode(objects[0]); err != nil {
 					return err
 				}
-				if objects = objects[1:]; batch[i].Revision != 0 {
+				objects = objects[1:]
+				if batch[i].Revision != 0 {
 					d.store.CacheEncoding(batch[i], d.format, item)
 				}
 			}
@@ -98,7 +100,8 @@ func (d *renderer) each(entries []*store.Entry, visit func(item []byte) error) e
 
 // one returns an entry's item.
 func (d *renderer) one(entry *store.Entry) (item []byte, err error) {
-	if item = d.ready(entry); item == nil {
+	item = d.ready(entry)
+	if item == nil {
 		err = d.each([]*store.Entry{entry}, func(made []byte) error { item = made; return nil })
 	}
 	return item, err
@@ -117,7 +120,8 @@ func (d *renderer) ready(entry *store.Entry) []byte {
 	}
 	item, cached := entry.CachedEncoding(d.format)
 	if !cached && d.transcodes(entry) {
-		if item = apilevel.ProtobufToJSON(entry.Data, d.resource.Type); item != nil && entry.Revision != 0 {
+		item = apilevel.ProtobufToJSON(entry.Data, d.resource.Type)
+		if item != nil && entry.Revision != 0 {
 			d.store.CacheEncoding(entry, d.format, item)
 		}
 	}
@@ -182,7 +186,8 @@ func (d *renderer) appendObject(out, item []byte) []byte {
 // appendKind opens a JSON object with its kind and apiVersion.
 func (d *renderer) appendKind(out []byte) []byte {
 	out = append(append(out, `{"kind":"`...), d.kind.Kind...)
-	if out = append(out, `","apiVersion":"`...); d.kind.Group != "" {
+	out = append(out, `","apiVersion":"`...)
+	if d.kind.Group != "" {
 		out = append(append(out, d.kind.Group...), '/')
 	}
 	return append(append(out, d.kind.Version...), '"')

@@ -30,7 +30,8 @@ func TestFewWatchesSendAtOnce(t *testing.T) {
 				})
 			})
 		}
-		if watches.Wait(); most != 2 || sent != 10 || len(shared) != 0 {
+		watches.Wait()
+		if most != 2 || sent != 10 || len(shared) != 0 {
 			t.Errorf("%d sent, %d at once, and %d turns are still held; want 10, 2 and 0", sent, most, len(shared))
 		}
 	})
@@ -41,7 +42,8 @@ func TestStalledWatchesKeepNoTurn(t *testing.T) {
 		shared, clientReads := make(chan struct{}, 1), make(chan struct{})
 		stalled := &turnTaker{turns: shared}
 		go func() { _ = stalled.inTurn(func() error { <-clientReads; return nil }) }()
-		if time.Sleep(2 * longestTurn); len(shared) != 0 {
+		time.Sleep(2 * longestTurn)
+		if len(shared) != 0 {
 			t.Error("a stalled watch keeps its turn")
 		}
 		close(clientReads)

@@ -92,8 +92,10 @@ func (c *corkable) Write(data []byte) (int, error) {
 		c.held = corkBuffers.Get().(*[]byte)
 		c.overdue.Reset(corkedTime)
 	}
-	if *c.held = append(*c.held, data...); !corked || len(*c.held) >= corkedBytes {
-		if c.release(); c.failure != nil {
+	*c.held = append(*c.held, data...)
+	if !corked || len(*c.held) >= corkedBytes {
+		c.release()
+		if c.failure != nil {
 			return 0, c.failure
 		}
 	}

@@ -44,7 +44,8 @@ func TestCorkGathersWritesAndLosesNone(t *testing.T) {
 		}
 		sent := func(when string, want ...string) {
 			t.Helper()
-			if synctest.Wait(); len(w.writes) != len(want) {
+			synctest.Wait()
+			if len(w.writes) != len(want) {
 				t.Fatalf("%s, there are %d writes, want %d", when, len(w.writes), len(want))
 			}
 			for _, text := range want {

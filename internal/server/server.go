@@ -109,7 +109,8 @@ func (s *Server) assemble(context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if switchedOn := served; config.Extension.WithoutBuiltIns {
+	switchedOn := served
+	if config.Extension.WithoutBuiltIns {
 		served = func(res *registry.Resource) bool { return res.Schema != nil && switchedOn(res) }
 	}
 	s.registry = registry.New(registry.Config{

@@ -75,7 +75,8 @@ func (c *encodingCache) release(e *Entry) {
 	if e == nil || c.owner(e) != c {
 		return
 	}
-	if e.memos.Store(nil); e.encodings.Load() == nil {
+	e.memos.Store(nil)
+	if e.encodings.Load() == nil {
 		return
 	}
 	c.mu.Lock()

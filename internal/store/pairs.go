@@ -54,7 +54,8 @@ func (p Pairs) Lookup(key string) (string, bool) {
 	for rest := p.Encoded(); rest != ""; {
 		var candidate, value string
 		candidate, rest = cutCounted(rest)
-		if value, rest = cutCounted(rest); candidate == key {
+		value, rest = cutCounted(rest)
+		if candidate == key {
 			return value, true
 		}
 	}

@@ -149,7 +149,8 @@ func (s *Store) List(q Query, w Window) (Page, error) {
 			return false
 		}
 		var matches bool
-		if matches, err = q.confirm(e); matches {
+		matches, err = q.confirm(e)
+		if matches {
 			page.Entries = append(page.Entries, e)
 		}
 		return err == nil && !oneKey && (w.Limit <= 0 || len(page.Entries) < w.Limit)
@@ -157,7 +158,8 @@ func (s *Store) List(q Query, w Window) (Page, error) {
 	if w.Limit > 0 && len(page.Entries) == w.Limit && !oneKey {
 		counting := !q.Selective()
 		ascend(entries, "", prefix, page.Entries[w.Limit-1].Key+"\x00", func(*Entry) bool {
-			if page.More = true; counting {
+			page.More = true
+			if counting {
 				page.Remaining++
 			}
 			return counting

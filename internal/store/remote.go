@@ -58,7 +58,8 @@ func (r Replica) Apply(updates []Update, upTo int64) {
 	defer r.mu.Unlock()
 	for i, event := range events {
 		c := r.collection(event.Collection)
-		if event.Prev = c.get(updates[i].Key); event.Prev != nil || event.Entry != nil {
+		event.Prev = c.get(updates[i].Key)
+		if event.Prev != nil || event.Entry != nil {
 			r.addEvent(c, event)
 		}
 	}
@@ -111,7 +112,8 @@ func (s *Store) commitRemotely(writes []Write) ([]*Event, error) {
 	commit := func(i int) {
 		prev := s.Get(writes[i].Collection, writes[i].Key)
 		revision, err := s.options.Remote.Commit(writes[i])
-		if errs[i] = err; err == nil {
+		errs[i] = err
+		if err == nil {
 			events[i] = s.eventOf(Update{writes[i], revision}, prev)
 		}
 	}

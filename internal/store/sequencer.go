@@ -97,7 +97,8 @@ func (q *sequencer) commit(writes []Write) ([]*Event, error) {
 	q.mu.Unlock()
 
 	q.nudge()
-	if <-joined.done; joined.err != nil {
+	<-joined.done
+	if joined.err != nil {
 		return nil, joined.err
 	}
 	return events, nil
@@ -172,7 +173,8 @@ func (q *sequencer) appendGroups(marks Watermarks) {
 				failure = fmt.Errorf("the store refuses writes until it is restarted, because one failed: %w", err)
 			}
 		}
-		if marks = batch.Watermarks; failure == nil {
+		marks = batch.Watermarks
+		if failure == nil {
 			q.store.publish(current.events)
 		}
 

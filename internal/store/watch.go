@@ -136,7 +136,8 @@ func (w *Watcher) offer(event *Event) {
 		return // nothing may follow a gap
 	}
 	w.queue = append(w.queue, change)
-	if w.backlog += event.retained(); event.Entry != nil {
+	w.backlog += event.retained()
+	if event.Entry != nil {
 		w.backlog += len(event.Entry.Data)
 	}
 	if len(w.queue) == 1 {
@@ -187,7 +188,8 @@ func (s *watcherSets) remove(w *Watcher) {
 		delete(s.everything, w)
 		return
 	}
-	if delete(s.byValue[a][value], w); len(s.byValue[a][value]) == 0 {
+	delete(s.byValue[a][value], w)
+	if len(s.byValue[a][value]) == 0 {
 		delete(s.byValue[a], value)
 	}
 	if len(s.byValue[a]) == 0 {

@@ -86,7 +86,8 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	if service := to.Service; to.URL == "" {
+	service := to.Service
+	if to.URL == "" {
 		// The certificate must be for the Service's name, wherever that leads.
 		host := net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(service.Port)))
 		address = &url.URL{Scheme: "https", Host: host, Path: service.Path}

@@ -71,7 +71,8 @@ func (b *bench) churn(ctx context.Context) (table, error) {
 		for round := range rounds {
 			peak := s.peakMemory(func() { s.send(round*eachRound, eachRound, amongst(pods, pods, patchStatus)) })
 			file, err := os.Stat(filepath.Join(s.home, "data", "keelson.db"))
-			if s.check(err); err != nil {
+			s.check(err)
+			if err != nil {
 				return
 			}
 			updates := rounded(float64((round + 1) * eachRound))

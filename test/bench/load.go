@@ -88,7 +88,8 @@ func countText(from io.Reader, text string, enough int) (found int, err error) {
 	defer buffers.Put(buffer)
 	for kept := 0; err == nil && (enough < 0 || found < enough); {
 		var size int
-		if size, err = from.Read(buffer[kept:]); text != "" {
+		size, err = from.Read(buffer[kept:])
+		if text != "" {
 			size += kept
 			found += bytes.Count(buffer[:size], []byte(text))
 			kept = copy(buffer[:], buffer[max(0, size-len(text)+1):size])

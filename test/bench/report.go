@@ -64,7 +64,8 @@ func comparison(figures map[side][]figure) table {
 			if figures[which] != nil && figures[reference] != nil && figures[which][i].value > 0 {
 				gain = rounded(figures[reference][i].value/figures[which][i].value) + times
 			}
-			if row = append(row, value); which != reference {
+			row = append(row, value)
+			if which != reference {
 				row = append(row, gain)
 			}
 		}

@@ -56,7 +56,8 @@ func (b *bench) with(ctx context.Context, which side, workload func(*server)) er
 		s.api.kill()
 		s.store.kill()
 	}()
-	if s.check(s.start()); s.ctx.Err() == nil {
+	s.check(s.start())
+	if s.ctx.Err() == nil {
 		workload(s)
 	}
 	if err := context.Cause(s.ctx); err != nil {
@@ -76,7 +77,8 @@ func (s *server) start() error {
 	if err != nil {
 		return err
 	}
-	if s.command = []string{s.keelson, "apiserver"}; s.side == reference {
+	s.command = []string{s.keelson, "apiserver"}
+	if s.side == reference {
 		s.command = []string{s.kubeAPIServer}
 	}
 	if err := s.writeCredentials(fmt.Sprint("https://127.0.0.1:", ports[0])); err != nil {
@@ -165,21 +167,24 @@ func (s *server) spawn(command []string) *process {
 	}
 	s.check(err)
 	log, err := os.CreateTemp(s.home, "log")
-	if s.check(err); err != nil {
+	s.check(err)
+	if err != nil {
 		return nil
 	}
 	defer log.Close()
 	ctx, stop := context.WithCancel(s.ctx)
 	cmd := exec.CommandContext(ctx, program, command[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.home, log, log
-	if s.check(cmd.Start()); cmd.Process == nil {
+	s.check(cmd.Start())
+	if cmd.Process == nil {
 		stop()
 		return nil
 	}
 	p := &process{cmd.Process.Pid, stop, make(chan struct{})}
 	go func() {
 		defer close(p.ended)
-		if _ = cmd.Wait(); ctx.Err() == nil {
+		_ = cmd.Wait()
+		if ctx.Err() == nil {
 			said, _ := os.ReadFile(log.Name()) // the failure is reported even without it
 			s.fail(fmt.Errorf("%s has ended (%s): %s", program, cmd.ProcessState, said[max(0, len(said)-1000):]))
 		}

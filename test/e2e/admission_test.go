@@ -108,7 +108,8 @@ func TestQuotaHoldsUnderConcurrentCreates(t *testing.T) {
 			}
 		})
 	}
-	if writers.Wait(); admitted.Load() != 10 {
+	writers.Wait()
+	if admitted.Load() != 10 {
 		t.Errorf("%d were admitted, want 10", admitted.Load())
 	}
 }

@@ -33,7 +33,8 @@ func auditPolicy(t *testing.T, rules string) string {
 func awaitAuditLog(t *testing.T, path string, count int) (text string, events []auditv1.Event) {
 	harness.Eventually(t, func() error {
 		data, err := os.ReadFile(path)
-		if text = string(data); err == nil && strings.Count(text, "\n") < count {
+		text = string(data)
+		if err == nil && strings.Count(text, "\n") < count {
 			return fmt.Errorf("the log has only:\n%s", text)
 		}
 		return err
@@ -95,7 +96,8 @@ rules:
 		got = append(got, line)
 	}
 	slices.Sort(want)
-	if slices.Sort(got); !slices.Equal(want, got) || strings.Contains(text, "managedFields") {
+	slices.Sort(got)
+	if !slices.Equal(want, got) || strings.Contains(text, "managedFields") {
 		t.Errorf("-want +got:\n%s\n%s", cmp.Diff(want, got), text)
 	}
 }
@@ -147,7 +149,8 @@ func TestAuditWebhook(t *testing.T) {
 	for range 5 {
 		_, _ = client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
 	}
-	if harness.Must(t, s.Close()); received.Load() != 10 {
+	harness.Must(t, s.Close())
+	if received.Load() != 10 {
 		t.Errorf("the webhook got %d of 10 events by the time the server had stopped", received.Load())
 	}
 

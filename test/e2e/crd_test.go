@@ -49,7 +49,8 @@ func TestConversionWebhook(t *testing.T) {
 	var failing atomic.Bool
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review apiextensionsv1.ConversionReview
-		if calls.Add(1); json.NewDecoder(r.Body).Decode(&review) != nil || failing.Load() {
+		calls.Add(1)
+		if json.NewDecoder(r.Body).Decode(&review) != nil || failing.Load() {
 			http.Error(w, "broken", http.StatusTeapot)
 			return
 		}
@@ -89,7 +90,8 @@ func TestConversionWebhook(t *testing.T) {
 				expectAnswer(t, s, http.MethodPost, widgetsV1, widgetJSON("v1", fmt.Sprintf(`"name":"w%d"`, i), `"size":1`), 201, "")
 			}
 			calls.Store(0)
-			if expectAnswer(t, s, http.MethodGet, widgetsV2, nil, 200, `"width":1`); calls.Load() != 1 {
+			expectAnswer(t, s, http.MethodGet, widgetsV2, nil, 200, `"width":1`)
+			if calls.Load() != 1 {
 				t.Errorf("a list took %d calls", calls.Load())
 			}
 			failing.Store(true)

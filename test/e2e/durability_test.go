@@ -36,7 +36,8 @@ func TestKillLosesNothingAndWatchesResume(t *testing.T) {
 			if event.Type != watch.Added || watched[object.Name] != "" || versionNumber(object.ResourceVersion) <= versionNumber(options.ResourceVersion) {
 				t.Fatalf("after version %s, the watch gave %v", options.ResourceVersion, event)
 			}
-			if watched[object.Name], options.ResourceVersion = object.ResourceVersion, object.ResourceVersion; until(object.Name) {
+			watched[object.Name], options.ResourceVersion = object.ResourceVersion, object.ResourceVersion
+			if until(object.Name) {
 				return
 			}
 		}

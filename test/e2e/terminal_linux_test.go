@@ -38,7 +38,8 @@ func TestTerminalResize(t *testing.T) {
 		lines := bufio.NewScanner(window)
 		expect := func(want string) {
 			t.Helper()
-			if lines.Scan(); strings.TrimSpace(lines.Text()) != want {
+			lines.Scan()
+			if strings.TrimSpace(lines.Text()) != want {
 				t.Fatalf("the terminal shows %q (%v), want %q", lines.Text(), lines.Err(), want)
 			}
 		}

@@ -55,7 +55,8 @@ func TestCompactedRevisionsAreGone(t *testing.T) {
 	var page *corev1.ConfigMapList
 	for i := range 100 {
 		_, err := configMaps.Create(ctx, namedConfigMap(fmt.Sprintf("c%03d", i)), metav1.CreateOptions{})
-		if harness.Must(t, err); i == 1 {
+		harness.Must(t, err)
+		if i == 1 {
 			page, err = configMaps.List(ctx, metav1.ListOptions{Limit: 1})
 			harness.Must(t, err)
 		}

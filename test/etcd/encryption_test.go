@@ -104,7 +104,8 @@ func rotate(t *testing.T, store []string, stored func() string) {
 		harness.Must(t, r.Stop())
 		providers = append([]string{step[0]}, providers...)
 		r = start(t, store, keysFlag(t, rule("secrets", providers...)))
-		if r.expectOneRewrite(t, "s"); !strings.Contains(stored(), "k8s:enc:"+step[1]) {
+		r.expectOneRewrite(t, "s")
+		if !strings.Contains(stored(), "k8s:enc:"+step[1]) {
 			t.Fatalf("nothing is stored under %s", step[1])
 		}
 	}

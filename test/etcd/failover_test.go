@@ -51,7 +51,8 @@ func revisionsBetween(t *testing.T, m *member, after, last string) (revisions []
 	first, _ := strconv.ParseInt(after, 10, 64)
 	for response := range m.direct.Watch(t.Context(), "/registry/configmaps/default/", clientv3.WithPrefix(), clientv3.WithRev(first+1)) {
 		for _, event := range response.Events {
-			if revisions = append(revisions, fmt.Sprint(event.Kv.ModRevision)); revisions[len(revisions)-1] == last {
+			revisions = append(revisions, fmt.Sprint(event.Kv.ModRevision))
+			if revisions[len(revisions)-1] == last {
 				return revisions
 			}
 		}

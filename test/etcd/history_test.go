@@ -33,7 +33,8 @@ func TestHistoryIsWhatTheReplicaSaw(t *testing.T) {
 		for _, revision := range h.Revisions {
 			got += fmt.Sprintf("%s %q ", revision.Type, revision.User)
 		}
-		if got += fmt.Sprint(len(caveats)); got != want || !strings.Contains(caveats[0], "what this replica saw") {
+		got += fmt.Sprint(len(caveats))
+		if got != want || !strings.Contains(caveats[0], "what this replica saw") {
 			t.Errorf("got %s and %q, want %s", got, caveats, want)
 		}
 	}

@@ -255,7 +255,8 @@ func TestReadsAndWritesAsTheReferenceDid(t *testing.T) {
 		}
 		own.touch(t, s.Path)
 		want, got := string(s.Rewritten), m.value(t, s.Key)
-		if parts := strings.SplitAfterN(want, ":", 6); strings.HasPrefix(want, "k8s:enc:") {
+		parts := strings.SplitAfterN(want, ":", 6)
+		if strings.HasPrefix(want, "k8s:enc:") {
 			want = strings.Join(parts[:5], "")
 			got = got[:len(want)]
 		}

@@ -133,7 +133,8 @@ func (l *load) observe(ctx context.Context, from string, turn int) (seen []strin
 			if !isObject {
 				break
 			}
-			if from, seen = register.ResourceVersion, append(seen, register.ResourceVersion); register.Name == "end" {
+			from, seen = register.ResourceVersion, append(seen, register.ResourceVersion)
+			if register.Name == "end" {
 				watcher.Stop()
 				return seen
 			}

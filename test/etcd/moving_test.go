@@ -51,7 +51,8 @@ type census map[string]map[string]any
 func (r replica) census(t *testing.T, paths []string) census {
 	c := census{}
 	for _, path := range paths {
-		if c[path], _ = r.object(t, path); c[path]["kind"] == "APIService" {
+		c[path], _ = r.object(t, path)
+		if c[path]["kind"] == "APIService" {
 			delete(c[path], "status")
 			delete(c[path]["metadata"].(map[string]any), "managedFields")
 		}
@@ -64,7 +65,8 @@ func (r replica) settledCensus(t *testing.T, paths []string) (c census) {
 	harness.Eventually(t, func() error {
 		former := c
 		time.Sleep(200 * time.Millisecond)
-		if c = r.census(t, paths); !cmp.Equal(former, c) {
+		c = r.census(t, paths)
+		if !cmp.Equal(former, c) {
 			return errors.New("the objects still change")
 		}
 		return nil

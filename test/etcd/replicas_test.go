@@ -113,7 +113,8 @@ func TestQuotaIsSpentOnce(t *testing.T) {
 			}
 		})
 	}
-	if clients.Wait(); admitted.Load() != 10 {
+	clients.Wait()
+	if admitted.Load() != 10 {
 		t.Errorf("a quota of 10 admitted %d", admitted.Load())
 	}
 }

@@ -25,7 +25,8 @@ type Network struct {
 func (n *Network) Serve(t testing.TB, address string, security *tls.Config, handler http.Handler) *httptest.Server {
 	backend := httptest.NewUnstartedServer(handler)
 	backend.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)
-	if backend.TLS, backend.EnableHTTP2 = security, true; security != nil {
+	backend.TLS, backend.EnableHTTP2 = security, true
+	if security != nil {
 		backend.StartTLS()
 	} else {
 		backend.Start()

@@ -132,7 +132,8 @@ func steady(value any, key string, keepOwners bool) {
 			value["continue"] = "<token>"
 		}
 		_, isList := value["items"]
-		if meta, _ := value["metadata"].(map[string]any); isList || value["rows"] != nil {
+		meta, _ := value["metadata"].(map[string]any)
+		if isList || value["rows"] != nil {
 			delete(meta, "resourceVersion")
 		}
 		if value["type"] == "BOOKMARK" {

@@ -75,7 +75,8 @@ func (w write) refuse(format string, args ...any) error {
 func find[T registry.Object](w write, namespace, name string) (T, error) {
 	client := registry.For[T](w.Registry)
 	obj, err := client.Get(w.Context, namespace, name)
-	if r := client.Resource(); apierrors.IsNotFound(err) {
+	r := client.Resource()
+	if apierrors.IsNotFound(err) {
 		err = apierrors.NewNotFound(r.GroupVersion.WithResource(strings.ToLower(r.Kind)).GroupResource(), name)
 	}
 	return obj, err

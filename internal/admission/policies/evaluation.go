@@ -112,7 +112,8 @@ func (r *run) evaluate(param runtime.Object) error {
 		return err
 	}
 	for i, result := range results {
-		switch rule := r.policy.Spec.Validations[i]; {
+		rule := r.policy.Spec.Validations[i]
+		switch {
 		case result.Error != nil:
 			r.broke(i, result.Error.Error())
 		case errors.Is(messageErr, apiservercel.ErrInternal), errors.Is(messageErr, apiservercel.ErrOutOfBudget):
@@ -134,7 +135,8 @@ func computedMessage(messages []plugincel.EvaluationResult, i int) string {
 		return ""
 	}
 	text, _ := messages[i].EvalResult.Value().(string)
-	if text = strings.TrimSpace(text); len(text) > celconfig.MaxEvaluatedMessageExpressionSizeBytes || strings.Contains(text, "\n") {
+	text = strings.TrimSpace(text)
+	if len(text) > celconfig.MaxEvaluatedMessageExpressionSizeBytes || strings.Contains(text, "\n") {
 		return ""
 	}
 	return text
@@ -149,7 +151,8 @@ func (r *run) annotate(key string, result plugincel.EvaluationResult) {
 	}
 	value, _ := result.EvalResult.Value().(string)
 	value = strings.TrimSpace(value)
-	if value = value[:min(len(value), maxAnnotationBytes)]; value != "" && !slices.Contains(r.values[key], value) {
+	value = value[:min(len(value), maxAnnotationBytes)]
+	if value != "" && !slices.Contains(r.values[key], value) {
 		r.values[key] = append(r.values[key], value)
 	}
 }

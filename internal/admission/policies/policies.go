@@ -144,7 +144,8 @@ func params(a *registry.Attributes, res *registry.Resource, ref *v1.ParamRef) ([
 	}
 	namespace := ref.Namespace
 	if res.Namespaced {
-		if namespace = cmp.Or(namespace, match.Namespace(a)); namespace == "" {
+		namespace = cmp.Or(namespace, match.Namespace(a))
+		if namespace == "" {
 			return nil, errors.New("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources")
 		}
 	} else if namespace != "" {

@@ -60,7 +60,8 @@ func (m *mutation) run(builtin func(*registry.Attributes) error) error {
 	if err := builtin(a); err != nil {
 		return err
 	}
-	if m.known = nil; len(m.seen) > 0 && !check.Equal(before, a.Object) {
+	m.known = nil
+	if len(m.seen) > 0 && !check.Equal(before, a.Object) {
 		m.changes++
 	}
 	if err := m.round(1); err != nil {
@@ -163,7 +164,8 @@ func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bo
 		return false, err
 	}
 	kind := result.GetObjectKind().GroupVersionKind()
-	if kind.Kind = cmp.Or(kind.Kind, s.Resource.Body.Kind); kind != s.Resource.Body && !kind.GroupVersion().Empty() || kind.Kind != s.Resource.Body.Kind {
+	kind.Kind = cmp.Or(kind.Kind, s.Resource.Body.Kind)
+	if kind != s.Resource.Body && !kind.GroupVersion().Empty() || kind.Kind != s.Resource.Body.Kind {
 		return false, fmt.Errorf("the patch changes the object's kind from %v to %v", s.Resource.Body, kind)
 	}
 	result.GetObjectKind().SetGroupVersionKind(s.Resource.Body)

@@ -55,7 +55,8 @@ func (d dispatcher) ask(h *hook, a *registry.Attributes, request admissionv1.Adm
 	began := time.Now()
 	response, err := d.exchange(h, a, request)
 	call := metrics.WebhookCall{Name: h.Name, Mutating: h.mutating, Operation: a.Operation, Took: time.Since(began), FailsOpen: h.failsOpen()}
-	if refusal, refused := errors.AsType[*apierrors.StatusError](err); errors.As(err, new(callError)) {
+	refusal, refused := errors.AsType[*apierrors.StatusError](err)
+	if errors.As(err, new(callError)) {
 		call.Failed = true
 	} else if refused {
 		call.Refusal = int(refusal.ErrStatus.Code)
@@ -99,7 +100,8 @@ func (d dispatcher) exchange(h *hook, a *registry.Attributes, request admissionv
 	}
 	response := reply.Response
 	for key, value := range response.AuditAnnotations {
-		if key = h.Name + "/" + key; len(validation.IsQualifiedName(key)) == 0 {
+		key = h.Name + "/" + key
+		if len(validation.IsQualifiedName(key)) == 0 {
 			a.Notes.Annotate(key, value)
 		}
 	}

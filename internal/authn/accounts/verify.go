@@ -98,7 +98,8 @@ func isCompact(token string) bool {
 
 func (c *claims) user() user.Info {
 	info := serviceaccount.ServiceAccountInfo{Namespace: c.LegacyNamespace, Name: c.LegacyName, UID: string(c.LegacyUID)}
-	if b := c.Bound; c.Issuer != legacyIssuer {
+	b := c.Bound
+	if c.Issuer != legacyIssuer {
 		info = serviceaccount.ServiceAccountInfo{
 			Namespace: b.Namespace, Name: b.Account.Name, UID: string(b.Account.UID),
 			PodName: b.Pod.Name, PodUID: string(b.Pod.UID), NodeName: b.Node.Name, NodeUID: string(b.Node.UID),

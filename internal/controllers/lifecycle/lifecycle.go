@@ -71,7 +71,8 @@ func Select(on, terms []string) ([]string, error) {
 		case !slices.Contains(Names(), name):
 			return nil, fmt.Errorf("there is no controller %q: choose all, none or among %s", name, strings.Join(Names(), ", "))
 		default:
-			if on = slices.DeleteFunc(slices.Clone(on), func(other string) bool { return other == name }); !off {
+			on = slices.DeleteFunc(slices.Clone(on), func(other string) bool { return other == name })
+			if !off {
 				on = append(on, name)
 			}
 		}

@@ -44,7 +44,8 @@ func TestFlowBootstrapIsRestored(t *testing.T) {
 	}
 	for _, edit := range edits {
 		_, err := c.schemas.Update(t.Context(), "", edit.name, func(s *flowcontrolv1.FlowSchema) error {
-			if s.Annotations[key], s.Spec.MatchingPrecedence = edit.annotation, edit.precedence; edit.annotation == "" {
+			s.Annotations[key], s.Spec.MatchingPrecedence = edit.annotation, edit.precedence
+			if edit.annotation == "" {
 				s.Annotations = nil
 			}
 			return nil

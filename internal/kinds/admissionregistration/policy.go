@@ -168,7 +168,8 @@ func (e *expressions) validation(f check.Field, v v1.Validation) {
 	if specified(f, "expression", v.Expression) {
 		e.compile(f.Child("expression"), expr.Bool(v.Expression), true)
 	}
-	if at := f.Child("messageExpression"); strings.TrimSpace(v.MessageExpression) != "" {
+	at := f.Child("messageExpression")
+	if strings.TrimSpace(v.MessageExpression) != "" {
 		e.compile(at, expr.Text(v.MessageExpression), false)
 	} else if v.MessageExpression != "" {
 		at.Invalid(v.MessageExpression, "must be non-empty if specified")

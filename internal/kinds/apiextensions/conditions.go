@@ -88,7 +88,8 @@ func setNameConditions(d Definition, group []*Outline, now time.Time) {
 func acceptNames(d Definition, group []*Outline) Condition {
 	var resources, kinds []string
 	for _, other := range group {
-		if names := other.Status.AcceptedNames; other.Name != d.Name {
+		names := other.Status.AcceptedNames
+		if other.Name != d.Name {
 			resources = append(append(resources, names.Plural, names.Singular), names.ShortNames...)
 			kinds = append(kinds, names.Kind, names.ListKind)
 		}
@@ -126,7 +127,8 @@ func acceptNames(d Definition, group []*Outline) Condition {
 func approval(d Definition) Condition {
 	condition := Condition{Type: apiextensionsv1.KubernetesAPIApprovalPolicyConformant, Status: no}
 	state, message := apihelpers.GetAPIApprovalState(d.Annotations)
-	switch condition.Message = message; state {
+	condition.Message = message
+	switch state {
 	case apihelpers.APIApproved:
 		condition.Status, condition.Reason = yes, "ApprovedAnnotation"
 	case apihelpers.APIApprovalBypassed:

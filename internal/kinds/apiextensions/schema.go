@@ -65,7 +65,8 @@ func dropExamples(node *internal.JSONSchemaProps) {
 			dropExamples(&choices[i])
 		}
 	}
-	if dropExamples(node.Not); node.Items != nil {
+	dropExamples(node.Not)
+	if node.Items != nil {
 		dropExamples(node.Items.Schema)
 	}
 	if node.AdditionalProperties != nil {

@@ -88,7 +88,8 @@ func labelRequirements(selector *authorizationv1.LabelSelectorAttributes) (under
 	}
 	for _, r := range selector.Requirements {
 		parsed, problem := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{r}})
-		if err = errors.Join(err, problem); problem == nil {
+		err = errors.Join(err, problem)
+		if problem == nil {
 			one, _ := parsed.Requirements()
 			understood = append(understood, one...)
 		}

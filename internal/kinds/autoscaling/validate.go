@@ -101,7 +101,8 @@ func validateMetric(f check.Field, m autoscalingv2.MetricSpec, checkVersions boo
 	count := 0
 	for _, source := range sources {
 		if source.set {
-			if count++; count == 1 {
+			count++
+			if count == 1 {
 				source.validate(f.Child(source.name))
 			}
 		}

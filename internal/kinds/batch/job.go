@@ -184,7 +184,8 @@ func (r rules) validateJobUpdate(root check.Field, j, old job) {
 	root.StrictMetaUpdate(j, old)
 	f, spec := root.Child("spec"), &j.Spec
 	r.validateSelectedSpec(f, j, old)
-	switch completions := f.Child("completions"); {
+	completions := f.Child("completions")
+	switch {
 	case !isIndexed(spec):
 		completions.Immutable(spec.Completions, old.Spec.Completions)
 	case spec.Completions != nil && !ptr.Equal(spec.Completions, old.Spec.Completions) && !ptr.Equal(spec.Completions, spec.Parallelism):
@@ -213,7 +214,8 @@ func allowedTemplate(j, old job) *corev1.PodTemplateSpec {
 	allowed.Spec.SchedulingGates = now.Spec.SchedulingGates
 	affinity := ptr.Deref(allowed.Spec.Affinity, corev1.Affinity{})
 	affinity.NodeAffinity = ptr.Deref(now.Spec.Affinity, corev1.Affinity{}).NodeAffinity
-	if allowed.Spec.Affinity = &affinity; now.Spec.Affinity == nil && affinity == (corev1.Affinity{}) {
+	allowed.Spec.Affinity = &affinity
+	if now.Spec.Affinity == nil && affinity == (corev1.Affinity{}) {
 		allowed.Spec.Affinity = nil
 	}
 	return &allowed

@@ -71,7 +71,8 @@ func validateLimit(f check.Field, limit corev1.LimitRangeItem) {
 	validateNames := func(listName string, list corev1.ResourceList) {
 		for name := range list {
 			names.Insert(name)
-			if at := f.Child(listName).Key(string(name)); limit.Type == corev1.LimitTypePod || limit.Type == corev1.LimitTypeContainer {
+			at := f.Child(listName).Key(string(name))
+			if limit.Type == corev1.LimitTypePod || limit.Type == corev1.LimitTypeContainer {
 				podspec.ContainerResourceName(at, name)
 			} else {
 				podspec.ResourceName(at, name)

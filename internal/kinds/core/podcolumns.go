@@ -149,7 +149,8 @@ func (s *podSummary) addMainContainers(p pod) {
 		case waiting != nil && waiting.Reason != "":
 			status = cmp.Or(status, waiting.Reason)
 		case end != nil:
-			if status = cmp.Or(status, terminationReason(end)); end.ExitCode != 0 {
+			status = cmp.Or(status, terminationReason(end))
+			if end.ExitCode != 0 {
 				failure = cmp.Or(failure, terminationReason(end))
 			}
 		case c.Ready && c.State.Running != nil:
@@ -157,7 +158,8 @@ func (s *podSummary) addMainContainers(p pod) {
 			s.ready++
 		}
 	}
-	switch s.status = cmp.Or(status, s.status); {
+	s.status = cmp.Or(status, s.status)
+	switch {
 	case s.status != "Completed":
 	case running && podConditionHolds(p, corev1.PodReady):
 		s.status = "Running"

@@ -176,7 +176,8 @@ func spend(req *registry.Request, b budget, podName string) error {
 	case s.DisruptionsAllowed == 0:
 		return exhausted(0, fmt.Sprintf("needs %d healthy pods and has %d currently", s.DesiredHealthy, s.CurrentHealthy))
 	}
-	if s.DisruptionsAllowed--; s.DisruptionsAllowed == 0 {
+	s.DisruptionsAllowed--
+	if s.DisruptionsAllowed == 0 {
 		poddisruptionbudget.UpdateDisruptionAllowedCondition(b)
 	}
 	if s.DisruptedPods == nil {

@@ -57,7 +57,8 @@ func preparePodStatus(_ *registry.Request, p, old pod) {
 	for i := range p.Status.Conditions {
 		condition := &p.Status.Conditions[i]
 		if earlier := observed[condition.Type]; len(earlier) > 0 {
-			if observed[condition.Type] = earlier[1:]; condition.ObservedGeneration == 0 {
+			observed[condition.Type] = earlier[1:]
+			if condition.ObservedGeneration == 0 {
 				condition.ObservedGeneration = earlier[0]
 			}
 		}

@@ -121,7 +121,8 @@ func keepsTolerations(f check.Field, tolerations, old []corev1.Toleration) {
 		kept[toleration] = true
 	}
 	for _, toleration := range old {
-		if toleration.TolerationSeconds = nil; !kept[toleration] {
+		toleration.TolerationSeconds = nil
+		if !kept[toleration] {
 			f.Forbidden("existing toleration can not be modified except its tolerationSeconds")
 			return
 		}
@@ -146,7 +147,8 @@ func narrowPlacement(f check.Field, spec, old *corev1.PodSpec) {
 	narrowTerms(f.Child("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"),
 		requiredNodeTerms(affinity.NodeAffinity), requiredNodeTerms(oldAffinity.NodeAffinity))
 	affinity.NodeAffinity = oldAffinity.NodeAffinity
-	if spec.Affinity = &affinity; old.Affinity == nil && affinity == (corev1.Affinity{}) {
+	spec.Affinity = &affinity
+	if old.Affinity == nil && affinity == (corev1.Affinity{}) {
 		spec.Affinity = nil
 	}
 }

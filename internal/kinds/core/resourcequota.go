@@ -157,7 +157,8 @@ func validateScopeOperator(f check.Field, r corev1.ScopedResourceSelectorRequire
 func quotaUsage(q resourceQuota, limits bool) string {
 	var cells []string
 	for _, name := range slices.Sorted(maps.Keys(q.Status.Hard)) {
-		if used, hard := q.Status.Used[name], q.Status.Hard[name]; strings.HasPrefix(string(name), "limits.") == limits {
+		used, hard := q.Status.Used[name], q.Status.Hard[name]
+		if strings.HasPrefix(string(name), "limits.") == limits {
 			cells = append(cells, fmt.Sprintf("%s: %s/%s", name, &used, &hard))
 		}
 	}

@@ -89,7 +89,8 @@ func (n *serviceNetwork) defaultIPFamilies(f check.Field, s, old service) {
 	if old != nil {
 		stored = old.Spec.ClusterIPs
 	}
-	if validateClusterIPs(f, s, stored); f.Count() > 0 {
+	validateClusterIPs(f, s, stored)
+	if f.Count() > 0 {
 		return
 	}
 	applyFamilyPolicy(f.Child("ipFamilyPolicy"), s, old)

@@ -216,7 +216,8 @@ func validateLoadBalancerClass(f check.Field, s service) {
 
 func validateTrafficPolicies(f check.Field, s service) {
 	spec := &s.Spec
-	if external := f.Child("externalTrafficPolicy"); takesExternalTraffic(s) {
+	external := f.Child("externalTrafficPolicy")
+	if takesExternalTraffic(s) {
 		check.OneOf(external, spec.ExternalTrafficPolicy, "Cluster", "Local")
 	} else if spec.ExternalTrafficPolicy != "" {
 		external.Invalid(spec.ExternalTrafficPolicy, "may only be set for externally-accessible services")
@@ -293,7 +294,8 @@ func validateServiceStatus(f check.Field, s, old service) {
 		if point.IP != "" {
 			at.Child("ip").LegacyIP(point.IP)
 		}
-		switch mode := at.Child("ipMode"); {
+		mode := at.Child("ipMode")
+		switch {
 		case point.IPMode == nil && point.IP != "":
 			mode.Required("must be specified when `ip` is set")
 		case point.IPMode == nil:

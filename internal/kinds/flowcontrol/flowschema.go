@@ -136,7 +136,8 @@ func validateSubject(f check.Field, s flowcontrolv1.Subject) {
 		return
 	}
 	chosen := members[slices.IndexFunc(members, func(m member) bool { return m.kind == s.Kind })]
-	switch at := f.Child(chosen.field); {
+	at := f.Child(chosen.field)
+	switch {
 	case !chosen.set:
 		at.Required(fmt.Sprintf("%s is required when subject kind is '%s'", chosen.field, s.Kind))
 	case s.Kind == flowcontrolv1.SubjectKindUser:

@@ -129,7 +129,8 @@ func validateQueuing(f check.Field, q flowcontrolv1.QueuingConfiguration) {
 	if positive("queues", q.Queues) && q.Queues > maxQueues {
 		f.Child("queues").Invalid(q.Queues, fmt.Sprintf("must not be greater than %d", maxQueues))
 	}
-	switch hand := f.Child("handSize"); {
+	hand := f.Child("handSize")
+	switch {
 	case !positive("handSize", q.HandSize):
 	case q.HandSize > q.Queues:
 		hand.Invalid(q.HandSize, fmt.Sprintf("should not be greater than queues (%d)", q.Queues))

@@ -118,7 +118,8 @@ func encoding[T registry.Object]() registry.Encoding {
 			}
 			var fields map[string]any
 			decoder := json.NewDecoder(bytes.NewReader(data))
-			if decoder.UseNumber(); decoder.Decode(&fields) != nil {
+			decoder.UseNumber()
+			if decoder.Decode(&fields) != nil {
 				return nil, fmt.Errorf("%T does not encode as a JSON object", obj)
 			}
 			delete(fields, "apiVersion")

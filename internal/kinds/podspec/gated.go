@@ -42,7 +42,8 @@ func dropImageVolumes(spec *corev1.PodSpec) {
 
 // without is slices.DeleteFunc, except that it returns nil for an empty list.
 func without[T any](list []T, unwanted func(T) bool) []T {
-	if list = slices.DeleteFunc(list, unwanted); len(list) == 0 {
+	list = slices.DeleteFunc(list, unwanted)
+	if len(list) == 0 {
 		return nil
 	}
 	return list

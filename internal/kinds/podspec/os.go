@@ -149,7 +149,8 @@ func (v *validator) hostProcess(spec check.Field) {
 			place.In(spec).Child("securityContext", "windowsOptions", "hostProcess").Invalid(*own,
 				fmt.Sprintf("pod hostProcess value must be identical if both are specified, was %v", *shared))
 		}
-		if all++; ptr.Deref(own, false) {
+		all++
+		if ptr.Deref(own, false) {
 			onHost++
 		}
 	}

@@ -73,7 +73,8 @@ func (o *overlaps) addFields(source string, items []corev1.DownwardAPIVolumeFile
 }
 
 func (o *overlaps) add(next file) {
-	if next.path = strings.TrimRight(next.path, "/"); next.path == "" {
+	next.path = strings.TrimRight(next.path, "/")
+	if next.path == "" {
 		return
 	}
 	for _, earlier := range o.files {

@@ -68,12 +68,14 @@ func (v *validator) claimUses(list check.Field, uses []corev1.ResourceClaim) {
 		case whole.has(claim.Name):
 			f.Duplicate(claim.Name)
 		case claim.Request == "":
-			if whole.add(claim.Name); partly.has(claim.Name) {
+			whole.add(claim.Name)
+			if partly.has(claim.Name) {
 				f.Duplicate(claim.Name)
 			}
 		default:
 			f.Child("request").DNSLabel(claim.Request)
-			if partly.add(claim.Name); !requests.add(claim) {
+			partly.add(claim.Name)
+			if !requests.add(claim) {
 				f.Duplicate(claim.Name + "/" + claim.Request)
 			}
 		}

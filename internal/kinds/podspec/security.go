@@ -94,7 +94,8 @@ func isSysctlName(name string) bool {
 
 // sysctlNamespace returns the kernel namespace that a setting belongs to, if any.
 func sysctlNamespace(name string) string {
-	switch name = strings.ReplaceAll(name, "/", "."); name {
+	name = strings.ReplaceAll(name, "/", ".")
+	switch name {
 	case "kernel.sem", "kernel.shm", "kernel.shmall", "kernel.shmmax", "kernel.shmmni", "kernel.shm_rmid_forced",
 		"kernel.msg", "kernel.msgmax", "kernel.msgmnb", "kernel.msgmni":
 		return "ipc"

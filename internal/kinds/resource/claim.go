@@ -88,7 +88,8 @@ func defaultClaim(c claim) {
 
 func defaultClaimSpec(spec *resourcev1.ResourceClaimSpec) {
 	amount := func(mode *resourcev1.DeviceAllocationMode, count *int64) {
-		if *mode = cmp.Or(*mode, resourcev1.DeviceAllocationModeExactCount); *mode == resourcev1.DeviceAllocationModeExactCount {
+		*mode = cmp.Or(*mode, resourcev1.DeviceAllocationModeExactCount)
+		if *mode == resourcev1.DeviceAllocationModeExactCount {
 			*count = cmp.Or(*count, 1)
 		}
 	}

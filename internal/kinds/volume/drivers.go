@@ -142,7 +142,8 @@ func validateQuobyte(f check.Field, v *corev1.QuobyteVolumeSource) {
 }
 
 func validateFibreChannel(f check.Field, v *corev1.FCVolumeSource) {
-	switch targets := f.Child("targetWWNs"); {
+	targets := f.Child("targetWWNs")
+	switch {
 	case len(v.TargetWWNs) == 0 && len(v.WWIDs) == 0:
 		targets.Required("must specify either targetWWNs or wwids, but not both")
 	case len(v.TargetWWNs) > 0 && len(v.WWIDs) > 0:

@@ -53,7 +53,8 @@ func ValidatePersistentSpec(f check.Field, name string, spec, old *corev1.Persis
 	validateVolumeMode(f.Child("volumeMode"), spec.VolumeMode)
 
 	class := spec.VolumeAttributesClassName
-	switch at := f.Child("volumeAttributesClassName"); {
+	at := f.Child("volumeAttributesClassName")
+	switch {
 	case class == nil:
 		return
 	case *class == "":

@@ -97,7 +97,8 @@ func (j *Journal) Append(batch store.Batch) error {
 	err := j.db.Update(func(tx *bbolt.Tx) error {
 		transaction = tx.ID()
 		// Each append reads a little of the mapping, and the kernel maps in all that is near.
-		if j.appended += len(j.buffer) + j.pageSize; j.appended > residentBytes {
+		j.appended += len(j.buffer) + j.pageSize
+		if j.appended > residentBytes {
 			j.appended = 0
 			releasePages(j.db, tx.Size())
 		}
@@ -116,7 +117,8 @@ func (j *Journal) put(tx *bbolt.Tx, batch store.Batch) error {
 	var errs []error
 	records := tx.Bucket(recordsBucket)
 	records.FillPercent = 1 // nothing is ever inserted between two records
-	if j.buffer = j.buffer[:0]; cap(j.buffer) > 1<<20 {
+	j.buffer = j.buffer[:0]
+	if cap(j.buffer) > 1<<20 {
 		j.buffer = nil
 	}
 	for _, record := range batch.Records {

@@ -139,7 +139,8 @@ func TestFlippedBitIsRefusedOrHarmless(t *testing.T) {
 			tries++
 		}
 	}
-	if t.Logf("%d of %d flips in %d bytes were refused", v.refusals, tries, size); v.refusals == 0 || v.refusals == tries {
+	t.Logf("%d of %d flips in %d bytes were refused", v.refusals, tries, size)
+	if v.refusals == 0 || v.refusals == tries {
 		t.Error("some flips should matter, and some should not")
 	}
 }
@@ -167,7 +168,8 @@ func TestSilentLossesAreRefused(t *testing.T) {
 	for slot := range 2 {
 		content := bytes.Clone(v.whole)
 		content[slot*page+pageHead+20]++
-		if v.try(t, fmt.Sprint("meta page ", slot), content); v.refusals != slot+1 {
+		v.try(t, fmt.Sprint("meta page ", slot), content)
+		if v.refusals != slot+1 {
 			t.Errorf("a damaged meta page %d is not refused", slot)
 		}
 	}

@@ -149,7 +149,8 @@ func TestFailedWriteIsNeverSeen(t *testing.T) {
 					if call != fault.call {
 						return 0
 					}
-					if calls++; calls == spared+1 || calls > spared && fault.lasting {
+					calls++
+					if calls == spared+1 || calls > spared && fault.lasting {
 						return fault.errno
 					}
 					return 0
@@ -214,7 +215,8 @@ func TestWriteThatCannotBeTakenBackSaysSo(t *testing.T) {
 		if call == faultdisk.Sync && previous == faultdisk.Write {
 			flushes++
 		}
-		if previous = call; flushes >= 2 {
+		previous = call
+		if flushes >= 2 {
 			return syscall.EIO // from the fsync of the meta page on
 		}
 		return 0

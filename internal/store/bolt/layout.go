@@ -46,7 +46,8 @@ func readMeta(file *os.File, offset int64) (m meta, err error) {
 	}
 	// It lies within one sector, so no crash leaves a part of it.
 	hash := fnv.New64a()
-	if _, _ = hash.Write(m[:56]); hash.Sum64() != native.Uint64(m[56:]) {
+	_, _ = hash.Write(m[:56])
+	if hash.Sum64() != native.Uint64(m[56:]) {
 		return m, errors.New("a meta page fails its checksum, so the latest writes may be missing")
 	}
 	return m, nil
@@ -169,7 +170,8 @@ func (s *pageMap) node(id uint64, page, first []byte, depth int) error {
 			return fmt.Errorf("the keys of page %d are out of order", id)
 		}
 		var err error
-		if previous = key; kind == branchPage {
+		previous = key
+		if kind == branchPage {
 			err = s.tree(native.Uint64(element[8:]), key, depth+1)
 		} else if word(0) != 0 {
 			err = s.bucket(id, value, depth+1)

@@ -82,7 +82,8 @@ func open(path string, readOnly bool) (*Journal, error) {
 		return err
 	})
 	var pathError *fs.PathError
-	switch dir := filepath.Dir(path); {
+	dir := filepath.Dir(path)
+	switch {
 	case errors.Is(err, bbolterrors.ErrTimeout):
 		return nil, fmt.Errorf("the data directory %s is %w: stop that one, or choose another directory", dir, ErrLocked)
 	case errors.As(err, &pathError):

@@ -85,7 +85,8 @@ func (r *Remote) catchUp(ctx context.Context, revision int64) error {
 		before := r.replica.Revision()
 		step, cancel := context.WithTimeout(ctx, timeout)
 		err := r.replica.Await(step, revision)
-		switch cancel(); {
+		cancel()
+		switch {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:

@@ -160,7 +160,8 @@ func (r *Remote) operation(ctx context.Context, key string, sent *sentWrite) (cl
 	if err != nil {
 		return clientv3.Op{}, err
 	}
-	if sent.value, sent.StorageFormat = string(value), form; sent.Expires == 0 {
+	sent.value, sent.StorageFormat = string(value), form
+	if sent.Expires == 0 {
 		return clientv3.OpPut(key, sent.value), nil
 	}
 	lease, err := r.leases.covering(ctx, r.client, time.Unix(0, sent.Expires).Sub(r.config.Now()))

@@ -104,7 +104,8 @@ func (r *Remote) CheckUnchanged(ctx context.Context, export *Export) error {
 	missing := maps.Clone(export.written)
 	var changed string
 	_, err := r.scan(func(kv *mvccpb.KeyValue, _ int) error {
-		if delete(missing, string(kv.Key)); export.written[string(kv.Key)] != kv.ModRevision {
+		delete(missing, string(kv.Key))
+		if export.written[string(kv.Key)] != kv.ModRevision {
 			changed = string(kv.Key)
 		}
 		return nil

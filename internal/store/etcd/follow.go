@@ -56,7 +56,8 @@ func (r *Remote) checkVersion() error {
 	for _, server := range r.config.Servers {
 		ctx, cancel := context.WithTimeout(r.running, time.Second)
 		status, err := r.client.Status(ctx, server)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			continue // a member that is down
 		}
 		found, err := version.ParseGeneric(status.Version)
@@ -89,7 +90,8 @@ func (r *Remote) scan(visit func(kv *mvccpb.KeyValue, total int) error) (revisio
 		ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 		page, err := r.client.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(r.config.Prefix)),
 			clientv3.WithLimit(limit), clientv3.WithRev(revision))
-		if cancel(); err != nil && limit > smallPageSize {
+		cancel()
+		if err != nil && limit > smallPageSize {
 			limit = smallPageSize
 			continue
 		} else if err != nil {

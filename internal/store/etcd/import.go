@@ -150,7 +150,8 @@ func (r *Remote) readBack(mark string, in Import) error {
 		if want, sent := unseen[key]; !sent || !bytes.Equal(kv.Value, want.Bytes) || (kv.Lease != 0) != (want.Expires != 0) {
 			return errInUse(key)
 		}
-		if delete(unseen, key); key != mark {
+		delete(unseen, key)
+		if key != mark {
 			seen++
 			in.Progress("verifying", seen, total-1)
 		}

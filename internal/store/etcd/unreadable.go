@@ -26,7 +26,8 @@ func (r *Remote) anyReadable() bool {
 		if _, _, err := r.config.Format.Read(r.running, stored.collection, key, stored.value); err == nil {
 			return true
 		}
-		if tried++; tried == retrySample {
+		tried++
+		if tried == retrySample {
 			break
 		}
 	}

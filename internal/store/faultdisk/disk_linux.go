@@ -57,7 +57,8 @@ func New(t testing.TB, path string) *Disk {
 		}
 	}()
 	var listener int
-	if d.Do(func() { listener, err = installFilter() }); err != nil {
+	d.Do(func() { listener, err = installFilter() })
+	if err != nil {
 		close(d.work)
 		t.Skipf("this kernel does not hand over system calls: %v", err)
 	}

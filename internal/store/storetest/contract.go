@@ -133,7 +133,8 @@ func (r *trial) stateAt(collection string, revision int64) map[string]object {
 	state := map[string]object{}
 	for _, w := range r.log {
 		if w.collection == collection && w.revision <= revision {
-			if delete(state, w.before.Key); w.after.Key != "" {
+			delete(state, w.before.Key)
+			if w.after.Key != "" {
 				state[w.after.Key] = w.after
 			}
 		}
@@ -150,7 +151,8 @@ func (r *trial) write() {
 	if before.Key == "" || r.dice.IntN(4) > 0 {
 		after = object{Key: key, App: r.pick("", "x", "y"), Node: r.pick("", "left", "right")}
 		var labels, fields store.PairsBuilder
-		if fields.Add("spec.nodeName", after.Node); after.App != "" {
+		fields.Add("spec.nodeName", after.Node)
+		if after.App != "" {
 			labels.Add("app", after.App)
 		}
 		w.Data, w.Labels, w.Fields = after.data(), labels.Pairs(), fields.Pairs()
@@ -219,10 +221,12 @@ func (r *trial) list() {
 		for _, entry := range page.Entries {
 			got = append(got, r.objectOf(entry))
 		}
-		if window.Revision = page.Revision; !page.More {
+		window.Revision = page.Revision
+		if !page.More {
 			break
 		}
-		if window.From = got[len(got)-1].Key + "\x00"; !query.Selective() {
+		window.From = got[len(got)-1].Key + "\x00"
+		if !query.Selective() {
 			remaining = append(remaining, int64(len(got))+page.Remaining)
 		}
 	}
@@ -239,7 +243,8 @@ func (r *trial) startWatch() {
 	if w.watcher, err = r.store.Watch(r.Context(), w.query(), w.after); r.refused(w.collection, w.after, err) {
 		return
 	}
-	if r.watches = append(r.watches, w); len(r.watches) > 10 {
+	r.watches = append(r.watches, w)
+	if len(r.watches) > 10 {
 		r.watches[0].watcher.Stop()
 		r.watches = r.watches[1:]
 	}
