@@ -15,7 +15,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/keelson/keelson/internal/flags"
+	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/server"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/keelson/keelson/internal/check"
-	"github.com/keelson/keelson/internal/kinds/own"
+	"github.com/keelson/keelson/internal/apis/extensions/gotypes"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // This file turns what kind.go declares into rows of the resource table.
@@ -15,14 +15,14 @@ import (
 type declaration = registry.Resource
 
 func (k Kind[T]) names() registry.Names {
-	return own.Names[T](registry.Names{
+	return gotypes.Names[T](registry.Names{
 		GroupVersion: k.GroupVersion, Kind: k.Name, Plural: k.Plural,
 		ShortNames: k.ShortNames, Categories: k.Categories, Namespaced: !k.ClusterScoped,
 	})
 }
 
 func (k Kind[T]) declare() ([]*declaration, error) {
-	kind, err := own.Kind(k.names(), k.Default, func(f check.Field, obj, old T) {
+	kind, err := gotypes.Kind(k.names(), k.Default, func(f validation.Field, obj, old T) {
 		if k.Validate != nil {
 			f.Add(k.Validate(obj, old)...)
 		}
@@ -57,13 +57,13 @@ func columns[T, Stored Object](declared []Column[Stored], toStored func(T) Store
 	return append(all, registry.AgeColumn[T]())
 }
 
-func (s Subresource[T]) connection(kind string, validate func(f check.Field, obj, old T)) registry.Connection {
+func (s Subresource[T]) connection(kind string, validate func(f validation.Field, obj, old T)) registry.Connection {
 	if s.Change != nil {
-		return own.Changing(s.Name, kind, validate, func(req *registry.Request, r *http.Request, body []byte, obj T) error {
+		return gotypes.Changing(s.Name, kind, validate, func(req *registry.Request, r *http.Request, body []byte, obj T) error {
 			return s.Change(Call{r, body, req.User}, obj)
 		})
 	}
-	return own.Serving(s.Name, kind, func(req *registry.Request, w http.ResponseWriter, r *http.Request, obj T) error {
+	return gotypes.Serving(s.Name, kind, func(req *registry.Request, w http.ResponseWriter, r *http.Request, obj T) error {
 		return s.Serve(w, Call{Request: r, User: req.User}, obj)
 	})
 }
@@ -93,8 +93,8 @@ func (v Version[T, Stored]) declareVersion(stored Kind[Stored], first *declarati
 	if v.ToStored == nil || v.FromStored == nil {
 		return nil, fmt.Errorf("the version %q of %s needs ToStored and FromStored", v.Name, names.Kind)
 	}
-	toStored, fromStored := own.KeepingMetadata(v.ToStored), own.KeepingMetadata(v.FromStored)
-	kind, err := own.Kind(names, v.Default, func(f check.Field, obj, old T) {
+	toStored, fromStored := gotypes.KeepingMetadata(v.ToStored), gotypes.KeepingMetadata(v.FromStored)
+	kind, err := gotypes.Kind(names, v.Default, func(f validation.Field, obj, old T) {
 		now, then := toStored(obj), toStored(old)
 		first.Default(now)
 		if stored.Validate != nil {

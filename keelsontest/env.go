@@ -13,9 +13,9 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/keelson/keelson/internal/flags"
+	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/server"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // Options configure an Env. The zero value is useful.
@@ -113,7 +113,7 @@ func start(t testing.TB, options Options) (*Env, error) {
 }
 
 // template never changes once it is made.
-var template = sync.OnceValues(func() (*store.Store, error) {
+var template = sync.OnceValues(func() (*mvcc.Store, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	return server.NewTemplate(ctx)

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/keelson/keelson/internal/manifest"
+	"github.com/keelson/keelson/internal/config/files"
 )
 
 const (
@@ -21,28 +21,28 @@ const (
 // Their order does not matter: definitions and namespaces go first, and webhook configurations last.
 func (e *Env) Apply(t testing.TB, paths ...string) {
 	t.Helper()
-	objects, err := manifest.Read(paths)
+	objects, err := files.Read(paths)
 	must(t, err)
 	must(t, e.apply(objects))
 }
 
-func (e *Env) apply(objects []manifest.Object) error {
+func (e *Env) apply(objects []files.Object) error {
 	for _, obj := range objects {
 		redirectWebhooks(obj, e.server.Credentials.CA.CertPEM)
 	}
-	if err := manifest.Apply(context.Background(), e.Config(), objects); err != nil {
+	if err := files.Apply(context.Background(), e.Config(), objects); err != nil {
 		return err
 	}
 	return e.settle()
 }
 
-func (o Options) objects() ([]manifest.Object, error) {
-	definitions, err := manifest.Read(o.CRDs, definitionKind)
+func (o Options) objects() ([]files.Object, error) {
+	definitions, err := files.Read(o.CRDs, definitionKind)
 	if err != nil {
 		return nil, fmt.Errorf("Options.CRDs: %w", err)
 	}
 	for _, name := range o.ConvertedCRDs {
-		i := slices.IndexFunc(definitions, func(d manifest.Object) bool { return d.GetName() == name })
+		i := slices.IndexFunc(definitions, func(d files.Object) bool { return d.GetName() == name })
 		if i < 0 {
 			return nil, fmt.Errorf("Options.ConvertedCRDs names %q, which is not among Options.CRDs", name)
 		}
@@ -54,11 +54,11 @@ func (o Options) objects() ([]manifest.Object, error) {
 			return nil, fmt.Errorf("%s: %w", definitions[i].Source, err)
 		}
 	}
-	others, err := manifest.Read(o.Manifests)
+	others, err := files.Read(o.Manifests)
 	if err != nil {
 		return nil, fmt.Errorf("Options.Manifests: %w", err)
 	}
-	webhooks, err := manifest.Read(o.Webhooks, mutatingKind, validatingKind)
+	webhooks, err := files.Read(o.Webhooks, mutatingKind, validatingKind)
 	if err != nil {
 		return nil, fmt.Errorf("Options.Webhooks: %w", err)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/keelson/keelson/internal/manifest"
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/auth/pki"
+	"github.com/keelson/keelson/internal/config/files"
 )
 
 // webhookAddress is never dialed. In stored objects it stands for the webhook server of whichever
@@ -36,7 +36,7 @@ func (e *Env) ServeWebhooks(handler http.Handler) {
 }
 
 // redirectWebhooks points an object's webhooks at webhookAddress. What is malformed is left for the server to refuse.
-func redirectWebhooks(obj manifest.Object, authority []byte) {
+func redirectWebhooks(obj files.Object, authority []byte) {
 	var hooks []any
 	switch obj.GetKind() {
 	case mutatingKind, validatingKind:

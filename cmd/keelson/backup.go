@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 
-	"github.com/keelson/keelson/internal/backup"
-	"github.com/keelson/keelson/internal/durable"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/backup"
+	"github.com/keelson/keelson/internal/storage/durable"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 type backupOptions struct {
@@ -82,7 +82,7 @@ func oneFile(cmd *cobra.Command, args []string) error {
 }
 
 // save has the file appear only when it is whole and durable.
-func (o backupOptions) save(ctx context.Context, path string, progress store.Progress) (backup.Manifest, error) {
+func (o backupOptions) save(ctx context.Context, path string, progress mvcc.Progress) (backup.Manifest, error) {
 	taken := fmt.Errorf("%s exists: choose another name, or add --overwrite", path)
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return backup.Manifest{}, fmt.Errorf("%s is not a regular file: name one, or - for standard output", path)
@@ -119,7 +119,7 @@ func (o backupOptions) save(ctx context.Context, path string, progress store.Pro
 	return manifest, durable.SyncDirectory(filepath.Dir(path))
 }
 
-func checkBackup(file io.Reader, step string, progress store.Progress) (backup.Manifest, error) {
+func checkBackup(file io.Reader, step string, progress mvcc.Progress) (backup.Manifest, error) {
 	reader, err := backup.NewReader(file)
 	if err != nil {
 		return backup.Manifest{}, err
@@ -128,7 +128,7 @@ func checkBackup(file io.Reader, step string, progress store.Progress) (backup.M
 }
 
 // download checks a backup while it passes on to out.
-func (o backupOptions) download(ctx context.Context, out io.Writer, progress store.Progress) (backup.Manifest, error) {
+func (o backupOptions) download(ctx context.Context, out io.Writer, progress mvcc.Progress) (backup.Manifest, error) {
 	config, err := o.server.config()
 	if err != nil {
 		return backup.Manifest{}, err

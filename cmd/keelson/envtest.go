@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
-	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/storage/durable"
 )
 
 func envtestCommand() *cobra.Command {

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/keelson/keelson/internal/history"
+	"github.com/keelson/keelson/internal/storage/history"
 )
 
 type historyOptions struct {

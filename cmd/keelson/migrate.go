@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/flags"
-	"github.com/keelson/keelson/internal/migrate"
+	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/storage/migrate"
 )
 
 func migrateCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/backup"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/backup"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 func restoreCommand() *cobra.Command {
@@ -66,7 +66,7 @@ func restore(cmd *cobra.Command, name string, in io.Reader, target backup.Target
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	revision := backup.Ahead(reader.Revision, time.Now())
-	aside, err := target.Fill(cmd.Context(), reader.Manifest, func(yield func(store.Record, error) bool) {
+	aside, err := target.Fill(cmd.Context(), reader.Manifest, func(yield func(mvcc.Record, error) bool) {
 		for record, err := range reader.Records() {
 			if err != nil {
 				err = fmt.Errorf("%s: %w", name, err)

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/keelson/keelson"
-	"github.com/keelson/keelson/internal/flags"
+	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/server"
 )
 

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/metrics"
+	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/webhook"
 )
 
 // A Plugin is one link of the chain. Either function may be nil.
@@ -27,7 +27,7 @@ type Plugin struct {
 type Config struct {
 	Registry   *registry.Registry
 	Authorizer authorizer.UnconditionalAuthorizer
-	Webhooks   *webhook.Caller
+	Webhooks   *egress.Caller
 	Log        *slog.Logger
 	Metrics    *metrics.Metrics
 	// Enable and Disable name the plugins whose default is overridden.

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // certificateApproval lets only those approve or deny a request who may approve for its signer.
@@ -30,7 +30,7 @@ func certificateApproval(config Config) Plugin {
 func certificateSigning(config Config) Plugin {
 	return Plugin{Validate: func(a *registry.Attributes) error {
 		if !is(a, certificatesv1.GroupName, "certificatesigningrequests/status") ||
-			check.Equal(signingRequest(a.Object).Status, signingRequest(a.Old).Status) {
+			validation.Equal(signingRequest(a.Object).Status, signingRequest(a.Old).Status) {
 			return nil
 		}
 		return requireSignerVerb(config, a, "sign")

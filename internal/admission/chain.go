@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keelson/keelson/internal/metrics"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 )
 

@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/keelson/keelson/internal/admission/podsecurity"
-	"github.com/keelson/keelson/internal/admission/resourcequota"
-	"github.com/keelson/keelson/internal/check"
-	"github.com/keelson/keelson/internal/configfile"
+	"github.com/keelson/keelson/internal/admission/plugins/podsecurity"
+	"github.com/keelson/keelson/internal/admission/plugins/resourcequota"
+	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 const configGroup = "apiserver.config.k8s.io"
@@ -45,7 +45,7 @@ type pluginConfiguration struct {
 
 // readSettings reads an AdmissionConfiguration, and the files that it names. Without a path it returns the defaults.
 func readSettings(path string) (settings, error) {
-	s := settings{podSecurity: podsecurity.Configuration{}.Settings(check.Field{})}
+	s := settings{podSecurity: podsecurity.Configuration{}.Settings(validation.Field{})}
 	if path == "" {
 		return s, nil
 	}
@@ -54,7 +54,7 @@ func readSettings(path string) (settings, error) {
 	if err := configfile.Read(path, &outline); err != nil {
 		return s, err
 	}
-	if err := configfile.Invalid(path, check.Run(func(f check.Field) { validateOutline(f, outline) })); err != nil {
+	if err := configfile.Invalid(path, validation.Run(func(f validation.Field) { validateOutline(f, outline) })); err != nil {
 		return s, err
 	}
 	var file configurationFile[pluginConfiguration]
@@ -75,7 +75,7 @@ func readSettings(path string) (settings, error) {
 				return s, fmt.Errorf("%s: the configuration of %s: %w", path, plugin.Name, err)
 			}
 		}
-		errs := check.Run(func(f check.Field) {
+		errs := validation.Run(func(f validation.Field) {
 			if plugin.Configuration != nil {
 				f = f.Child("plugins").Index(i).Child("configuration")
 			}
@@ -88,12 +88,12 @@ func readSettings(path string) (settings, error) {
 	return s, nil
 }
 
-func validateOutline(f check.Field, file configurationFile[json.RawMessage]) {
+func validateOutline(f validation.Field, file configurationFile[json.RawMessage]) {
 	validateType(f, file.TypeMeta, "AdmissionConfiguration", configGroup+"/v1", "apiserver.k8s.io/v1alpha1")
 	seen := map[string]bool{}
 	for i, plugin := range file.Plugins {
 		at := f.Child("plugins").Index(i).Child("name")
-		check.OneOf(at, plugin.Name, "MutatingAdmissionWebhook", "PodNodeSelector", "PodSecurity", "ResourceQuota", "ValidatingAdmissionWebhook")
+		validation.OneOf(at, plugin.Name, "MutatingAdmissionWebhook", "PodNodeSelector", "PodSecurity", "ResourceQuota", "ValidatingAdmissionWebhook")
 		if seen[plugin.Name] {
 			at.Duplicate(plugin.Name)
 		}
@@ -101,13 +101,13 @@ func validateOutline(f check.Field, file configurationFile[json.RawMessage]) {
 	}
 }
 
-func validateType(f check.Field, given metav1.TypeMeta, kind string, versions ...string) {
-	check.OneOf(f.Child("apiVersion"), given.APIVersion, versions...)
-	check.OneOf(f.Child("kind"), given.Kind, kind)
+func validateType(f validation.Field, given metav1.TypeMeta, kind string, versions ...string) {
+	validation.OneOf(f.Child("apiVersion"), given.APIVersion, versions...)
+	validation.OneOf(f.Child("kind"), given.Kind, kind)
 }
 
 // adopt takes one plugin's settings out of c, and refuses whatever is left.
-func (s *settings) adopt(f check.Field, plugin string, c pluginConfiguration) {
+func (s *settings) adopt(f validation.Field, plugin string, c pluginConfiguration) {
 	switch plugin {
 	case "PodSecurity":
 		const group = "pod-security.admission.config.k8s.io"
@@ -135,7 +135,7 @@ func (s *settings) adopt(f check.Field, plugin string, c pluginConfiguration) {
 		f.Child("kubeConfigFile").Forbidden("keelson does not present credentials to admission webhooks")
 	}
 	c.TypeMeta = (metav1.TypeMeta{})
-	if !check.Equal(c, pluginConfiguration{KubeConfigFile: c.KubeConfigFile}) {
+	if !validation.Equal(c, pluginConfiguration{KubeConfigFile: c.KubeConfigFile}) {
 		f.Child("kind").Forbidden("the configuration of " + plugin + " has another plugin's fields")
 	}
 }

@@ -4,7 +4,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/kinds/networking"
+	"github.com/keelson/keelson/internal/apis/networking"
 	"github.com/keelson/keelson/internal/registry"
 )
 

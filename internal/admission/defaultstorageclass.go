@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/kinds/storage"
+	"github.com/keelson/keelson/internal/apis/storage"
 	"github.com/keelson/keelson/internal/registry"
 )
 

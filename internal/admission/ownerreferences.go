@@ -10,8 +10,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // ownerReferencesPermissionEnforcement keeps users from having the garbage collector do what they may not.
@@ -25,7 +25,7 @@ func ownerReferencesPermissionEnforcement(config Config) Plugin {
 			before = a.Old.GetOwnerReferences()
 		}
 		owners := a.Object.GetOwnerReferences()
-		if check.Equal(owners, before) {
+		if validation.Equal(owners, before) {
 			return nil
 		}
 		if a.Operation == registry.Updating {

@@ -7,7 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/kinds/volume"
+	"github.com/keelson/keelson/internal/apis/shared/volume"
 	"github.com/keelson/keelson/internal/registry"
 )
 

@@ -9,8 +9,8 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // runtimeClass gives a new pod the overhead and the placement of its RuntimeClass.
@@ -48,7 +48,7 @@ func unusableName(name string) error {
 	if name == "" {
 		return errors.New("resource name may not be empty")
 	}
-	if complaints := check.PathSegmentName(name, false); len(complaints) > 0 {
+	if complaints := validation.PathSegmentName(name, false); len(complaints) > 0 {
 		return fmt.Errorf("invalid resource name %q: %v", name, complaints)
 	}
 	return nil
@@ -84,7 +84,7 @@ func applyRuntimeClass(spec *corev1.PodSpec, class *nodev1.RuntimeClass) error {
 
 func matchOverhead(spec *corev1.PodSpec, class *nodev1.RuntimeClass) error {
 	switch defined := class != nil && class.Overhead != nil; {
-	case defined && !check.Equal(spec.Overhead, class.Overhead.PodFixed):
+	case defined && !validation.Equal(spec.Overhead, class.Overhead.PodFixed):
 		return errors.New("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")
 	case !defined && spec.Overhead != nil:
 		return errors.New("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead")

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/encoding/codec"
 )
 
 // apply merges a manager's whole intent into old, which is nil if there is no object yet.

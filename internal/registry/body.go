@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/encoding/codec"
 )
 
 // Decode reads the body of a create or update and fills in its defaults.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A Client is how the server itself uses one resource. Its writes take the
@@ -88,14 +88,14 @@ func (c Client[T]) request(ctx context.Context, verb Verb, namespace, name strin
 }
 
 // Entry returns an object's stored form, or nil.
-func (c Client[T]) Entry(namespace, name string) *store.Entry {
-	return c.template.Registry.store.Get(c.Resource().Storage.Collection, store.Key(namespace, name))
+func (c Client[T]) Entry(namespace, name string) *mvcc.Entry {
+	return c.template.Registry.store.Get(c.Resource().Storage.Collection, mvcc.Key(namespace, name))
 }
 
 // Entries returns the stored form of a namespace's objects, or of all if that is "". selector may be nil.
-func (c Client[T]) Entries(namespace string, selector labels.Selector) []*store.Entry {
-	query := store.Query{Collection: c.Resource().Storage.Collection, Namespace: namespace, Labels: selector}
-	page, _ := c.template.Registry.store.List(query, store.Window{}) // the latest revision is never compacted
+func (c Client[T]) Entries(namespace string, selector labels.Selector) []*mvcc.Entry {
+	query := mvcc.Query{Collection: c.Resource().Storage.Collection, Namespace: namespace, Labels: selector}
+	page, _ := c.template.Registry.store.List(query, mvcc.Window{}) // the latest revision is never compacted
 	return page.Entries
 }
 
@@ -105,7 +105,7 @@ func (c Client[T]) Count() int {
 }
 
 // Decode returns an entry's object, which the caller owns.
-func (c Client[T]) Decode(ctx context.Context, entry *store.Entry) (T, error) {
+func (c Client[T]) Decode(ctx context.Context, entry *mvcc.Entry) (T, error) {
 	return c.result(ctx, Result{Entry: entry}, nil)
 }
 
@@ -156,11 +156,11 @@ func (c Client[T]) ListCached(namespace string) ([]T, error) {
 
 // Derive returns what summarize makes of an entry's object, or the zero value if entry is nil.
 // That alone is kept with the entry, under its type, so each summary needs a type of its own.
-func Derive[T Object, V any](c Client[T], entry *store.Entry, summarize func(T) V) (none V, _ error) {
+func Derive[T Object, V any](c Client[T], entry *mvcc.Entry, summarize func(T) V) (none V, _ error) {
 	if entry == nil {
 		return none, nil
 	}
-	return store.Memo(entry, func() (V, error) {
+	return mvcc.Memo(entry, func() (V, error) {
 		obj, err := c.result(context.Background(), Result{Entry: entry}, nil)
 		if err != nil {
 			return none, err
@@ -170,7 +170,7 @@ func Derive[T Object, V any](c Client[T], entry *store.Entry, summarize func(T) 
 }
 
 // DecodeCached decodes an entry as Peek does.
-func (c Client[T]) DecodeCached(entry *store.Entry) (T, error) {
+func (c Client[T]) DecodeCached(entry *mvcc.Entry) (T, error) {
 	return Derive(c, entry, func(obj T) T { return obj })
 }
 
@@ -225,7 +225,7 @@ func (c Client[T]) Overwrite(ctx context.Context, namespace, name string, change
 		if err != nil {
 			return orNil[T](nil), err
 		}
-		if entry, err := reg.put(req, obj, encoded{}, current); !errors.Is(err, store.ErrConflict) {
+		if entry, err := reg.put(req, obj, encoded{}, current); !errors.Is(err, mvcc.ErrConflict) {
 			return c.result(ctx, Result{Entry: entry}, err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/ownership"
+	"github.com/keelson/keelson/internal/encoding/fieldmanager"
 )
 
 // useServerClock moves to the server's clock the time that the stock field manager, which
@@ -19,9 +19,9 @@ func (reg *Registry) useServerClock(req *Request, obj Object, operation metav1.M
 	entries, manager := obj.GetManagedFields(), cmp.Or(managerOf(req), "unknown")
 	for i, e := range entries {
 		if e.Manager == manager && e.Operation == operation && e.Subresource == req.Resource.Subresource &&
-			first <= ownership.SecondsOf(e) && ownership.SecondsOf(e) <= last {
+			first <= fieldmanager.SecondsOf(e) && fieldmanager.SecondsOf(e) <= last {
 			entries[i].Time = &now
-			obj.SetManagedFields(ownership.Sorted(entries))
+			obj.SetManagedFields(fieldmanager.Sorted(entries))
 			return
 		}
 	}

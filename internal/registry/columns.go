@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A Column is one column of what kubectl get prints. One without a name adds a cell and no heading.
@@ -137,7 +137,7 @@ func (r *Resource) Row(obj Object, now time.Time) metav1.TableRow {
 }
 
 // InRowOrder returns a list's entries in the order in which a table shows them.
-func (r *Resource) InRowOrder(ctx context.Context, entries []*store.Entry) ([]*store.Entry, error) {
+func (r *Resource) InRowOrder(ctx context.Context, entries []*mvcc.Entry) ([]*mvcc.Entry, error) {
 	if r.Rules.RowOrder == nil {
 		return entries, nil
 	}
@@ -145,11 +145,11 @@ func (r *Resource) InRowOrder(ctx context.Context, entries []*store.Entry) ([]*s
 	if err != nil {
 		return nil, err
 	}
-	decoded := map[*store.Entry]Object{}
+	decoded := map[*mvcc.Entry]Object{}
 	for i, obj := range objects {
 		decoded[entries[i]] = obj
 	}
-	return slices.SortedFunc(slices.Values(entries), func(a, b *store.Entry) int { return r.Rules.RowOrder(decoded[a], decoded[b]) }), nil
+	return slices.SortedFunc(slices.Values(entries), func(a, b *mvcc.Entry) int { return r.Rules.RowOrder(decoded[a], decoded[b]) }), nil
 }
 
 func (r *Resource) columns() []Column[Object] {

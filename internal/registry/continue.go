@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A continuation is the content of a continue token. It is in the reference's
@@ -27,7 +27,7 @@ const (
 )
 
 func continueToken(req *Request, revision int64, from string) string {
-	start := "/" + strings.TrimPrefix(from, store.Key(req.Namespace, ""))
+	start := "/" + strings.TrimPrefix(from, mvcc.Key(req.Namespace, ""))
 	data, _ := json.Marshal(continuation{continuationVersion, revision, start}) // which cannot fail
 	return base64.RawURLEncoding.EncodeToString(data)
 }
@@ -53,5 +53,5 @@ func parseContinueToken(req *Request, token string) (revision int64, from string
 	if err != nil {
 		return 0, "", fmt.Errorf("continue key is not valid: %w", err)
 	}
-	return max(c.Revision, 0), store.Key(req.Namespace, start[1:]), nil
+	return max(c.Revision, 0), mvcc.Key(req.Namespace, start[1:]), nil
 }

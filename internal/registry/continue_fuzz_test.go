@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A token, whoever made it, stays in its request's namespace.
@@ -33,7 +33,7 @@ func FuzzContinueTokenRoundTrip(f *testing.F) {
 		if name == "" || !utf8.ValidString(name) || len(content.IsPathSegmentName(name)) > 0 {
 			return
 		}
-		req, want := &Request{}, store.Key("own", name)+"\x00"
+		req, want := &Request{}, mvcc.Key("own", name)+"\x00"
 		if inNamespace {
 			req.Namespace = "own"
 		}

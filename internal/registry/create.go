@@ -6,9 +6,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/apilevel"
-	"github.com/keelson/keelson/internal/check"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource/validation"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // nameAttempts is how many generated names are tried.
@@ -47,7 +47,7 @@ func (reg *Registry) Create(req *Request, obj Object) (Result, error) {
 		}
 		req.Name = candidate.GetName()
 		entry, err := reg.insert(req, candidate)
-		if !errors.Is(err, store.ErrConflict) {
+		if !errors.Is(err, mvcc.ErrConflict) {
 			return Result{Entry: entry, Created: true}, err
 		}
 		if !generated || attempt == nameAttempts {
@@ -68,8 +68,8 @@ func (reg *Registry) runAction(req *Request, in Object) (Result, error) {
 	return Result{Object: out, Created: true}, err
 }
 
-// insert takes a named object from mutating admission into the store. It returns store.ErrConflict if the name is taken.
-func (reg *Registry) insert(req *Request, obj Object) (entry *store.Entry, err error) {
+// insert takes a named object from mutating admission into the store. It returns mvcc.ErrConflict if the name is taken.
+func (reg *Registry) insert(req *Request, obj Object) (entry *mvcc.Entry, err error) {
 	r := req.Resource
 	reg.fillSystemFields(obj)
 	if r.Rules.Begin != nil {
@@ -103,7 +103,7 @@ func invalid(obj Object, errs field.ErrorList) error {
 }
 
 func prepareCreate(r *Resource, req *Request, obj Object) {
-	apilevel.DropGated(obj, nil)
+	level.DropGated(obj, nil)
 	if r.Rules.PrepareCreate != nil {
 		r.Rules.PrepareCreate(req, obj)
 	}
@@ -113,7 +113,7 @@ func prepareCreate(r *Resource, req *Request, obj Object) {
 }
 
 func validateCreate(r *Resource, req *Request, obj Object) field.ErrorList {
-	return check.Run(func(f check.Field) {
+	return validation.Run(func(f validation.Field) {
 		if r.Rules.ValidateWithLookup != nil {
 			r.Rules.ValidateWithLookup(f, req, obj, nil)
 		}
@@ -121,7 +121,7 @@ func validateCreate(r *Resource, req *Request, obj Object) field.ErrorList {
 			r.Rules.Validate(f, obj)
 		}
 		if f.Count() == 0 && r.Dynamic == nil {
-			f.GenericMeta(obj, check.Scope(r.Namespaced), check.PathSegmentName)
+			f.GenericMeta(obj, validation.Scope(r.Namespaced), validation.PathSegmentName)
 		}
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // Delete removes an object, or marks it for removal if a grace period or finalizers hold it.
@@ -27,7 +27,7 @@ func (reg *Registry) Delete(req *Request, options *metav1.DeleteOptions) (Result
 	}
 	for {
 		result, err := reg.tryDelete(req, options.DeepCopy())
-		if !errors.Is(err, store.ErrConflict) {
+		if !errors.Is(err, mvcc.ErrConflict) {
 			return result, err
 		}
 	}
@@ -105,9 +105,9 @@ func (reg *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Res
 }
 
 // finishDelete removes an object that this request has just marked, whoever else has written to it since.
-func (reg *Registry) finishDelete(req *Request, marked *store.Entry, obj Object) (Result, error) {
+func (reg *Registry) finishDelete(req *Request, marked *mvcc.Entry, obj Object) (Result, error) {
 	gone, err := reg.remove(req, marked, obj)
-	for errors.Is(err, store.ErrConflict) {
+	for errors.Is(err, mvcc.ErrConflict) {
 		current := reg.current(req)
 		if current == nil {
 			return deleteResult(req, marked, obj, true), nil
@@ -121,7 +121,7 @@ func (reg *Registry) finishDelete(req *Request, marked *store.Entry, obj Object)
 	return deleteResult(req, gone, obj, true), err
 }
 
-func deleteResult(req *Request, entry *store.Entry, obj Object, gone bool) Result {
+func deleteResult(req *Request, entry *mvcc.Entry, obj Object, gone bool) Result {
 	r := req.Resource
 	if r.Rules.Deletion.ReturnsObject {
 		return Result{Entry: entry, Deleted: gone}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
-	"github.com/keelson/keelson/internal/codec"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A Schema describes a kind that is not built in, whose schemas are not generated.
@@ -78,7 +78,7 @@ func decodeDynamic(r *Resource, format codec.Format, body []byte) (Object, codec
 }
 
 // readDynamicField returns a selectable field of an entry, which is decoded only if it is not served as it is.
-func (r *Resource) readDynamicField(ctx context.Context, entry *store.Entry, name string) (string, error) {
+func (r *Resource) readDynamicField(ctx context.Context, entry *mvcc.Entry, name string) (string, error) {
 	data := entry.Data
 	if !r.Verbatim(entry) {
 		obj, err := r.Object(ctx, entry)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/encoding/codec"
 )
 
 // An Encoding turns a row's objects into stored bytes and back. The bytes are

@@ -3,7 +3,7 @@ package registry
 import (
 	"time"
 
-	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // The verbs work on Object. These adapters let a kind's hooks work on its own type.
@@ -37,7 +37,7 @@ func eraseKind[T Object](k Kind[T]) Kind[Object] {
 		erased.Authorize = func(req *Request, obj, old Object) error { return k.Authorize(req, obj.(T), orNil[T](old)) }
 	}
 	if k.ValidateWithLookup != nil {
-		erased.ValidateWithLookup = func(f check.Field, req *Request, obj, old Object) {
+		erased.ValidateWithLookup = func(f validation.Field, req *Request, obj, old Object) {
 			k.ValidateWithLookup(f, req, obj.(T), orNil[T](old))
 		}
 	}

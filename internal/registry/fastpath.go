@@ -11,14 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/keelson/keelson/internal/apilevel"
-	"github.com/keelson/keelson/internal/codec"
-	"github.com/keelson/keelson/internal/ownership"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // trackUpdateFast is track for the usual write. If it reports false, it has changed nothing.
-func (reg *Registry) trackUpdateFast(req *Request, fast *ownership.Tracker, obj, old Object) bool {
-	write := ownership.Write{Manager: managerOf(req), Now: reg.now()}
+func (reg *Registry) trackUpdateFast(req *Request, fast *fieldmanager.Tracker, obj, old Object) bool {
+	write := fieldmanager.Write{Manager: managerOf(req), Now: reg.now()}
 	if req.Resource.Subresource == "" {
 		write.Entries = managedFieldsOf(obj)
 	}
@@ -50,11 +50,11 @@ func (reg *Registry) trackCreateFast(req *Request, tracker *tracker, obj Object)
 		obj.SetName("")
 		defer obj.SetName(name)
 	}
-	text, err := apilevel.JSONText(obj)
+	text, err := level.JSONText(obj)
 	if err != nil {
 		return false
 	}
-	entries, ok := tracker.fast.Create(ownership.Write{Manager: managerOf(req), Now: reg.now(), Live: tracker.blank, Given: text})
+	entries, ok := tracker.fast.Create(fieldmanager.Write{Manager: managerOf(req), Now: reg.now(), Live: tracker.blank, Given: text})
 	if ok {
 		setManagedFields(obj, entries)
 	}
@@ -62,9 +62,9 @@ func (reg *Registry) trackCreateFast(req *Request, tracker *tracker, obj Object)
 }
 
 // applyFast is the stock manager's Apply for the usual intent. It returns nil for any other.
-func (reg *Registry) applyFast(req *Request, fast *ownership.Tracker, live Object, intent *unstructured.Unstructured, force bool) Object {
+func (reg *Registry) applyFast(req *Request, fast *fieldmanager.Tracker, live Object, intent *unstructured.Unstructured, force bool) Object {
 	r := req.Resource
-	write := ownership.Write{Manager: req.FieldManager, Now: reg.now(), Entries: managedFieldsOf(live), Force: force}
+	write := fieldmanager.Write{Manager: req.FieldManager, Now: reg.now(), Entries: managedFieldsOf(live), Force: force}
 	metadata, _ := intent.Object["metadata"].(map[string]any)
 	_, namesOwners := metadata["managedFields"]
 	if intent.GroupVersionKind() != r.Body || namesOwners || codec.HasWholeFloat(intent.Object) || len(write.Entries) == 0 && live.GetName() != "" {
@@ -72,7 +72,7 @@ func (reg *Registry) applyFast(req *Request, fast *ownership.Tracker, live Objec
 	}
 	var errLive, errGiven error
 	write.Live, errLive = textWithoutManagedFields(live)
-	write.Given, errGiven = apilevel.JSONText(intent)
+	write.Given, errGiven = level.JSONText(intent)
 	if errLive != nil || errGiven != nil {
 		return nil
 	}
@@ -103,7 +103,7 @@ func decodeFast(r *Resource, text string) Object {
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
 		into = &generic.Object
 	}
-	if !apilevel.DecodeFast([]byte(text), into) {
+	if !level.DecodeFast([]byte(text), into) {
 		return nil
 	}
 	return obj

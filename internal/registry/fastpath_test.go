@@ -20,12 +20,12 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
-	"github.com/keelson/keelson/internal/apilevel"
-	"github.com/keelson/keelson/internal/codec"
-	"github.com/keelson/keelson/internal/openapi"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/http/openapi"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/sample"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/testutil/sample"
 )
 
 var (
@@ -53,7 +53,7 @@ func genericRow(kind string) func(managedfields.TypeConverter) *registry.Resourc
 		k.Schema = &registry.Schema{Types: func() (managedfields.TypeConverter, error) { return converter, nil }}
 		k.Dynamic = &registry.Dynamic{Prune: func(*unstructured.Unstructured) ([]string, error) { return nil, nil }}
 		k.Storage.Encoding = registry.Encoding{
-			Encode: func(_ context.Context, obj registry.Object) ([]byte, error) { return apilevel.MarshalJSON(obj) },
+			Encode: func(_ context.Context, obj registry.Object) ([]byte, error) { return level.MarshalJSON(obj) },
 			Decode: func(_ context.Context, stored [][]byte) ([]registry.Object, error) {
 				content, _, err := codec.DecodeGeneric(stored[0])
 				return []registry.Object{&unstructured.Unstructured{Object: content}}, err
@@ -130,7 +130,7 @@ func TestQuickWritesEqualTheStockLibraries(t *testing.T) {
 			now := time.Unix(1e9, 0)
 			quick, upstream := &side{TypeConverter: c.converter}, &side{TypeConverter: c.converter}
 			for _, s := range []*side{quick, upstream} {
-				memory, err := store.Open(store.Options{})
+				memory, err := mvcc.Open(mvcc.Options{})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -208,7 +208,7 @@ func (s *story) content(value any) map[string]any {
 func (s *story) fresh() map[string]any {
 	obj := reflect.New(s.model).Interface().(registry.Object)
 	s.Fill(obj)
-	apilevel.StripNewer(obj)
+	level.StripNewer(obj)
 	return s.content(obj)
 }
 

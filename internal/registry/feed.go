@@ -6,11 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // An Entry is one revision of one object, in its stored form.
-type Entry = store.Entry
+type Entry = mvcc.Entry
 
 // A Change is one write. Prev is nil if it was a create, and Entry if it was a delete.
 type Change struct {
@@ -28,7 +28,7 @@ func (c Change) Latest() *Entry {
 
 // A Feed reads the writes to all resources, in the order of their revisions. It is not safe for concurrent use.
 type Feed struct {
-	store *store.Store
+	store *mvcc.Store
 	// revision is 0 before the first read.
 	revision int64
 }

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/keelson/keelson/internal/codec"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // ignoreTimestampOnlyChange restores the times in managedFields if nothing else has changed, as when all that a
@@ -18,7 +18,7 @@ import (
 //
 // It forgives no more than kube-apiserver does. A write that reorders the managers, or that sends a custom resource
 // what a read would prune, is stored there: a controller that loops on such a write must loop here too.
-func ignoreTimestampOnlyChange(req *Request, obj, old Object, current *store.Entry) encoded {
+func ignoreTimestampOnlyChange(req *Request, obj, old Object, current *mvcc.Entry) encoded {
 	touched, before := managedFieldsOf(obj), managedFieldsOf(old)
 	if !onlyTimesDiffer(touched, before) {
 		return encoded{}

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // A Kind declares a resource in terms of T, a pointer to its Go type. Every hook is optional.
@@ -39,11 +39,11 @@ type Kind[T Object] struct {
 	GenerationSeesGated bool
 	// ValidateWithLookup makes the checks that need other objects. It runs before Validate and ValidateUpdate,
 	// a facet's too. old is nil on create.
-	ValidateWithLookup func(f check.Field, req *Request, obj, old T)
+	ValidateWithLookup func(f validation.Field, req *Request, obj, old T)
 	// Validate checks a new object, its metadata included.
-	Validate func(f check.Field, obj T)
+	Validate func(f validation.Field, obj T)
 	// ValidateUpdate checks an update. It calls Validate itself, if the kind wants that.
-	ValidateUpdate func(f check.Field, obj, old T)
+	ValidateUpdate func(f validation.Field, obj, old T)
 	// Warn returns warnings about a valid object. old is nil on create.
 	Warn func(obj, old T) []string
 	// Canonicalize changes a valid object into the form that is stored.
@@ -113,7 +113,7 @@ type Subresource[T Object] struct {
 	Begin                 func(req *Request, obj, old T) (finish func(stored bool), err error)
 	Prepare               func(req *Request, obj, old T)
 	Generation            func(obj, old T) bool
-	Validate              func(f check.Field, obj, old T)
+	Validate              func(f validation.Field, obj, old T)
 	Warn                  func(obj, old T) []string
 	ResetFields           []string
 	AbbreviateForTracking func(obj T) T

@@ -3,14 +3,14 @@ package registry
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/keelson/keelson/internal/apilevel"
-	"github.com/keelson/keelson/internal/ownership"
-	"github.com/keelson/keelson/internal/quickjson"
+	"github.com/keelson/keelson/internal/encoding/fastjson"
+	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // An Unstructured's own accessors for managedFields cost more than the rest of a write. These go through quick JSON.
 
-var managedFieldsCodec quickjson.Codec
+var managedFieldsCodec fastjson.Codec
 
 func genericMetadata(obj Object) map[string]any {
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
@@ -21,7 +21,7 @@ func genericMetadata(obj Object) map[string]any {
 }
 
 // managedFieldsOf is GetManagedFields.
-func managedFieldsOf(obj Object) (entries ownership.Entries) {
+func managedFieldsOf(obj Object) (entries fieldmanager.Entries) {
 	if generic := genericMetadata(obj)["managedFields"]; generic != nil && recode(&generic, &entries) {
 		return entries
 	}
@@ -29,7 +29,7 @@ func managedFieldsOf(obj Object) (entries ownership.Entries) {
 }
 
 // setManagedFields is SetManagedFields.
-func setManagedFields(obj Object, entries ownership.Entries) {
+func setManagedFields(obj Object, entries fieldmanager.Entries) {
 	var generic any
 	if metadata := genericMetadata(obj); metadata != nil && len(entries) > 0 && recode(&entries, &generic) {
 		metadata["managedFields"] = generic
@@ -51,7 +51,7 @@ func textsToTrack(old, obj Object) (live, given string, ok bool) {
 		defer obj.SetManagedFields(obj.GetManagedFields())
 		old.SetManagedFields(nil)
 		obj.SetManagedFields(nil)
-		if live, given, ok = apilevel.DifferingText(old, obj); ok {
+		if live, given, ok = level.DifferingText(old, obj); ok {
 			return live, given, true
 		}
 	}
@@ -69,5 +69,5 @@ func textWithoutManagedFields(obj Object) (string, error) {
 		defer func() { metadata["managedFields"] = owners }()
 		delete(metadata, "managedFields")
 	}
-	return apilevel.JSONText(obj)
+	return level.JSONText(obj)
 }

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/keelson/keelson/internal/apilevel"
-	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // MaxBodyBytes bounds a request's body, and what a JSON patch may copy.
@@ -67,7 +67,7 @@ func (reg *Registry) Patch(req *Request, patchType types.PatchType, patch []byte
 type textPatcher func(document, patch []byte) (patched []byte, strictErrors []error, err error)
 
 func (reg *Registry) patchText(req *Request, old Object, patch []byte, patcher textPatcher) (Object, error) {
-	document, err := apilevel.MarshalJSON(old)
+	document, err := level.MarshalJSON(old)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // ListOptions are those of a list or watch, with the selectors parsed.
@@ -21,7 +21,7 @@ type ListOptions = internalversion.ListOptions
 // A Listing is a list, or one page of it.
 type Listing struct {
 	Meta    metav1.ListMeta
-	Entries []*store.Entry
+	Entries []*mvcc.Entry
 }
 
 // tooLargeVersionTimeout is how long a read waits for a resourceVersion that the store has not reached.
@@ -73,7 +73,7 @@ func (reg *Registry) List(req *Request, options *ListOptions) (Listing, error) {
 		}
 	}
 	page, err := reg.store.List(query, window)
-	if errors.Is(err, store.ErrCompacted) {
+	if errors.Is(err, mvcc.ErrCompacted) {
 		return Listing{}, listExpired(req, options, window)
 	}
 	if err != nil {
@@ -90,8 +90,8 @@ func (reg *Registry) List(req *Request, options *ListOptions) (Listing, error) {
 }
 
 // window works out which revision and keys a list is of.
-func (reg *Registry) window(req *Request, options *ListOptions) (store.Window, error) {
-	window := store.Window{Limit: int(options.Limit)}
+func (reg *Registry) window(req *Request, options *ListOptions) (mvcc.Window, error) {
+	window := mvcc.Window{Limit: int(options.Limit)}
 	if options.Continue != "" {
 		if options.ResourceVersion != "" && options.ResourceVersion != "0" {
 			return window, badRequest("specifying resource version is not allowed when using continue")
@@ -115,7 +115,7 @@ func (reg *Registry) window(req *Request, options *ListOptions) (store.Window, e
 	return window, reg.awaitRevision(req.Context, version)
 }
 
-func listExpired(req *Request, options *ListOptions, window store.Window) error {
+func listExpired(req *Request, options *ListOptions, window mvcc.Window) error {
 	if options.Continue == "" {
 		return apierrors.NewResourceExpired("The resourceVersion for the provided list is too old.")
 	}
@@ -128,7 +128,7 @@ func listExpired(req *Request, options *ListOptions, window store.Window) error 
 	return err
 }
 
-func listSource(req *Request, query store.Query) (Listing, error) {
+func listSource(req *Request, query mvcc.Query) (Listing, error) {
 	r := req.Resource
 	objects, err := r.Rules.Source.List(req)
 	if err != nil {
@@ -140,10 +140,10 @@ func listSource(req *Request, query store.Query) (Listing, error) {
 		if err != nil {
 			return Listing{}, err
 		}
-		entry := &store.Entry{Key: store.Key(obj.GetNamespace(), obj.GetName()), Data: data, Header: r.Header(obj)}
+		entry := &mvcc.Entry{Key: mvcc.Key(obj.GetNamespace(), obj.GetName()), Data: data, Header: r.Header(obj)}
 		listing.Entries = append(listing.Entries, entry)
 	}
-	listing.Entries = slices.DeleteFunc(listing.Entries, func(e *store.Entry) bool { return !query.Matches(e) })
+	listing.Entries = slices.DeleteFunc(listing.Entries, func(e *mvcc.Entry) bool { return !query.Matches(e) })
 	return listing, nil
 }
 

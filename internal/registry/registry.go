@@ -13,13 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
-	"github.com/keelson/keelson/internal/ownership"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // Config is what a Registry is made of.
 type Config struct {
-	Store *store.Store
+	Store *mvcc.Store
 	// Resources are the rows that do not change while the server runs.
 	Resources []*Resource
 	// IsServed reports whether clients see a row. The server itself can use all of them.
@@ -38,13 +38,13 @@ type Registry struct {
 	// is called for most requests, and returns the same table until a row changes.
 	Extra func() *Set
 
-	store   *store.Store
+	store   *mvcc.Store
 	types   managedfields.TypeConverter
 	now     func() time.Time
 	builtIn *Set
 	byType  map[reflect.Type]*Resource
 	writes  inProgress
-	tracked ownership.Cache
+	tracked fieldmanager.Cache
 	merged  atomic.Pointer[mergedSet]
 }
 
@@ -67,7 +67,7 @@ func New(config Config) *Registry {
 }
 
 // Store returns the store that the verbs work on.
-func (reg *Registry) Store() *store.Store { return reg.store }
+func (reg *Registry) Store() *mvcc.Store { return reg.store }
 
 // Now returns the time by the server's clock.
 func (reg *Registry) Now() time.Time { return reg.now() }
@@ -106,19 +106,19 @@ func (reg *Registry) Version(gv schema.GroupVersion) *Version {
 // A Result is the answer of a verb: stored bytes where there are some, and otherwise an object.
 type Result struct {
 	// Entry has no Revision unless it has been in the store.
-	Entry  *store.Entry
+	Entry  *mvcc.Entry
 	Object runtime.Object
 	// Created and Deleted say that the object came to be, or is gone.
 	Created, Deleted bool
 }
 
 // Verbatim reports whether an entry's bytes are what the resource serves.
-func (r *Resource) Verbatim(entry *store.Entry) bool {
+func (r *Resource) Verbatim(entry *mvcc.Entry) bool {
 	return !r.Storage.Encoding.Converts && entry.Unreadable == "" && entry.SchemaID == r.Storage.Encoding.SchemaID
 }
 
 // Objects decodes entries of the resource. The caller owns the objects.
-func (r *Resource) Objects(ctx context.Context, entries ...*store.Entry) ([]Object, error) {
+func (r *Resource) Objects(ctx context.Context, entries ...*mvcc.Entry) ([]Object, error) {
 	objects, err := r.decodeEntries(ctx, entries...)
 	if decorate := r.Rules.Decorate; decorate != nil {
 		for _, obj := range objects {
@@ -129,7 +129,7 @@ func (r *Resource) Objects(ctx context.Context, entries ...*store.Entry) ([]Obje
 }
 
 // undecorated returns an entry's object as an update finds it.
-func (r *Resource) undecorated(ctx context.Context, entry *store.Entry) (Object, error) {
+func (r *Resource) undecorated(ctx context.Context, entry *mvcc.Entry) (Object, error) {
 	objects, err := r.decodeEntries(ctx, entry)
 	if err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ func (r *Resource) undecorated(ctx context.Context, entry *store.Entry) (Object,
 	return objects[0], nil
 }
 
-func (r *Resource) decodeEntries(ctx context.Context, entries ...*store.Entry) ([]Object, error) {
+func (r *Resource) decodeEntries(ctx context.Context, entries ...*mvcc.Entry) ([]Object, error) {
 	stored := make([][]byte, len(entries))
 	for i, entry := range entries {
 		if entry.Unreadable != "" {
@@ -159,7 +159,7 @@ func (r *Resource) decodeEntries(ctx context.Context, entries ...*store.Entry) (
 }
 
 // Object decodes one entry of the resource. The caller owns the object.
-func (r *Resource) Object(ctx context.Context, entry *store.Entry) (Object, error) {
+func (r *Resource) Object(ctx context.Context, entry *mvcc.Entry) (Object, error) {
 	objects, err := r.Objects(ctx, entry)
 	if err != nil {
 		return nil, err

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
-	"github.com/keelson/keelson/internal/check"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/resource/validation"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // ErrNoReplicas says that an object lacks the field that its scale subresource shows.
@@ -39,7 +39,7 @@ func scaleOf(r *Resource, parent Object) (*autoscalingv1.Scale, error) {
 	return scale, nil
 }
 
-func scaleResult(req *Request, entry *store.Entry) (Result, error) {
+func scaleResult(req *Request, entry *mvcc.Entry) (Result, error) {
 	parent, err := req.Resource.Object(req.Context, entry)
 	if err != nil {
 		return Result{}, err
@@ -52,7 +52,7 @@ func scaleResult(req *Request, entry *store.Entry) (Result, error) {
 }
 
 // updateScale applies an edit to the Scale of old, and updates old to match. Admission sees only Scales.
-func (reg *Registry) updateScale(req *Request, e edit, old Object, current *store.Entry) (Result, error) {
+func (reg *Registry) updateScale(req *Request, e edit, old Object, current *mvcc.Entry) (Result, error) {
 	r := req.Resource
 	oldScale, err := scaleOf(r, old)
 	if err != nil {
@@ -73,11 +73,11 @@ func (reg *Registry) updateScale(req *Request, e edit, old Object, current *stor
 	if scale.Spec.Replicas == noReplicas {
 		return Result{}, badRequest("the spec replicas field %q cannot be empty", r.ReplicasPath())
 	}
-	errs := check.Run(func(f check.Field) {
+	errs := validation.Run(func(f validation.Field) {
 		if r.Dynamic != nil {
 			return // the parent's rules are the only ones
 		}
-		f.Meta(scale, check.Scope(r.Namespaced), check.SubdomainName)
+		f.Meta(scale, validation.Scope(r.Namespaced), validation.SubdomainName)
 		f.Child("spec", "replicas").NonNegative(int64(scale.Spec.Replicas))
 	})
 	if len(errs) > 0 {

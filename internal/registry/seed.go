@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // Seed creates those of the objects that are missing, in one batch. They are
@@ -16,7 +16,7 @@ import (
 // Entries that list their fields are kept as they are.
 func (reg *Registry) Seed(ctx context.Context, objects []Object) error {
 	// Most of the time goes to loading each kind's schema, which can happen side by side.
-	writes, errs := make([]store.Write, len(objects)), make([]error, len(objects))
+	writes, errs := make([]mvcc.Write, len(objects)), make([]error, len(objects))
 	var preparing sync.WaitGroup
 	for _, half := range [][2]int{{0, len(objects) / 2}, {len(objects) / 2, len(objects)}} {
 		preparing.Go(func() {
@@ -29,14 +29,14 @@ func (reg *Registry) Seed(ctx context.Context, objects []Object) error {
 	if errors.Join(errs...) != nil {
 		return errors.Join(errs...)
 	}
-	writes = slices.DeleteFunc(writes, func(write store.Write) bool { return write.Data == nil })
+	writes = slices.DeleteFunc(writes, func(write mvcc.Write) bool { return write.Data == nil })
 	_, err := reg.store.Commit(writes...)
-	if !errors.Is(err, store.ErrConflict) {
+	if !errors.Is(err, mvcc.ErrConflict) {
 		return err
 	}
 	// Another server on the same store made some of them first.
 	for _, write := range writes {
-		if _, err := reg.store.Commit(write); err != nil && !errors.Is(err, store.ErrConflict) {
+		if _, err := reg.store.Commit(write); err != nil && !errors.Is(err, mvcc.ErrConflict) {
 			return err
 		}
 	}
@@ -44,11 +44,11 @@ func (reg *Registry) Seed(ctx context.Context, objects []Object) error {
 }
 
 // seedWrite returns the write that creates an object, or one without data if it exists.
-func (reg *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, error) {
+func (reg *Registry) seedWrite(ctx context.Context, obj Object) (mvcc.Write, error) {
 	r := reg.ResourceOf(reflect.TypeOf(obj).Elem())
 	req := Of[Object](reg, r).request(ctx, Create, obj.GetNamespace(), obj.GetName())
 	if reg.current(req) != nil {
-		return store.Write{}, nil
+		return mvcc.Write{}, nil
 	}
 	named := obj.GetManagedFields()
 	if len(named) > 0 {
@@ -59,7 +59,7 @@ func (reg *Registry) seedWrite(ctx context.Context, obj Object) (store.Write, er
 	r.Default(obj)
 	obj, err := reg.track(req, obj, nil)
 	if err != nil {
-		return store.Write{}, err
+		return mvcc.Write{}, err
 	}
 	if len(named) > 0 && named[0].FieldsV1 != nil {
 		obj.SetManagedFields(named)

@@ -6,13 +6,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // queryOf returns the store's form of a list or watch.
-func queryOf(req *Request, options *ListOptions) (store.Query, error) {
+func queryOf(req *Request, options *ListOptions) (mvcc.Query, error) {
 	r := req.Resource
-	query := store.Query{Collection: r.Storage.Collection, Namespace: req.Namespace, Labels: options.LabelSelector}
+	query := mvcc.Query{Collection: r.Storage.Collection, Namespace: req.Namespace, Labels: options.LabelSelector}
 	if options.FieldSelector == nil || options.FieldSelector.Empty() {
 		return query, nil
 	}
@@ -25,10 +25,10 @@ func queryOf(req *Request, options *ListOptions) (store.Query, error) {
 		query.Fields = fields.Everything()
 	}
 	custom := func(term fields.Requirement) bool {
-		return term.Field != store.NameField && term.Field != store.NamespaceField
+		return term.Field != mvcc.NameField && term.Field != mvcc.NamespaceField
 	}
 	if r.Dynamic != nil && slices.ContainsFunc(query.Fields.Requirements(), custom) {
-		query.ReadField = func(entry *store.Entry, name string) (string, error) {
+		query.ReadField = func(entry *mvcc.Entry, name string) (string, error) {
 			return r.readDynamicField(req.Context, entry, name)
 		}
 	}
@@ -43,12 +43,12 @@ func (r *Resource) StoredField(name string) (string, error) {
 	}
 	plain := len(rules.Fields) == 0 && rules.UnknownField == ""
 	switch {
-	case name == store.NameField, name == store.NamespaceField && (r.Namespaced || plain):
+	case name == mvcc.NameField, name == mvcc.NamespaceField && (r.Namespaced || plain):
 		return name, nil
 	case !r.onlyAliases && slices.ContainsFunc(rules.Fields, func(f Field[Object]) bool { return f.Name == name }):
 		return name, nil
 	case plain:
-		return "", badRequest("%q is not a known field selector: only %q, %q", name, store.NameField, store.NamespaceField)
+		return "", badRequest("%q is not a known field selector: only %q, %q", name, mvcc.NameField, mvcc.NamespaceField)
 	}
 	return "", badRequest(cmp.Or(rules.UnknownField, "field label not supported: %s"), name)
 }

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/keelson/keelson/internal/apilevel"
-	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 )
 
 func (reg *Registry) patchStrategically(req *Request, old Object, patch []byte) (obj Object, err error) {
@@ -36,7 +36,7 @@ func (reg *Registry) patchStrategically(req *Request, old Object, patch []byte) 
 // It returns nil if anything is amiss, for patchWhole to explain.
 func patchSections(old Object, patch []byte) Object {
 	var changes map[string]any
-	if !apilevel.DecodeFast(patch, &changes) {
+	if !level.DecodeFast(patch, &changes) {
 		return nil
 	}
 	for name, change := range changes {
@@ -48,7 +48,7 @@ func patchSections(old Object, patch []byte) Object {
 	owners, names := old.GetManagedFields(), slices.Collect(maps.Keys(changes))
 	old.SetManagedFields(nil)
 	defer old.SetManagedFields(owners)
-	sections, ok := apilevel.DecodeSections(old, names)
+	sections, ok := level.DecodeSections(old, names)
 	if !ok {
 		return nil
 	}
@@ -56,7 +56,7 @@ func patchSections(old Object, patch []byte) Object {
 	if err != nil || codec.HasWholeFloat(sections) {
 		return nil
 	}
-	obj, _ := apilevel.WithSections(old, names, sections).(Object)
+	obj, _ := level.WithSections(old, names, sections).(Object)
 	if obj != nil {
 		obj.SetManagedFields(slices.Clone(owners))
 	}
@@ -79,7 +79,7 @@ func patchWhole(req *Request, old Object, patch []byte) (Object, error) {
 		return nil, err
 	}
 	changes := map[string]any{}
-	strictErrors, err := strictjson.UnmarshalStrict(apilevel.HideNewer(patch, r.Type), &changes)
+	strictErrors, err := strictjson.UnmarshalStrict(level.HideNewer(patch, r.Type), &changes)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
@@ -96,7 +96,7 @@ func patchWhole(req *Request, old Object, patch []byte) (Object, error) {
 		err = applyFieldValidation(req, codec.Unhide(strictErrors))
 	}
 	if err != nil {
-		return nil, invalidPatch(apilevel.Unhide(fmt.Sprintf("%+v", changes)), err)
+		return nil, invalidPatch(level.Unhide(fmt.Sprintf("%+v", changes)), err)
 	}
 	return obj, nil
 }

@@ -3,7 +3,7 @@ package registry
 import (
 	"time"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // Rights in a namespace go by its name, and so do old revisions. When a namespace is deleted and made again,
@@ -44,7 +44,7 @@ func (reg *Registry) HiddenPast(req *Request, from int64) (Boundary, bool) {
 
 // boundaryOf returns the point before a Namespace's latest creation, or that of its deletion if it
 // is gone, and whether it has ever been deleted. The boundary is zero if the events have neither.
-func boundaryOf(events []*store.Event) (boundary Boundary, deleted bool) {
+func boundaryOf(events []*mvcc.Event) (boundary Boundary, deleted bool) {
 	for _, event := range events {
 		if event.Prev == nil {
 			boundary = Boundary{event.Revision - 1, event.Time}
@@ -59,12 +59,12 @@ func (reg *Registry) hadObjects(collection, namespace string, revision int64) bo
 	if revision == 0 {
 		return false // to the store, 0 would mean the latest
 	}
-	page, err := reg.store.List(store.Query{Collection: collection, Namespace: namespace}, store.Window{Revision: revision, Limit: 1})
+	page, err := reg.store.List(mvcc.Query{Collection: collection, Namespace: namespace}, mvcc.Window{Revision: revision, Limit: 1})
 	return err != nil || len(page.Entries) > 0
 }
 
 // Cut returns a key's past as if the history began at the boundary.
-func (b Boundary) Cut(past store.KeyHistory) store.KeyHistory {
+func (b Boundary) Cut(past mvcc.KeyHistory) mvcc.KeyHistory {
 	for len(past.Events) > 0 && past.Events[0].Revision <= b.Revision {
 		past.Base, past.Events = past.Events[0].Entry, past.Events[1:]
 	}

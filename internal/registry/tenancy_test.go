@@ -4,15 +4,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // playTenancy makes the writes of a story, and returns the revision at its "read".
 // +n, ~n and -n create, update and delete the namespace, and +s and -s a Secret in it.
 // "other" writes elsewhere, and "trim" forgets the history so far.
-func playTenancy(t *testing.T, s *store.Store, story string) (from int64) {
+func playTenancy(t *testing.T, s *mvcc.Store, story string) (from int64) {
 	for step := range strings.FieldsSeq(story) {
-		write := store.Write{Collection: "secrets", Key: "shop/db", Data: []byte(`{"metadata":{"name":"a"}}`)}
+		write := mvcc.Write{Collection: "secrets", Key: "shop/db", Data: []byte(`{"metadata":{"name":"a"}}`)}
 		switch {
 		case step == "read":
 			from = s.Revision()
@@ -55,7 +55,7 @@ func TestHiddenPast(t *testing.T) {
 		"a trimmed history with nothing left hides none": {"+n +s -s -n trim read other +n", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			memory, err := store.Open(store.Options{})
+			memory, err := mvcc.Open(mvcc.Options{})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -12,15 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/keelson/keelson/internal/apilevel"
-	"github.com/keelson/keelson/internal/ownership"
+	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // A tracker keeps the managedFields of one row.
 type tracker struct {
 	upstream *managedfields.FieldManager
 	// fast takes the usual write. It is nil if equal objects of the kind may have different JSON.
-	fast *ownership.Tracker
+	fast *fieldmanager.Tracker
 	// blank is the JSON of the object that a create replaces.
 	blank string
 }
@@ -60,8 +60,8 @@ func (reg *Registry) trackerOf(r *Resource) (*tracker, error) {
 	}
 	built := &tracker{upstream: upstream}
 	if empty, err := types.ObjectToTyped(r.New()); err == nil && !holdsRawJSON(r.Type) {
-		built.fast = ownership.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.Rules.ResetFields, &reg.tracked)
-		if built.blank, err = apilevel.JSONText(r.New()); err != nil {
+		built.fast = fieldmanager.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.Rules.ResetFields, &reg.tracked)
+		if built.blank, err = level.JSONText(r.New()); err != nil {
 			return nil, err
 		}
 	}

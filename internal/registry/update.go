@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/apilevel"
-	"github.com/keelson/keelson/internal/check"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource/validation"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // An edit is what differs between an update and each kind of patch.
@@ -49,7 +49,7 @@ func (reg *Registry) update(req *Request, e edit) (Result, error) {
 	defer reg.writes.begin(req).end()
 	for {
 		result, err := reg.tryUpdate(req, e)
-		if !errors.Is(err, store.ErrConflict) {
+		if !errors.Is(err, mvcc.ErrConflict) {
 			return result, err
 		}
 	}
@@ -104,7 +104,7 @@ func (reg *Registry) createByUpdate(req *Request, e edit) (Result, error) {
 }
 
 // replace takes an object from mutating admission into the store, by the rules of r.
-func (reg *Registry) replace(req *Request, r *Resource, obj, old Object, current *store.Entry, admit func() error) (result Result, err error) {
+func (reg *Registry) replace(req *Request, r *Resource, obj, old Object, current *mvcc.Entry, admit func() error) (result Result, err error) {
 	if err := checkResourceVersion(req, r, obj, current); err != nil {
 		return Result{}, err
 	}
@@ -141,7 +141,7 @@ func (reg *Registry) replace(req *Request, r *Resource, obj, old Object, current
 }
 
 // checkResourceVersion requires that obj was made from the current entry, unless it makes no claim.
-func checkResourceVersion(req *Request, r *Resource, obj Object, current *store.Entry) error {
+func checkResourceVersion(req *Request, r *Resource, obj Object, current *mvcc.Entry) error {
 	version, err := parseVersion(obj.GetResourceVersion())
 	switch {
 	case err != nil:
@@ -160,7 +160,7 @@ func checkResourceVersion(req *Request, r *Resource, obj Object, current *store.
 func prepareUpdate(r *Resource, req *Request, obj, old Object) {
 	obj.SetGeneration(old.GetGeneration())
 	changed := r.Rules.GenerationSeesGated && r.Rules.Generation != nil && r.Rules.Generation(obj, old)
-	apilevel.DropGated(obj, old)
+	level.DropGated(obj, old)
 	if r.Rules.PrepareUpdate != nil {
 		r.Rules.PrepareUpdate(req, obj, old)
 	}
@@ -171,8 +171,8 @@ func prepareUpdate(r *Resource, req *Request, obj, old Object) {
 }
 
 func validateUpdate(r *Resource, req *Request, obj, old Object) field.ErrorList {
-	return check.Run(func(f check.Field) {
-		f.GenericMeta(obj, check.Scope(r.Namespaced), check.PathSegmentName)
+	return validation.Run(func(f validation.Field) {
+		f.GenericMeta(obj, validation.Scope(r.Namespaced), validation.PathSegmentName)
 		f.MetaUpdate(obj, old)
 		if r.Rules.ValidateWithLookup != nil {
 			r.Rules.ValidateWithLookup(f, req, obj, old)
@@ -190,7 +190,7 @@ func readyForRemoval(r *Resource, obj, old Object) bool {
 }
 
 func errUIDConflict(req *Request, wanted, found types.UID) error {
-	key := "/" + req.Resource.Storage.Collection + "/" + store.Key(req.Namespace, req.Name)
+	key := "/" + req.Resource.Storage.Collection + "/" + mvcc.Key(req.Namespace, req.Name)
 	if !req.DryRun {
 		key = "/registry" + key
 	}

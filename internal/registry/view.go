@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A View is a value compiled from some resources, such as an index of role
@@ -63,7 +63,7 @@ func (v *View[V]) revision() (latest int64) {
 // AwaitChange returns once one of the resources has changed after a revision,
 // or ctx has ended, or patience has run out, unless that is 0.
 func (reg *Registry) AwaitChange(ctx context.Context, since int64, timeout time.Duration, resources ...*Resource) {
-	queries := make([]store.Query, len(resources))
+	queries := make([]mvcc.Query, len(resources))
 	for i, r := range resources {
 		queries[i].Collection = r.Storage.Collection
 	}
@@ -71,7 +71,7 @@ func (reg *Registry) AwaitChange(ctx context.Context, since int64, timeout time.
 }
 
 // AwaitMatch is AwaitChange for only the objects that the queries select.
-func (reg *Registry) AwaitMatch(ctx context.Context, since int64, timeout time.Duration, queries ...store.Query) {
+func (reg *Registry) AwaitMatch(ctx context.Context, since int64, timeout time.Duration, queries ...mvcc.Query) {
 	ctx, changed := context.WithCancel(ctx)
 	defer changed()
 	if timeout > 0 {

@@ -7,7 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A Stream is an open watch. It ends with its request's context.
@@ -15,10 +15,10 @@ type Stream struct {
 	// Failure, if set, is to be sent as the only event, and the rest is unset.
 	Failure error
 	// Initial are the objects to report as added, as they were at Revision.
-	Initial []*store.Entry
+	Initial []*mvcc.Entry
 	// Revision is the one after which Watcher reports changes.
 	Revision int64
-	Watcher  *store.Watcher
+	Watcher  *mvcc.Watcher
 }
 
 // Watch opens a stream of the changes to what the options select. The options have their defaults.
@@ -36,7 +36,7 @@ func (reg *Registry) Watch(req *Request, options *ListOptions) (Stream, error) {
 		if err := reg.awaitRevision(req.Context, version); err != nil {
 			return Stream{Failure: err}, nil
 		}
-		page, err := reg.store.List(query, store.Window{})
+		page, err := reg.store.List(query, mvcc.Window{})
 		if err != nil {
 			return Stream{}, err
 		}
@@ -47,7 +47,7 @@ func (reg *Registry) Watch(req *Request, options *ListOptions) (Stream, error) {
 		return expiredStream(version, boundary.Revision), nil
 	}
 	stream.Watcher, err = reg.store.Watch(req.Context, query, stream.Revision)
-	if errors.Is(err, store.ErrCompacted) {
+	if errors.Is(err, mvcc.ErrCompacted) {
 		return expiredStream(stream.Revision, reg.store.CompactRevision(query.Collection)), nil
 	}
 	return stream, err

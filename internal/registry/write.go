@@ -9,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/codec"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // MaxObjectBytes is the most that one stored object may take. It is etcd's
@@ -67,12 +67,12 @@ func (r *Resource) encode(ctx context.Context, obj Object) (stored encoded, err 
 }
 
 // Encode returns the bytes and the header under which an object is stored. It may give obj its defaults.
-func (r *Resource) Encode(ctx context.Context, obj Object) ([]byte, store.Header, error) {
+func (r *Resource) Encode(ctx context.Context, obj Object) ([]byte, mvcc.Header, error) {
 	stored, err := r.encode(ctx, obj)
 	return stored.data, r.headerOf(obj, stored), err
 }
 
-func (r *Resource) headerOf(obj Object, stored encoded) store.Header {
+func (r *Resource) headerOf(obj Object, stored encoded) mvcc.Header {
 	if !stored.raw {
 		return r.Header(obj)
 	}
@@ -87,9 +87,9 @@ func (r *Resource) headerOf(obj Object, stored encoded) store.Header {
 }
 
 // Header returns what selectors need to know of an object.
-func (r *Resource) Header(obj Object) store.Header {
-	header := store.Header{Labels: store.LabelPairs(obj.GetLabels()), SchemaID: r.Storage.Encoding.SchemaID}
-	pairs := make(store.PairsBuilder, 0, 256)
+func (r *Resource) Header(obj Object) mvcc.Header {
+	header := mvcc.Header{Labels: mvcc.LabelPairs(obj.GetLabels()), SchemaID: r.Storage.Encoding.SchemaID}
+	pairs := make(mvcc.PairsBuilder, 0, 256)
 	for _, field := range r.Rules.Fields {
 		if field.Value == nil {
 			continue
@@ -103,10 +103,10 @@ func (r *Resource) Header(obj Object) store.Header {
 }
 
 // newWrite returns the write that puts obj in the place of current, which may be nil.
-func (reg *Registry) newWrite(req *Request, obj Object, stored encoded, current *store.Entry) store.Write {
+func (reg *Registry) newWrite(req *Request, obj Object, stored encoded, current *mvcc.Entry) mvcc.Write {
 	r := req.Resource.Main()
-	write := store.Write{
-		Collection: r.Storage.Collection, Key: store.Key(obj.GetNamespace(), obj.GetName()),
+	write := mvcc.Write{
+		Collection: r.Storage.Collection, Key: mvcc.Key(obj.GetNamespace(), obj.GetName()),
 		Data: stored.data, OwnsData: true, Header: r.headerOf(obj, stored), Author: authorOf(req),
 	}
 	if current != nil {
@@ -119,8 +119,8 @@ func (reg *Registry) newWrite(req *Request, obj Object, stored encoded, current 
 }
 
 // put stores obj in the place of current, which is nil for a new object. stored is obj's encoding, if it is known.
-// It returns current itself if nothing changed and it is not stale, and store.ErrConflict if it lost a race.
-func (reg *Registry) put(req *Request, obj Object, stored encoded, current *store.Entry) (_ *store.Entry, err error) {
+// It returns current itself if nothing changed and it is not stale, and mvcc.ErrConflict if it lost a race.
+func (reg *Registry) put(req *Request, obj Object, stored encoded, current *mvcc.Entry) (_ *mvcc.Entry, err error) {
 	if current == nil && !req.DryRun && req.Resource.Storage.Encoding.PlainProtobuf {
 		// With a version of the right length, the store need not copy the bytes to stamp them.
 		defer obj.SetResourceVersion(obj.GetResourceVersion())
@@ -137,9 +137,9 @@ func (reg *Registry) put(req *Request, obj Object, stored encoded, current *stor
 	write := reg.newWrite(req, obj, stored, current)
 	if req.DryRun {
 		if current == nil && reg.store.Get(write.Collection, write.Key) != nil {
-			return nil, store.ErrConflict
+			return nil, mvcc.ErrConflict
 		}
-		return &store.Entry{Key: write.Key, Data: stored.data, Header: write.Header}, nil
+		return &mvcc.Entry{Key: write.Key, Data: stored.data, Header: write.Header}, nil
 	}
 	event, err := reg.commit(req, write)
 	if err != nil {
@@ -148,13 +148,13 @@ func (reg *Registry) put(req *Request, obj Object, stored encoded, current *stor
 	return event.Entry, nil
 }
 
-// remove deletes current and returns it as watchers see it, or store.ErrConflict.
-func (reg *Registry) remove(req *Request, current *store.Entry, last Object) (*store.Entry, error) {
+// remove deletes current and returns it as watchers see it, or mvcc.ErrConflict.
+func (reg *Registry) remove(req *Request, current *mvcc.Entry, last Object) (*mvcc.Entry, error) {
 	if req.DryRun {
 		return current, nil
 	}
 	r := req.Resource.Main()
-	event, err := reg.commit(req, store.Write{
+	event, err := reg.commit(req, mvcc.Write{
 		Collection: r.Storage.Collection, Key: current.Key, Expect: current.Revision, Author: authorOf(req),
 	})
 	if err != nil {
@@ -166,7 +166,7 @@ func (reg *Registry) remove(req *Request, current *store.Entry, last Object) (*s
 	return event.DeletedObject(), nil
 }
 
-func (reg *Registry) commit(req *Request, write store.Write) (*store.Event, error) {
+func (reg *Registry) commit(req *Request, write mvcc.Write) (*mvcc.Event, error) {
 	if err := req.Context.Err(); err != nil {
 		return nil, err
 	}
@@ -174,7 +174,7 @@ func (reg *Registry) commit(req *Request, write store.Write) (*store.Event, erro
 	switch {
 	case err == nil:
 		return events[0], nil
-	case errors.Is(err, store.ErrConflict), errors.Is(err, store.ErrUnavailable):
+	case errors.Is(err, mvcc.ErrConflict), errors.Is(err, mvcc.ErrUnavailable):
 		return nil, err
 	case errors.Is(err, codec.ErrNoMetadata):
 		return nil, apierrors.NewBadRequest(err.Error())
@@ -182,13 +182,13 @@ func (reg *Registry) commit(req *Request, write store.Write) (*store.Event, erro
 	return nil, apierrors.NewInternalError(err)
 }
 
-func authorOf(req *Request) store.Author {
-	return store.Author{User: req.User.GetName(), Verb: string(req.Verb)}
+func authorOf(req *Request) mvcc.Author {
+	return mvcc.Author{User: req.User.GetName(), Verb: string(req.Verb)}
 }
 
 // current returns the entry that the request names, or nil.
-func (reg *Registry) current(req *Request) *store.Entry {
-	return reg.store.Get(req.Resource.Storage.Collection, store.Key(req.Namespace, req.Name))
+func (reg *Registry) current(req *Request) *mvcc.Entry {
+	return reg.store.Get(req.Resource.Storage.Collection, mvcc.Key(req.Namespace, req.Name))
 }
 
 func errNotFound(req *Request) error {

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/backup"
-	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
+	"github.com/keelson/keelson/internal/storage/backup"
 )
 
 // A Request is an HTTP request and what the filters have learnt of it.
@@ -151,7 +151,7 @@ func (r *Request) listOptionsParse() bool {
 			return false
 		}
 	}
-	_, err := check.ParseLabelSelector(r.Query.Get("labelSelector"))
+	_, err := validation.ParseLabelSelector(r.Query.Get("labelSelector"))
 	return err == nil
 }
 

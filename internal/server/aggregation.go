@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/keelson/keelson/internal/aggregator"
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/auth/pki"
+	"github.com/keelson/keelson/internal/http/aggregator"
 )
 
 // ownProxyName is the common name under which a standalone server calls extension servers.

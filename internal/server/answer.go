@@ -5,8 +5,8 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/keelson/keelson/internal/audit"
-	"github.com/keelson/keelson/internal/metrics"
+	"github.com/keelson/keelson/internal/auth/audit"
+	"github.com/keelson/keelson/internal/observability/metrics"
 )
 
 // An answer is a ResponseWriter that knows its status.

@@ -9,11 +9,11 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/keelson/keelson/internal/authn"
-	"github.com/keelson/keelson/internal/authn/accounts"
-	"github.com/keelson/keelson/internal/authz"
-	"github.com/keelson/keelson/internal/configfile"
-	"github.com/keelson/keelson/internal/kinds/rbac"
+	"github.com/keelson/keelson/internal/apis/rbac"
+	"github.com/keelson/keelson/internal/auth/authn"
+	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/auth/serviceaccount"
+	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -22,7 +22,7 @@ func (s *Server) offerAuth() {
 	kinds := &s.config.Kinds
 	kinds.Authenticator = func() *authn.Authenticator { return s.authenticator }
 	kinds.Authorizer = func() *authz.Chain { return s.authorizer }
-	kinds.Core.Tokens = func() *accounts.Tokens { return s.authenticator.Accounts }
+	kinds.Core.Tokens = func() *serviceaccount.Tokens { return s.authenticator.Accounts }
 }
 
 func (s *Server) assembleAuth() (err error) {
@@ -54,7 +54,7 @@ func (s *Server) restorePolicy(ctx context.Context) {
 }
 
 func (s *Server) trackLegacyTokens(ctx context.Context) {
-	accounts.KeepTrackingRecord(ctx, s.registry, func(err error) {
+	serviceaccount.KeepTrackingRecord(ctx, s.registry, func(err error) {
 		s.log.Warn("cannot keep the record of legacy token tracking", "error", err)
 	})
 }

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/keelson/keelson/internal/authz"
-	"github.com/keelson/keelson/internal/backup"
+	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/request"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/backup"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 func (s *Server) serveBackup(w http.ResponseWriter, r *request.Request) error {
@@ -74,13 +74,13 @@ func (s *Server) contents() backup.Contents {
 	for _, res := range s.rows {
 		lives[res.Storage.Collection] = max(lives[res.Storage.Collection], res.Storage.TTL)
 	}
-	records = slices.DeleteFunc(records, func(r store.Record) bool { return r.Collection == system.PeersCollection })
+	records = slices.DeleteFunc(records, func(r mvcc.Record) bool { return r.Collection == system.PeersCollection })
 	for i, record := range records {
 		// A replica does not know how long etcd's leases have left.
 		if entry, life := record.Entry, lives[record.Collection]; life > 0 && entry.Expires == 0 {
 			header := entry.Header
 			header.Expires = now.Add(life).UnixNano()
-			records[i].Entry = &store.Entry{Key: entry.Key, Revision: entry.Revision, Data: entry.Data, Header: header}
+			records[i].Entry = &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: entry.Data, Header: header}
 		}
 	}
 	return backup.Contents{Records: records, Revision: revision, Unused: backup.Ahead(revision, now)}

@@ -8,16 +8,16 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/keelson/keelson/internal/admission"
-	"github.com/keelson/keelson/internal/audit"
-	"github.com/keelson/keelson/internal/authn"
-	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/core"
+	"github.com/keelson/keelson/internal/auth/audit"
+	"github.com/keelson/keelson/internal/auth/authn"
+	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/flowcontrol"
-	"github.com/keelson/keelson/internal/kinds"
-	"github.com/keelson/keelson/internal/kinds/core"
-	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/streams"
-	"github.com/keelson/keelson/internal/webhook"
+	"github.com/keelson/keelson/internal/http/nodeproxy"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // The stores.
@@ -39,7 +39,7 @@ type Config struct {
 	Extension Extension
 	TestHooks TestHooks
 	// Template, if set, is forked to be the store. See NewTemplate.
-	Template *store.Store
+	Template *mvcc.Store
 	// origin is the server that this one is a fork of.
 	origin *Server
 
@@ -70,16 +70,16 @@ type Config struct {
 	Process          ProcessConfig
 
 	// Dialer, if set, makes every connection to a kubelet, pod, Service, extension server or webhook.
-	Dialer                      webhook.Dialer
+	Dialer                      egress.Dialer
 	ProxyCertFile, ProxyKeyFile string
 	RejectRedirects             bool
 	RouteToEndpoints            bool
-	Kubelet                     streams.Config
+	Kubelet                     nodeproxy.Config
 
 	Authentication authn.Config
 	Authorization  authz.Config
 	Admission      admission.Config
-	Kinds          kinds.Config
+	Kinds          apis.Config
 	Audit          audit.Config
 	FlowControl    flowcontrol.Config
 }
@@ -110,12 +110,12 @@ func APIServerDefaults() Config {
 		Profiling:          true,
 		Process:            ProcessConfig{LogFormat: "text"},
 		RejectRedirects:    true,
-		Kubelet:            streams.Defaults(),
+		Kubelet:            nodeproxy.Defaults(),
 		Authorization:      authz.Defaults(),
 		Audit:              audit.Defaults(),
 		FlowControl:        flowcontrol.Config{Fair: true, MaxReading: 400, MaxMutating: 200},
 		Admission:          admission.Config{NotReadySeconds: 300, UnreachableSeconds: 300},
-		Kinds: kinds.Config{Core: core.Config{
+		Kinds: apis.Config{Core: core.Config{
 			ServiceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")},
 			NodePorts:     utilnet.PortRange{Base: 30000, Size: 2768},
 			EventTTL:      time.Hour,

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/controllers/system"
-	"github.com/keelson/keelson/internal/encryption"
-	"github.com/keelson/keelson/internal/etcdformat"
+	"github.com/keelson/keelson/internal/resource/etcdformat"
+	"github.com/keelson/keelson/internal/storage/encryption"
 )
 
 // EncryptionConfig holds the --encryption-provider-config* flags.

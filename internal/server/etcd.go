@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/request"
-	"github.com/keelson/keelson/internal/store/etcd"
+	"github.com/keelson/keelson/internal/storage/etcd"
 )
 
 // EtcdConfig holds the --etcd-* flags.

@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/keelson/keelson/internal/openapi"
+	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/webhook"
 )
 
 // Extension is what a Go program adds to a server, or takes away.
@@ -99,7 +99,7 @@ func (s *Server) delegate(ctx context.Context) error {
 
 // readTrust waits a little for the ConfigMap, which a main server writes soon after it starts.
 func readTrust(ctx context.Context, main *rest.Config) (map[string]string, error) {
-	client, err := webhook.NewReviewer(main, "/api/v1/namespaces/"+metav1.NamespaceSystem+"/configmaps/extension-apiserver-authentication")
+	client, err := egress.NewReviewer(main, "/api/v1/namespaces/"+metav1.NamespaceSystem+"/configmaps/extension-apiserver-authentication")
 	if err != nil {
 		return nil, err
 	}

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/http/rest"
 	"github.com/keelson/keelson/internal/request"
-	"github.com/keelson/keelson/internal/rest"
 )
 
 // lateAnswer is how long past its deadline a request may take to say that it timed out.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/internal/request"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // TestHooks let a test into a server. Either may be nil.
@@ -29,7 +29,7 @@ func (s *Server) Fork(ctx context.Context, config Config) (*Server, error) {
 }
 
 // Store returns the server's store.
-func (s *Server) Store() *store.Store { return s.store }
+func (s *Server) Store() *mvcc.Store { return s.store }
 
 func (s *Server) inheritCredentials(origin *Server) {
 	s.Credentials = origin.Credentials

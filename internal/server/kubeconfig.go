@@ -4,7 +4,7 @@ import (
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/storage/durable"
 )
 
 // WriteKubeconfig writes a kubeconfig that only its owner can read. It is the administrator's, if there is one.

@@ -14,7 +14,7 @@ import (
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/keelson/keelson/internal/authn"
+	"github.com/keelson/keelson/internal/auth/authn"
 )
 
 func (s *Server) listen(ctx context.Context) (err error) {

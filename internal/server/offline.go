@@ -3,9 +3,9 @@ package server
 import (
 	"context"
 
-	"github.com/keelson/keelson/internal/encryption"
-	"github.com/keelson/keelson/internal/etcdformat"
-	"github.com/keelson/keelson/internal/store/etcd"
+	"github.com/keelson/keelson/internal/resource/etcdformat"
+	"github.com/keelson/keelson/internal/storage/encryption"
+	"github.com/keelson/keelson/internal/storage/etcd"
 )
 
 // Offline is what a server reads and writes its stores with, for use while none runs.

@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/backup"
-	"github.com/keelson/keelson/internal/openapi"
+	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/storage/backup"
 )
 
 // A mux routes the paths that are not the resource table's. A path that ends in "/*" takes all below it.

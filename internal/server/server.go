@@ -16,25 +16,25 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/admission"
-	"github.com/keelson/keelson/internal/aggregator"
-	"github.com/keelson/keelson/internal/allocator"
-	"github.com/keelson/keelson/internal/audit"
-	"github.com/keelson/keelson/internal/authn"
-	"github.com/keelson/keelson/internal/authz"
+	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/apiregistration"
+	"github.com/keelson/keelson/internal/apis/core/allocator"
+	"github.com/keelson/keelson/internal/apis/extensions/crd"
+	"github.com/keelson/keelson/internal/auth/audit"
+	"github.com/keelson/keelson/internal/auth/authn"
+	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/crd"
-	"github.com/keelson/keelson/internal/encryption"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/flowcontrol"
-	"github.com/keelson/keelson/internal/kinds"
-	"github.com/keelson/keelson/internal/kinds/apiregistration"
-	"github.com/keelson/keelson/internal/metrics"
-	"github.com/keelson/keelson/internal/openapi"
+	"github.com/keelson/keelson/internal/http/aggregator"
+	"github.com/keelson/keelson/internal/http/openapi"
+	"github.com/keelson/keelson/internal/http/rest"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
-	"github.com/keelson/keelson/internal/rest"
-	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/webhook"
+	"github.com/keelson/keelson/internal/storage/encryption"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A Server is a running API server.
@@ -49,12 +49,12 @@ type Server struct {
 	serving       servingCertificate
 	http          *http.Server
 	rows          []*registry.Resource
-	store         *store.Store
+	store         *mvcc.Store
 	keyring       *encryption.Keyring
 	network       *system.ServiceNetwork
 	registry      *registry.Registry
 	catalog       *crd.Catalog
-	webhooks      *webhook.Caller
+	webhooks      *egress.Caller
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
 	controllers   *workqueue.Manager
@@ -99,7 +99,7 @@ func (s *Server) defineRows(context.Context) error {
 }
 
 func builtInRows(config Config) []*registry.Resource {
-	return append(kinds.Resources(config.Kinds), allocator.PortsResource())
+	return append(apis.Resources(config.Kinds), allocator.PortsResource())
 }
 
 // assemble builds the chain of handlers and all that it needs.
@@ -116,7 +116,7 @@ func (s *Server) assemble(context.Context) (err error) {
 	s.registry = registry.New(registry.Config{
 		Store: s.store, Resources: s.rows, IsServed: served, Types: openapi.TypeConverter(), Now: config.Now,
 	})
-	s.webhooks = webhook.NewCaller(s.resolver())
+	s.webhooks = egress.NewCaller(s.resolver())
 	s.catalog = crd.New(s.registry, s.webhooks, s.log)
 	s.registry.Extra = s.catalog.Resources
 	if err := s.assembleAuth(); err != nil {
@@ -153,7 +153,7 @@ func (s *Server) bootstrap(ctx context.Context) error {
 	}
 	restarted := s.config.Template == nil && s.hasPolicy()
 	if s.config.origin == nil {
-		objects := slices.Concat(kinds.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.BuiltIn()))
+		objects := slices.Concat(apis.Bootstrap(s.registry.Now()), s.network.Objects(), apiregistration.Bootstrap(s.registry.BuiltIn()))
 		if err := s.registry.Seed(ctx, objects); err != nil {
 			return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 		}

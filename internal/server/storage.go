@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/store/bolt"
+	"github.com/keelson/keelson/internal/storage/bolt"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 func (s *Server) openStore(ctx context.Context) (err error) {
@@ -23,7 +23,7 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 		s.store, err = config.Template.Fork(config.Now)
 		return err
 	}
-	options := store.Options{Now: config.Now, HistoryAge: config.HistoryAge, HistoryBytes: config.HistoryBytes}
+	options := mvcc.Options{Now: config.Now, HistoryAge: config.HistoryAge, HistoryBytes: config.HistoryBytes}
 	switch backend := s.backend(); backend {
 	case MemoryStore:
 	case EmbeddedStore:
@@ -45,7 +45,7 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 	default:
 		return fmt.Errorf("keelson has no store %q: set --storage-backend to etcd3, embedded or memory", backend)
 	}
-	s.store, err = store.Open(options)
+	s.store, err = mvcc.Open(options)
 	return err
 }
 

@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // NewTemplate returns a store for Config.Template. It has the bootstrap objects that are the same in every
 // standalone server with default settings, as its controllers leave them. Making those is most of a start.
-func NewTemplate(ctx context.Context) (*store.Store, error) {
+func NewTemplate(ctx context.Context) (*mvcc.Store, error) {
 	config := StandaloneDefaults()
 	config.Port, config.Lifecycle = 0, []string{"clusterrole-aggregation"}
 	s, err := Start(ctx, config)
@@ -39,7 +39,7 @@ func NewTemplate(ctx context.Context) (*store.Store, error) {
 			continue
 		}
 		for _, entry := range registry.Of[registry.Object](s.registry, res).Entries("", nil) {
-			if _, err := template.Commit(store.Write{Collection: res.Storage.Collection, Key: entry.Key, Expect: entry.Revision}); err != nil {
+			if _, err := template.Commit(mvcc.Write{Collection: res.Storage.Collection, Key: entry.Key, Expect: entry.Revision}); err != nil {
 				return nil, err
 			}
 		}

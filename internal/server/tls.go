@@ -12,7 +12,7 @@ import (
 
 	cliflag "k8s.io/component-base/cli/flag"
 
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/auth/pki"
 )
 
 // TLSConfig holds the settings of the handshake, besides the default certificate.

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/keelson/keelson/internal/sample"
+	"github.com/keelson/keelson/internal/testutil/sample"
 )
 
 // A write is one request. Its body may have a session's labels.

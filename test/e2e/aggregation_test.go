@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/keelson/keelson"
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/test/harness"
 )
 

@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/keelson/keelson/internal/durable"
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/auth/pki"
+	"github.com/keelson/keelson/internal/storage/durable"
 	"github.com/keelson/keelson/test/harness"
 )
 

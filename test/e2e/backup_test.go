@@ -21,9 +21,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/keelson/keelson/internal/backup"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/test/harness"
 )
 

@@ -13,8 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/store/bolt"
-	"github.com/keelson/keelson/internal/store/faultdisk"
+	"github.com/keelson/keelson/internal/storage/bolt"
+	"github.com/keelson/keelson/internal/testutil/faultdisk"
 	"github.com/keelson/keelson/test/harness"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/keelson/keelson/internal/history"
+	"github.com/keelson/keelson/internal/storage/history"
 	"github.com/keelson/keelson/test/harness"
 )
 

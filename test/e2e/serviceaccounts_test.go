@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/server"
 	"github.com/keelson/keelson/test/harness"
 )

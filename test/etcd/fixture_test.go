@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/keelson/keelson/internal/backup"
-	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/store/bolt"
+	"github.com/keelson/keelson/internal/storage/backup"
+	"github.com/keelson/keelson/internal/storage/bolt"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -41,7 +41,7 @@ func countRecords(t *testing.T, dir string) (count int) {
 	journal, err := bolt.Open(dir)
 	harness.Must(t, err)
 	defer journal.Close()
-	harness.Must(t, journal.Replay(func(store.Record) error { count++; return nil }))
+	harness.Must(t, journal.Replay(func(mvcc.Record) error { count++; return nil }))
 	return count
 }
 

@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/history"
+	"github.com/keelson/keelson/internal/storage/history"
 	"github.com/keelson/keelson/test/harness"
 )
 

@@ -19,7 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/test/harness"
 )
 

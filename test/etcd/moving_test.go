@@ -20,11 +20,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/backup"
-	"github.com/keelson/keelson/internal/migrate"
 	"github.com/keelson/keelson/internal/server"
-	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/store/bolt"
+	"github.com/keelson/keelson/internal/storage/backup"
+	"github.com/keelson/keelson/internal/storage/bolt"
+	"github.com/keelson/keelson/internal/storage/migrate"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -114,7 +114,7 @@ func expectEventLife(t *testing.T, dir string, life time.Duration) {
 	harness.Must(t, err)
 	defer journal.Close()
 	events := 0
-	harness.Must(t, journal.Replay(func(record store.Record) error {
+	harness.Must(t, journal.Replay(func(record mvcc.Record) error {
 		if left := time.Until(time.Unix(0, record.Entry.Expires)); record.Collection == "events" && (left-life).Abs() < life/4 {
 			events++
 		} else if record.Entry.Expires != 0 {

@@ -20,10 +20,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/keelson/keelson/internal/pki"
-	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/store/etcd"
-	"github.com/keelson/keelson/internal/store/storetest"
+	"github.com/keelson/keelson/internal/auth/pki"
+	"github.com/keelson/keelson/internal/storage/etcd"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/mvcc/mvcctest"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -32,8 +32,8 @@ type verbatim struct{}
 
 func (verbatim) Locate(path string) (string, string, bool) { return strings.Cut(path, "/") }
 
-func (verbatim) Read(_ context.Context, _, _ string, value []byte) ([]byte, store.Header, error) {
-	return value, store.Header{}, nil
+func (verbatim) Read(_ context.Context, _, _ string, value []byte) ([]byte, mvcc.Header, error) {
+	return value, mvcc.Header{}, nil
 }
 
 func (verbatim) Write(_ context.Context, _, _ string, data []byte) ([]byte, string, error) {
@@ -49,11 +49,11 @@ func TestContract(t *testing.T) {
 				urls = append(urls, m.url())
 			}
 			// Not Durable, which is about history too: a replica's begins when it starts.
-			storetest.Run(t, storetest.Subject{Open: func(t *testing.T, options store.Options) *store.Store {
+			mvcctest.Run(t, mvcctest.Subject{Open: func(t *testing.T, options mvcc.Options) *mvcc.Store {
 				remote, err := etcd.Connect(t.Context(), etcd.Config{Servers: urls, Prefix: "/contract", Format: verbatim{}, Logger: slog.Default(), Now: time.Now})
 				harness.Must(t, err)
 				options.Remote = remote
-				s, err := store.Open(options)
+				s, err := mvcc.Open(options)
 				harness.Must(t, err)
 				return s
 			}}, uint64(size), 500)

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/keelson/keelson/internal/flags"
+	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/server"
 )
 

@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	openAPIDir = "../internal/openapi/generated/"
-	newerFile  = "../internal/apilevel/newer_generated.go"
+	openAPIDir = "../internal/http/openapi/generated/"
+	newerFile  = "../internal/level/newer_generated.go"
 )
 
 func main() {

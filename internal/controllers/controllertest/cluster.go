@@ -19,14 +19,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/authz"
-	"github.com/keelson/keelson/internal/configfile"
+	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/extensions/crd"
+	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/crd"
-	"github.com/keelson/keelson/internal/kinds"
-	"github.com/keelson/keelson/internal/openapi"
+	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A Cluster is a registry and its controllers. Its methods name an object
@@ -44,15 +44,15 @@ type Cluster struct {
 // Start returns a cluster on a memory store, which runs the controllers that register adds.
 func Start(t *testing.T, register func(*Cluster)) *Cluster { return start(t, nil, register) }
 
-func start(t *testing.T, remote store.Remote, register func(*Cluster)) *Cluster {
+func start(t *testing.T, remote mvcc.Remote, register func(*Cluster)) *Cluster {
 	c := &Cluster{T: t, admission: &admission{}}
 	now := func() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
-	s, err := store.Open(store.Options{Remote: remote, Now: now})
+	s, err := mvcc.Open(mvcc.Options{Remote: remote, Now: now})
 	c.Must(err)
 	var chain *authz.Chain
 	c.registry = registry.New(registry.Config{
 		Store: s, Types: openapi.TypeConverter(), Now: now,
-		Resources: kinds.Resources(kinds.Config{Authorizer: func() *authz.Chain { return chain }}),
+		Resources: apis.Resources(apis.Config{Authorizer: func() *authz.Chain { return chain }}),
 	})
 	chain, err = authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, c.registry, configfile.Watcher{})
 	c.Must(err)

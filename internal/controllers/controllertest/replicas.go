@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // StartReplicas returns two clusters that share a database. Each learns of the
@@ -17,32 +17,32 @@ func StartReplicas(t *testing.T, first, second func(*Cluster)) (*Cluster, *Clust
 
 type database struct {
 	mu        sync.Mutex
-	log       []store.Update
+	log       []mvcc.Update
 	revisions map[[2]string]int64
 }
 
-// A laggard is a store.Remote. The database's lock guards it.
+// A laggard is a mvcc.Remote. The database's lock guards it.
 type laggard struct {
 	db      *database
-	replica store.Replica
+	replica mvcc.Replica
 	applied int
 }
 
-func (l *laggard) Follow(replica store.Replica) error {
+func (l *laggard) Follow(replica mvcc.Replica) error {
 	l.replica = replica
 	return nil
 }
 
-func (l *laggard) Commit(write store.Write) (int64, error) {
+func (l *laggard) Commit(write mvcc.Write) (int64, error) {
 	l.db.mu.Lock()
 	defer l.db.mu.Unlock()
 	defer l.catchUp()
 	key := [2]string{write.Collection, write.Key}
 	if l.db.revisions[key] != write.Expect {
-		return 0, store.ErrConflict
+		return 0, mvcc.ErrConflict
 	}
 	revision := int64(len(l.db.log)) + 2 // an empty store is at 1
-	l.db.log = append(l.db.log, store.Update{Write: write, Revision: revision})
+	l.db.log = append(l.db.log, mvcc.Update{Write: write, Revision: revision})
 	l.db.revisions[key] = revision
 	if write.Data == nil {
 		delete(l.db.revisions, key)

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/registry"
 )
 

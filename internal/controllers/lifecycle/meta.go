@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/registry"
 )
 

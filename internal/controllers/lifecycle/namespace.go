@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/kinds/apiextensions"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 const namespaceAccount = "namespace-controller"
@@ -202,7 +202,7 @@ func (d *namespaceDeleter) report(ctx context.Context, namespace *corev1.Namespa
 	now := metav1.NewTime(d.manager.Registry.Now())
 	wanted := namespace.DeepCopy()
 	left.report(wanted, now)
-	if check.Equal(wanted.Status, namespace.Status) {
+	if validation.Equal(wanted.Status, namespace.Status) {
 		return nil
 	}
 	return edit(ctx, d.namespaces.Subresource("status"), &namespace.ObjectMeta, func(n *corev1.Namespace) { left.report(n, now) })

@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/apis/apiextensions"
+	"github.com/keelson/keelson/internal/apis/shared/quota"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/kinds/apiextensions"
-	"github.com/keelson/keelson/internal/quota"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // A quotaController puts each quota in force, and keeps what it says is used true.
@@ -96,7 +96,7 @@ func (c *quotaController) sync(ctx context.Context, key workqueue.Key) error {
 		return err
 	}
 	status := corev1.ResourceQuotaStatus{Hard: q.Spec.Hard, Used: used}
-	if check.Equal(status, q.Status) {
+	if validation.Equal(status, q.Status) {
 		return nil
 	}
 	_, err = c.quotas.Subresource("status").Edit(ctx, key.Namespace, key.Name, func(latest *corev1.ResourceQuota) error {
@@ -113,7 +113,7 @@ func (c *quotaController) count(ctx context.Context, key workqueue.Key, q *corev
 	var opened bool
 	c.manager.Current(func() {
 		l = c.ledgers[key]
-		if l == nil || !check.Equal(l.spec, q.Spec) {
+		if l == nil || !validation.Equal(l.spec, q.Spec) {
 			l, opened = c.open(key, q), true
 		}
 		written, l.written = l.written, sets.New[workqueue.Key]()

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/keelson/keelson/internal/check"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // A roleAggregator gives each ClusterRole that has an aggregation rule the rules of those that it selects.
@@ -71,7 +71,7 @@ func (a *roleAggregator) sync(ctx context.Context, key workqueue.Key) error {
 		return err
 	}
 	rules, err := a.aggregate(role)
-	if err != nil || check.Equal(rules, role.Rules) {
+	if err != nil || validation.Equal(rules, role.Rules) {
 		return err
 	}
 	_, err = a.roles.Edit(ctx, "", role.Name, func(latest *rbacv1.ClusterRole) error {

@@ -10,12 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/check"
-	"github.com/keelson/keelson/internal/codec"
+	"github.com/keelson/keelson/internal/apis/apiextensions"
+	"github.com/keelson/keelson/internal/apis/extensions/crd"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/crd"
-	"github.com/keelson/keelson/internal/kinds/apiextensions"
+	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // A definitionController does what a write to a CustomResourceDefinition leaves
@@ -63,7 +63,7 @@ func (c *definitionController) observeDefinition(key workqueue.Key, change regis
 // settled reports whether a definition is established, under all the names that it asks for.
 func (c *definitionController) settled(entry *registry.Entry) bool {
 	outline, err := apiextensions.OutlineOf(c.definitions, entry)
-	return err == nil && check.Equal(outline.Spec.Names, outline.Status.AcceptedNames) &&
+	return err == nil && validation.Equal(outline.Spec.Names, outline.Status.AcceptedNames) &&
 		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NamesAccepted) &&
 		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.Established)
 }

@@ -13,10 +13,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/apis/flowcontrol"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/kinds/flowcontrol"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 const (
@@ -156,7 +156,7 @@ func restoreKind[T registry.Object](ctx context.Context, client registry.Client[
 		var failure error
 		if _, known := bootstrap[stored.GetName()]; known {
 			// Admission should not see a write that would change nothing.
-			if wanted := stored.DeepCopyObject().(T); reset(wanted) == nil && !check.Equal(wanted, stored) {
+			if wanted := stored.DeepCopyObject().(T); reset(wanted) == nil && !validation.Equal(wanted, stored) {
 				_, failure = client.WithFieldManager(flowcontrol.Manager).Update(ctx, "", stored.GetName(), reset)
 			}
 		} else if ours, _ := strconv.ParseBool(stored.GetAnnotations()[flowcontrolv1.AutoUpdateAnnotationKey]); ours {

@@ -8,11 +8,11 @@ import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/apis/flowcontrol"
 	"github.com/keelson/keelson/internal/controllers/controllertest"
-	"github.com/keelson/keelson/internal/kinds/flowcontrol"
-	"github.com/keelson/keelson/internal/openapi"
+	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // The outcomes are those that kube-apiserver shows a minute after the same edits.
@@ -23,7 +23,7 @@ func TestFlowBootstrapIsRestored(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	memory, err := store.Open(store.Options{})
+	memory, err := mvcc.Open(mvcc.Options{})
 	must(err)
 	t.Cleanup(func() { must(memory.Close()) })
 	reg := registry.New(registry.Config{Store: memory, Types: openapi.TypeConverter(), Now: time.Now, Resources: flowcontrol.Resources()})

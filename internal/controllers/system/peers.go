@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // The servers on a shared store each keep a record of their address there, which expires unless it is renewed.
@@ -31,7 +31,7 @@ func PeersResource() *registry.Resource {
 // announce writes this server's record if it is alive, and otherwise deletes it.
 func (n *ServiceNetwork) announce(alive bool) error {
 	s, address := n.Registry.Store(), n.Advertised.Addr().String()
-	write := store.Write{Collection: PeersCollection, Key: address}
+	write := mvcc.Write{Collection: PeersCollection, Key: address}
 	if current := s.Get(PeersCollection, address); current != nil {
 		write.Expect = current.Revision
 	} else if !alive {
@@ -46,7 +46,7 @@ func (n *ServiceNetwork) announce(alive bool) error {
 		write.Data, write.Expires = data, n.Registry.Now().Add(peerLife).UnixNano()
 	}
 	// A conflict is with another server at the same address, whose record serves as well.
-	if _, err := s.Commit(write); !errors.Is(err, store.ErrConflict) {
+	if _, err := s.Commit(write); !errors.Is(err, mvcc.ErrConflict) {
 		return err
 	}
 	return nil
@@ -55,7 +55,7 @@ func (n *ServiceNetwork) announce(alive bool) error {
 // addresses returns those of the live servers in this one's family, in the order of their text.
 func (n *ServiceNetwork) addresses() []string {
 	own := n.Advertised.Addr()
-	page, _ := n.Registry.Store().List(store.Query{Collection: PeersCollection}, store.Window{}) // the latest is never compacted
+	page, _ := n.Registry.Store().List(mvcc.Query{Collection: PeersCollection}, mvcc.Window{}) // the latest is never compacted
 	var addresses []string
 	for _, entry := range page.Entries {
 		if peer, err := netip.ParseAddr(entry.Key); err == nil && peer.Is4() == own.Is4() {

@@ -5,7 +5,7 @@ import (
 
 	v1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/keelson/keelson/internal/admission/policies"
+	"github.com/keelson/keelson/internal/admission/policy"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
 )
@@ -20,7 +20,7 @@ func RegisterPolicyStatus(m *workqueue.Manager) {
 			return err
 		}
 		_, err = client.Subresource("status").Edit(ctx, "", key.Name, func(p *v1.ValidatingAdmissionPolicy) error {
-			warnings, err := policies.TypeCheck(m.Registry, p.Spec)
+			warnings, err := policy.TypeCheck(m.Registry, p.Spec)
 			p.Status.ObservedGeneration, p.Status.TypeChecking = p.Generation, &v1.TypeChecking{ExpressionWarnings: warnings}
 			return err
 		})

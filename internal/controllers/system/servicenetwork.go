@@ -20,9 +20,9 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/allocator"
-	"github.com/keelson/keelson/internal/check"
+	"github.com/keelson/keelson/internal/apis/core/allocator"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // defaultName is that of the default ServiceCIDR, and of the Service by which pods reach the API.
@@ -55,7 +55,7 @@ func (n *ServiceNetwork) Objects() []registry.Object {
 		service, address := n.service(), n.Ranges[0].Masked().Addr().Next()
 		// If another Service has taken the address, this one waits until it is free.
 		held, _ := registry.For[*networkingv1.IPAddress](n.Registry).GetCached("", address.String())
-		if record := allocator.NewIPAddress(address, service); held == nil || check.Equal(held.Spec, record.Spec) {
+		if record := allocator.NewIPAddress(address, service); held == nil || validation.Equal(held.Spec, record.Spec) {
 			objects = append(objects, record, service)
 		}
 	}

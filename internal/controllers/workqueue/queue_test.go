@@ -16,19 +16,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A fixture is a manager on an empty store. Its tests run on synctest's clock, so their times are exact.
 type fixture struct {
 	*testing.T
 	*Manager
-	store *store.Store
+	store *mvcc.Store
 }
 
 func inFixture(t *testing.T, test func(f fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		memory, err := store.Open(store.Options{})
+		memory, err := mvcc.Open(mvcc.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -48,7 +48,7 @@ func (f fixture) create(name string) {
 	object.Name = name
 	data, err := object.Marshal()
 	if err == nil {
-		_, err = f.store.Commit(store.Write{Collection: "things", Key: name, Data: data})
+		_, err = f.store.Commit(mvcc.Write{Collection: "things", Key: name, Data: data})
 	}
 	if err != nil {
 		f.Error(err)

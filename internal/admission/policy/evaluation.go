@@ -1,0 +1,221 @@
+package policy
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/admission/match"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+const (
+	failureAnnotation  = "validation.policy.admission.k8s.io/validation_failure"
+	maxAnnotationBytes = 10 << 10
+)
+
+// A evaluation is one write's way through the policies. All of them run, for their warnings and annotations.
+type evaluation struct {
+	write      *registry.Attributes
+	authorizer authorizer.UnconditionalAuthorizer
+	known      match.Subjects
+	// denial and reason are those of the first refusal.
+	denial string
+	reason metav1.StatusReason
+}
+
+// A run is one policy with one binding and one parameter.
+type run struct {
+	*evaluation
+	policy    *policy
+	binding   binding
+	subject   *match.Subject
+	namespace *corev1.Namespace
+	// values collects each audit annotation's values over the policy's runs.
+	values map[string][]string
+}
+
+func (t *evaluation) try(p *policy) (err error) {
+	a, r := t.write, run{evaluation: t, policy: p}
+	res, err := p.criteria.Match(a)
+	var paramsRow *registry.Resource
+	if res != nil && p.Spec.ParamKind != nil {
+		paramsRow, err = paramResource(a.Registry, *p.Spec.ParamKind)
+	}
+	if err != nil || res == nil {
+		r.misconfigured("policy", err)
+		return nil
+	}
+	if a.Namespace != "" {
+		if r.namespace, err = match.NamespaceObject(a.Registry, a.Namespace); err != nil {
+			return err
+		}
+		r.namespace = plugincel.CreateNamespaceObject(r.namespace)
+	}
+	r.values = map[string][]string{}
+	for _, r.binding = range p.bindings {
+		r.misconfigured("binding", r.bind(res, paramsRow))
+	}
+	for key, values := range r.values {
+		a.Notes.Annotate(p.Name+"/"+key, strings.Join(values, ", "))
+	}
+	return nil
+}
+
+func (r *run) bind(res, paramsRow *registry.Resource) error {
+	if matched, err := r.binding.criteria.Match(r.write); matched == nil {
+		return err
+	}
+	objects, err := params(r.write, paramsRow, r.binding.Spec.ParamRef)
+	if err != nil || len(objects) == 0 {
+		return err
+	}
+	if r.subject, err = r.known.In(r.write, res); err != nil {
+		return fmt.Errorf("failed to convert object version: %w", err)
+	}
+	for _, param := range objects {
+		if err := r.evaluate(param); err != nil {
+			r.broke(0, err.Error())
+		}
+	}
+	return nil
+}
+
+func (r *run) evaluate(param runtime.Object) error {
+	ctx, program := r.write.Context, r.policy.program()
+	plain := plugincel.OptionalVariableBindings{VersionedParams: param}
+	authorizing := plugincel.OptionalVariableBindings{VersionedParams: param, Authorizer: r.authorizer}
+	if met, err := r.subject.Meets(ctx, program.conditions, authorizing); !met {
+		return err
+	}
+	results, budget, err := r.subject.Evaluate(ctx, program.validations, authorizing, r.namespace, celconfig.RuntimeCELCostBudget)
+	if err != nil {
+		return err
+	}
+	messages, _, messageErr := r.subject.Evaluate(ctx, program.messages, plain, r.namespace, budget)
+	annotations, _, err := r.subject.Evaluate(ctx, program.annotations, plain, r.namespace, celconfig.RuntimeCELCostBudget)
+	if err != nil {
+		return err
+	}
+	for i, result := range results {
+		rule := r.policy.Spec.Validations[i]
+		switch {
+		case result.Error != nil:
+			r.broke(i, result.Error.Error())
+		case errors.Is(messageErr, apiservercel.ErrInternal), errors.Is(messageErr, apiservercel.ErrOutOfBudget):
+			r.broke(i, "failed messageExpression: "+messageErr.Error())
+		case result.EvalResult.Value() != true:
+			r.failed(i, ptr.Deref(rule.Reason, ""),
+				cmp.Or(computedMessage(messages, i), strings.TrimSpace(rule.Message), "failed expression: "+strings.TrimSpace(rule.Expression)))
+		}
+	}
+	for i, result := range annotations {
+		r.annotate(r.policy.Spec.AuditAnnotations[i].Key, result)
+	}
+	return nil
+}
+
+// computedMessage returns what a messageExpression gave, if that is fit to show.
+func computedMessage(messages []plugincel.EvaluationResult, i int) string {
+	if i >= len(messages) || messages[i].Error != nil || messages[i].EvalResult == nil {
+		return ""
+	}
+	text, _ := messages[i].EvalResult.Value().(string)
+	text = strings.TrimSpace(text)
+	if len(text) > celconfig.MaxEvaluatedMessageExpressionSizeBytes || strings.Contains(text, "\n") {
+		return ""
+	}
+	return text
+}
+
+func (r *run) annotate(key string, result plugincel.EvaluationResult) {
+	if result.Error != nil {
+		if !r.policy.failsOpen() {
+			r.deny("", result.Error.Error())
+		}
+		return
+	}
+	value, _ := result.EvalResult.Value().(string)
+	value = strings.TrimSpace(value)
+	value = value[:min(len(value), maxAnnotationBytes)]
+	if value != "" && !slices.Contains(r.values[key], value) {
+		r.values[key] = append(r.values[key], value)
+	}
+}
+
+// misconfigured refuses the write, whatever the binding's actions, unless err is nil or the policy fails open.
+func (r *run) misconfigured(what string, err error) {
+	if err != nil && !r.policy.failsOpen() {
+		r.deny("", fmt.Sprintf("failed to configure %s: %v", what, err))
+	}
+}
+
+// broke handles an expression that could not be evaluated.
+func (r *run) broke(index int, message string) {
+	if !r.policy.failsOpen() {
+		r.failed(index, "", message)
+	}
+}
+
+// failed takes the binding's actions.
+func (r *run) failed(index int, reason metav1.StatusReason, message string) {
+	type record struct {
+		Message           string                `json:"message"`
+		Policy            string                `json:"policy"`
+		Binding           string                `json:"binding"`
+		ExpressionIndex   int                   `json:"expressionIndex"`
+		ValidationActions []v1.ValidationAction `json:"validationActions"`
+	}
+	actions := r.binding.Spec.ValidationActions
+	for _, action := range actions {
+		switch action {
+		case v1.Deny:
+			r.deny(reason, message)
+		case v1.Warn:
+			r.write.Notes.Warn(fmt.Sprintf("Validation failed for ValidatingAdmissionPolicy '%s' with binding '%s': %s", r.policy.Name, r.binding.Name, message))
+		case v1.Audit:
+			text, _ := json.Marshal([]record{{message, r.policy.Name, r.binding.Name, index, actions}}) // only strings and a number
+			r.write.Notes.Annotate(failureAnnotation, string(text))
+		}
+	}
+}
+
+func (r *run) deny(reason metav1.StatusReason, message string) {
+	if r.denial != "" {
+		return
+	}
+	who := fmt.Sprintf("ValidatingAdmissionPolicy '%s'", r.policy.Name)
+	if r.binding.ValidatingAdmissionPolicyBinding != nil {
+		who += fmt.Sprintf(" with binding '%s'", r.binding.Name)
+	}
+	r.denial, r.reason = who+" denied request: "+message, cmp.Or(reason, metav1.StatusReasonInvalid)
+}
+
+func (t *evaluation) verdict() error {
+	if t.denial == "" {
+		return nil
+	}
+	refusal := match.Forbidden(t.write, errors.New(t.denial))
+	status := &refusal.ErrStatus
+	status.Reason, status.Details.Causes = t.reason, []metav1.StatusCause{{Message: t.denial}}
+	status.Code = cmp.Or(map[metav1.StatusReason]int32{
+		metav1.StatusReasonForbidden:             http.StatusForbidden,
+		metav1.StatusReasonUnauthorized:          http.StatusUnauthorized,
+		metav1.StatusReasonRequestEntityTooLarge: http.StatusRequestEntityTooLarge,
+	}[t.reason], http.StatusUnprocessableEntity)
+	return refusal
+}

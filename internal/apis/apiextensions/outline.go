@@ -1,0 +1,73 @@
+package apiextensions
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// An Outline is a stored definition without its schemas, which are nearly all of its size. It is shared.
+type Outline struct {
+	Definition
+	// Entry has the whole definition.
+	Entry *mvcc.Entry
+	// Digests name each version's schema, in the order of Spec.Versions. Equal schemas have equal digests.
+	Digests []string
+}
+
+// Outlines returns those of a group's definitions, or of all if group is "", in the order of names.
+func Outlines(reg *registry.Registry, group string) ([]*Outline, error) {
+	definitions := registry.For[Definition](reg)
+	var outlines []*Outline
+	for _, entry := range definitions.Entries("", nil) {
+		if _, of, _ := strings.Cut(entry.Name(), "."); group != "" && of != group {
+			continue
+		}
+		outline, err := OutlineOf(definitions, entry)
+		if err != nil {
+			return nil, err
+		}
+		outlines = append(outlines, outline)
+	}
+	return outlines, nil
+}
+
+// OutlineOf returns an entry's outline, which is made once.
+func OutlineOf(definitions registry.Client[Definition], entry *mvcc.Entry) (*Outline, error) {
+	return mvcc.Memo(entry, func() (*Outline, error) {
+		// Schemas are cut from the bytes, since decoding them would be nearly all of the cost.
+		const specField, versionsField, schemaField = 2, 7, 4
+		var digests []string
+		bare := &mvcc.Entry{Header: entry.Header}
+		bare.Data = codec.EditFields(entry.Data, specField, func(spec []byte) []byte {
+			return codec.EditFields(spec, versionsField, func(version []byte) []byte {
+				digests = append(digests, "")
+				return codec.EditFields(version, schemaField, func(schema []byte) []byte {
+					digests[len(digests)-1] = digestOf(schema)
+					return nil
+				})
+			})
+		})
+		obj, err := definitions.Resource().Object(context.Background(), bare)
+		if err != nil {
+			return nil, err
+		}
+		outline := &Outline{Definition: obj.(Definition), Entry: entry, Digests: digests}
+		outline.ManagedFields = nil
+		delete(outline.Annotations, corev1.LastAppliedConfigAnnotation)
+		return outline, nil
+	})
+}
+
+// digestOf names a schema's protobuf.
+func digestOf(schema []byte) string {
+	digest := sha256.Sum256(schema)
+	return base64.RawURLEncoding.EncodeToString(digest[:18])
+}

@@ -1,0 +1,71 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/auth/serviceaccount"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+type tokenRequest = *authenticationv1.TokenRequest
+
+func serviceAccountToken(tokens func() *serviceaccount.Tokens) *registry.Resource {
+	return registry.Action[tokenRequest]{
+		KeepsUID: true,
+		Default: func(t tokenRequest) {
+			t.Spec.ExpirationSeconds = cmp.Or(t.Spec.ExpirationSeconds, new(int64(60*60)))
+		},
+		Prepare: func(req *registry.Request, t tokenRequest) error {
+			if len(t.Spec.Audiences) == 0 {
+				t.Spec.Audiences = slices.Clone(tokens().Audiences())
+			}
+			return prepareTokenRequest(req, t)
+		},
+		Do: func(req *registry.Request, t tokenRequest) (runtime.Object, error) { return t, tokens().Issue(req, t) },
+	}.Subresource("token", authenticationv1.SchemeGroupVersion.WithKind("TokenRequest"))
+}
+
+// prepareTokenRequest gives a request the identity of its service account, or refuses it.
+func prepareTokenRequest(req *registry.Request, t tokenRequest) error {
+	kind := req.Resource.Body.GroupKind()
+	if t.Name != "" && t.Name != req.Name {
+		return apierrors.NewInvalid(kind, req.Name, field.ErrorList{
+			field.Invalid(field.NewPath("metadata", "name"), t.Name, "must match the service account name if specified"),
+		})
+	}
+	if t.Namespace != "" && t.Namespace != req.Namespace {
+		return apierrors.NewInvalid(kind, req.Name, field.ErrorList{
+			field.Invalid(field.NewPath("metadata", "namespace"), t.Namespace, "must match the service account namespace if specified"),
+		})
+	}
+	account, err := registry.For[*corev1.ServiceAccount](req.Registry).Get(req.Context, req.Namespace, req.Name)
+	if err != nil {
+		return err
+	}
+	if t.UID != "" && t.UID != account.UID {
+		return apierrors.NewConflict(authenticationv1.Resource(kind.Kind), req.Name,
+			fmt.Errorf("the UID in the token request (%s) does not match the UID of the service account (%s)", t.UID, account.UID))
+	}
+	t.Name, t.Namespace, t.UID = account.Name, account.Namespace, account.UID
+	t.CreationTimestamp, t.Status = metav1.NewTime(req.Registry.Now()), authenticationv1.TokenRequestStatus{}
+
+	life, problem := *t.Spec.ExpirationSeconds, ""
+	switch {
+	case life < serviceaccount.MinExpirationSeconds:
+		problem = "may not specify a duration less than 10 minutes"
+	case life > serviceaccount.MaxExpirationSeconds:
+		problem = "may not specify a duration larger than 2^32 seconds"
+	default:
+		return nil
+	}
+	return apierrors.NewInvalid(kind, "", field.ErrorList{field.Invalid(field.NewPath("spec", "expirationSeconds"), life, problem)})
+}

@@ -1,0 +1,34 @@
+package crd
+
+import (
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/keelson/keelson/internal/apis/apiextensions"
+)
+
+// Inherit has the catalog of a forked store share what origin has compiled, or will. It comes before any other use.
+func (c *Catalog) Inherit(origin *Catalog) {
+	from := origin.snapshot()
+	c.last.set, c.last.schemas, c.origin = from.set, from.schemas, from.resources
+}
+
+// inherited returns the origin's resource for a definition that has not been written since the fork, or nil.
+func (c *Catalog) inherited(outline *apiextensions.Outline) *customResource {
+	if r := c.origin[outline.UID]; r != nil && r.outline.Entry == outline.Entry {
+		return r
+	}
+	return nil
+}
+
+func (r *customResource) callsWebhook() bool {
+	conversion := r.outline.Spec.Conversion
+	return conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter
+}
+
+// ReconciledBeforeFork reports whether the controller can pass over a definition. Its schema
+// needs no look: all that a memory store holds has been through validation.
+func (c *Catalog) ReconciledBeforeFork(outline *apiextensions.Outline) bool {
+	return c.inherited(outline) != nil && outline.DeletionTimestamp == nil &&
+		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NamesAccepted)
+}

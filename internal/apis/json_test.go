@@ -1,0 +1,55 @@
+package apis
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"reflect"
+	"testing"
+
+	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/testutil/sample"
+)
+
+func TestStoredBytesBecomeTheJSONOfTheirObject(t *testing.T) {
+	d, declined := sample.New(1, 10, 0.5), map[string]bool{}
+	for _, res := range Resources(Config{}) {
+		if !res.Storage.Encoding.PlainProtobuf {
+			continue
+		}
+		for range 30 {
+			obj := reflect.New(res.Type).Interface().(registry.Object)
+			d.Fill(obj)
+			stored, err := res.Storage.Encoding.Encode(context.Background(), obj)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !transcodesAlike(t, res, stored) {
+				declined[res.Kind] = true
+			}
+			stored[d.IntN(len(stored))] ^= 1 << d.IntN(8)
+			transcodesAlike(t, res, stored)
+		}
+	}
+	t.Log(declined)
+	if declined["Pod"] || declined["Node"] || declined["Secret"] || declined["Deployment"] || declined["Lease"] {
+		t.Errorf("these kinds must be decoded first: %v", declined)
+	}
+}
+
+func transcodesAlike(t *testing.T, res *registry.Resource, stored []byte) bool {
+	t.Helper()
+	got := level.ProtobufToJSON(stored, res.Type)
+	if got == nil {
+		return false
+	}
+	decoded, err := res.Storage.Encoding.Decode(context.Background(), [][]byte{stored})
+	if err != nil {
+		t.Fatalf("a %s that cannot be decoded (%v) gives %s", res.Kind, err, got)
+	}
+	if want, err := json.Marshal(decoded[0]); err != nil || !bytes.Equal(got, want) {
+		t.Fatalf("a %s:\n got %s\nwant %s, %v", res.Kind, got, want, err)
+	}
+	return true
+}

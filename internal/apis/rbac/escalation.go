@@ -1,0 +1,149 @@
+package rbac
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
+
+	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
+)
+
+// A guard keeps users from granting what they do not hold themselves.
+type guard func() *authz.Chain
+
+// An object is a pointer, which may be nil.
+type object interface {
+	registry.Object
+	comparable
+}
+
+// guarded returns an Authorize hook that runs a check, unless the write can grant nothing new.
+func guarded[T object](vet func(req *registry.Request, obj, old T) error) func(*registry.Request, T, T) error {
+	return func(req *registry.Request, obj, old T) error {
+		var none T
+		if slices.Contains(req.User.GetGroups(), user.SystemPrivilegedGroup) || old != none && onlyCollectsGarbage(obj, old) {
+			return nil
+		}
+		return vet(req, obj, old)
+	}
+}
+
+// onlyCollectsGarbage reports whether an update changes nothing but owners and finalizers.
+func onlyCollectsGarbage(obj, old registry.Object) bool {
+	rest := obj.DeepCopyObject().(registry.Object)
+	rest.SetOwnerReferences(old.GetOwnerReferences())
+	rest.SetFinalizers(old.GetFinalizers())
+	rest.SetSelfLink(old.GetSelfLink())
+	rest.SetManagedFields(old.GetManagedFields())
+	return validation.Equal(rest, old)
+}
+
+func (g guard) may(req *registry.Request, a authorizer.AttributesRecord) bool {
+	a.User, a.Namespace, a.ResourceRequest = req.User, req.Namespace, true
+	decision, _, _ := g().Authorize(req.Context, a) // a failure allows nothing
+	return decision == authorizer.DecisionAllow
+}
+
+// role vets a role's rules. One that gathers those of others could come to have any.
+func (g guard) role(req *registry.Request, rules []rbacv1.PolicyRule, gathers bool) error {
+	escalate := authorizer.AttributesRecord{Verb: "escalate", APIGroup: rbacv1.GroupName, APIVersion: "v1", Resource: req.Resource.Plural}
+	if req.Verb != registry.Create { // as for the create itself, there is no name to go by
+		escalate.Name = req.Name
+	}
+	if g.may(req, escalate) {
+		return nil
+	}
+	if err := g.requireHeld(req, rules); err != nil || !gathers {
+		return err
+	}
+	if g.requireHeld(req, authz.Everything()) != nil {
+		return forbidden(req, "must have cluster-admin privileges to use the aggregationRule")
+	}
+	return nil
+}
+
+func (g guard) binding(req *registry.Request, role rbacv1.RoleRef) error {
+	if role.Kind != "Role" && role.Kind != "ClusterRole" {
+		return fmt.Errorf("unsupported role reference kind: %q", role.Kind)
+	}
+	if g.may(req, authorizer.AttributesRecord{
+		Verb: "bind", APIGroup: role.APIGroup, APIVersion: "*", Resource: strings.ToLower(role.Kind) + "s", Name: role.Name,
+	}) {
+		return nil
+	}
+	switch {
+	case role.Kind == "Role" && req.Namespace == "":
+		return apierrors.NewBadRequest("Namespace parameter required.")
+	case role.Name == "":
+		return apierrors.NewBadRequest("Name parameter required.")
+	}
+	if problems := content.IsPathSegmentName(role.Name); len(problems) > 0 {
+		return apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", role.Name, strings.Join(problems, ";")))
+	}
+	rules, err := g().RoleRules(role, req.Namespace)
+	if err != nil {
+		return asRequested(req, err)
+	}
+	return g.requireHeld(req, rules)
+}
+
+// asRequested words a missing role as the reference does, with the request's own resource.
+func asRequested(req *registry.Request, err error) error {
+	if status, found := errors.AsType[*apierrors.StatusError](err); found && apierrors.IsNotFound(err) {
+		return apierrors.NewNotFound(req.Resource.GroupResource(), status.ErrStatus.Details.Name)
+	}
+	return err
+}
+
+func (g guard) requireHeld(req *registry.Request, rules []rbacv1.PolicyRule) error {
+	held, problems := g().Held(req.User, req.Namespace)
+	covered, missing := rbacvalidation.Covers(held, rules)
+	if covered {
+		return nil
+	}
+	message := fmt.Sprintf("user %q (groups=%q) is attempting to grant RBAC permissions not currently held:\n%s",
+		req.User.GetName(), req.User.GetGroups(), strings.Join(describeRules(missing), "\n"))
+	if len(problems) > 0 {
+		for i := range problems {
+			problems[i] = asRequested(req, problems[i])
+		}
+		message += fmt.Sprintf("; resolution errors: [%v]", utilerrors.NewAggregate(problems))
+	}
+	return forbidden(req, message)
+}
+
+func forbidden(req *registry.Request, message string) error {
+	return apierrors.NewForbidden(req.Resource.GroupResource(), req.Name, errors.New(message))
+}
+
+// describeRules returns a sorted line for each target of rules that have one verb and one target each.
+func describeRules(rules []rbacv1.PolicyRule) (lines []string) {
+	verbs := map[string][]string{}
+	for _, rule := range rules {
+		if len(rule.NonResourceURLs) > 0 {
+			lines = append(lines, fmt.Sprintf("{NonResourceURLs:%q, Verbs:%q}", rule.NonResourceURLs, rule.Verbs))
+			continue
+		}
+		target := fmt.Sprintf("APIGroups:%q, Resources:%q", rule.APIGroups, rule.Resources)
+		if len(rule.ResourceNames) > 0 {
+			target += fmt.Sprintf(", ResourceNames:%q", rule.ResourceNames)
+		}
+		verbs[target] = append(verbs[target], rule.Verbs...)
+	}
+	for target, list := range verbs {
+		lines = append(lines, fmt.Sprintf("{%s, Verbs:%q}", target, list))
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}

@@ -1,0 +1,200 @@
+package resource
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/ext"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/version"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
+	dracel "k8s.io/dynamic-resource-allocation/cel"
+
+	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource/validation"
+)
+
+// An age says whether a value is already stored. If so, limits that may have tightened since do not apply.
+type age bool
+
+const (
+	fresh  age = false
+	stored age = true
+)
+
+const unlimited = -1
+
+// each validates a list's items, and then its length.
+func each[T any](f validation.Field, items []T, limit int, validate func(f validation.Field, item T)) {
+	for i, item := range items {
+		validate(f.Index(i), item)
+	}
+	if limit != unlimited {
+		f.MaxItems(len(items), limit)
+	}
+}
+
+// distinct is each for a list whose items must differ in a key. keyField is "" if the key is no single field.
+func distinct[T any, K comparable](f validation.Field, items []T, limit int, keyField string, keyOf func(T) K, validate func(validation.Field, T)) {
+	each(f, items, limit, validate)
+	seen := map[K]bool{}
+	for i, item := range items {
+		at, key := f.Index(i), keyOf(item)
+		if keyField != "" {
+			at = at.Child(keyField)
+		}
+		if seen[key] {
+			at.Duplicate(key)
+		}
+		seen[key] = true
+	}
+}
+
+func itself(s string) string { return s }
+
+// eachNamed validates a map's keys and values. A key that is too long is shortened in paths.
+func eachNamed[V any](f validation.Field, entries map[resourcev1.QualifiedName]V, validate func(f validation.Field, value V)) {
+	const longest = resourcev1.DeviceMaxDomainLength + len("/") + resourcev1.DeviceMaxIDLength
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		shown := string(name)
+		if len(shown) > longest {
+			kept := longest - len("...")
+			shown = shown[:(kept+1)/2] + "..." + shown[len(shown)-kept/2:]
+		}
+		validateQualifiedName(f.Key(shown), string(name))
+		validate(f.Key(shown), entries[name])
+	}
+}
+
+func validateDriverName(f validation.Field, name string) {
+	f.Present(name)
+	f.MaxLength(name, resourcev1.DriverNameMaxLength)
+	f.Problems(name, utilvalidation.IsDNS1123Subdomain(strings.ToLower(name)))
+}
+
+func validatePoolName(f validation.Field, name string) {
+	if f.Present(name) {
+		f.MaxLength(name, resourcev1.PoolNameMaxLength)
+		for part := range strings.SplitSeq(name, "/") {
+			f.DNSSubdomain(part)
+		}
+	}
+}
+
+// validateQualifiedName requires a C identifier, which a driver's name and a slash may precede.
+func validateQualifiedName(f validation.Field, name string) {
+	if name == "" {
+		f.Required("name required")
+		return
+	}
+	parts := strings.Split(name, "/")
+	if len(parts) > 2 {
+		return // the reference takes these unchecked
+	}
+	if len(parts) == 2 && parts[0] == "" {
+		f.Required("the domain must not be empty")
+	} else if len(parts) == 2 {
+		validateDriverName(f, parts[0])
+	}
+	if id := parts[len(parts)-1]; id == "" {
+		f.Required("the name must not be empty")
+	} else {
+		f.MaxLength(id, resourcev1.DeviceMaxIDLength)
+		f.Format(id, content.IsCIdentifier)
+	}
+}
+
+func (a age) validateSelectors(f validation.Field, selectors []resourcev1.DeviceSelector) {
+	each(f, selectors, resourcev1.DeviceSelectorsMaxSize, func(f validation.Field, selector resourcev1.DeviceSelector) {
+		if selector.CEL == nil {
+			f.Child("cel").Required("")
+		} else {
+			a.validateExpression(f.Child("cel", "expression"), selector.CEL.Expression)
+		}
+	})
+}
+
+func (a age) validateExpression(f validation.Field, expression string) {
+	if !f.MaxLength(expression, resourcev1.CELSelectorExpressionMaxLength) {
+		return
+	}
+	mode := environment.NewExpressions
+	if a == stored {
+		mode = environment.StoredExpressions
+	} else if complaint := tooNew(expression); complaint != "" {
+		f.Invalid(expression, "compilation failed: "+complaint)
+		return
+	}
+	result := dracel.GetCompiler(dracel.Features{}).CompileCELExpression(expression, dracel.Options{EnvType: &mode})
+	switch {
+	case result.Error != nil && result.Error.Type == apiservercel.ErrorTypeInternal:
+		f.Add(field.InternalError(f.Path(), result.Error))
+	case result.Error != nil:
+		f.Invalid(expression, result.Error.Detail)
+	case result.MaxCost > resourcev1.CELSelectorExpressionMaxCost:
+		f.Forbidden("too complex, exceeds cost limit")
+	}
+}
+
+// levelEnvironment has the functions that a new selector may use. The library's compiler cannot be held to a version.
+var levelEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	return environment.MustBaseEnvSet(version.MajorMinor(level.Major, level.Minor-1)).NewExpressionsEnv().
+		Extend(cel.Variable("device", cel.DynType), ext.Bindings(ext.BindingsVersion(0)))
+})
+
+// tooNew returns the compiler's complaint if an expression uses a name or syntax that our API level lacks, and otherwise "".
+func tooNew(expression string) string {
+	if complaint := validation.NewerCELSyntax(expression); complaint != "" {
+		return complaint
+	}
+	env, err := levelEnvironment()
+	if err != nil {
+		return err.Error()
+	}
+	if _, issues := env.Compile(expression); issues.Err() != nil && strings.Contains(issues.String(), "undeclared reference") {
+		return issues.String()
+	}
+	return ""
+}
+
+func (a age) validateConfiguration(f validation.Field, config resourcev1.DeviceConfiguration) {
+	f = f.Child("opaque")
+	if config.Opaque == nil {
+		f.Required("")
+		return
+	}
+	validateDriverName(f.Child("driver"), config.Opaque.Driver)
+	a.validateJSONObject(f.Child("parameters"), config.Opaque.Parameters, resourcev1.OpaqueParametersMaxLength)
+}
+
+func (a age) validateJSONObject(f validation.Field, value runtime.RawExtension, limit int) {
+	const shown = "<value omitted>"
+	if !f.Present(string(value.Raw)) || a == fresh && !f.MaxLength(string(value.Raw), limit) {
+		return
+	}
+	var decoded any
+	err := json.Unmarshal(value.Raw, &decoded)
+	switch _, isObject := decoded.(map[string]any); {
+	case err != nil:
+		f.Invalid(shown, fmt.Sprintf("error parsing data as JSON: %v", err))
+	case decoded == nil:
+		f.Required("")
+	case !isObject:
+		f.Invalid(shown, "must be a valid JSON object")
+	}
+}
+
+func isSemanticVersion(text string) bool {
+	_, err := version.ParseSemantic(text)
+	return err == nil && text == strings.TrimSpace(text) && text[0] != 'v'
+}

@@ -1,0 +1,102 @@
+package storage
+
+import (
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/apis/shared/volume"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
+)
+
+type attachment = *storagev1.VolumeAttachment
+
+func volumeAttachments() *registry.Resource {
+	doc := storagev1.VolumeAttachmentSpec{}.SwaggerDoc()
+	attacher := registry.Text("Attacher", doc["attacher"], func(a attachment) string { return a.Spec.Attacher })
+	attacher.Definition.Format = "name"
+	return registry.Define(registry.Kind[attachment]{
+		Names:                  names("VolumeAttachment", "volumeattachments"),
+		RequireResourceVersion: true,
+		Default: func(a attachment) {
+			if spec := a.Spec.Source.InlineVolumeSpec; spec != nil {
+				volume.DefaultPersistentSpec(spec)
+			}
+		},
+		PrepareCreate: func(_ *registry.Request, a attachment) { a.Status = storagev1.VolumeAttachmentStatus{} },
+		PrepareUpdate: func(_ *registry.Request, a, old attachment) { a.Status = old.Status },
+		Validate: func(f validation.Field, a attachment) {
+			validateAttachment(f, a)
+			volume.ValidateDriverName(f.Child("spec", "attacher"), a.Spec.Attacher)
+			if name := a.Spec.Source.PersistentVolumeName; name != nil {
+				f.Child("spec", "source", "persistentVolumeName").DNSSubdomain(*name)
+			}
+		},
+		ValidateUpdate: validateAttachmentUpdate,
+		ResetFields:    []string{"status"},
+		Deletion:       registry.Deletion[attachment]{ReturnsObject: true},
+		Columns: []registry.Column[attachment]{
+			registry.NameColumn[attachment](),
+			attacher,
+			registry.Text("PV", storagev1.VolumeAttachmentSource{}.SwaggerDoc()["persistentVolumeName"],
+				func(a attachment) string { return ptr.Deref(a.Spec.Source.PersistentVolumeName, "") }),
+			registry.Text("Node", doc["nodeName"], func(a attachment) string { return a.Spec.NodeName }),
+			registry.Flag("Attached", storagev1.VolumeAttachmentStatus{}.SwaggerDoc()["attached"],
+				func(a attachment) bool { return a.Status.Attached }),
+			registry.AgeColumn[attachment](),
+		},
+		Subresources: []registry.Subresource[attachment]{{
+			Name: "status",
+			Prepare: func(_ *registry.Request, a, old attachment) {
+				a.Spec = old.Spec
+				metav1.ResetObjectMetaForStatus(a, old)
+			},
+			Validate:    validateAttachmentUpdate,
+			ResetFields: []string{"metadata", "spec"},
+		}},
+	})
+}
+
+func validateAttachment(f validation.Field, a attachment) {
+	f.Meta(a, validation.ClusterScoped, validation.SubdomainName)
+	spec := f.Child("spec")
+	spec.Child("attacher").Present(a.Spec.Attacher)
+	validateAttachmentSource(spec.Child("source"), a.Spec.Source)
+	spec.Child("nodeName").DNSSubdomain(a.Spec.NodeName)
+
+	status := f.Child("status")
+	if mapBytes(a.Status.AttachmentMetadata) > maxMapBytes {
+		status.Child("attachmentMetadata").TooLong(maxMapBytes)
+	}
+	validateVolumeError(status.Child("attachError"), a.Status.AttachError)
+	validateVolumeError(status.Child("detachError"), a.Status.DetachError)
+}
+
+func validateAttachmentSource(f validation.Field, source storagev1.VolumeAttachmentSource) {
+	const one = "must specify exactly one of inlineVolumeSpec and persistentVolumeName"
+	switch inline, name := source.InlineVolumeSpec, source.PersistentVolumeName; {
+	case inline == nil && name == nil:
+		f.Required(one)
+	case inline != nil && name != nil:
+		f.Forbidden(one)
+	case inline != nil:
+		volume.ValidateInlineSpec(f.Child("inlineVolumeSpec"), inline)
+	case *name == "":
+		f.Child("persistentVolumeName").Required("must specify non empty persistentVolumeName")
+	}
+}
+
+func validateVolumeError(f validation.Field, err *storagev1.VolumeError) {
+	if err != nil && len(err.Message) > 1024 {
+		f.Child("message").TooLong(maxMapBytes)
+	}
+}
+
+func validateAttachmentUpdate(f validation.Field, a, old attachment) {
+	validateAttachment(f, a)
+	validateAttachment(f, a) // the reference reports each fault twice
+	if !validation.Equal(a.Spec, old.Spec) {
+		f.Child("spec").Invalid(validation.Internal(a.Spec), "field is immutable")
+	}
+}

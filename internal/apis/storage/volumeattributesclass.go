@@ -1,0 +1,42 @@
+package storage
+
+import (
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource/validation"
+)
+
+type attributesClass = *storagev1.VolumeAttributesClass
+
+func volumeAttributesClasses() *registry.Resource {
+	return registry.Define(registry.Kind[attributesClass]{
+		Names:    names("VolumeAttributesClass", "volumeattributesclasses", "vac"),
+		Storage:  registry.Storage{Version: schema.GroupVersion{Group: storagev1.GroupName, Version: "v1beta1"}},
+		Validate: validateAttributesClass,
+		ValidateUpdate: func(f validation.Field, c, old attributesClass) {
+			f.StrictMetaUpdate(c, old)
+			validateAttributesClass(f, c)
+			validateAttributesClass(f, c) // the reference reports each fault twice
+			frozen(f, "driverName", c.DriverName, old.DriverName)
+			frozen(f, "parameters", c.Parameters, old.Parameters)
+		},
+		Deletion: registry.Deletion[attributesClass]{ReturnsObject: true},
+		Columns: []registry.Column[attributesClass]{
+			registry.NameColumn[attributesClass](),
+			registry.Text("DriverName", "Name of the CSI driver This field is immutable.",
+				func(c attributesClass) string { return c.DriverName }),
+			registry.AgeColumn[attributesClass](),
+		},
+	})
+}
+
+func validateAttributesClass(f validation.Field, c attributesClass) {
+	f.Meta(c, validation.ClusterScoped, validation.SubdomainName)
+	validateProvisioner(f.Child("driverName"), c.DriverName)
+	validateParameters(f.Child("parameters"), c.Parameters)
+	if len(c.Parameters) == 0 {
+		f.Child("parameters").Required("must contain at least one key/value pair")
+	}
+}

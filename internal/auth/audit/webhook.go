@@ -1,0 +1,98 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/keelson/keelson/internal/egress"
+)
+
+// WebhookConfig holds the --audit-webhook-* flags.
+type WebhookConfig struct {
+	Kubeconfig     string
+	InitialBackoff time.Duration
+	Delivery
+}
+
+type webhookSink struct {
+	url     string
+	client  *http.Client
+	backoff time.Duration
+}
+
+func (c WebhookConfig) open(log *slog.Logger) (*backend, error) {
+	if c.Kubeconfig == "" {
+		return nil, nil
+	}
+	config, err := egress.ReadKubeconfig(c.Kubeconfig)
+	var client *http.Client
+	if err == nil {
+		config.Timeout = 30 * time.Second
+		client, err = rest.HTTPClientFor(config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--audit-webhook-config-file: %w", err)
+	}
+	return c.start(&webhookSink{config.Host, client, c.InitialBackoff}, log)
+}
+
+func (*webhookSink) encode(event *auditv1.Event) ([]byte, error) {
+	item := *event
+	item.TypeMeta = metav1.TypeMeta{}
+	return json.Marshal(item)
+}
+
+func (s *webhookSink) send(ctx context.Context, events []json.RawMessage) error {
+	items, err := json.Marshal(events)
+	if err != nil {
+		return err
+	}
+	list := fmt.Appendf(nil, `{"kind":"EventList","apiVersion":%q,"metadata":{},"items":%s}`, auditv1.SchemeGroupVersion, items)
+	const tries = 5
+	for try, pause := 1, s.backoff; ; try, pause = try+1, pause*3/2 {
+		again, err := s.post(ctx, list)
+		if err == nil || !again || try == tries {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// post reports whether a failure is one that may pass.
+func (s *webhookSink) post(ctx context.Context, list []byte) (again bool, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(list))
+	if err != nil {
+		return false, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := s.client.Do(request)
+	if err != nil {
+		return true, err
+	}
+	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 1<<20)) // so that the connection is used again
+	if code := response.StatusCode; code >= http.StatusMultipleChoices {
+		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests, fmt.Errorf("the audit webhook answers %s", response.Status)
+	}
+	return false, nil
+}
+
+func (s *webhookSink) Close() error {
+	utilnet.CloseIdleConnectionsFor(s.client.Transport)
+	return nil
+}

@@ -1,0 +1,122 @@
+// Package serviceaccount issues and verifies the tokens of service accounts.
+package serviceaccount
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
+
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// Config says how tokens are signed, and which are accepted.
+type Config struct {
+	// Issuers are all accepted, and the first is named in new tokens.
+	Issuers []string
+	// Audiences are the names of the API itself. They default to Issuers.
+	Audiences      []string
+	KeyFiles       []string
+	SigningKeyFile string
+	// OwnKeyFile is where a key is kept, from its first use, if there is no SigningKeyFile.
+	// Without either, tokens end with the server.
+	OwnKeyFile string
+	// MaxExpiration, unless 0, shortens longer requests.
+	MaxExpiration time.Duration
+	// Extend lets a kubelet's default tokens outlive their stated expiry.
+	Extend bool
+	// Lookup requires that a legacy token's Secret still exists.
+	Lookup bool
+	// JWKSURI is where discovery says that the keys are.
+	JWKSURI string
+}
+
+const (
+	defaultIssuer = "https://kubernetes.default.svc.cluster.local"
+	// maxVerified bounds the tokens whose signatures need no second check.
+	maxVerified = 8192
+)
+
+// Tokens is the authority behind service account tokens.
+type Tokens struct {
+	config   Config
+	log      *slog.Logger
+	store    *mvcc.Store
+	now      func() time.Time
+	keys     func() (*keyring, error)
+	verified *lru.Cache
+
+	accounts registry.Client[*corev1.ServiceAccount]
+	pods     registry.Client[*corev1.Pod]
+	secrets  registry.Client[*corev1.Secret]
+	nodes    registry.Client[*corev1.Node]
+}
+
+// New reads the keys that the configuration names.
+func New(config Config, reg *registry.Registry, log *slog.Logger) (*Tokens, error) {
+	if len(config.Issuers) == 0 {
+		config.Issuers = []string{defaultIssuer}
+	}
+	if len(config.Audiences) == 0 {
+		config.Audiences = config.Issuers
+	}
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	t := &Tokens{
+		config: config, log: log, store: reg.Store(), now: reg.Now, verified: lru.New(maxVerified),
+		keys:     sync.OnceValues(config.readKeys),
+		accounts: registry.For[*corev1.ServiceAccount](reg), pods: registry.For[*corev1.Pod](reg),
+		secrets: registry.For[*corev1.Secret](reg), nodes: registry.For[*corev1.Node](reg),
+	}
+	if config.SigningKeyFile == "" && len(config.KeyFiles) == 0 {
+		return t, nil
+	}
+	_, err := t.keys()
+	return t, err
+}
+
+func (c Config) validate() error {
+	for i, issuer := range c.Issuers {
+		_, err := url.Parse(issuer)
+		switch {
+		case issuer == "":
+			return errors.New("--service-account-issuer must not be empty")
+		case err != nil && strings.Contains(issuer, ":"):
+			return fmt.Errorf("--service-account-issuer has a colon, so it must be a URL: %w", err)
+		case slices.Contains(c.Issuers[:i], issuer):
+			return fmt.Errorf("--service-account-issuer %q is given twice", issuer)
+		}
+	}
+	if c.MaxExpiration != 0 && (c.MaxExpiration < time.Hour || c.MaxExpiration > MaxExpirationSeconds*time.Second) {
+		return errors.New("--service-account-max-token-expiration must be between 1 hour and 2^32 seconds")
+	}
+	if keys, err := url.Parse(c.JWKSURI); c.JWKSURI != "" && (err != nil || keys.Scheme != "https") {
+		return fmt.Errorf("--service-account-jwks-uri is %q: it must be an https URL", c.JWKSURI)
+	}
+	return nil
+}
+
+// Issuers returns the issuers that are accepted.
+func (t *Tokens) Issuers() []string { return t.config.Issuers }
+
+// Audiences returns the names of the API itself.
+func (t *Tokens) Audiences() []string { return t.config.Audiences }
+
+// CommonAudiences returns the audiences that are in both lists, in the order of the first.
+func CommonAudiences(audiences, others []string) (shared []string) {
+	for _, audience := range audiences {
+		if slices.Contains(others, audience) {
+			shared = append(shared, audience)
+		}
+	}
+	return shared
+}

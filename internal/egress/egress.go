@@ -1,0 +1,124 @@
+// Package egress calls the HTTPS endpoints that API objects name, by URL or by Service.
+package egress
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
+)
+
+// An Endpoint is a webhook's address: a URL, or else a Service.
+type Endpoint struct {
+	URL     string
+	Service Service
+	// CABundle holds the authorities to trust, as PEM. Without it they are the machine's.
+	CABundle string
+}
+
+// A Service is a port of a Service, and a path there.
+type Service struct {
+	Namespace, Name, Path string
+	Port                  int32
+}
+
+// A Caller keeps the connections to a server's webhooks.
+type Caller struct {
+	resolver *Resolver
+	clients  *lru.Cache
+}
+
+const maxClients = 200
+
+// NewCaller returns a caller that finds Services with the resolver.
+func NewCaller(resolver *Resolver) *Caller {
+	return &Caller{resolver, lru.NewWithEvictionFunc(maxClients, func(_ lru.Key, client any) {
+		client.(*rest.RESTClient).Client.CloseIdleConnections()
+	})}
+}
+
+// Close closes the idle connections.
+func (c *Caller) Close() { c.clients.Clear() }
+
+// Post sends a JSON review and returns the body of a successful answer. The webhook is told the timeout.
+func (c *Caller) Post(ctx context.Context, to Endpoint, review []byte, timeout time.Duration) ([]byte, error) {
+	client, err := c.client(to)
+	if err != nil {
+		return nil, fmt.Errorf("could not get REST client: %w", err)
+	}
+	result := client.Post().SetHeader("Content-Type", runtime.ContentTypeJSON).Body(review).Timeout(timeout).Do(ctx)
+	body, _ := result.Raw()
+	return body, result.Error()
+}
+
+func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
+	if client, found := c.clients.Get(to); found {
+		return client.(*rest.RESTClient), nil
+	}
+	dialer := c.resolver.Dialer
+	transport := &http.Transport{
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
+		DialContext:         dialer.Dial,
+		TLSHandshakeTimeout: 10 * time.Second,
+		IdleConnTimeout:     90 * time.Second,
+		MaxIdleConnsPerHost: 25,
+	}
+	if to.CABundle != "" {
+		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(to.CABundle)) {
+			return nil, errors.New("unable to load root certificates: unable to parse bytes as PEM block")
+		}
+	}
+	address, err := url.Parse(to.URL)
+	if err != nil {
+		return nil, err
+	}
+	service := to.Service
+	if to.URL == "" {
+		// The certificate must be for the Service's name, wherever that leads.
+		host := net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(service.Port)))
+		address = &url.URL{Scheme: "https", Host: host, Path: service.Path}
+		transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			resolved, err := c.resolver.Resolve(service.Namespace, service.Name, service.Port)
+			if err != nil {
+				return nil, err
+			}
+			return dialer.Dial(ctx, network, resolved)
+		}
+	} else {
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+
+	statusOnly := runtime.NewScheme()
+	metav1.AddToGroupVersion(statusOnly, schema.GroupVersion{Version: "v1"})
+	client, err := rest.UnversionedRESTClientForConfigAndClient(&rest.Config{
+		Host: address.Scheme + "://" + address.Host, APIPath: address.Path, QPS: -1, WarningHandler: rest.NoWarnings{},
+		ContentConfig: rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(statusOnly).WithoutConversion()},
+	}, &http.Client{Transport: identified{transport}})
+	if err == nil {
+		c.clients.Add(to, client)
+	}
+	return client, err
+}
+
+// identified sends the User-Agent that webhooks know.
+type identified struct{ *http.Transport }
+
+func (t identified) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("User-Agent", "kube-apiserver-admission")
+	return t.Transport.RoundTrip(r)
+}

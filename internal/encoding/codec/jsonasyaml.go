@@ -1,0 +1,87 @@
+package codec
+
+import (
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/keelson/keelson/internal/level"
+)
+
+// DecodeJSONAsYAML is the fast path for a YAML document that is written as JSON, as most apply patches are.
+// YAML is not quite a superset of JSON, so it declines whatever a YAML parser might refuse or read otherwise.
+func DecodeJSONAsYAML(body []byte) (content map[string]any, ok bool) {
+	if !spelledAsYAML(body) || !level.DecodeFast(body, &content) {
+		return nil, false
+	}
+	// By way of YAML, 2.0 becomes an integer.
+	return content, content != nil && !HasWholeFloat(content)
+}
+
+// spelledAsYAML reports whether a text, if it is JSON, has only characters, escapes and keys that mean the same in YAML.
+func spelledAsYAML(text []byte) bool {
+	// YAML looks for a key's colon on the same line, and within 1,024 characters.
+	const longestKey = 1000
+	opened, inString := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+			if inString {
+				opened = i
+			}
+		case c == '\\':
+			i++
+			if !isYAMLEscape(text[i:]) {
+				return false
+			}
+		case c == ':':
+			if !inString && (i == 0 || text[i-1] != '"' || i-opened > longestKey) {
+				return false
+			}
+		case c >= utf8.RuneSelf:
+			letter, size := utf8.DecodeRune(text[i:])
+			if !isPlainInYAML(letter) {
+				return false
+			}
+			i += size - 1
+		case c < ' ' && c != '\n', c == 0x7f:
+			return false
+		}
+	}
+	return true
+}
+
+// isYAMLEscape takes what follows a backslash. YAML has no escaped slash, and no surrogate pairs.
+func isYAMLEscape(rest []byte) bool {
+	if len(rest) < 2 || rest[0] == '/' {
+		return false
+	}
+	return rest[0] != 'u' || rest[1] != 'd' && rest[1] != 'D'
+}
+
+// isPlainInYAML reports whether a letter beyond ASCII is neither a control, a line break nor a byte order mark.
+func isPlainInYAML(letter rune) bool {
+	switch letter {
+	case 0x2028, 0x2029, 0xfeff, utf8.RuneError, 0xfffe, 0xffff:
+		return false
+	}
+	return letter >= 0xa0
+}
+
+// HasWholeFloat reports whether a value has a number such as 1.0, which would come back from JSON as an integer.
+func HasWholeFloat(value any) bool {
+	switch v := value.(type) {
+	case float64:
+		return v == math.Trunc(v)
+	case []any:
+		return slices.ContainsFunc(v, HasWholeFloat)
+	case map[string]any:
+		for _, member := range v {
+			if HasWholeFloat(member) {
+				return true
+			}
+		}
+	}
+	return false
+}

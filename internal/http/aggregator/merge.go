@@ -1,0 +1,115 @@
+package aggregator
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/version"
+	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+
+	"github.com/keelson/keelson/internal/apis/apiregistration"
+	"github.com/keelson/keelson/internal/http/openapi"
+	"github.com/keelson/keelson/internal/http/rest"
+	"github.com/keelson/keelson/internal/registry"
+)
+
+// merged is the server's own group versions together with those of the extension servers.
+type merged struct {
+	from       sources
+	directory  *rest.Directory
+	extensions []openapi.Extension
+}
+
+// sources are all that a merge depends on.
+type sources struct {
+	set             *registry.Set
+	snapshot        *snapshot
+	documentChanges int64
+}
+
+// Directory returns what discovery lists. It returns the same one until something changes.
+func (a *Aggregator) Directory() *rest.Directory { return a.merge().directory }
+
+// Extensions returns what the extension servers add to OpenAPI. The result must not be changed.
+func (a *Aggregator) Extensions() []openapi.Extension { return a.merge().extensions }
+
+func (a *Aggregator) merge() *merged {
+	a.merging.Lock()
+	defer a.merging.Unlock()
+	from := sources{a.Registry.Served(), a.snapshot(), a.documentChanges.Load()}
+	if a.merged != nil && a.merged.from == from {
+		return a.merged
+	}
+	ranked := from.rank(a.Registry.BuiltIn())
+	a.merged = &merged{from: from, directory: arrange(ranked)}
+	for _, r := range ranked {
+		if b := from.snapshot.backends[r.GroupVersion]; b != nil {
+			said := b.documents()
+			a.merged.extensions = append(a.merged.extensions, openapi.Extension{GroupVersion: r.GroupVersion, V2: said.v2, V3URL: said.v3URL})
+		}
+	}
+	return a.merged
+}
+
+// A rankedVersion is a group version that discovery lists, with its APIService's name and priority.
+type rankedVersion struct {
+	rest.Listing
+	name     string
+	priority apiregistration.Priority
+}
+
+// rank returns the group versions by their groups' priority. Those of custom resources
+// come and go with the table, and do not wait for their APIServices to follow.
+func (s sources) rank(fixed *registry.Set) []rankedVersion {
+	var ranked []rankedVersion
+	for gv, service := range s.snapshot.services {
+		listing := rest.Listing{GroupVersion: gv, Local: s.set.Version(gv)}
+		if b := s.snapshot.backends[gv]; b != nil {
+			listing.Local, listing.Remote = nil, b.documents().discovery
+		} else if listing.Local == nil && service.Labels[apiregistration.ManagedLabel] == apiregistration.ManagedAlways {
+			continue
+		}
+		ranked = append(ranked, rankedVersion{listing, service.Name, priorityIn(service)})
+	}
+	for _, group := range s.set.Groups {
+		for _, local := range group.Versions {
+			// A fixed version whose APIService has been deleted is not listed, as in the reference.
+			gv := local.GroupVersion
+			if s.snapshot.services[gv] == nil && (fixed.Version(gv) == nil || gv.Group == "" || gv == registrationv1.SchemeGroupVersion) {
+				listing := rest.Listing{GroupVersion: gv, Local: local}
+				ranked = append(ranked, rankedVersion{listing, apiregistration.NameOf(gv), apiregistration.PriorityOf(gv)})
+			}
+		}
+	}
+	slices.SortFunc(ranked, func(a, b rankedVersion) int {
+		return cmp.Or(cmp.Compare(b.priority.Group, a.priority.Group), strings.Compare(a.name, b.name))
+	})
+	return ranked
+}
+
+// arrange makes groups of ranked versions. A group has the highest priority of its versions.
+func arrange(ranked []rankedVersion) *rest.Directory {
+	directory, groups, priority := &rest.Directory{}, map[string]*rest.Group{}, map[string]int32{}
+	for _, r := range ranked {
+		if name := r.GroupVersion.Group; groups[name] == nil {
+			groups[name], priority[name] = &rest.Group{Name: name}, r.priority.Group
+			directory.Legacy = append(directory.Legacy, groups[name])
+		}
+	}
+	for _, r := range slices.SortedFunc(slices.Values(ranked), func(a, b rankedVersion) int {
+		return cmp.Or(cmp.Compare(b.priority.Version, a.priority.Version),
+			version.CompareKubeAwareVersionStrings(b.GroupVersion.Version, a.GroupVersion.Version))
+	}) {
+		group := groups[r.GroupVersion.Group]
+		group.Versions = append(group.Versions, r.Listing)
+	}
+	// The two forms of discovery break ties differently, and the legacy one begins with APIService's own group.
+	directory.Groups = slices.SortedFunc(slices.Values(directory.Legacy), func(a, b *rest.Group) int {
+		return cmp.Or(cmp.Compare(priority[b.Name], priority[a.Name]), strings.Compare(a.Name, b.Name))
+	})
+	if i := slices.Index(directory.Legacy, groups[registrationv1.GroupName]); i > 0 {
+		directory.Legacy = slices.Insert(slices.Delete(directory.Legacy, i, i+1), 0, groups[registrationv1.GroupName])
+	}
+	return directory
+}

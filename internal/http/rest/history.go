@@ -1,0 +1,132 @@
+package rest
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/storage/history"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// wantsHistory reports whether a get asks to see a stored object as its history.
+func wantsHistory(req *registry.Request, r *request.Request) bool {
+	if req.Verb != registry.Get || !strings.Contains(r.Header.Get("Accept"), history.Kind) {
+		return false
+	}
+	res := req.Resource
+	as, _ := Negotiate(r, func(as Representation) bool {
+		return as.View.Empty() || as.Format == codec.JSON && as.View == history.View()
+	})
+	return !as.View.Empty() && res.Parent == nil && res.Stored() && res.Allows(registry.Watch)
+}
+
+// history answers with an object's retained revisions.
+func (x *exchange) history() error {
+	x.r.Notes.Annotate("keelson/history", "true")
+	// A watch of this one object is what shows its past.
+	if err := x.require(registry.Watch, x.r.Namespace); err != nil {
+		x.r.Notes.Annotate("keelson/history-decision", "forbid")
+		return err
+	}
+	kept, past := x.Registry.Store(), x.visiblePast()
+	head := history.History{
+		Kind: history.Kind, APIVersion: history.View().GroupVersion().String(), Revisions: []history.Revision{},
+		Latest: past.Revision, Since: history.Mark{Revision: past.CompactRevision, Time: past.Since.UTC()}, Replica: kept.Shared(),
+	}
+	head.Retention.Age.Duration, head.Retention.Bytes = kept.Retention()
+	frame, err := json.Marshal(head)
+	if err != nil {
+		return err
+	}
+	const tail = "]}"
+	b := newBody(x.w, x.r, http.StatusOK, history.MediaType)
+	b.data = append(b.data, frame[:len(frame)-len(tail)]...)
+	err = x.appendRevisions(b, past)
+	b.data = append(b.data, tail+"\n"...)
+	return b.finish(err)
+}
+
+// visiblePast returns the object's past, without what is a former namespace's and not the user's to see.
+func (x *exchange) visiblePast() mvcc.KeyHistory {
+	kept, collection := x.Registry.Store(), x.req.Resource.Storage.Collection
+	x.req.MayReadClusterWide = func() bool {
+		return x.require(registry.Get, "") == nil && x.require(registry.Watch, "") == nil
+	}
+	// The boundary is found first: if it is trimmed from the history meanwhile, so is all that it hides.
+	boundary, hidden := x.Registry.HiddenPast(x.req, kept.CompactRevision(collection))
+	past := kept.KeyHistory(collection, mvcc.Key(x.req.Namespace, x.req.Name))
+	if hidden && past.CompactRevision < boundary.Revision {
+		return boundary.Cut(past)
+	}
+	return past
+}
+
+// requireBase asks for the right to see the state that the first retained write replaced.
+// No watch shows that, since it reports what is written. Only a list at an old revision does.
+func (x *exchange) requireBase(past mvcc.KeyHistory) error {
+	if past.Base == nil || len(past.Events) == 0 || past.Events[0].Entry == nil {
+		return nil // there is no such state, or it is the current one, or the watch of its deletion shows it
+	}
+	return x.require(registry.List, x.r.Namespace)
+}
+
+func (x *exchange) appendRevisions(b *body, past mvcc.KeyHistory) error {
+	revisions, entries := revisionsOf(past)
+	d, i := x.renderer(false, x.req.Resource.Body), 0
+	refusal := x.requireBase(past)
+	for batch := range slices.Chunk(entries, 64) {
+		// This fills the cache with one call of a conversion webhook. A failure comes again below, at its revision.
+		_ = d.each(batch, func([]byte) error { return nil })
+		for _, entry := range batch {
+			revision := revisions[i]
+			if revision.Type == history.Existing && refusal != nil {
+				revision.Error = refusal.Error()
+			} else if item, err := d.one(entry); err == nil {
+				revision.Object = d.appendObject(nil, item)
+			} else {
+				revision.Error = err.Error()
+				if d.ctx.Err() != nil {
+					return d.ctx.Err()
+				}
+			}
+			data, err := json.Marshal(revision)
+			if err != nil {
+				return err
+			}
+			i++
+			if i > 1 {
+				b.data = append(b.data, ',')
+			}
+			b.data = append(b.data, data...)
+			if err := b.spill(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// revisionsOf returns the revisions without their objects, and the entry that holds the object of each.
+func revisionsOf(past mvcc.KeyHistory) (revisions []history.Revision, entries []*mvcc.Entry) {
+	if past.Base != nil {
+		revisions, entries = []history.Revision{{Revision: past.Base.Revision, Type: history.Existing}}, []*mvcc.Entry{past.Base}
+	}
+	for _, event := range past.Events {
+		change, entry := history.Modified, event.Entry
+		if event.Prev == nil {
+			change = history.Added
+		} else if event.Entry == nil {
+			change, entry = history.Deleted, event.Prev
+		}
+		entries = append(entries, entry)
+		revisions = append(revisions, history.Revision{
+			Revision: event.Revision, Type: change, Time: event.Time.UTC(), User: event.User, Verb: event.Verb,
+		})
+	}
+	return revisions, entries
+}

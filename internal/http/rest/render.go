@@ -1,0 +1,223 @@
+package rest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// A renderer turns entries into items: objects, or their metadata, as they stand in a list.
+// An item is protobuf without an envelope, or JSON, which lacks its kind if the object has a Go type.
+type renderer struct {
+	ctx      context.Context
+	store    *mvcc.Store
+	resource *registry.Resource
+	protobuf bool
+	// kind is the items' kind: the row's own, or that of metadata.
+	kind schema.GroupVersionKind
+	// format names these items in the store's cache.
+	format string
+}
+
+func (x *exchange) renderer(protobuf bool, kind schema.GroupVersionKind) *renderer {
+	res := x.req.Resource
+	encoding := "json "
+	if protobuf {
+		encoding = "protobuf "
+	}
+	return &renderer{
+		ctx: x.req.Context, store: x.Registry.Store(), resource: res, protobuf: protobuf, kind: kind,
+		format: encoding + kind.Kind + kind.Version + res.GroupVersion.Group + res.GroupVersion.Version + res.Storage.Encoding.CacheEpoch,
+	}
+}
+
+// itemRenderer returns the renderer for what the client asked for, which is not a table.
+func (x *exchange) itemRenderer() *renderer {
+	kind := x.req.Resource.Body
+	if !x.as.View.Empty() {
+		kind = x.as.View.GroupVersion().WithKind(metadataView)
+	}
+	return x.renderer(x.as.Format == codec.Protobuf, kind)
+}
+
+func (d *renderer) wholeObjects() bool { return d.kind == d.resource.Body }
+
+// batches splits entries into those to decode at once: few, unless each decoding may call a webhook.
+func batches(res *registry.Resource, entries []*mvcc.Entry) iter.Seq[[]*mvcc.Entry] {
+	if res.Unstructured() && res.Storage.Encoding.Converts {
+		return slices.Chunk(entries, max(1, len(entries)))
+	}
+	return slices.Chunk(entries, 64)
+}
+
+// each calls visit with the item of each entry, in order. Items are shared.
+func (d *renderer) each(entries []*mvcc.Entry, visit func(item []byte) error) error {
+	var items [][]byte
+	for batch := range batches(d.resource, entries) {
+		var missing []*mvcc.Entry
+		items = items[:0]
+		for _, entry := range batch {
+			item := d.ready(entry)
+			items = append(items, item)
+			if item == nil {
+				missing = append(missing, entry)
+			}
+		}
+		objects, err := d.decode(missing)
+		if err != nil {
+			return err
+		}
+		for i, item := range items {
+			if item == nil {
+				if item, err = d.encode(objects[0]); err != nil {
+					return err
+				}
+				objects = objects[1:]
+				if batch[i].Revision != 0 {
+					d.store.CacheEncoding(batch[i], d.format, item)
+				}
+			}
+			if err := visit(item); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// one returns an entry's item.
+func (d *renderer) one(entry *mvcc.Entry) (item []byte, err error) {
+	item = d.ready(entry)
+	if item == nil {
+		err = d.each([]*mvcc.Entry{entry}, func(made []byte) error { item = made; return nil })
+	}
+	return item, err
+}
+
+// ready returns an entry's item if that needs no decoding, and otherwise nil.
+func (d *renderer) ready(entry *mvcc.Entry) []byte {
+	if d.resource.Verbatim(entry) && codec.IsJSON(entry.Data) != d.protobuf {
+		if d.wholeObjects() {
+			return entry.Data
+		}
+		if meta, err := codec.Metadata(entry.Data); err == nil && d.protobuf {
+			// The metadata is the first field of both kinds.
+			return entry.Data[:codec.FieldSize(meta)]
+		}
+	}
+	item, cached := entry.CachedEncoding(d.format)
+	if !cached && d.transcodes(entry) {
+		item = level.ProtobufToJSON(entry.Data, d.resource.Type)
+		if item != nil && entry.Revision != 0 {
+			d.store.CacheEncoding(entry, d.format, item)
+		}
+	}
+	return item
+}
+
+// transcodes reports whether an entry's item is its protobuf turned into JSON.
+func (d *renderer) transcodes(entry *mvcc.Entry) bool {
+	return !d.protobuf && d.wholeObjects() && d.resource.Storage.Encoding.PlainProtobuf && d.resource.Verbatim(entry)
+}
+
+// appendUncached is appendObject for an entry that nobody else may ever read as JSON, if it transcodes.
+func (d *renderer) appendUncached(out []byte, entry *mvcc.Entry) ([]byte, bool) {
+	if entry == nil || !d.transcodes(entry) {
+		return out, false
+	}
+	head := d.appendKind(out)
+	whole, ok := level.AppendProtobufAsJSON(head, entry.Data, d.resource.Type)
+	if !ok {
+		return out, false
+	}
+	whole[len(head)] = ','
+	return whole, true
+}
+
+func (d *renderer) decode(entries []*mvcc.Entry) ([]registry.Object, error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	return d.resource.Objects(d.ctx, entries...)
+}
+
+// encode returns the item of an object, which it may change.
+func (d *renderer) encode(obj runtime.Object) ([]byte, error) {
+	if !d.wholeObjects() {
+		partial, err := metadataOf(obj)
+		if err != nil {
+			return nil, err
+		}
+		partial.SetGroupVersionKind(d.kind)
+		obj = partial
+	} else if !d.resource.Unstructured() {
+		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	}
+	if d.protobuf {
+		return obj.(codec.Message).Marshal()
+	}
+	return level.MarshalJSON(obj)
+}
+
+// appendObject appends an item as it stands alone, naming its kind.
+func (d *renderer) appendObject(out, item []byte) []byte {
+	switch {
+	case d.protobuf:
+		return codec.AppendEnvelope(out, d.kind, item)
+	case !d.wholeObjects() || d.resource.Unstructured():
+		return append(out, item...)
+	}
+	return append(append(d.appendKind(out), ','), item[1:]...)
+}
+
+// appendKind opens a JSON object with its kind and apiVersion.
+func (d *renderer) appendKind(out []byte) []byte {
+	out = append(append(out, `{"kind":"`...), d.kind.Kind...)
+	out = append(out, `","apiVersion":"`...)
+	if d.kind.Group != "" {
+		out = append(append(out, d.kind.Group...), '/')
+	}
+	return append(append(out, d.kind.Version...), '"')
+}
+
+func metadataOf(obj runtime.Object) (*metav1.PartialObjectMetadata, error) {
+	partial := &metav1.PartialObjectMetadata{}
+	switch obj := obj.(type) {
+	case metav1.ObjectMetaAccessor:
+		partial.ObjectMeta = *obj.GetObjectMeta().(*metav1.ObjectMeta)
+		return partial, nil
+	case runtime.Unstructured:
+		only := map[string]any{"metadata": obj.UnstructuredContent()["metadata"]}
+		return partial, runtime.DefaultUnstructuredConverter.FromUnstructured(only, partial)
+	}
+	return nil, fmt.Errorf("%T has no metadata", obj)
+}
+
+// formatText turns compact JSON into the text that the client asked for, with a final newline.
+func (as Representation) formatText(compact []byte) ([]byte, error) {
+	switch {
+	case as.Format == codec.Protobuf:
+		return compact, nil
+	case (as.Format == codec.YAML || as.pretty) && tooDeepToIndent(compact):
+	case as.Format == codec.YAML:
+		return yaml.JSONToYAML(compact)
+	case as.pretty:
+		var indented bytes.Buffer
+		err := json.Indent(&indented, compact, "", "  ")
+		return indented.Bytes(), err
+	}
+	return append(compact, '\n'), nil
+}

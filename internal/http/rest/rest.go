@@ -1,0 +1,208 @@
+// Package rest serves the resource table over HTTP: routes, options,
+// content negotiation, watch streams and discovery.
+//
+// Reads write the store's bytes, or a cached rendition of them, between a
+// head and a tail. Only tables and YAML decode on every request.
+package rest
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// A Handler serves /api and /apis.
+type Handler struct {
+	Registry *registry.Registry
+	// Authorizer is asked before an update or patch creates an object, and before the past is shown.
+	Authorizer authorizer.UnconditionalAuthorizer
+	// Address is the host and port that /api advertises.
+	Address string
+	// MinWatchTimeout is the least time for which a watch without a timeout stays open.
+	MinWatchTimeout time.Duration
+	// Directory, if set, says what discovery lists in place of the registry's table. It returns the same one until that changes.
+	Directory func() *Directory
+	// Retired returns what is closed when a dynamic row has been replaced or removed, which ends its watches.
+	Retired func(*registry.Resource) <-chan struct{}
+	// Next gets the requests that are for no served group.
+	Next request.Handler
+
+	cached atomic.Pointer[documents]
+}
+
+// An exchange is one request for a resource, on its way to an answer.
+type exchange struct {
+	*Handler
+	w   http.ResponseWriter
+	r   *request.Request
+	req *registry.Request
+	as  Representation
+}
+
+// Serve is a request.Handler.
+func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
+	if !r.IsResourceRequest() {
+		return h.serveDiscovery(w, r)
+	}
+	if strings.HasPrefix(r.URL.Path, "//") || strings.HasPrefix(r.URL.Path, "/apis//") {
+		return h.Next(w, r) // it is authorized as a resource, but no route has such a path
+	}
+	res := h.Registry.Version(schema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
+	if res == nil {
+		if h.Registry.BuiltIn().Group(r.Group) == nil {
+			return h.Next(w, r)
+		}
+		return ErrNoRoute()
+	}
+	if res.Dynamic != nil {
+		// The reference has no router for custom resources, and so other refusals.
+		switch everywhere := res.Namespaced && !r.InNamespace; {
+		case r.InNamespace && !res.Namespaced, everywhere && r.Verb != "list" && r.Verb != "watch":
+			return h.Next(w, r)
+		case r.Subresource != "" && res.Sub(r.Subresource) == nil:
+			return apierrors.NewNotFound(res.GroupResource(), r.Name)
+		case len(r.Parts) == 1 && (r.Verb == "update" || r.Verb == "patch"):
+			return badRequest("name must be provided")
+		}
+	}
+	req, err := route(res, r)
+	if err != nil {
+		return err
+	}
+	req.Registry = h.Registry
+	r.Notes.Warn(res.Deprecation)
+	if req.Resource.Connection != nil {
+		if req.Resource.Body.Kind == res.Kind {
+			if err := acceptsLog(r); err != nil {
+				return err
+			}
+		}
+		return req.Resource.Connection.Serve(req, w, r.Request)
+	}
+
+	x := &exchange{Handler: h, w: w, r: r, req: req}
+	req.MayReadClusterWide = x.mayReadClusterWide
+	if wantsHistory(req, r) {
+		return x.history()
+	}
+	if x.as, err = negotiateFor(req, r); err != nil {
+		return err
+	}
+	switch req.Verb {
+	case registry.Get:
+		return x.get()
+	case registry.List:
+		return x.list()
+	case registry.Watch:
+		return x.watch()
+	case registry.Create:
+		return x.create()
+	case registry.Update:
+		return x.update()
+	case registry.Patch:
+		return x.patch()
+	case registry.Delete:
+		return x.delete()
+	default:
+		return x.deleteCollection()
+	}
+}
+
+// route matches a request's path and method against a row and its subresources.
+func route(res *registry.Resource, r *request.Request) (*registry.Request, error) {
+	req := &registry.Request{
+		Context: r.Context(), User: r.User, Verb: registry.Verb(r.Verb), Resource: res,
+		UserAgent: r.UserAgent(), Notes: &r.Notes,
+	}
+	named := len(r.Parts) > 1
+	if named {
+		req.Name = r.Parts[1]
+	}
+	if r.InNamespace {
+		req.Namespace = r.Namespace
+	}
+	if len(r.Parts) > 2 {
+		req.Resource = res.Sub(r.Subresource)
+	}
+	target := req.Resource
+	everywhere := res.Namespaced && req.Namespace == ""
+	switch {
+	case target == nil, r.PathVerb == "proxy", r.InNamespace && !res.Namespaced,
+		r.PathVerb != "" && !target.Allows(registry.Watch),
+		named && (everywhere || req.Name == "" || target.Parent == nil && !target.Allows(registry.Get)),
+		everywhere && !target.Allows(registry.List),
+		len(r.Parts) > 3 && (target.Connection == nil || !target.Connection.HasPath):
+		return nil, ErrNoRoute()
+	case !allowed(req, r, everywhere):
+		return nil, errMethodNotAllowed(req)
+	}
+	if problems := content.IsPathSegmentName(req.Name); len(problems) > 0 {
+		return nil, badRequest("Name parameter invalid: %q: %s", req.Name, strings.Join(problems, ";"))
+	}
+	return req, nil
+}
+
+func allowed(req *registry.Request, r *request.Request, everywhere bool) bool {
+	if connection := req.Resource.Connection; connection != nil {
+		// A proxy passes on every method.
+		return connection.HasPath || r.Method != http.MethodHead && req.Resource.Allows(req.Verb)
+	}
+	switch req.Verb {
+	case registry.Get, registry.List, registry.Watch:
+		return r.Method == http.MethodGet && req.Resource.Allows(req.Verb)
+	case registry.Create:
+		return !everywhere && (req.Name == "" || req.Resource.Parent != nil) && req.Resource.Allows(req.Verb)
+	case registry.DeleteCollection:
+		return !everywhere && req.Resource.Allows(req.Verb)
+	}
+	return req.Name != "" && req.Resource.Allows(req.Verb)
+}
+
+// mayCreate is a registry.Request's MayCreate.
+func (x *exchange) mayCreate() error {
+	r := x.r
+	return authz.Require(r.Context(), x.Authorizer, authorizer.AttributesRecord{
+		User: r.User, Verb: string(registry.Create), ResourceRequest: true, Path: r.URL.Path,
+		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Subresource: r.Subresource,
+		Namespace: r.Namespace, Name: r.Name,
+	})
+}
+
+// mayReadClusterWide is a registry.Request's MayReadClusterWide.
+func (x *exchange) mayReadClusterWide() bool {
+	return x.require(x.req.Verb, "") == nil
+}
+
+// require asks whether the user may use a verb in a namespace, on the resource and name of the request.
+func (x *exchange) require(verb registry.Verb, namespace string) error {
+	r := x.r
+	question := authorizer.AttributesRecord{
+		User: r.User, Verb: string(verb), ResourceRequest: true, Path: r.URL.Path,
+		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Namespace: namespace, Name: r.Name,
+	}
+	if r.Name != "" && verb != registry.Get {
+		question.FieldSelectorRequirements = fields.OneTermEqualSelector(mvcc.NameField, r.Name).Requirements()
+	}
+	return authz.Require(r.Context(), x.Authorizer, question)
+}
+
+func ErrNoRoute() error { return ErrGeneric(http.StatusNotFound, "") }
+
+func errMethodNotAllowed(req *registry.Request) error {
+	if req.Resource.Main().Unstructured() {
+		return apierrors.NewMethodNotSupported(req.Resource.GroupResource(), string(req.Verb))
+	}
+	return ErrGeneric(http.StatusMethodNotAllowed, "")
+}

@@ -1,0 +1,174 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+const (
+	bookmarkEvery = time.Minute
+	// lastBookmarkLead is how long before a watch times out its client is told where to resume.
+	lastBookmarkLead = 2 * time.Second
+	// sendLastBookmark is how long a client that has stopped reading may hold up the end of its watch.
+	sendLastBookmark = 500 * time.Millisecond
+)
+
+// A watchSession sends one watch's events.
+type watchSession struct {
+	*exchange
+	registry.Stream
+	options   *registry.ListOptions
+	deadline  time.Time
+	appendOne appender
+	out       *eventWriter
+}
+
+func (x *exchange) watch() error {
+	options, err := x.listOptions()
+	if err != nil {
+		return err
+	}
+	if x.as.View.Kind == metadataListView {
+		return x.errWrongView("is not a list", x.req.Resource.Kind)
+	}
+	s := &watchSession{exchange: x, options: options, deadline: time.Now().Add(x.watchTimeout(options))}
+	if s.appendOne, err = x.objectAppender(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithDeadline(x.req.Context, s.deadline)
+	defer cancel()
+	x.req.Context = ctx
+	if s.Stream, err = x.Registry.Watch(x.req, options); err != nil {
+		return err
+	}
+	if s.Watcher != nil {
+		ctx = s.Watcher.Context()
+	}
+	run := func(out *eventWriter) {
+		s.out, out.protobuf = out, x.as.Format == codec.Protobuf
+		if err := s.run(ctx); err != nil && ctx.Err() == nil {
+			s.fail(err)
+		} else if errors.Is(context.Cause(ctx), mvcc.ErrCompacted) {
+			s.fail(apierrors.NewResourceExpired("The resourceVersion for the provided watch is too old."))
+		}
+	}
+	if isWebSocket(x.r.Request) {
+		streamOverWebSocket(ctx, cancel, x, run)
+	} else {
+		streamOverHTTP(ctx, x, run)
+	}
+	return nil
+}
+
+// watchTimeout spreads the ends of watches that have no timeout, so that they do not all return at once.
+func (x *exchange) watchTimeout(options *registry.ListOptions) time.Duration {
+	const longest = 1 << 32 // seconds, well within a Duration
+	if seconds := ptr.Deref(options.TimeoutSeconds, 0); seconds != 0 {
+		return time.Duration(max(-1, min(seconds, longest))) * time.Second
+	}
+	return x.MinWatchTimeout + rand.N(x.MinWatchTimeout+1)
+}
+
+func (s *watchSession) run(ctx context.Context) error {
+	if s.Failure != nil {
+		return s.Failure
+	}
+	if err := s.sendInitial(); err != nil {
+		return err
+	}
+	var bookmarks <-chan time.Time
+	if s.options.AllowWatchBookmarks {
+		bookmarks = s.nextBookmark()
+	}
+	var retired <-chan struct{}
+	if res := s.req.Resource; res.Dynamic != nil {
+		retired = s.Retired(res)
+	}
+	taker, err := turnTaker{turns: turns}, s.out.flush()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.Watcher.Ready():
+			err = taker.inTurn(s.sendChanges)
+		case <-retired:
+			return s.sendChanges()
+		case <-bookmarks:
+			bookmarks = s.nextBookmark()
+			reached := s.Registry.Store().Revision()
+			// A watcher that has been cut off is missing changes, and must not be moved past them.
+			if err = s.sendChanges(); err == nil && ctx.Err() == nil && reached >= s.Revision {
+				err = cmp.Or(s.sendBookmark(reached, nil), s.out.flush())
+			}
+		}
+	}
+	return err
+}
+
+func (s *watchSession) nextBookmark() <-chan time.Time {
+	wait := min(bookmarkEvery, time.Until(s.deadline)-lastBookmarkLead)
+	if wait <= 0 {
+		return nil
+	}
+	return time.After(wait)
+}
+
+func (s *watchSession) sendInitial() error {
+	for _, entry := range s.Initial {
+		if err := s.sendEntry(watch.Added, entry); err != nil {
+			return err
+		}
+	}
+	s.Initial = nil
+	if ptr.Deref(s.options.SendInitialEvents, false) && s.options.AllowWatchBookmarks {
+		return s.sendBookmark(s.Revision, map[string]string{metav1.InitialEventsAnnotationKey: "true"})
+	}
+	return nil
+}
+
+// sendChanges sends and flushes all that is queued.
+func (s *watchSession) sendChanges() error {
+	changes, failure := s.Watcher.Take()
+	for _, change := range changes {
+		if err := s.sendEntry(change.Type, change.Entry()); err != nil {
+			return err
+		}
+		s.Revision = change.Event.Revision
+	}
+	return cmp.Or(failure, s.out.flush())
+}
+
+func (s *watchSession) sendEntry(eventType watch.EventType, entry *mvcc.Entry) error {
+	return s.out.write(eventType, func(out []byte) ([]byte, error) { return s.appendOne(out, registry.Result{Entry: entry}) })
+}
+
+func (s *watchSession) sendBookmark(revision int64, annotations map[string]string) error {
+	mark := s.req.Resource.New()
+	mark.SetResourceVersion(strconv.FormatInt(revision, 10))
+	mark.SetAnnotations(annotations)
+	return s.out.write(watch.Bookmark, func(out []byte) ([]byte, error) { return s.appendOne(out, registry.Result{Object: mark}) })
+}
+
+// fail tells the client why its watch ends, if it still listens.
+func (s *watchSession) fail(cause error) {
+	err := s.out.write(watch.Error, func(out []byte) ([]byte, error) {
+		status, err := Marshal(s.as.Format, StatusOf(cause))
+		return append(out, status...), err
+	})
+	if err == nil {
+		_ = s.out.flush() // nothing more could be done
+	}
+}

@@ -1,0 +1,68 @@
+package level
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// A gatedField is a field that the API level has, behind a feature gate that is off by default.
+type gatedField struct {
+	in         reflect.Type
+	name, gate string
+}
+
+// gated returns the entry for the field of T that has the given Go name.
+func gated[T any](name, gate string) gatedField { return gatedField{reflect.TypeFor[T](), name, gate} }
+
+// plannerOf returns a planner that marks each of the fields with its gate.
+func plannerOf(fields func() []gatedField) planner {
+	byType := sync.OnceValue(func() map[reflect.Type]map[string]string {
+		byType := map[reflect.Type]map[string]string{}
+		for _, field := range fields() {
+			if byType[field.in] == nil {
+				byType[field.in] = map[string]string{}
+			}
+			byType[field.in][field.name] = field.gate
+		}
+		return byType
+	})
+	return planner{marks: func(t reflect.Type) map[string]string { return byType()[t] }}
+}
+
+var (
+	gatedOff  = plannerOf(gatedFields)
+	gateUsers = plannerOf(func() []gatedField { return append(gatedFields(), tellingFields()...) })
+)
+
+// GatesInUse returns the gates that are off, and whose fields an object has.
+func GatesInUse(obj runtime.Object) (inUse []string) {
+	if p := gateUsers.planFor(reflect.TypeOf(obj)); p != nil {
+		p.sweep(reflect.ValueOf(obj), func(gate string) bool {
+			if !slices.Contains(inUse, gate) {
+				inUse = append(inUse, gate)
+			}
+			return false
+		})
+	}
+	return inUse
+}
+
+// DropGated zeroes the fields of obj whose feature gates are off. If old, which may be nil,
+// uses any field of a gate, all that gate's fields are kept: an update loses nothing that was stored.
+func DropGated(obj, old runtime.Object) {
+	p := gatedOff.planFor(reflect.TypeOf(obj))
+	if p == nil {
+		return
+	}
+	var inUse []string
+	looked := reflect.TypeOf(old) != reflect.TypeOf(obj)
+	p.sweep(reflect.ValueOf(obj), func(gate string) bool {
+		if !looked {
+			looked, inUse = true, GatesInUse(old)
+		}
+		return !slices.Contains(inUse, gate)
+	})
+}

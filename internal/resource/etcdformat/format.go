@@ -1,0 +1,172 @@
+// Package etcdformat translates between the store's bytes and kube-apiserver's
+// keys and values in etcd, so that each server reads what the other wrote.
+package etcdformat
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// A Format knows the fixed rows. Any other collection whose name begins with a group is a custom resource's.
+// It implements etcd.Format.
+type Format struct {
+	// resources has the versions of each collection, the stored one first.
+	resources map[string][]*registry.Resource
+}
+
+// New returns the format of the rows.
+func New(resources []*registry.Resource) *Format {
+	f := &Format{resources: map[string][]*registry.Resource{}}
+	for _, res := range resources {
+		collection := res.Storage.Collection
+		if res.Stored() && res.Storage.Encoding.Converts {
+			f.resources[collection] = append(f.resources[collection], res)
+		} else if res.Stored() {
+			f.resources[collection] = slices.Insert(f.resources[collection], 0, res)
+		}
+	}
+	return f
+}
+
+// Locate splits a key without its prefix, such as "services/specs/default/kubernetes".
+func (f *Format) Locate(path string) (collection, key string, known bool) {
+	first, rest, _ := strings.Cut(path, "/")
+	if f.resources[first] != nil {
+		return first, rest, rest != ""
+	}
+	second, key, _ := strings.Cut(rest, "/")
+	collection = path[:min(len(path), len(first)+1+len(second))]
+	return collection, key, key != "" && (f.resources[collection] != nil || strings.Contains(first, "."))
+}
+
+// IsBuiltIn reports whether a collection is one of the rows', and not a custom resource's.
+func (f *Format) IsBuiltIn(collection string) bool { return f.resources[collection] != nil }
+
+// Resource returns the name by which configuration files know a collection, or false if the API does not serve it.
+func (f *Format) Resource(collection string) (schema.GroupResource, bool) {
+	if versions := f.resources[collection]; versions != nil {
+		return versions[0].GroupResource(), len(versions[0].Verbs) > 0
+	}
+	group, plural, _ := strings.Cut(collection, "/")
+	return schema.GroupResource{Group: group, Resource: plural}, true
+}
+
+// olderVersion is the Form of an object that is not in today's storage version, so that any update rewrites it.
+const olderVersion = "older version;"
+
+// Read returns an object as the store keeps it: in the served version, with today's defaults.
+func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) ([]byte, mvcc.Header, error) {
+	versions := f.resources[collection]
+	if versions == nil {
+		return readCustom(value)
+	}
+	res, obj, found, err := decode(versions, value)
+	if err != nil {
+		return nil, mvcc.Header{}, err
+	}
+	data, header, err := res.Encode(ctx, obj)
+	if found != versions[0].Storage.Version {
+		header.StorageFormat = olderVersion
+	}
+	return data, header, err
+}
+
+// decode also returns the version in which the value is.
+func decode(versions []*registry.Resource, value []byte) (*registry.Resource, registry.Object, schema.GroupVersion, error) {
+	format := codec.Protobuf
+	if codec.IsJSON(value) {
+		format = codec.JSON
+	}
+	stored := versions[0]
+	obj := stored.New()
+	decoded, err := codec.Decode(format, value, obj)
+	found := decoded.Kind.GroupVersion()
+	if !decoded.Recognized {
+		return nil, nil, found, cmp.Or(err, errors.New("it is neither protobuf nor JSON of a known kind"))
+	}
+	switch kind := decoded.Kind; {
+	case kind == olderDefinition:
+		obj, err = readDefinition(value)
+		return stored, obj, found, err
+	case kind.Kind != stored.Kind:
+	case found == stored.GroupVersion, found == stored.Storage.Version, slices.Contains(sameFields()[found.String()], kind.Kind):
+		obj.GetObjectKind().SetGroupVersionKind(stored.Body)
+		return stored, obj, found, err
+	default:
+		for _, res := range versions[1:] {
+			if res.Body == kind {
+				obj = res.New()
+				_, err = codec.Decode(format, value, obj)
+				return res, obj, found, err
+			}
+		}
+	}
+	return nil, nil, found, fmt.Errorf("it is a %s %s: have kube-apiserver rewrite it in today's storage version", found, decoded.Kind.Kind)
+}
+
+// sameFields lists the kinds that earlier releases stored in a version whose fields the served one has too.
+func sameFields() map[string][]string {
+	return map[string][]string{
+		"admissionregistration.k8s.io/v1beta1": {
+			"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+		},
+		"apiregistration.k8s.io/v1beta1":       {"APIService"},
+		"coordination.k8s.io/v1beta1":          {"Lease"},
+		"flowcontrol.apiserver.k8s.io/v1beta3": {"FlowSchema", "PriorityLevelConfiguration"},
+		"networking.k8s.io/v1beta1":            {"IngressClass", "IPAddress", "ServiceCIDR"},
+		"node.k8s.io/v1beta1":                  {"RuntimeClass"},
+		"storage.k8s.io/v1beta1":               {"CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment"},
+	}
+}
+
+// readCustom leaves the Shape empty, so that a read prunes and defaults the object by its definition.
+func readCustom(value []byte) ([]byte, mvcc.Header, error) {
+	var obj unstructured.Unstructured
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(value, &obj.Object); err != nil {
+		return nil, mvcc.Header{}, err
+	}
+	data, err := json.Marshal(obj.Object)
+	return data, mvcc.Header{Labels: mvcc.LabelPairs(obj.GetLabels())}, err
+}
+
+// Write returns the value for an object's stored bytes.
+func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) (value []byte, form string, err error) {
+	value, err = encode(ctx, f.resources[collection], collection, data)
+	return value, "", err
+}
+
+func encode(ctx context.Context, versions []*registry.Resource, collection string, data []byte) ([]byte, error) {
+	if versions == nil {
+		return append(slices.Clip(data), '\n'), nil
+	}
+	res := versions[0]
+	kind := res.Storage.Version.WithKind(res.Kind)
+	// The rows that are not the core API server's own are under their group's name, and are JSON.
+	if first, _, _ := strings.Cut(collection, "/"); !strings.Contains(first, ".") {
+		return codec.AppendEnvelope(nil, kind, data), nil
+	}
+	obj, err := res.Object(ctx, &mvcc.Entry{Data: data})
+	if err != nil {
+		return nil, err
+	}
+	if kind == olderDefinition {
+		if obj, err = olderDefinitionOf(obj); err != nil {
+			return nil, err
+		}
+	}
+	value, err := json.Marshal(obj)
+	return append(value, '\n'), err
+}

@@ -1,0 +1,110 @@
+package etcdformat
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+
+	admissionv1beta1 "k8s.io/api/admissionregistration/v1beta1"
+	coordinationv1beta1 "k8s.io/api/coordination/v1beta1"
+	flowcontrolv1beta3 "k8s.io/api/flowcontrol/v1beta3"
+	networkingv1beta1 "k8s.io/api/networking/v1beta1"
+	nodev1beta1 "k8s.io/api/node/v1beta1"
+	resourcev1beta2 "k8s.io/api/resource/v1beta2"
+	storagev1 "k8s.io/api/storage/v1"
+	storagev1beta1 "k8s.io/api/storage/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	apiregistrationv1beta1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1beta1"
+
+	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/encoding/codec"
+)
+
+// misfits lists the fields of older that served lacks, by protobuf number, JSON name or type.
+func misfits(path string, older, served reflect.Type) (found []string) {
+	bare := func(t reflect.Type) reflect.Type {
+		if t.Kind() == reflect.Pointer {
+			return t.Elem()
+		}
+		return t
+	}
+	older, served = bare(older), bare(served)
+	switch {
+	case older == served:
+	case older.Kind() != served.Kind():
+		return []string{path}
+	case older.Kind() == reflect.Slice, older.Kind() == reflect.Map:
+		return misfits(path, older.Elem(), served.Elem())
+	case older.Kind() == reflect.Struct:
+		wire := func(f reflect.StructField) string {
+			return strings.Split(f.Tag.Get("protobuf")+",", ",")[1] + ":" + strings.Split(f.Tag.Get("json"), ",")[0]
+		}
+		has := map[string]reflect.Type{}
+		for field := range served.Fields() {
+			has[wire(field)] = field.Type
+		}
+		for field := range older.Fields() {
+			if same := has[wire(field)]; same == nil {
+				found = append(found, path+"."+field.Name)
+			} else {
+				found = append(found, misfits(path+"."+field.Name, field.Type, same)...)
+			}
+		}
+	}
+	return found
+}
+
+func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(
+		admissionv1beta1.AddToScheme(scheme), coordinationv1beta1.AddToScheme(scheme), flowcontrolv1beta3.AddToScheme(scheme),
+		networkingv1beta1.AddToScheme(scheme), nodev1beta1.AddToScheme(scheme), resourcev1beta2.AddToScheme(scheme),
+		storagev1beta1.AddToScheme(scheme), apiregistrationv1beta1.AddToScheme(scheme),
+	); err != nil {
+		t.Fatal(err)
+	}
+	var older []schema.GroupVersionKind
+	for version, names := range sameFields() {
+		for _, kind := range names {
+			older = append(older, schema.FromAPIVersionAndKind(version, kind))
+		}
+	}
+	served := map[schema.GroupKind]reflect.Type{}
+	for _, versions := range New(apis.Resources(apis.Config{})).resources {
+		res := versions[0]
+		served[res.Body.GroupKind()] = res.Type
+		if kind := res.Storage.Version.WithKind(res.Kind); kind != res.Body && kind != olderDefinition {
+			older = append(older, kind)
+		}
+	}
+	// Its row has a type of its own, which is encoded through this one.
+	served[schema.GroupKind{Group: storagev1.GroupName, Kind: "CSINode"}] = reflect.TypeFor[storagev1.CSINode]()
+	for _, kind := range older {
+		obj, err := scheme.New(kind)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if found := misfits(kind.Kind, reflect.TypeOf(obj), served[kind.GroupKind()]); found != nil {
+			t.Errorf("%s differs from the served version in %v", kind.GroupVersion(), found)
+		}
+	}
+	if misfits("", reflect.TypeFor[networkingv1beta1.Ingress](), served[schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}]) == nil {
+		t.Error("the comparison misses that Ingress changed its backends")
+	}
+}
+
+func TestOlderVersionIsStaleOrRefused(t *testing.T) {
+	format := New(apis.Resources(apis.Config{}))
+	data, _ := (&networkingv1beta1.IngressClass{}).Marshal()
+	value := codec.AppendEnvelope(nil, networkingv1beta1.SchemeGroupVersion.WithKind("IngressClass"), data)
+	if _, header, err := format.Read(t.Context(), "ingressclasses", "", value); err != nil || header.StorageFormat == "" {
+		t.Errorf("an older IngressClass gave %+v, %v", header, err)
+	}
+	data, _ = (&networkingv1beta1.Ingress{}).Marshal()
+	value = codec.AppendEnvelope(nil, networkingv1beta1.SchemeGroupVersion.WithKind("Ingress"), data)
+	if _, _, err := format.Read(t.Context(), "ingress", "", value); err == nil || !strings.Contains(err.Error(), "v1beta1 Ingress") {
+		t.Errorf("an older Ingress gave %v", err)
+	}
+}

@@ -1,0 +1,187 @@
+// Package bolt is the embedded store's journal: one bbolt file in a data directory.
+//
+// # Format 1
+//
+// Numbers are big-endian and 8 bytes long, unless record.go says otherwise.
+//
+//	bucket "meta"     "format", "revision", "forgotten", "floor": numbers (see mvcc.Marks)
+//	                  "digest": optional (see digest.go)
+//	bucket "floors"   collection: number
+//	bucket "records"  revision: record (see record.go)
+//
+// Revisions only grow, so records are appended at the right edge of the tree.
+package bolt
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// FileName is the database's name in the data directory.
+const FileName = "keelson.db"
+
+const format = 1
+
+var (
+	metaBucket             = []byte("meta")
+	compactRevisionsBucket = []byte("floors")
+	recordsBucket          = []byte("records")
+)
+
+// A Journal is an open, locked database.
+type Journal struct {
+	db       *bbolt.DB
+	file     *os.File
+	pageSize int
+	digest   digest
+	// buffer holds the records of one batch, which bbolt reads until it commits.
+	buffer []byte
+	// appended counts towards residentBytes.
+	appended int
+}
+
+// view reads the database, taking any failure for damage.
+func (j *Journal) view(read func(*bbolt.Tx) error) error {
+	if err := guarded(func() error { return j.db.View(read) }); err != nil {
+		return damaged(j.db.Path(), err)
+	}
+	return nil
+}
+
+// Watermarks implements mvcc.Journal.
+func (j *Journal) Watermarks() (mvcc.Watermarks, error) {
+	marks := mvcc.Watermarks{CompactRevisions: map[string]int64{}}
+	err := j.view(func(tx *bbolt.Tx) error {
+		for key, mark := range markKeys(&marks) {
+			*mark = readNumber(tx.Bucket(metaBucket).Get([]byte(key)))
+		}
+		return tx.Bucket(compactRevisionsBucket).ForEach(func(collection, compactRevision []byte) error {
+			marks.CompactRevisions[string(collection)] = readNumber(compactRevision)
+			return nil
+		})
+	})
+	return marks, err
+}
+
+func markKeys(marks *mvcc.Watermarks) map[string]*int64 {
+	return map[string]*int64{"revision": &marks.Revision, "forgotten": &marks.Forgotten, "floor": &marks.CompactRevision}
+}
+
+// Replay implements mvcc.Journal.
+func (j *Journal) Replay(visit func(mvcc.Record) error) error {
+	return j.view(func(tx *bbolt.Tx) error {
+		defer releasePages(j.db, tx.Size())
+		return tx.Bucket(recordsBucket).ForEach(func(key, value []byte) error {
+			record, err := DecodeRecord(readNumber(key), value)
+			if err != nil {
+				return err
+			}
+			return visit(record)
+		})
+	})
+}
+
+// residentBytes is about how much of the file may be in resident memory.
+const residentBytes = 4 << 20
+
+// Append implements mvcc.Journal. After it has failed, the journal is only good for closing.
+func (j *Journal) Append(batch mvcc.Batch) error {
+	var transaction int
+	err := j.db.Update(func(tx *bbolt.Tx) error {
+		transaction = tx.ID()
+		// Each append reads a little of the mapping, and the kernel maps in all that is near.
+		j.appended += len(j.buffer) + j.pageSize
+		if j.appended > residentBytes {
+			j.appended = 0
+			releasePages(j.db, tx.Size())
+		}
+		return j.put(tx, batch)
+	})
+	if err == nil || transaction == 0 {
+		return err
+	}
+	if stuck := j.withdraw(uint64(transaction)); stuck != nil {
+		return fmt.Errorf("%s: %w; a restart may show this write, which could not be taken back: %w", j.db.Path(), err, stuck)
+	}
+	return fmt.Errorf("%s: %w", j.db.Path(), err)
+}
+
+func (j *Journal) put(tx *bbolt.Tx, batch mvcc.Batch) error {
+	var errs []error
+	records := tx.Bucket(recordsBucket)
+	records.FillPercent = 1 // nothing is ever inserted between two records
+	j.buffer = j.buffer[:0]
+	if cap(j.buffer) > 1<<20 {
+		j.buffer = nil
+	}
+	for _, record := range batch.Records {
+		start := len(j.buffer)
+		j.buffer = AppendRecord(j.buffer, record)
+		errs = append(errs, records.Put(number(record.Entry.Revision), j.buffer[start:]))
+		j.digest += term("", record.Entry.Revision)
+	}
+	cursor := records.Cursor()
+	for _, revision := range batch.Drop {
+		if key, _ := cursor.Seek(number(revision)); readNumber(key) == revision {
+			errs = append(errs, cursor.Delete())
+			j.digest -= term("", revision)
+		}
+	}
+	for collection, compactRevision := range batch.Watermarks.CompactRevisions {
+		floors := tx.Bucket(compactRevisionsBucket)
+		if former := floors.Get([]byte(collection)); former != nil {
+			j.digest -= term(collection, readNumber(former))
+		}
+		errs = append(errs, floors.Put([]byte(collection), number(compactRevision)))
+		j.digest += term(collection, compactRevision)
+	}
+	meta := tx.Bucket(metaBucket)
+	for key, mark := range markKeys(&batch.Watermarks) {
+		errs = append(errs, meta.Put([]byte(key), number(*mark)))
+	}
+	return errors.Join(append(errs, meta.Put(digestKey, j.digest.stored(tx.ID(), &batch.Watermarks)))...)
+}
+
+// withdraw takes a failed transaction out of the file. If only its last fsync failed,
+// its meta page is in the kernel's cache, where the next start would find it.
+func (j *Journal) withdraw(transaction uint64) error {
+	offset := metaOffset(transaction, j.pageSize)
+	if found, err := readMeta(j.file, offset); err == nil && found.transaction() != transaction {
+		return nil
+	}
+	before, err := readMeta(j.file, metaOffset(transaction-1, j.pageSize))
+	if err == nil {
+		_, err = j.file.WriteAt(before[:], offset)
+	}
+	return errors.Join(err, j.db.Sync())
+}
+
+// Close releases the lock.
+func (j *Journal) Close() error { return j.db.Close() }
+
+func number(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+
+func readNumber(data []byte) int64 {
+	if len(data) != 8 {
+		return 0
+	}
+	return int64(binary.BigEndian.Uint64(data))
+}
+
+// guarded turns a panic, or a fault in the mapped file, into an error. bbolt meets damage with either.
+func guarded(run func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	return run()
+}

@@ -1,0 +1,37 @@
+package encryption
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/keelson/keelson/internal/storage/etcd"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// Format returns a format whose values are encrypted, each bound to its key in etcd.
+func (k *Keyring) Format(plain etcd.Format) etcd.Format { return format{plain, k} }
+
+type format struct {
+	etcd.Format
+	keyring *Keyring
+}
+
+func (f format) Read(ctx context.Context, collection, etcdKey string, value []byte) ([]byte, mvcc.Header, error) {
+	plain, form, err := f.keyring.open(ctx, collection, etcdKey, value, func(plain []byte) bool {
+		return bytes.HasPrefix(plain, []byte("k8s\x00")) || bytes.HasPrefix(plain, []byte(`{"`))
+	})
+	if err != nil {
+		return nil, mvcc.Header{}, err
+	}
+	data, header, err := f.Format.Read(ctx, collection, etcdKey, plain)
+	header.StorageFormat += form
+	return data, header, err
+}
+
+func (f format) Write(ctx context.Context, collection, etcdKey string, data []byte) ([]byte, string, error) {
+	plain, form, err := f.Format.Write(ctx, collection, etcdKey, data)
+	if key := f.keyring.writer(collection); key != nil && err == nil {
+		return key.seal(ctx, etcdKey, plain)
+	}
+	return plain, form, err
+}

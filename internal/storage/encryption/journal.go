@@ -1,0 +1,98 @@
+package encryption
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// Journal returns a journal whose records are encrypted.
+//
+// Such a record has no labels or fields of its own. Its Data holds, encrypted, its place
+// (collection and key), labels and fields, each after its length as a varint, and then the object.
+func (k *Keyring) Journal(plain mvcc.Journal) mvcc.Journal { return journal{plain, k} }
+
+type journal struct {
+	mvcc.Journal
+	keyring *Keyring
+}
+
+func placeOf(record mvcc.Record) string { return record.Collection + "/" + record.Entry.Key }
+
+func appendText(out []byte, text string) []byte {
+	return append(binary.AppendUvarint(out, uint64(len(text))), text...)
+}
+
+func cutText(data []byte) (text, rest []byte) {
+	size, width := binary.Uvarint(data)
+	if width <= 0 || size > uint64(len(data)-width) {
+		return nil, nil
+	}
+	return data[width:][:size], data[width:][size:]
+}
+
+func (j journal) Append(batch mvcc.Batch) error {
+	batch.Records = slices.Clone(batch.Records)
+	for i, record := range batch.Records {
+		entry, key := record.Entry, j.keyring.writer(record.Collection)
+		if key == nil || entry.Data == nil {
+			continue
+		}
+		var err error
+		if batch.Records[i].Entry, entry.StorageFormat, err = key.sealEntry(record); err != nil {
+			return err
+		}
+	}
+	return j.Journal.Append(batch)
+}
+
+// sealEntry returns what is stored in the place of a record's entry, and its form.
+func (k *key) sealEntry(record mvcc.Record) (*mvcc.Entry, string, error) {
+	entry, place := record.Entry, placeOf(record)
+	plain := appendText(appendText(appendText(nil, place), entry.Labels.Encoded()), entry.Fields.Encoded())
+	sealed, form, err := k.seal(context.Background(), place, append(plain, entry.Data...))
+	header := mvcc.Header{SchemaID: entry.SchemaID, Expires: entry.Expires}
+	return &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: sealed, Header: header}, form, err
+}
+
+func (j journal) Replay(visit func(mvcc.Record) error) error {
+	// The journal would report this as damage.
+	var locked error
+	err := j.Journal.Replay(func(record mvcc.Record) error {
+		locked = j.decrypt(record)
+		if locked != nil {
+			return locked
+		}
+		return visit(record)
+	})
+	if locked != nil {
+		return locked
+	}
+	return err
+}
+
+func (j journal) decrypt(record mvcc.Record) error {
+	entry := record.Entry
+	if entry.Data == nil {
+		return nil
+	}
+	place := placeOf(record)
+	plain, form, err := j.keyring.open(context.Background(), record.Collection, place, entry.Data, func(plain []byte) bool {
+		return bytes.HasPrefix(plain, appendText(nil, place))
+	})
+	if err != nil {
+		return fmt.Errorf("the data directory is left as it is, because %s (revision %d) cannot be read: %w", place, entry.Revision, err)
+	}
+	if form != "" {
+		_, rest := cutText(plain)
+		labels, rest := cutText(rest)
+		fields, data := cutText(rest)
+		entry.Labels, entry.Fields = mvcc.PairsBuilder(labels).Pairs(), mvcc.PairsBuilder(fields).Pairs()
+		entry.Data, entry.StorageFormat = data, form
+	}
+	return nil
+}

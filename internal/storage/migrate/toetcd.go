@@ -1,0 +1,103 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/storage/bolt"
+	"github.com/keelson/keelson/internal/storage/encryption"
+	"github.com/keelson/keelson/internal/storage/etcd"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// maxRaise bounds the writes that are made only to raise etcd's revision, for which it has no other call.
+const maxRaise = 1_000_000
+
+// ToEtcd copies the data directory's objects to etcd.
+func ToEtcd(ctx context.Context, o Options) (result Result, err error) {
+	if _, err := os.Stat(filepath.Join(o.Config.DataDir, bolt.FileName)); err != nil {
+		return result, fmt.Errorf("there is no database to move (%w): check --data-dir", err)
+	}
+	stores, err := server.OpenOffline(ctx, o.Config)
+	if err != nil {
+		return result, err
+	}
+	defer stores.Close()
+	journal, err := bolt.Open(o.Config.DataDir)
+	if err != nil {
+		return result, err
+	}
+	source, err := mvcc.Open(mvcc.Options{Journal: stores.Keyring.Journal(journal)})
+	if err != nil {
+		return result, err
+	}
+	// Its lock keeps a server from starting until the copy is made.
+	defer func() { err = errors.Join(err, source.Close()) }()
+
+	records, revision := source.Contents()
+	if records, result.Skipped, err = o.choose(stores, records, nil); err != nil {
+		return result, err
+	}
+	in := etcd.Import{Overwrite: o.Overwrite, Progress: o.Progress}
+	if in.After, err = o.checkEtcd(ctx, stores.Etcd, revision); err != nil {
+		return result, err
+	}
+	result.Objects, result.Before, result.Encrypted = len(records), revision, map[string]int{}
+	for i, record := range records {
+		value, err := valueOf(ctx, stores, record)
+		if err := errors.Join(err, context.Cause(ctx)); err != nil {
+			return result, fmt.Errorf("nothing was written, since %s cannot be converted: %w", value.Key, err)
+		}
+		if key := encryption.KeyOf(value.Bytes); key != "" {
+			result.Encrypted[key]++
+		}
+		in.Values = append(in.Values, value)
+		o.Progress("converting", i+1, len(records))
+	}
+	result.Revision, err = stores.Etcd.Import(ctx, in)
+	return result, err
+}
+
+// checkEtcd returns the revision that etcd is to be raised to. A client that resumed
+// a watch from a revision that etcd has yet to reach would miss every change until then.
+func (o Options) checkEtcd(ctx context.Context, remote *etcd.Remote, revision int64) (int64, error) {
+	if err := checkIdle(ctx, remote); err != nil {
+		return 0, err
+	}
+	keys, reached, err := remote.Count(ctx, "")
+	switch {
+	case err != nil:
+		return 0, err
+	case keys > 0 && !o.Overwrite:
+		return 0, fmt.Errorf("etcd already has %d keys under %s: choose another --etcd-prefix, or add --overwrite to delete them",
+			keys, o.Config.Etcd.Prefix)
+	case revision-reached <= maxRaise:
+		return revision, nil
+	case o.LowerVersions:
+		return 0, nil
+	}
+	return 0, fmt.Errorf("etcd is at revision %d, far behind the data directory's %d, so running clients would miss changes: "+
+		"restore etcd from a snapshot of itself with etcdutl snapshot restore --bump-revision=%[2]d --mark-compacted, "+
+		"or add --allow-lower-versions and restart every client", reached, revision)
+}
+
+// valueOf returns what a server on etcd would have written, if such a server can read it.
+func valueOf(ctx context.Context, stores *server.Offline, record mvcc.Record) (etcd.Value, error) {
+	value := etcd.Value{Key: stores.Etcd.Key(record.Collection, record.Entry.Key), Expires: record.Entry.Expires}
+	data, err := codec.Stamp(record.Entry.Data, 0)
+	if err == nil {
+		data, _, err = stores.Format.Write(ctx, record.Collection, value.Key, data)
+	}
+	if err == nil {
+		value.Bytes, err = stores.Keyring.SealValue(ctx, record, value.Key, data)
+	}
+	if err == nil {
+		_, _, err = stores.Keyring.Format(stores.Format).Read(ctx, record.Collection, value.Key, value.Bytes)
+	}
+	return value, err
+}
