@@ -11,7 +11,7 @@ import (
 
 	"github.com/keelson/keelson/internal/admission"
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Admission holds a program's own admission functions. Either may be nil.
@@ -47,7 +47,7 @@ type Write struct {
 
 func (own Admission) plugin() (plugin admission.Plugin) {
 	if own.Mutate != nil {
-		plugin.Mutate = func(a *registry.Attributes) error {
+		plugin.Mutate = func(a *resource.Attributes) error {
 			err := callHook(own.Mutate, a)
 			if err == nil && a.Object != nil {
 				a.Resource.Default(a.Object)
@@ -56,12 +56,12 @@ func (own Admission) plugin() (plugin admission.Plugin) {
 		}
 	}
 	if own.Validate != nil {
-		plugin.Validate = func(a *registry.Attributes) error { return callHook(own.Validate, a) }
+		plugin.Validate = func(a *resource.Attributes) error { return callHook(own.Validate, a) }
 	}
 	return plugin
 }
 
-func callHook(hook func(context.Context, Write) error, a *registry.Attributes) error {
+func callHook(hook func(context.Context, Write) error, a *resource.Attributes) error {
 	err := hook(a.Context, Write{
 		Operation: string(a.Operation), Resource: a.Resource.GroupVersion.WithResource(a.Resource.Plural), Subresource: a.Resource.Subresource,
 		Namespace: a.Namespace, Name: a.Name, User: a.User, DryRun: a.DryRun,

@@ -3,7 +3,7 @@
 // [Start] with the zero [Options] gives a server on a free loopback port, with
 // its objects in memory, its own certificate authority and RBAC on.
 // [Server.Config] connects any client-go client to it as an administrator.
-// Servers share no state, so a process may run many.
+// A process may run many servers. They share no objects, credentials or settings.
 package keelson
 
 import (
@@ -11,18 +11,31 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
 	"net/netip"
+	"strings"
 
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/client-go/rest"
 
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/controlplane"
+	"github.com/keelson/keelson/internal/host"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 // Options configure a server. The zero value is useful.
 type Options struct {
-	// Addr is the IP address and port to listen on. The default is a free port on 127.0.0.1.
+	// Addr is the address to listen on, as in "127.0.0.1:6443", "localhost:0" or ":0". Its host is an IP address,
+	// localhost, or empty for every address. Port 0 picks a free one. The default is a free port on 127.0.0.1.
 	Addr string
+
+	// Listener, if set, is served in place of Addr, and of any address or port in Flags. It carries
+	// plain connections, to which the server adds TLS. The server closes it, also if Start fails.
+	Listener net.Listener
 
 	// DataDir holds the objects and the server's certificates, and is made if
 	// it is missing. By default they are in memory, and end with the server.
@@ -33,12 +46,21 @@ type Options struct {
 	Flags []string
 
 	// DropIn starts from kube-apiserver's defaults, and not from keelson's:
-	// every address, port 6443, no authority or administrator of its own, and
+	// every address, port 6443, no CA or administrator of its own, and
 	// no authorization unless Flags ask for it.
 	DropIn bool
 
 	// Admission adds the program's own checks and changes to every write.
 	Admission Admission
+
+	// Authenticate, if set, is asked about each request before the server's own authenticators. It returns the
+	// user, or nil to leave the request to those. An error refuses it with 401. For a TokenReview,
+	// the request has only an Authorization header. It is called concurrently, and must not read the body.
+	Authenticate func(r *http.Request) (user.Info, error)
+
+	// Authorize, if set, is asked before the server's own authorizers, which decide if it has no opinion.
+	// Members of system:masters may do anything, and it is not asked about them. It is called concurrently.
+	Authorize func(ctx context.Context, a authorizer.Attributes) (decision authorizer.Decision, reason string, err error)
 
 	// Resources are Go types to serve, each a [Kind]. By default there are only the built-in kinds.
 	Resources []Resource
@@ -63,17 +85,20 @@ type Options struct {
 
 // A Server is a running API server.
 type Server struct {
-	inner  *server.Server
+	inner  *host.Host
 	detach func() bool
 }
 
 // Start returns a server that is ready for requests. It runs until ctx ends or Close is called.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	config, err := options.config()
+	cfg, deps, err := options.translate()
 	if err != nil {
+		if options.Listener != nil {
+			_ = options.Listener.Close() // nobody has been served
+		}
 		return nil, err
 	}
-	inner, err := server.Start(ctx, config)
+	inner, err := host.StartFuncFrom(ctx)(ctx, cfg, deps)
 	if err != nil {
 		return nil, err
 	}
@@ -87,33 +112,52 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	return s, nil
 }
 
-func (o Options) config() (server.Config, error) {
-	config := server.APIServerDefaults()
+// translate returns the settings and dependencies that the options stand for.
+func (o Options) translate() (cfg config.Config, deps host.Deps, err error) {
+	cfg = config.APIServerDefaults()
 	if !o.DropIn {
-		config = server.StandaloneDefaults()
-		config.Port = 0
+		cfg = config.StandaloneDefaults()
+		cfg.Port = 0
+	}
+	if o.Addr != "" && o.Listener != nil {
+		return cfg, deps, errors.New("Options.Addr and Options.Listener are both set: choose one")
 	}
 	if o.Addr != "" {
-		address, err := netip.ParseAddrPort(o.Addr)
+		address, err := parseAddr(o.Addr)
 		if err != nil {
-			return config, fmt.Errorf("Options.Addr is %q: it must be an IP address and a port, such as 127.0.0.1:6443", o.Addr)
+			return cfg, deps, fmt.Errorf("Options.Addr is %q: it must be an IP address, localhost or nothing, then a port, such as 127.0.0.1:6443", o.Addr)
 		}
-		config.BindAddress, config.Port = address.Addr(), int(address.Port())
+		cfg.BindAddress, cfg.Port = address.Addr(), int(address.Port())
 	}
-	if o.Logger != nil {
-		config.Logger = o.Logger
+	cfg.DataDir = o.DataDir
+	deps.Listener, deps.Logger = o.Listener, o.Logger
+	deps.Extension = controlplane.Extension{
+		WithoutBuiltIns: o.WithoutBuiltIns, Admission: o.Admission.plugin(), Authenticate: o.Authenticate, Authorize: o.Authorize,
+		Delegate: o.Delegate, ReadyChecks: o.ReadyChecks,
 	}
-	config.DataDir = o.DataDir
-	config.Extension = server.Extension{WithoutBuiltIns: o.WithoutBuiltIns, Delegate: o.Delegate, ReadyChecks: o.ReadyChecks}
-	for _, resource := range o.Resources {
-		versions, err := resource.declare()
+	for _, kind := range o.Resources {
+		versions, err := kind.declare()
+		if err == nil {
+			err = openapischema.DescribeGoTypes(versions)
+		}
 		if err != nil {
-			return config, err
+			return cfg, deps, err
 		}
-		config.Extension.Kinds = append(config.Extension.Kinds, versions)
+		deps.Extension.Kinds = append(deps.Extension.Kinds, versions)
 	}
-	config.Admission.Own = o.Admission.plugin()
-	return config, flags.Parse(&config, o.Flags)
+	if len(o.Flags) > 0 { // building the table of flags would be a noticeable part of a fork
+		err = flags.Parse(&cfg, o.Flags)
+	}
+	return cfg, deps, err
+}
+
+func parseAddr(addr string) (netip.AddrPort, error) {
+	if port, found := strings.CutPrefix(addr, "localhost:"); found {
+		addr = "127.0.0.1:" + port
+	} else if strings.HasPrefix(addr, ":") {
+		addr = "0.0.0.0" + addr
+	}
+	return netip.ParseAddrPort(addr)
 }
 
 // URL returns the server's address, as in "https://127.0.0.1:6443".
@@ -122,7 +166,7 @@ func (s *Server) URL() string { return s.inner.URL() }
 // Config returns a new configuration for client-go, without client-side throttling.
 // It is an administrator's, except with Options.DropIn, where it has no credentials.
 func (s *Server) Config() *rest.Config {
-	credentials := s.inner.Credentials
+	credentials := s.inner.Credentials()
 	config := &rest.Config{Host: s.URL(), QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: credentials.TrustedPEM}}
 	if admin := credentials.Admin; admin != nil {
 		config.CertData, config.KeyData = admin.CertPEM, admin.KeyPEM
@@ -133,6 +177,14 @@ func (s *Server) Config() *rest.Config {
 // WriteKubeconfig writes Config as a file for kubectl and helm, which only its owner can read.
 // It replaces any file at path.
 func (s *Server) WriteKubeconfig(path string) error { return s.inner.WriteKubeconfig(path) }
+
+// Done returns a channel that is closed once the server has stopped: after Close, the end of
+// Start's context, or the failure of its listener, which stops the server as Close would.
+func (s *Server) Done() <-chan struct{} { return s.inner.Done() }
+
+// Err returns nil while the server runs. Once Done is closed, it returns why the listener
+// failed or what went wrong in closing, as Close does, or nil after a clean stop.
+func (s *Server) Err() error { return s.inner.Err() }
 
 // Close finishes the requests in progress, ends the watches and releases the
 // port and the data directory. It may be called again, and then waits for the first call.

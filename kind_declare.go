@@ -6,16 +6,16 @@ import (
 	"net/http"
 
 	"github.com/keelson/keelson/internal/apis/extensions/gotypes"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // This file turns what kind.go declares into rows of the resource table.
 
-type declaration = registry.Resource
+type declaration = resource.Resource
 
-func (k Kind[T]) names() registry.Names {
-	return gotypes.Names[T](registry.Names{
+func (k Kind[T]) names() resource.Names {
+	return gotypes.Names[T](resource.Names{
 		GroupVersion: k.GroupVersion, Kind: k.Name, Plural: k.Plural,
 		ShortNames: k.ShortNames, Categories: k.Categories, Namespaced: !k.ClusterScoped,
 	})
@@ -35,9 +35,9 @@ func (k Kind[T]) declare() ([]*declaration, error) {
 		return nil, fmt.Errorf("the kind %s needs both Get and List, or neither", kind.Kind)
 	}
 	if k.Get != nil {
-		kind.Subresources, kind.Source = nil, &registry.Source[T]{
-			Get:  func(req *registry.Request) (T, error) { return k.Get(req.Context, req.Namespace, req.Name) },
-			List: func(req *registry.Request) ([]T, error) { return k.List(req.Context, req.Namespace) },
+		kind.Subresources, kind.Source = nil, &resource.Source[T]{
+			Get:  func(req *resource.Request) (T, error) { return k.Get(req.Context, req.Namespace, req.Name) },
+			List: func(req *resource.Request) ([]T, error) { return k.List(req.Context, req.Namespace) },
 		}
 	}
 	for _, sub := range k.Subresources {
@@ -46,24 +46,24 @@ func (k Kind[T]) declare() ([]*declaration, error) {
 		}
 		kind.Connections = append(kind.Connections, sub.connection(kind.Kind, kind.ValidateUpdate))
 	}
-	return []*declaration{registry.Define(kind)}, nil
+	return []*declaration{resource.Define(kind)}, nil
 }
 
-func columns[T, Stored Object](declared []Column[Stored], toStored func(T) Stored) []registry.Column[T] {
-	all := []registry.Column[T]{registry.NameColumn[T]()}
+func columns[T, Stored Object](declared []Column[Stored], toStored func(T) Stored) []resource.Column[T] {
+	all := []resource.Column[T]{resource.NameColumn[T]()}
 	for _, c := range declared {
-		all = append(all, registry.Text(c.Name, c.Description, func(obj T) string { return c.Cell(toStored(obj)) }))
+		all = append(all, resource.Text(c.Name, c.Description, func(obj T) string { return c.Cell(toStored(obj)) }))
 	}
-	return append(all, registry.AgeColumn[T]())
+	return append(all, resource.AgeColumn[T]())
 }
 
-func (s Subresource[T]) connection(kind string, validate func(f validation.Field, obj, old T)) registry.Connection {
+func (s Subresource[T]) connection(kind string, validate func(f validation.Field, obj, old T)) resource.Connection {
 	if s.Change != nil {
-		return gotypes.Changing(s.Name, kind, validate, func(req *registry.Request, r *http.Request, body []byte, obj T) error {
+		return gotypes.Changing(s.Name, kind, validate, func(req *resource.Request, r *http.Request, body []byte, obj T) error {
 			return s.Change(Call{r, body, req.User}, obj)
 		})
 	}
-	return gotypes.Serving(s.Name, kind, func(req *registry.Request, w http.ResponseWriter, r *http.Request, obj T) error {
+	return gotypes.Serving(s.Name, kind, func(req *resource.Request, w http.ResponseWriter, r *http.Request, obj T) error {
 		return s.Serve(w, Call{Request: r, User: req.User}, obj)
 	})
 }
@@ -105,5 +105,5 @@ func (v Version[T, Stored]) declareVersion(stored Kind[Stored], first *declarati
 		return nil, err
 	}
 	kind.Columns = columns(stored.Columns, toStored)
-	return registry.DefineVersion(first, kind, toStored, fromStored), nil
+	return resource.DefineVersion(first, kind, toStored, fromStored), nil
 }

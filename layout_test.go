@@ -32,25 +32,35 @@ func TestNeverLinks(t *testing.T) {
 	}
 }
 
-// layers lists the packages from the top down. One may import its own layer and those below.
+// layers lists the top-level packages, with all that is below each, from the top down.
+// One may import its own layer and those below. docs/architecture.md shows the same list.
 var layers = []string{
 	"cmd",
 	"keelsontest",
 	".",
-	"flags manifest migrate",
-	"server",
-	"rest aggregator controllers",
-	"crd etcdformat kinds allocator streams admission",
-	"quota authn authz audit flowcontrol openapi webhook request metrics history",
-	"registry backup",
-	"store encryption",
-	"codec apilevel check pki configfile",
-	"quickjson ownership durable sample",
+	"host",
+	"controlplane",
+	"config",
+	"controllers",
+	"http",
+	"admission",
+	"auth flowcontrol",
+	"apis",
+	"egress request",
+	"registry",
+	"resource",
+	"storage",
+	"level",
+	"encoding",
+	"observability testutil",
+}
+
+func relative(path string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(path, module), "/"), "internal/")
 }
 
 func layerOf(t *testing.T, path string) int {
-	relative := strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(path, module), "/"), "internal/")
-	top, _, _ := strings.Cut(relative, "/")
+	top, _, _ := strings.Cut(relative(path), "/")
 	if top == "" {
 		top = "."
 	}
@@ -61,14 +71,34 @@ func layerOf(t *testing.T, path string) int {
 	return layer
 }
 
-func TestImportsGoDown(t *testing.T) {
+// ownImports returns the module's packages that each of its packages imports, tests aside.
+func ownImports(t *testing.T) map[string][]string {
+	imports := map[string][]string{}
 	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".", "./cmd/...", "./keelsontest", "./internal/...") {
 		paths := strings.Fields(line)
-		own := layerOf(t, paths[0])
-		for _, imported := range paths[1:] {
-			if strings.HasPrefix(imported, module) && layerOf(t, imported) < own {
-				t.Errorf("%s imports %s, which is above it", paths[0], imported)
+		imports[paths[0]] = slices.DeleteFunc(paths[1:], func(path string) bool { return !strings.HasPrefix(path, module) })
+	}
+	return imports
+}
+
+func TestImportsGoDown(t *testing.T) {
+	for importer, imports := range ownImports(t) {
+		own := layerOf(t, importer)
+		for _, imported := range imports {
+			if layerOf(t, imported) < own {
+				t.Errorf("%s imports %s, which is above it", importer, imported)
 			}
+		}
+	}
+}
+
+// Everything else reaches the store through the registry. rest streams its events, and the others open, fork or restore it.
+func TestFewPackagesKnowTheStore(t *testing.T) {
+	allowed := []string{"cmd", "storage", "resource", "registry", "http/rest", "controlplane", "host", "keelsontest", "controllers/controllertest"}
+	for importer, imports := range ownImports(t) {
+		within := func(folder string) bool { return strings.HasPrefix(relative(importer)+"/", folder+"/") }
+		if slices.Contains(imports, module+"/internal/storage/mvcc") && !slices.ContainsFunc(allowed, within) {
+			t.Errorf("%s imports the store: use the registry or its client", importer)
 		}
 	}
 }

@@ -32,5 +32,5 @@ func (e *Env) catchUp() error {
 	if e.clock.source.Load() == nil {
 		return nil
 	}
-	return e.server.Store().Sweep()
+	return e.server.ControlPlane().Store().Sweep()
 }

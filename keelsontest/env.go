@@ -13,8 +13,10 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/keelson/keelson/internal/config/flags"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson"
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/host"
+	"github.com/keelson/keelson/internal/http/filters"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -36,6 +38,11 @@ type Options struct {
 	// after Manifests. Other documents there are passed over. See [Env.ServeWebhooks].
 	Webhooks []string
 
+	// Resources are Go types to serve, and Admission is the test's own checks
+	// and changes to every write, as in [keelson.Options]. Forks have them too.
+	Resources []keelson.Resource
+	Admission keelson.Admission
+
 	// Lifecycle names the lifecycle controllers that run, or with "-name" those that do not, or is "none".
 	// They are garbage-collector, namespace, service-account, root-ca, clusterrole-aggregation,
 	// resource-quota and volume-protection. By default all run.
@@ -52,8 +59,8 @@ type Options struct {
 
 // An Env is a running API server. Its methods are safe for concurrent use.
 type Env struct {
-	server   *server.Server
-	flags    []string
+	server   *host.Host
+	options  keelson.Options
 	clock    serverClock
 	faults   faults
 	watches  watches
@@ -89,22 +96,23 @@ func start(t testing.TB, options Options) (*Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Env{flags: slices.Clone(options.Flags), log: testLog{t: t}}
+	e := &Env{log: testLog{t: t}}
+	e.options = keelson.Options{Flags: slices.Clone(options.Flags), Resources: slices.Clone(options.Resources), Admission: options.Admission}
 	if terms := strings.Join(options.Lifecycle, ","); terms != "" {
 		if !strings.HasPrefix(terms, "-") {
 			terms = "none," + terms
 		}
-		e.flags = append(e.flags, "--lifecycle-controllers="+terms)
+		e.options.Flags = append(e.options.Flags, "--lifecycle-controllers="+terms)
 	}
 	e.SetClock(options.Clock)
-	begin := server.Start
-	if len(e.flags) == 0 && options.Clock == nil {
+	begin := host.Start
+	if len(e.options.Flags) == 0 && options.Clock == nil && options.Admission.Mutate == nil && options.Admission.Validate == nil {
 		begin = startFromTemplate
 	}
 	if err := e.launch(begin); err != nil {
 		return nil, err
 	}
-	e.webhooks.certificate = webhookCertificate(e.server.Credentials.CA)
+	e.webhooks.certificate = webhookCertificate(e.server.Credentials().CA)
 	if err := e.apply(objects); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -116,14 +124,14 @@ func start(t testing.TB, options Options) (*Env, error) {
 var template = sync.OnceValues(func() (*mvcc.Store, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	return server.NewTemplate(ctx)
+	return host.NewTemplate(ctx)
 })
 
-func startFromTemplate(ctx context.Context, config server.Config) (_ *server.Server, err error) {
-	if config.Template, err = template(); err != nil {
+func startFromTemplate(ctx context.Context, cfg config.Config, deps host.Deps) (_ *host.Host, err error) {
+	if deps.Template, err = template(); err != nil {
 		return nil, err
 	}
-	return server.Start(ctx, config)
+	return host.Start(ctx, cfg, deps)
 }
 
 // Fork returns an independent server that begins with this one's objects, even if this one is closed.
@@ -133,7 +141,7 @@ func startFromTemplate(ctx context.Context, config server.Config) (_ *server.Ser
 // webhook handler until it is given others. It has no faults, and no record of requests.
 func (e *Env) Fork(t testing.TB) *Env {
 	t.Helper()
-	fork := &Env{flags: e.flags, log: testLog{t: t}}
+	fork := &Env{options: e.options, log: testLog{t: t}}
 	fork.clock.source.Store(e.clock.source.Load())
 	fork.webhooks.certificate = e.webhooks.certificate
 	fork.webhooks.handler.Store(e.webhooks.handler.Load())
@@ -142,21 +150,24 @@ func (e *Env) Fork(t testing.TB) *Env {
 	return fork
 }
 
-func (e *Env) launch(start func(context.Context, server.Config) (*server.Server, error)) (err error) {
-	config := server.StandaloneDefaults()
-	config.Port, config.Store = 0, server.MemoryStore
-	config.Logger = slog.New(slog.NewTextHandler(&e.log, nil))
-	config.Now, config.Dialer = e.clock.now, e.webhooks.dial
-	config.TestHooks = server.TestHooks{Intercept: e.intercept, Answered: e.record.add}
-	if len(e.flags) > 0 {
-		if err := flags.Parse(&config, e.flags); err != nil {
-			return fmt.Errorf("Options.Flags or Options.Lifecycle: %w", err)
+// launch has keelson.Start translate the options, and start makes the server of them.
+func (e *Env) launch(start host.StartFunc) error {
+	options, translated := e.options, false
+	options.Logger = slog.New(slog.NewTextHandler(&e.log, nil))
+	ctx := host.WithStartFunc(context.Background(), func(ctx context.Context, cfg config.Config, deps host.Deps) (_ *host.Host, err error) {
+		translated = true
+		if cfg.Backend() != config.MemoryStore || cfg.DataDir != "" || len(cfg.Etcd.Servers) > 0 {
+			return nil, errors.New("Options.Flags choose a store, but a test's is always in memory: use keelson.Start for another")
 		}
+		deps.Now, deps.Dialer = e.clock.now, e.webhooks.dial
+		deps.TestHooks = filters.TestHooks{Intercept: e.intercept, Answered: e.record.add}
+		e.server, err = start(ctx, cfg, deps)
+		return e.server, err
+	})
+	_, err := keelson.Start(ctx, options)
+	if err != nil && !translated {
+		return fmt.Errorf("Options.Flags, Options.Lifecycle or Options.Resources: %w", err)
 	}
-	if config.Store != server.MemoryStore || config.DataDir != "" || len(config.Etcd.Servers) > 0 {
-		return errors.New("Options.Flags choose a store, but a test's is always in memory: use keelson.Start for another")
-	}
-	e.server, err = start(context.Background(), config)
 	return err
 }
 
@@ -170,10 +181,10 @@ func (e *Env) Settle(t testing.TB) {
 func (e *Env) settle() error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	if err := e.server.Store().Sweep(); err != nil {
+	if err := e.server.ControlPlane().Store().Sweep(); err != nil {
 		return err
 	}
-	if err := e.server.Settle(ctx); err != nil {
+	if err := e.server.ControlPlane().Settle(ctx); err != nil {
 		return fmt.Errorf("the lifecycle controllers have not settled: %w", err)
 	}
 	return nil

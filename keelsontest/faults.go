@@ -155,7 +155,7 @@ func (e *Env) DropWatches() {
 // Compact forgets all history and ends every open watch. A watch or a paged list that
 // resumes from any earlier resourceVersion is told 410 Gone, so its client must list again.
 func (e *Env) Compact() {
-	e.server.Store().CompactAll()
+	e.server.ControlPlane().Store().CompactAll()
 	e.DropWatches()
 }
 

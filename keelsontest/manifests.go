@@ -28,7 +28,7 @@ func (e *Env) Apply(t testing.TB, paths ...string) {
 
 func (e *Env) apply(objects []files.Object) error {
 	for _, obj := range objects {
-		redirectWebhooks(obj, e.server.Credentials.CA.CertPEM)
+		redirectWebhooks(obj, e.server.Credentials().CA.CertPEM)
 	}
 	if err := files.Apply(context.Background(), e.Config(), objects); err != nil {
 		return err

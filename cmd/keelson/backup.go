@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 
+	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/internal/storage/durable"
 	"github.com/keelson/keelson/internal/storage/mvcc"
@@ -145,13 +146,13 @@ func (o backupOptions) download(ctx context.Context, out io.Writer, progress mvc
 	idle := time.AfterFunc(o.timeout, func() { cancel(fmt.Errorf("it sent nothing for %s", o.timeout)) })
 	defer idle.Stop()
 
-	body, err := client.Get().AbsPath(backup.Route).Param("pki", strconv.FormatBool(!o.withoutPKI)).Stream(ctx)
+	body, err := client.Get().AbsPath(request.BackupRoute).Param("pki", strconv.FormatBool(!o.withoutPKI)).Stream(ctx)
 	switch {
 	case apierrors.IsNotFound(err):
 		return backup.Manifest{}, fmt.Errorf("%s takes no backups: it is not keelson, or an older one", config.Host)
 	case apierrors.IsForbidden(err):
 		return backup.Manifest{}, fmt.Errorf("%w. A backup needs the rights to get %s and to list every resource and, "+
-			"unless it is --without-pki, every verb on them", err, backup.Route)
+			"unless it is --without-pki, every verb on them", err, request.BackupRoute)
 	case err != nil:
 		return backup.Manifest{}, fmt.Errorf("cannot get a backup from %s: %w", config.Host, cmp.Or(context.Cause(ctx), err))
 	}

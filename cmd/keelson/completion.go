@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 )
 
 // addCompletion adds cobra's completion and help commands, with the examples that they lack. It comes after all others.
@@ -28,6 +28,6 @@ func addCompletion(root *cobra.Command) {
 func completeServerFlags(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("data-dir")
 	_ = cmd.MarkFlagDirname("cert-dir")
-	stores := []string{server.EmbeddedStore, server.MemoryStore, server.EtcdStore}
+	stores := []string{config.EmbeddedStore, config.MemoryStore, config.EtcdStore}
 	_ = cmd.RegisterFlagCompletionFunc("storage-backend", cobra.FixedCompletions(stores, cobra.ShellCompDirectiveNoFileComp))
 }

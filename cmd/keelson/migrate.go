@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/controlplane"
 	"github.com/keelson/keelson/internal/storage/migrate"
 )
 
@@ -23,31 +24,33 @@ func migrateCommand() *cobra.Command {
 			"    --etcd-cafile=ca.crt --etcd-certfile=client.crt --etcd-keyfile=client.key --encryption-provider-config=keys.yaml",
 		Args: cobra.NoArgs,
 	}
-	o := migrate.Options{Config: server.APIServerDefaults()}
-	o.Config.DataDir = defaultDataDir()
-	own, servers := cmd.Flags(), flags.Set(&o.Config)
+	cfg := config.APIServerDefaults()
+	var overwrite, skipUnknown, lowerVersions bool
+	cfg.DataDir = defaultDataDir()
+	own, servers := cmd.Flags(), flags.Set(&cfg)
 	for _, name := range []string{"data-dir", "etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix", "encryption-provider-config"} {
 		own.AddFlag(servers.Lookup(name))
 	}
 	own.Lookup("etcd-servers").Usage = "The URLs of etcd's members."
 	to := own.String("to", "", "The store to fill: etcd or embedded.")
 	_ = cmd.RegisterFlagCompletionFunc("to", cobra.FixedCompletions([]string{"etcd", "embedded"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	own.BoolVar(&o.Overwrite, "overwrite", false, "Replace what the target has. In etcd, every key under the prefix is deleted; a database is moved aside.")
-	own.BoolVar(&o.SkipUnknown, "skip-unknown", false, "Leave behind what is neither built in nor defined by a CustomResourceDefinition.")
-	own.BoolVar(&o.LowerVersions, "allow-lower-versions", false, "Accept an etcd whose revision is too far behind to be raised. Every client must then be restarted.")
+	own.BoolVar(&overwrite, "overwrite", false, "Replace what the target has. In etcd, every key under the prefix is deleted; a database is moved aside.")
+	own.BoolVar(&skipUnknown, "skip-unknown", false, "Leave behind what is neither built in nor defined by a CustomResourceDefinition.")
+	own.BoolVar(&lowerVersions, "allow-lower-versions", false, "Accept an etcd whose revision is too far behind to be raised. Every client must then be restarted.")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		move, target := migrate.ToEtcd, "etcd, under "+o.Config.Etcd.Prefix
+		move, target := migrate.ToEtcd, "etcd, under "+cfg.Etcd.Prefix
 		switch {
 		case *to != "etcd" && *to != "embedded":
 			return errors.New("say which way to copy: set --to=etcd or --to=embedded")
-		case o.Config.DataDir == "":
+		case cfg.DataDir == "":
 			return errors.New("there is no data directory: set --data-dir")
 		case *to == "embedded":
-			move, target = migrate.ToEmbedded, o.Config.DataDir
+			move, target = migrate.ToEmbedded, cfg.DataDir
 		}
 		progress, report := newMeter(cmd.ErrOrStderr()), cmd.OutOrStdout()
 		defer progress.end()
-		o.Progress = progress.show
+		o := controlplane.Migration(cfg)
+		o.Overwrite, o.SkipUnknown, o.LowerVersions, o.Progress = overwrite, skipUnknown, lowerVersions, progress.show
 		result, err := move(cmd.Context(), o)
 		if err != nil {
 			return err

@@ -10,11 +10,12 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controlplane"
 )
 
 // configureProcess applies the settings that belong to the whole process, and returns its logger.
-func configureProcess(c server.ProcessConfig, out io.Writer) (*slog.Logger, error) {
+func configureProcess(c config.Process, out io.Writer) (*slog.Logger, error) {
 	if c.ProfileBlocking {
 		runtime.SetBlockProfileRate(1)
 	}
@@ -32,12 +33,12 @@ func configureProcess(c server.ProcessConfig, out io.Writer) (*slog.Logger, erro
 }
 
 // printVersion answers --version as kube-apiserver does, and reports whether it was asked.
-func printVersion(c server.ProcessConfig, out io.Writer) bool {
+func printVersion(c config.Process, out io.Writer) bool {
 	switch c.PrintVersion {
 	case "true":
-		fmt.Fprintln(out, "Kubernetes", server.Version().GitVersion)
+		fmt.Fprintln(out, "Kubernetes", controlplane.Version().GitVersion)
 	case "raw":
-		fmt.Fprintf(out, "%#v\n", server.Version())
+		fmt.Fprintf(out, "%#v\n", controlplane.Version())
 	default:
 		return false
 	}

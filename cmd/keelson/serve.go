@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,13 +14,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/keelson/keelson"
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
-	"github.com/keelson/keelson/internal/server"
 )
 
 func standaloneCommand() *cobra.Command {
-	config := server.StandaloneDefaults()
-	config.DataDir = defaultDataDir()
+	cfg := config.StandaloneDefaults()
+	cfg.DataDir = defaultDataDir()
 	cmd := &cobra.Command{
 		Use:   "keelson",
 		Short: "A Kubernetes API server that needs no set-up",
@@ -27,15 +28,15 @@ func standaloneCommand() *cobra.Command {
 			"authority and RBAC on. It writes an administrator's kubeconfig there.",
 		Example: "  keelson\n  keelson --data-dir=./cluster --secure-port=7443",
 	}
-	args := adopt(cmd, flags.Set(&config))
+	args := adopt(cmd, flags.Set(&cfg))
 	apply := addApply(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if config.DataDir == "" {
+		if cfg.DataDir == "" {
 			return errors.New("there is no home directory to keep the data in: set --data-dir")
 		}
-		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: config.DataDir, Flags: *args, OnStart: apply}
-		return serve(cmd, config.Process, options, func(s *keelson.Server) error {
-			path, err := filepath.Abs(filepath.Join(config.DataDir, "admin.kubeconfig"))
+		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: cfg.DataDir, Flags: *args, OnStart: apply}
+		return serve(cmd, cfg.Process, options, func(s *keelson.Server) error {
+			path, err := filepath.Abs(filepath.Join(cfg.DataDir, "admin.kubeconfig"))
 			if err == nil {
 				err = s.WriteKubeconfig(path)
 			}
@@ -50,16 +51,16 @@ func standaloneCommand() *cobra.Command {
 }
 
 func apiServerCommand(name string) *cobra.Command {
-	config := server.APIServerDefaults()
+	cfg := config.APIServerDefaults()
 	cmd := &cobra.Command{
 		Use:     name,
 		Short:   "Serve with kube-apiserver's flags and defaults",
 		Example: "  keelson apiserver --data-dir=/var/lib/keelson --client-ca-file=ca.crt --authorization-mode=Node,RBAC",
 	}
-	args := adopt(cmd, flags.Set(&config))
+	args := adopt(cmd, flags.Set(&cfg))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options := keelson.Options{DropIn: true, Flags: append([]string{"--probe-components"}, *args...)}
-		return serve(cmd, config.Process, options, func(*keelson.Server) error { return nil })
+		return serve(cmd, cfg.Process, options, func(*keelson.Server) error { return nil })
 	}
 	return cmd
 }
@@ -90,8 +91,8 @@ func (r recorded) Set(text string) error {
 	return r.Value.Set(text)
 }
 
-// serve runs a server until the command's context ends.
-func serve(cmd *cobra.Command, process server.ProcessConfig, options keelson.Options, started func(*keelson.Server) error) (err error) {
+// serve runs a server until the command's context ends, or the server's listener fails.
+func serve(cmd *cobra.Command, process config.Process, options keelson.Options, started func(*keelson.Server) error) (err error) {
 	if printVersion(process, cmd.OutOrStdout()) {
 		return nil
 	}
@@ -110,7 +111,12 @@ func serve(cmd *cobra.Command, process server.ProcessConfig, options keelson.Opt
 	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 		options.Logger.Warn("cannot tell systemd that the server is ready", "error", err)
 	}
-	tendMemory(cmd.Context())
+	running, stop := context.WithCancel(cmd.Context())
+	go func() {
+		<-s.Done()
+		stop()
+	}()
+	tendMemory(running)
 	options.Logger.Info("stopping")
 	return s.Close()
 }
@@ -126,7 +132,7 @@ func defaultDataDir() string {
 // exportLine returns the shell's command that points kubectl at a kubeconfig.
 func exportLine(path string) string {
 	if runtime.GOOS == "windows" {
-		return "$env:KUBECONFIG = '" + strings.ReplaceAll(path, "'", "''") + "'"
+		return "$env:KUBEconfig = '" + strings.ReplaceAll(path, "'", "''") + "'"
 	}
-	return "export KUBECONFIG='" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	return "export KUBEconfig='" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }

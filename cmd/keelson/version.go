@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/controlplane"
 )
 
 // version is set by the linker, in a release.
@@ -20,7 +20,7 @@ func versionCommand() *cobra.Command {
 		Example: "  keelson version",
 		Args:    cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			own, api := "(devel)", server.Version()
+			own, api := "(devel)", controlplane.Version()
 			if build, found := debug.ReadBuildInfo(); found && build.Main.Version != "" {
 				own = build.Main.Version
 			}

@@ -1,3 +1,4 @@
+// Package admission runs the plugins that may change or refuse a write. Package plugins has them, in their order.
 package admission
 
 import (
@@ -5,10 +6,10 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/observability/metrics"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
-// A Chain runs plugins in the reference's order. It implements registry.Admission.
+// A Chain runs plugins in the reference's order. It implements resource.Admission.
 type Chain struct {
 	mutating, validating step
 }
@@ -20,39 +21,61 @@ type step struct {
 }
 
 type link struct {
-	run   func(a *registry.Attributes) error
+	run   func(a *resource.Attributes) error
 	timer *metrics.Timer
 	// remote says that the time goes to others' servers.
 	remote bool
 }
 
-// add appends a plugin. One without a name is not timed on its own.
-func (c *Chain) add(name string, p Plugin, m *metrics.Metrics) {
-	if name == "" {
-		m = nil
+// A Named is a plugin and its name. One without a name is not timed on its own.
+type Named struct {
+	Name string
+	Plugin
+}
+
+// NewChain returns a chain of plugins, in their order. m may be nil.
+func NewChain(plugins []Named, m *metrics.Metrics) *Chain {
+	c := &Chain{mutating: step{timer: m.Timer(metrics.Admit, "")}, validating: step{timer: m.Timer(metrics.Validate, "")}}
+	for _, p := range plugins {
+		c.mutating.add(p.Name, p.Mutate, metrics.Admit, m)
+		c.validating.add(p.Name, p.Validate, metrics.Validate, m)
 	}
-	remote := strings.HasSuffix(name, "Webhook")
-	if p.Mutate != nil {
-		c.mutating.links = append(c.mutating.links, link{p.Mutate, m.Timer(metrics.Admit, name), remote})
+	return c
+}
+
+func (s *step) add(name string, run func(a *resource.Attributes) error, kind string, m *metrics.Metrics) {
+	if run == nil {
+		return
 	}
-	if p.Validate != nil {
-		c.validating.links = append(c.validating.links, link{p.Validate, m.Timer(metrics.Validate, name), remote})
+	l := link{run: run, remote: strings.HasSuffix(name, "Webhook")}
+	if name != "" {
+		l.timer = m.Timer(kind, name)
 	}
+	s.links = append(s.links, l)
+}
+
+// Mutating returns a function that runs the mutating half of some plugins again, as reinvocation does.
+func Mutating(plugins []Named, m *metrics.Metrics) func(a *resource.Attributes) error {
+	s := &step{}
+	for _, p := range plugins {
+		s.add(p.Name, p.Mutate, metrics.Admit, m)
+	}
+	return s.run
 }
 
 // Mutate runs the mutating half of each plugin.
-func (c *Chain) Mutate(a *registry.Attributes) error { return c.mutating.run(a) }
+func (c *Chain) Mutate(a *resource.Attributes) error { return c.mutating.run(a) }
 
 // Validate runs the validating half of each plugin.
-func (c *Chain) Validate(a *registry.Attributes) error { return c.validating.run(a) }
+func (c *Chain) Validate(a *resource.Attributes) error { return c.validating.run(a) }
 
-func (s *step) run(a *registry.Attributes) (err error) {
+func (s *step) run(a *resource.Attributes) (err error) {
 	began, elapsed := time.Now(), time.Duration(0)
 	for _, l := range s.links {
 		err = l.run(a)
 		took := time.Since(began) - elapsed // one reading of the clock a plugin
 		elapsed += took
-		l.timer.Record(a.Operation, err != nil, took)
+		l.timer.Record(string(a.Operation), err != nil, took)
 		if l.remote && a.Notes != nil {
 			a.Notes.InWebhooks.Add(int64(took))
 		}
@@ -60,6 +83,12 @@ func (s *step) run(a *registry.Attributes) (err error) {
 			break
 		}
 	}
-	s.timer.Record(a.Operation, err != nil, elapsed)
+	s.timer.Record(string(a.Operation), err != nil, elapsed)
 	return err
+}
+
+// A Plugin is one link of the chain. Either function may be nil.
+type Plugin struct {
+	Mutate   func(a *resource.Attributes) error
+	Validate func(a *resource.Attributes) error
 }

@@ -3,7 +3,6 @@ package apis
 
 import (
 	"slices"
-	"time"
 
 	"github.com/keelson/keelson/internal/apis/admissionregistration"
 	"github.com/keelson/keelson/internal/apis/apiextensions"
@@ -23,38 +22,27 @@ import (
 	"github.com/keelson/keelson/internal/apis/node"
 	"github.com/keelson/keelson/internal/apis/policy"
 	"github.com/keelson/keelson/internal/apis/rbac"
-	"github.com/keelson/keelson/internal/apis/resource"
+	resourceapi "github.com/keelson/keelson/internal/apis/resource"
 	"github.com/keelson/keelson/internal/apis/scheduling"
 	"github.com/keelson/keelson/internal/apis/storage"
-	"github.com/keelson/keelson/internal/auth/authn"
-	"github.com/keelson/keelson/internal/auth/authz"
-	"github.com/keelson/keelson/internal/auth/serviceaccount"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
-// Config holds the server's settings that kinds depend on.
-type Config struct {
-	Core core.Config
-	// Authenticator and Authorizer are not called before the first request.
-	Authenticator func() *authn.Authenticator
-	Authorizer    func() *authz.Chain
-}
-
 // Resources returns every built-in row, with groups and versions in the order of discovery.
-func Resources(config Config) []*registry.Resource {
+func Resources(config core.Config, deps core.Deps) []*resource.Resource {
 	return slices.Concat(
-		core.Resources(config.Core),
+		core.Resources(config, deps),
 		apiregistration.Resources(),
-		apps.Resources(config.Core.PodRules()),
-		events.Resources(config.Core.EventTTL),
-		authentication.Resources(config.Authenticator),
-		authorization.Resources(config.Authorizer),
+		apps.Resources(config.PodRules()),
+		events.Resources(config.EventTTL),
+		authentication.Resources(),
+		authorization.Resources(),
 		autoscaling.Resources(),
-		batch.Resources(config.Core.PodRules()),
+		batch.Resources(config.PodRules()),
 		certificates.Resources(),
 		networking.Resources(),
 		policy.Resources(),
-		rbac.Resources(config.Authorizer),
+		rbac.Resources(),
 		storage.Resources(),
 		admissionregistration.Resources(),
 		apiextensions.Resources(),
@@ -62,16 +50,17 @@ func Resources(config Config) []*registry.Resource {
 		coordination.Resources(),
 		node.Resources(),
 		discovery.Resources(),
-		resource.Resources(),
+		resourceapi.Resources(),
 		flowcontrol.Resources(),
 	)
 }
 
-// Bootstrap returns the objects that a server creates at start where they are missing.
-func Bootstrap(now time.Time) []registry.Object {
+// Bootstrap returns the objects that a server creates at start where they are missing, with
+// the record of legacy token tracking, which is authentication's, in its place among them.
+func Bootstrap(tokenTracking resource.Object) []resource.Object {
 	return slices.Concat(
 		core.Bootstrap(),
-		[]registry.Object{serviceaccount.TrackingRecord(now)},
+		[]resource.Object{tokenTracking},
 		flowcontrol.Bootstrap(),
 		rbac.Bootstrap(),
 		scheduling.Bootstrap(),

@@ -7,19 +7,20 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/keelson/keelson/internal/level"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/apis/core"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/testutil/sample"
 )
 
 func TestStoredBytesBecomeTheJSONOfTheirObject(t *testing.T) {
 	d, declined := sample.New(1, 10, 0.5), map[string]bool{}
-	for _, res := range Resources(Config{}) {
+	for _, res := range Resources(core.Config{}, core.Deps{}) {
 		if !res.Storage.Encoding.PlainProtobuf {
 			continue
 		}
 		for range 30 {
-			obj := reflect.New(res.Type).Interface().(registry.Object)
+			obj := reflect.New(res.Type).Interface().(resource.Object)
 			d.Fill(obj)
 			stored, err := res.Storage.Encoding.Encode(context.Background(), obj)
 			if err != nil {
@@ -38,9 +39,9 @@ func TestStoredBytesBecomeTheJSONOfTheirObject(t *testing.T) {
 	}
 }
 
-func transcodesAlike(t *testing.T, res *registry.Resource, stored []byte) bool {
+func transcodesAlike(t *testing.T, res *resource.Resource, stored []byte) bool {
 	t.Helper()
-	got := level.ProtobufToJSON(stored, res.Type)
+	got := codec.ProtobufToJSON(stored, res.Type)
 	if got == nil {
 		return false
 	}

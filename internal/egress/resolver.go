@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 // A Dialer makes a server's outgoing connections. The nil Dialer uses the machine's network.
@@ -60,7 +61,7 @@ func (r *Resolver) Resolve(namespace, name string, port int32) (string, error) {
 	if r.Self != "" && namespace == metav1.NamespaceDefault && name == "kubernetes" && port == 443 {
 		return r.Self, nil
 	}
-	service, err := registry.For[*corev1.Service](r.Registry).GetCached(namespace, name)
+	service, err := client.For[*corev1.Service](r.Registry).GetCached(namespace, name)
 	if err != nil {
 		return "", err
 	}
@@ -108,7 +109,7 @@ func SlicesOf(serviceName string) labels.Selector {
 
 // Slices returns a Service's EndpointSlices, which are shared and must not be changed.
 func (r *Resolver) Slices(service *corev1.Service) ([]*discoveryv1.EndpointSlice, error) {
-	client := registry.For[*discoveryv1.EndpointSlice](r.Registry)
+	client := client.For[*discoveryv1.EndpointSlice](r.Registry)
 	var found []*discoveryv1.EndpointSlice
 	for _, entry := range client.Entries(service.Namespace, SlicesOf(service.Name)) {
 		slice, err := client.DecodeCached(entry)

@@ -19,7 +19,9 @@ import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -61,7 +63,7 @@ func New(config Config, reg *registry.Registry) (*Controller, error) {
 		mutating: &level{name: "mutating", limits: limits{nominal: config.MaxMutating, exempt: config.MaxMutating == 0}},
 	}
 	c.schemas = registry.NewView(reg, c.compile,
-		registry.For[*flowcontrolv1.FlowSchema](reg).Resource(), registry.For[*flowcontrolv1.PriorityLevelConfiguration](reg).Resource())
+		client.For[*flowcontrolv1.FlowSchema](reg).Resource(), client.For[*flowcontrolv1.PriorityLevelConfiguration](reg).Resource())
 	return c, nil
 }
 
@@ -150,22 +152,18 @@ func (c *Controller) width(r *request.Request) int {
 	if res == nil {
 		return 1
 	}
-	return min(1+c.registry.Store().Count(res.Storage.Collection)/objectsPerSeat, most)
-}
-
-// A Load is the state of one priority level.
-type Load struct {
-	Level                                      string
-	NominalSeats, SeatsInUse, Running, Waiting int
+	return min(1+c.registry.Count(res)/objectsPerSeat, most)
 }
 
 // Loads returns the state of every level.
-func (c *Controller) Loads() []Load {
+func (c *Controller) Loads() []metrics.PriorityLevel {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var loads []Load
+	var loads []metrics.PriorityLevel
 	for _, l := range c.levels {
-		loads = append(loads, Load{l.name, l.nominal, l.inUse, l.running, l.waiting})
+		loads = append(loads, metrics.PriorityLevel{
+			Level: l.name, NominalSeats: l.nominal, SeatsInUse: l.inUse, Running: l.running, Waiting: l.waiting,
+		})
 	}
 	return loads
 }

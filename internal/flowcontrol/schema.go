@@ -12,7 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/util/shufflesharding"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -27,8 +27,8 @@ type schema struct {
 
 // compile brings the levels' limits up to date, and returns the schemas in the order of matching.
 func (c *Controller) compile() ([]*schema, error) {
-	flows, flowsErr := registry.For[*flowcontrolv1.FlowSchema](c.registry).ListCached("")
-	priorities, prioritiesErr := registry.For[*flowcontrolv1.PriorityLevelConfiguration](c.registry).ListCached("")
+	flows, flowsErr := client.For[*flowcontrolv1.FlowSchema](c.registry).ListCached("")
+	priorities, prioritiesErr := client.For[*flowcontrolv1.PriorityLevelConfiguration](c.registry).ListCached("")
 	if err := errors.Join(flowsErr, prioritiesErr); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/keelson/keelson/internal/encoding/structwalk"
 )
 
 // A gatedField is a field that the API level has, behind a feature gate that is off by default.
@@ -18,7 +20,7 @@ type gatedField struct {
 func gated[T any](name, gate string) gatedField { return gatedField{reflect.TypeFor[T](), name, gate} }
 
 // plannerOf returns a planner that marks each of the fields with its gate.
-func plannerOf(fields func() []gatedField) planner {
+func plannerOf(fields func() []gatedField) structwalk.Planner {
 	byType := sync.OnceValue(func() map[reflect.Type]map[string]string {
 		byType := map[reflect.Type]map[string]string{}
 		for _, field := range fields() {
@@ -29,7 +31,7 @@ func plannerOf(fields func() []gatedField) planner {
 		}
 		return byType
 	})
-	return planner{marks: func(t reflect.Type) map[string]string { return byType()[t] }}
+	return structwalk.Planner{Marks: func(t reflect.Type) map[string]string { return byType()[t] }}
 }
 
 var (
@@ -39,8 +41,8 @@ var (
 
 // GatesInUse returns the gates that are off, and whose fields an object has.
 func GatesInUse(obj runtime.Object) (inUse []string) {
-	if p := gateUsers.planFor(reflect.TypeOf(obj)); p != nil {
-		p.sweep(reflect.ValueOf(obj), func(gate string) bool {
+	if p := gateUsers.PlanFor(reflect.TypeOf(obj)); p != nil {
+		p.Sweep(reflect.ValueOf(obj), func(gate string) bool {
 			if !slices.Contains(inUse, gate) {
 				inUse = append(inUse, gate)
 			}
@@ -53,13 +55,13 @@ func GatesInUse(obj runtime.Object) (inUse []string) {
 // DropGated zeroes the fields of obj whose feature gates are off. If old, which may be nil,
 // uses any field of a gate, all that gate's fields are kept: an update loses nothing that was stored.
 func DropGated(obj, old runtime.Object) {
-	p := gatedOff.planFor(reflect.TypeOf(obj))
+	p := gatedOff.PlanFor(reflect.TypeOf(obj))
 	if p == nil {
 		return
 	}
 	var inUse []string
 	looked := reflect.TypeOf(old) != reflect.TypeOf(obj)
-	p.sweep(reflect.ValueOf(obj), func(gate string) bool {
+	p.Sweep(reflect.ValueOf(obj), func(gate string) bool {
 		if !looked {
 			looked, inUse = true, GatesInUse(old)
 		}

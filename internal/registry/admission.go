@@ -1,17 +1,16 @@
 package registry
 
 import (
-	"slices"
-	"strings"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // runMutatingAdmission runs mutating admission on a create, if old is nil, or on an update, and then the kind's Authorize.
-func (reg *Registry) runMutatingAdmission(req *Request, obj, old Object) error {
-	if reg.Admission != nil && !req.SkipAdmission {
-		if err := reg.Admission.Mutate(admissionAttributes(req, obj, old)); err != nil {
+func (reg *Registry) runMutatingAdmission(req *resource.Request, obj, old resource.Object) error {
+	if reg.admission != nil && !req.SkipAdmission {
+		if err := reg.admission.Mutate(admissionAttributes(req, obj, old)); err != nil {
 			return err
 		}
 	}
@@ -23,38 +22,38 @@ func (reg *Registry) runMutatingAdmission(req *Request, obj, old Object) error {
 }
 
 // runValidatingAdmission runs validating admission on a create, if old is nil, or on an update.
-func (reg *Registry) runValidatingAdmission(req *Request, obj, old Object) error {
-	if reg.Admission == nil || req.SkipAdmission {
+func (reg *Registry) runValidatingAdmission(req *resource.Request, obj, old resource.Object) error {
+	if reg.admission == nil || req.SkipAdmission {
 		return nil
 	}
-	return reg.Admission.Validate(admissionAttributes(req, obj, old))
+	return reg.admission.Validate(admissionAttributes(req, obj, old))
 }
 
 // runDeleteAdmission runs both kinds of admission on a delete.
-func (reg *Registry) runDeleteAdmission(req *Request, old Object, options *metav1.DeleteOptions) error {
-	if reg.Admission == nil || req.SkipAdmission {
+func (reg *Registry) runDeleteAdmission(req *resource.Request, old resource.Object, options *metav1.DeleteOptions) error {
+	if reg.admission == nil || req.SkipAdmission {
 		return nil
 	}
-	a := &Attributes{Request: req, Operation: Deleting, Old: old, Options: options}
-	if err := reg.Admission.Mutate(a); err != nil {
+	a := &resource.Attributes{Request: req, Operation: resource.Deleting, Old: old, Options: options}
+	if err := reg.admission.Mutate(a); err != nil {
 		return err
 	}
-	return reg.Admission.Validate(a)
+	return reg.admission.Validate(a)
 }
 
-func admissionAttributes(req *Request, obj, old Object) *Attributes {
+func admissionAttributes(req *resource.Request, obj, old resource.Object) *resource.Attributes {
 	var dryRun []string
 	if req.DryRun {
 		dryRun = []string{metav1.DryRunAll}
 	}
 	var options runtime.Object
-	a := &Attributes{Request: req, Object: obj, Old: old}
+	a := &resource.Attributes{Request: req, Object: obj, Old: old}
 	if old == nil {
-		a.Operation = Creating
+		a.Operation = resource.Creating
 		options = &metav1.CreateOptions{DryRun: dryRun, FieldManager: req.FieldManager, FieldValidation: req.FieldValidation}
 		options.GetObjectKind().SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("CreateOptions"))
 	} else {
-		a.Operation = Updating
+		a.Operation = resource.Updating
 		options = &metav1.UpdateOptions{DryRun: dryRun, FieldManager: req.FieldManager, FieldValidation: req.FieldValidation}
 		options.GetObjectKind().SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("UpdateOptions"))
 	}
@@ -64,9 +63,9 @@ func admissionAttributes(req *Request, obj, old Object) *Attributes {
 
 // Equivalents returns the resources that show the same objects as r in another version, any of which
 // an admission rule may name. A custom resource's versions count even if they are not served.
-func (reg *Registry) Equivalents(r *Resource) []*Resource {
-	var equivalents []*Resource
-	for _, other := range reg.versionsOf(r.Main()) {
+func (reg *Registry) Equivalents(r *resource.Resource) []*resource.Resource {
+	var equivalents []*resource.Resource
+	for _, other := range r.Versions(reg.Version) {
 		if r.Parent != nil {
 			other = other.Sub(r.Subresource)
 		}
@@ -75,21 +74,4 @@ func (reg *Registry) Equivalents(r *Resource) []*Resource {
 		}
 	}
 	return equivalents
-}
-
-func (reg *Registry) versionsOf(r *Resource) []*Resource {
-	if r.Dynamic != nil {
-		return r.Dynamic.Resources
-	}
-	var served []*Resource
-	for gv := range r.versions {
-		if other := reg.Version(gv).Resource(r.Plural); other != nil {
-			served = append(served, other)
-		}
-	}
-	// A rule that names several versions must get the same one each time.
-	slices.SortFunc(served, func(a, b *Resource) int {
-		return strings.Compare(a.GroupVersion.String(), b.GroupVersion.String())
-	})
-	return served
 }

@@ -9,15 +9,16 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // apply merges a manager's whole intent into old, which is nil if there is no object yet.
-func (reg *Registry) apply(req *Request, old Object, patch []byte, force bool) (Object, error) {
+func (reg *Registry) apply(req *resource.Request, old resource.Object, patch []byte, force bool) (resource.Object, error) {
 	intent, duplicates, err := decodeIntent(patch)
 	if err != nil {
 		return nil, badRequest("error decoding YAML: %v", err)
 	}
-	tracker, err := reg.trackerOf(req.Resource)
+	tracker, err := req.Resource.FieldTracker(reg.types, reg.fieldCache)
 	if err != nil {
 		return nil, err
 	}
@@ -25,17 +26,17 @@ func (reg *Registry) apply(req *Request, old Object, patch []byte, force bool) (
 	if live == nil {
 		live = req.Resource.New()
 	}
-	var obj Object
-	if tracker.fast != nil {
-		obj = reg.applyFast(req, tracker.fast, live, intent, force)
+	var obj resource.Object
+	if tracker.Fast != nil {
+		obj = reg.applyFast(req, tracker.Fast, live, intent, force)
 	}
 	if obj == nil {
 		began := time.Now()
-		applied, err := tracker.upstream.Apply(live, intent, req.FieldManager, force)
+		applied, err := tracker.Upstream.Apply(live, intent, req.FieldManager, force)
 		if err != nil {
 			return nil, err
 		}
-		obj = applied.(Object)
+		obj = applied.(resource.Object)
 		reg.useServerClock(req, obj, metav1.ManagedFieldsOperationApply, began)
 	}
 	if duplicates != nil && applyFieldValidation(req, []error{duplicates}) != nil {

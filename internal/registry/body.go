@@ -9,14 +9,16 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Decode reads the body of a create or update and fills in its defaults.
-func (reg *Registry) Decode(req *Request, format codec.Format, body []byte) (Object, error) {
+func (reg *Registry) Decode(req *resource.Request, format codec.Format, body []byte) (resource.Object, error) {
 	r := req.Resource
 	obj, decoded, err := reg.decode(r, format, body)
 	var otherVersion *otherVersionError
@@ -35,9 +37,9 @@ func (reg *Registry) Decode(req *Request, format codec.Format, body []byte) (Obj
 	return nil, badRequest("the object provided is unrecognized (must be of type %s): %v (%s)", r.Body.Kind, err, summary(body))
 }
 
-func (reg *Registry) decode(r *Resource, format codec.Format, body []byte) (Object, codec.Decoded, error) {
+func (reg *Registry) decode(r *resource.Resource, format codec.Format, body []byte) (resource.Object, codec.Decoded, error) {
 	if r.Unstructured() {
-		return decodeDynamic(r, format, body)
+		return decodeUnstructured(r, format, body)
 	}
 	obj := r.Empty()
 	decoded, err := codec.Decode(format, body, obj)
@@ -71,9 +73,9 @@ func (e *otherVersionError) Error() string {
 }
 
 // wrongKind words its errors as the reference does, which names its own Go packages.
-func (reg *Registry) wrongKind(r *Resource, given schema.GroupVersionKind) error {
+func (reg *Registry) wrongKind(r *resource.Resource, given schema.GroupVersionKind) error {
 	switch {
-	case r.Main().versions[given.GroupVersion()] != nil && given.Kind == r.Body.Kind:
+	case r.HasVersion(given.GroupVersion()) && given.Kind == r.Body.Kind:
 		return &otherVersionError{given.GroupVersion(), r.Body.GroupVersion()}
 	case reg.builtIn.Version(given.GroupVersion()).OfKind(given.Kind) != nil && schemeOf(given.Group) == schemeOf(r.GroupVersion.Group):
 		group, _, _ := strings.Cut(r.Body.Group, ".")
@@ -95,7 +97,7 @@ func schemeOf(group string) string {
 }
 
 // applyFieldValidation does with unknown and duplicate fields what the request's fieldValidation asks.
-func applyFieldValidation(req *Request, strictErrors []error) error {
+func applyFieldValidation(req *resource.Request, strictErrors []error) error {
 	if len(strictErrors) == 0 || req.FieldValidation == metav1.FieldValidationIgnore {
 		return nil
 	}
@@ -129,4 +131,28 @@ func summary(body []byte) string {
 
 func badRequest(format string, args ...any) error {
 	return apierrors.NewBadRequest(fmt.Sprintf(format, args...))
+}
+
+func decodeUnstructured(r *resource.Resource, format codec.Format, body []byte) (resource.Object, codec.Decoded, error) {
+	obj := &unstructured.Unstructured{}
+	decoded, err := codec.Decode(format, body, obj)
+	if err == nil && obj.GetKind() == "" {
+		return nil, codec.Decoded{}, runtime.NewMissingKindErr(string(body))
+	}
+	if err != nil {
+		return nil, decoded, err
+	}
+	given := decoded.Kind.GroupVersion()
+	if given != r.GroupVersion && !r.HasVersion(given) {
+		return nil, decoded, &otherVersionError{given, r.GroupVersion}
+	}
+	unknown, err := r.Prune(obj)
+	for _, path := range unknown {
+		decoded.StrictErrors = append(decoded.StrictErrors, errors.New(`unknown field "`+path+`"`))
+	}
+	if given != r.GroupVersion {
+		return nil, decoded, &otherVersionError{given, r.GroupVersion}
+	}
+	r.Default(obj)
+	return obj, decoded, err
 }

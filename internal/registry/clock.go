@@ -7,11 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // useServerClock moves to the server's clock the time that the stock field manager, which
 // reads the machine's, has given the request's entry in managedFields since began.
-func (reg *Registry) useServerClock(req *Request, obj Object, operation metav1.ManagedFieldsOperationType, began time.Time) {
+func (reg *Registry) useServerClock(req *resource.Request, obj resource.Object, operation metav1.ManagedFieldsOperationType, began time.Time) {
 	first, last, now := began.Unix(), time.Now().Unix(), metav1.NewTime(reg.now())
 	if first == last && last == now.Unix() {
 		return

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -26,13 +27,13 @@ const (
 	latestRevision = -1
 )
 
-func continueToken(req *Request, revision int64, from string) string {
+func continueToken(req *resource.Request, revision int64, from string) string {
 	start := "/" + strings.TrimPrefix(from, mvcc.Key(req.Namespace, ""))
 	data, _ := json.Marshal(continuation{continuationVersion, revision, start}) // which cannot fail
 	return base64.RawURLEncoding.EncodeToString(data)
 }
 
-func parseContinueToken(req *Request, token string) (revision int64, from string, err error) {
+func parseContinueToken(req *resource.Request, token string) (revision int64, from string, err error) {
 	var c continuation
 	data, err := base64.RawURLEncoding.DecodeString(token)
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -18,7 +19,7 @@ func FuzzForgedContinueToken(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, forged []byte) {
 		for _, token := range []string{string(forged), base64.RawURLEncoding.EncodeToString(forged)} {
-			revision, from, err := parseContinueToken(&Request{Namespace: "own"}, token)
+			revision, from, err := parseContinueToken(&resource.Request{Namespace: "own"}, token)
 			if err == nil && (revision < 0 || !strings.HasPrefix(from, "own/") || strings.Contains(from, "/../")) {
 				t.Errorf("%q goes on from %q at %d", forged, from, revision)
 			}
@@ -33,7 +34,7 @@ func FuzzContinueTokenRoundTrip(f *testing.F) {
 		if name == "" || !utf8.ValidString(name) || len(content.IsPathSegmentName(name)) > 0 {
 			return
 		}
-		req, want := &Request{}, mvcc.Key("own", name)+"\x00"
+		req, want := &resource.Request{}, mvcc.Key("own", name)+"\x00"
 		if inNamespace {
 			req.Namespace = "own"
 		}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
@@ -15,7 +16,7 @@ import (
 const nameAttempts = 8
 
 // Create stores a new object, or runs the resource's action on it. It takes over obj, which has its defaults.
-func (reg *Registry) Create(req *Request, obj Object) (Result, error) {
+func (reg *Registry) Create(req *resource.Request, obj resource.Object) (resource.Result, error) {
 	defer reg.writes.begin(req).end()
 	if req.Name == "" {
 		req.Name = obj.GetName()
@@ -24,15 +25,15 @@ func (reg *Registry) Create(req *Request, obj Object) (Result, error) {
 		wipeSystemFields(obj)
 	}
 	if err := ensureNamespace(req, obj); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	dedupeOwnerReferences(req, obj, "")
 	obj, err := reg.track(req, obj, nil)
 	if err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if err := reg.runMutatingAdmission(req, obj, nil); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if req.Resource.Action != nil {
 		return reg.runAction(req, obj)
@@ -42,34 +43,34 @@ func (reg *Registry) Create(req *Request, obj Object) (Result, error) {
 	for attempt := 1; ; attempt++ {
 		candidate := obj
 		if generated {
-			candidate = obj.DeepCopyObject().(Object)
+			candidate = obj.DeepCopyObject().(resource.Object)
 			candidate.SetName(generateName(obj.GetGenerateName()))
 		}
 		req.Name = candidate.GetName()
 		entry, err := reg.insert(req, candidate)
 		if !errors.Is(err, mvcc.ErrConflict) {
-			return Result{Entry: entry, Created: true}, err
+			return resource.Result{Entry: entry, Created: true}, err
 		}
 		if !generated || attempt == nameAttempts {
-			return Result{}, reg.alreadyExists(req, candidate)
+			return resource.Result{}, reg.alreadyExists(req, candidate)
 		}
 	}
 }
 
-func (reg *Registry) runAction(req *Request, in Object) (Result, error) {
+func (reg *Registry) runAction(req *resource.Request, in resource.Object) (resource.Result, error) {
 	action := req.Resource.Action
 	if err := action.Prepare(req, in); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if err := reg.runValidatingAdmission(req, in, nil); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	out, err := action.Do(req, in)
-	return Result{Object: out, Created: true}, err
+	return resource.Result{Object: out, Created: true}, err
 }
 
 // insert takes a named object from mutating admission into the store. It returns mvcc.ErrConflict if the name is taken.
-func (reg *Registry) insert(req *Request, obj Object) (entry *mvcc.Entry, err error) {
+func (reg *Registry) insert(req *resource.Request, obj resource.Object) (entry *mvcc.Entry, err error) {
 	r := req.Resource
 	reg.fillSystemFields(obj)
 	if r.Rules.Begin != nil {
@@ -92,17 +93,17 @@ func (reg *Registry) insert(req *Request, obj Object) (entry *mvcc.Entry, err er
 	if err := reg.runValidatingAdmission(req, obj, nil); err != nil {
 		return nil, err
 	}
-	if version, err := parseVersion(obj.GetResourceVersion()); err == nil && version != 0 && req.Verb == Create && !req.DryRun {
+	if version, err := parseVersion(obj.GetResourceVersion()); err == nil && version != 0 && req.Verb == resource.Create && !req.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
 	return reg.put(req, obj, encoded{}, nil)
 }
 
-func invalid(obj Object, errs field.ErrorList) error {
+func invalid(obj resource.Object, errs field.ErrorList) error {
 	return apierrors.NewInvalid(obj.GetObjectKind().GroupVersionKind().GroupKind(), obj.GetName(), errs)
 }
 
-func prepareCreate(r *Resource, req *Request, obj Object) {
+func prepareCreate(r *resource.Resource, req *resource.Request, obj resource.Object) {
 	level.DropGated(obj, nil)
 	if r.Rules.PrepareCreate != nil {
 		r.Rules.PrepareCreate(req, obj)
@@ -112,7 +113,7 @@ func prepareCreate(r *Resource, req *Request, obj Object) {
 	}
 }
 
-func validateCreate(r *Resource, req *Request, obj Object) field.ErrorList {
+func validateCreate(r *resource.Resource, req *resource.Request, obj resource.Object) field.ErrorList {
 	return validation.Run(func(f validation.Field) {
 		if r.Rules.ValidateWithLookup != nil {
 			r.Rules.ValidateWithLookup(f, req, obj, nil)
@@ -120,14 +121,14 @@ func validateCreate(r *Resource, req *Request, obj Object) field.ErrorList {
 		if r.Rules.Validate != nil {
 			r.Rules.Validate(f, obj)
 		}
-		if f.Count() == 0 && r.Dynamic == nil {
+		if f.Count() == 0 && !r.ValidatesOwnMetadata() {
 			f.GenericMeta(obj, validation.Scope(r.Namespaced), validation.PathSegmentName)
 		}
 	})
 }
 
 // warnAndCanonicalize gives the warnings about a valid object, and puts it in its stored form. old may be nil.
-func warnAndCanonicalize(r *Resource, req *Request, obj, old Object) {
+func warnAndCanonicalize(r *resource.Resource, req *resource.Request, obj, old resource.Object) {
 	if r.Rules.Warn != nil {
 		req.Notes.Warn(r.Rules.Warn(obj, old)...)
 	}
@@ -136,7 +137,7 @@ func warnAndCanonicalize(r *Resource, req *Request, obj, old Object) {
 	}
 }
 
-func (reg *Registry) alreadyExists(req *Request, obj Object) error {
+func (reg *Registry) alreadyExists(req *resource.Request, obj resource.Object) error {
 	resource := req.Resource.GroupResource()
 	err := apierrors.NewAlreadyExists(resource, req.Name)
 	if obj.GetGenerateName() != "" {

@@ -12,17 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // Delete removes an object, or marks it for removal if a grace period or finalizers hold it.
-func (reg *Registry) Delete(req *Request, options *metav1.DeleteOptions) (Result, error) {
+func (reg *Registry) Delete(req *resource.Request, options *metav1.DeleteOptions) (resource.Result, error) {
 	if options.PropagationPolicy == nil && options.OrphanDependents == nil {
 		req.Notes.Warn(req.Resource.Rules.Deletion.NoPolicyWarning)
 	}
 	if refuse := req.Resource.Rules.Deletion.Refuse; refuse != nil {
 		if err := refuse(req); err != nil {
-			return Result{}, err
+			return resource.Result{}, err
 		}
 	}
 	for {
@@ -34,7 +35,7 @@ func (reg *Registry) Delete(req *Request, options *metav1.DeleteOptions) (Result
 }
 
 // DeleteCollection deletes each object that a list would return, and returns that list.
-func (reg *Registry) DeleteCollection(req *Request, list *ListOptions, options *metav1.DeleteOptions) (Listing, error) {
+func (reg *Registry) DeleteCollection(req *resource.Request, list *ListOptions, options *metav1.DeleteOptions) (Listing, error) {
 	listing, err := reg.List(req, list)
 	if err != nil {
 		return Listing{}, err
@@ -49,23 +50,23 @@ func (reg *Registry) DeleteCollection(req *Request, list *ListOptions, options *
 	return listing, nil
 }
 
-func (reg *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Result, error) {
+func (reg *Registry) tryDelete(req *resource.Request, options *metav1.DeleteOptions) (resource.Result, error) {
 	r, rules := req.Resource, &req.Resource.Rules.Deletion
 	current := reg.current(req)
 	if current == nil {
-		return Result{}, errNotFound(req)
+		return resource.Result{}, errNotFound(req)
 	}
 	old, err := r.Object(req.Context, current)
 	if err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if err := checkPreconditions(req, old, options.Preconditions); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
-	obj, now := old.DeepCopyObject().(Object), reg.now()
+	obj, now := old.DeepCopyObject().(resource.Object), reg.now()
 	terminating := rules.Terminate != nil && old.GetDeletionTimestamp() == nil
 	if !terminating && rules.Held != nil && rules.Held(old) {
-		return Result{Entry: current}, nil
+		return resource.Result{Entry: current}, nil
 	}
 	graceful, waiting := beginGracePeriod(rules, obj, options, now)
 	if waiting {
@@ -76,7 +77,7 @@ func (reg *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Res
 		options.Preconditions.UID = new(old.GetUID())
 	}
 	if err := reg.runDeleteAdmission(req, old, options); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 
 	setPolicyFinalizers(rules, obj, options)
@@ -90,13 +91,13 @@ func (reg *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Res
 	}
 	if terminating || graceful || held || len(old.GetFinalizers()) > 0 {
 		if current, err = reg.put(req, obj, encoded{}, current); err != nil {
-			return Result{}, err
+			return resource.Result{}, err
 		}
 		if terminating || held || graceful && *obj.GetDeletionGracePeriodSeconds() > 0 {
-			return Result{Entry: current}, nil
+			return resource.Result{Entry: current}, nil
 		}
 		if req.DryRun {
-			return Result{Entry: current, Deleted: true}, nil
+			return resource.Result{Entry: current, Deleted: true}, nil
 		}
 		return reg.finishDelete(req, current, obj)
 	}
@@ -105,7 +106,7 @@ func (reg *Registry) tryDelete(req *Request, options *metav1.DeleteOptions) (Res
 }
 
 // finishDelete removes an object that this request has just marked, whoever else has written to it since.
-func (reg *Registry) finishDelete(req *Request, marked *mvcc.Entry, obj Object) (Result, error) {
+func (reg *Registry) finishDelete(req *resource.Request, marked *mvcc.Entry, obj resource.Object) (resource.Result, error) {
 	gone, err := reg.remove(req, marked, obj)
 	for errors.Is(err, mvcc.ErrConflict) {
 		current := reg.current(req)
@@ -121,18 +122,18 @@ func (reg *Registry) finishDelete(req *Request, marked *mvcc.Entry, obj Object) 
 	return deleteResult(req, gone, obj, true), err
 }
 
-func deleteResult(req *Request, entry *mvcc.Entry, obj Object, gone bool) Result {
+func deleteResult(req *resource.Request, entry *mvcc.Entry, obj resource.Object, gone bool) resource.Result {
 	r := req.Resource
 	if r.Rules.Deletion.ReturnsObject {
-		return Result{Entry: entry, Deleted: gone}
+		return resource.Result{Entry: entry, Deleted: gone}
 	}
-	return Result{Deleted: gone, Object: &metav1.Status{
+	return resource.Result{Deleted: gone, Object: &metav1.Status{
 		Status:  metav1.StatusSuccess,
 		Details: &metav1.StatusDetails{Name: obj.GetName(), Group: r.GroupVersion.Group, Kind: r.Plural, UID: obj.GetUID()},
 	}}
 }
 
-func checkPreconditions(req *Request, obj Object, wanted *metav1.Preconditions) error {
+func checkPreconditions(req *resource.Request, obj resource.Object, wanted *metav1.Preconditions) error {
 	if wanted == nil {
 		return nil
 	}
@@ -156,7 +157,7 @@ func checkPreconditions(req *Request, obj Object, wanted *metav1.Preconditions) 
 
 // beginGracePeriod starts or shortens an object's grace period, and reports whether it did.
 // waiting means that one is running which the request leaves as it is.
-func beginGracePeriod(d *Deletion[Object], obj Object, options *metav1.DeleteOptions, now time.Time) (begun, waiting bool) {
+func beginGracePeriod(d *resource.Deletion[resource.Object], obj resource.Object, options *metav1.DeleteOptions, now time.Time) (begun, waiting bool) {
 	if ptr.Deref(options.GracePeriodSeconds, 0) < 0 {
 		options.GracePeriodSeconds = ptr.To[int64](1)
 	}
@@ -187,14 +188,14 @@ func beginGracePeriod(d *Deletion[Object], obj Object, options *metav1.DeleteOpt
 
 func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
 
-func markDeleted(obj Object, now time.Time) {
+func markDeleted(obj resource.Object, now time.Time) {
 	if earlier := obj.GetDeletionTimestamp(); earlier != nil && earlier.Time.Before(now) {
 		now = earlier.Time
 	}
 	setDeadline(obj, now, 0)
 }
 
-func setDeadline(obj Object, deadline time.Time, period int64) {
+func setDeadline(obj resource.Object, deadline time.Time, period int64) {
 	// Controllers that watch only generations must see that deletion has begun.
 	if obj.GetDeletionTimestamp() == nil && obj.GetGeneration() > 0 {
 		obj.SetGeneration(obj.GetGeneration() + 1)
@@ -204,7 +205,7 @@ func setDeadline(obj Object, deadline time.Time, period int64) {
 }
 
 // setPolicyFinalizers sets the finalizers that tell the garbage collector what to do with dependents.
-func setPolicyFinalizers(d *Deletion[Object], obj Object, options *metav1.DeleteOptions) {
+func setPolicyFinalizers(d *resource.Deletion[resource.Object], obj resource.Object, options *metav1.DeleteOptions) {
 	finalizers := obj.GetFinalizers()
 	isPolicy := func(name string) bool {
 		return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents

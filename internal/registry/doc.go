@@ -1,21 +1,6 @@
-// Package registry holds the resource table and the one implementation of each verb.
+// Package registry has the one implementation of each verb, which it runs for every resource against a store.
 //
-// A kind declares its rules in a [Kind], and [Define] turns that into a row of
-// the table, a [Resource]. Routes, discovery and OpenAPI paths derive from the
-// rows. A [Registry] runs the verbs of every row against a store.
-//
-// A write takes these steps. The hooks are fields of [Kind] and [Facet].
-//
-//	decode, Default       the body, or the result of a patch
-//	track fields          managedFields
-//	Admission.Mutate
-//	Authorize             whether the user may write this content, such as a role's rules
-//	Begin                 side effects, such as allocating an address
-//	PrepareCreate/Update  gated fields are dropped first; Generation follows
-//	Validate/ValidateUpdate, Warn
-//	Admission.Validate
-//	Default, encode, store
-//
-// No lock is held during any step. An update that loses a race starts again
-// from the stored object, so hooks may run more than once for one request.
+// Package resource gives the steps of a write, and package client is how the server itself calls the verbs.
+// This is the only way to the store for authorization, admission and the controllers: they read
+// entries, a [View] or a [Feed], so no second cache can fall behind.
 package registry

@@ -1,10 +1,12 @@
 package registry
 
+import "github.com/keelson/keelson/internal/resource"
+
 // ForgoQuickPaths makes a row's writes take the stock libraries' paths.
-func (reg *Registry) ForgoQuickPaths(r *Resource) error {
-	tracker, err := reg.trackerOf(r)
+func (reg *Registry) ForgoQuickPaths(r *resource.Resource) error {
+	tracker, err := r.FieldTracker(reg.types, reg.fieldCache)
 	if err == nil {
-		tracker.fast = nil
+		tracker.Fast = nil
 	}
 	return err
 }

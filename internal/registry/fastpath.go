@@ -1,23 +1,19 @@
 package registry
 
 import (
-	"encoding/json"
 	"reflect"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
-	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // trackUpdateFast is track for the usual write. If it reports false, it has changed nothing.
-func (reg *Registry) trackUpdateFast(req *Request, fast *fieldmanager.Tracker, obj, old Object) bool {
+func (reg *Registry) trackUpdateFast(req *resource.Request, fast *fieldmanager.Tracker, obj, old resource.Object) bool {
 	write := fieldmanager.Write{Manager: managerOf(req), Now: reg.now()}
 	if req.Resource.Subresource == "" {
 		write.Entries = managedFieldsOf(obj)
@@ -29,7 +25,7 @@ func (reg *Registry) trackUpdateFast(req *Request, fast *fieldmanager.Tracker, o
 	if len(write.Entries) == 0 && (write.Entries != nil || old.GetUID() != "") {
 		return false
 	}
-	if !req.Resource.Unstructured() && changesWhenStored(reflect.ValueOf(obj)) {
+	if req.Resource.RoundTripsThroughProtobuf() && changesWhenStored(reflect.ValueOf(obj)) {
 		return false
 	}
 	var ok bool
@@ -44,17 +40,17 @@ func (reg *Registry) trackUpdateFast(req *Request, fast *fieldmanager.Tracker, o
 }
 
 // trackCreateFast is trackUpdateFast for a new object that names no owners.
-func (reg *Registry) trackCreateFast(req *Request, tracker *tracker, obj Object) bool {
+func (reg *Registry) trackCreateFast(req *resource.Request, tracker *resource.FieldTracker, obj resource.Object) bool {
 	// Nobody owns a name, and without theirs the objects of one controller are mostly the same.
 	if name := obj.GetName(); name != "" {
 		obj.SetName("")
 		defer obj.SetName(name)
 	}
-	text, err := level.JSONText(obj)
+	text, err := codec.JSONText(obj)
 	if err != nil {
 		return false
 	}
-	entries, ok := tracker.fast.Create(fieldmanager.Write{Manager: managerOf(req), Now: reg.now(), Live: tracker.blank, Given: text})
+	entries, ok := tracker.Fast.Create(fieldmanager.Write{Manager: managerOf(req), Now: reg.now(), Live: tracker.Blank, Given: text})
 	if ok {
 		setManagedFields(obj, entries)
 	}
@@ -62,7 +58,7 @@ func (reg *Registry) trackCreateFast(req *Request, tracker *tracker, obj Object)
 }
 
 // applyFast is the stock manager's Apply for the usual intent. It returns nil for any other.
-func (reg *Registry) applyFast(req *Request, fast *fieldmanager.Tracker, live Object, intent *unstructured.Unstructured, force bool) Object {
+func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker, live resource.Object, intent *unstructured.Unstructured, force bool) resource.Object {
 	r := req.Resource
 	write := fieldmanager.Write{Manager: req.FieldManager, Now: reg.now(), Entries: managedFieldsOf(live), Force: force}
 	metadata, _ := intent.Object["metadata"].(map[string]any)
@@ -72,7 +68,7 @@ func (reg *Registry) applyFast(req *Request, fast *fieldmanager.Tracker, live Ob
 	}
 	var errLive, errGiven error
 	write.Live, errLive = textWithoutManagedFields(live)
-	write.Given, errGiven = level.JSONText(intent)
+	write.Given, errGiven = codec.JSONText(intent)
 	if errLive != nil || errGiven != nil {
 		return nil
 	}
@@ -80,9 +76,9 @@ func (reg *Registry) applyFast(req *Request, fast *fieldmanager.Tracker, live Ob
 	if !ok {
 		return nil
 	}
-	var obj Object
+	var obj resource.Object
 	if merged == "" {
-		obj = live.DeepCopyObject().(Object)
+		obj = live.DeepCopyObject().(resource.Object)
 	} else {
 		obj = decodeFast(r, merged)
 		if obj != nil {
@@ -97,13 +93,13 @@ func (reg *Registry) applyFast(req *Request, fast *fieldmanager.Tracker, live Ob
 	return obj
 }
 
-func decodeFast(r *Resource, text string) Object {
+func decodeFast(r *resource.Resource, text string) resource.Object {
 	obj := r.Empty()
 	var into any = obj
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
 		into = &generic.Object
 	}
-	if !level.DecodeFast([]byte(text), into) {
+	if !codec.DecodeFast([]byte(text), into) {
 		return nil
 	}
 	return obj
@@ -117,8 +113,8 @@ func changesWhenStored(v reflect.Value) bool {
 	case reflect.Pointer:
 		return !v.IsNil() && changesWhenStored(v.Elem())
 	case reflect.Struct:
-		if v.Type() == reflect.TypeFor[resource.Quantity]() {
-			return !isCanonical(v.Interface().(resource.Quantity))
+		if v.Type() == reflect.TypeFor[apiresource.Quantity]() {
+			return !isCanonical(v.Interface().(apiresource.Quantity))
 		}
 		for i := range v.NumField() {
 			if field := v.Field(i); field.CanInterface() && changesWhenStored(field) {
@@ -147,45 +143,8 @@ func changesWhenStored(v reflect.Value) bool {
 	return false
 }
 
-func isCanonical(q resource.Quantity) bool {
+func isCanonical(q apiresource.Quantity) bool {
 	printed := q // String caches its result in the quantity
-	parsed, err := resource.ParseQuantity(printed.String())
+	parsed, err := apiresource.ParseQuantity(printed.String())
 	return err == nil && (parsed == q || reflect.DeepEqual(parsed, q))
-}
-
-var rawJSONHolders sync.Map // of reflect.Type to bool
-
-// holdsRawJSON reports whether a type has a part that may keep JSON as a client spelt it, such as a RawExtension.
-func holdsRawJSON(t reflect.Type) bool {
-	if known, found := rawJSONHolders.Load(t); found {
-		return known.(bool)
-	}
-	seen := map[reflect.Type]bool{
-		reflect.TypeFor[unstructured.Unstructured](): true, reflect.TypeFor[metav1.FieldsV1](): true,
-		reflect.TypeFor[metav1.Time](): true, reflect.TypeFor[metav1.MicroTime](): true, reflect.TypeFor[metav1.Duration](): true,
-		reflect.TypeFor[resource.Quantity](): true, reflect.TypeFor[intstr.IntOrString](): true,
-	}
-	var holds func(t reflect.Type) bool
-	holds = func(t reflect.Type) bool {
-		if seen[t] {
-			return false
-		}
-		seen[t] = true
-		switch {
-		case t.Kind() == reflect.Interface, reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
-			return true
-		case t.Kind() == reflect.Pointer, t.Kind() == reflect.Slice, t.Kind() == reflect.Array, t.Kind() == reflect.Map:
-			return holds(t.Elem())
-		case t.Kind() == reflect.Struct:
-			for i := range t.NumField() {
-				if holds(t.Field(i).Type) {
-					return true
-				}
-			}
-		}
-		return false
-	}
-	found := holds(t)
-	rawJSONHolders.Store(t, found)
-	return found
 }

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/http/openapi"
-	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 	"github.com/keelson/keelson/internal/testutil/sample"
 )
@@ -34,32 +34,32 @@ var (
 )
 
 // lenient returns a kind that takes any object, and has a status.
-func lenient[T registry.Object](gv schema.GroupVersion, kind string) registry.Kind[T] {
-	return registry.Kind[T]{
-		Names:         registry.Names{GroupVersion: gv, Kind: kind, Plural: "things"},
-		PrepareCreate: func(_ *registry.Request, obj T) { obj.SetUID("same") },
+func lenient[T resource.Object](gv schema.GroupVersion, kind string) resource.Kind[T] {
+	return resource.Kind[T]{
+		Names:         resource.Names{GroupVersion: gv, Kind: kind, Plural: "things"},
+		PrepareCreate: func(_ *resource.Request, obj T) { obj.SetUID("same") },
 		ResetFields:   []string{"status"},
-		Subresources:  []registry.Subresource[T]{{Name: "status", ResetFields: []string{"spec", "metadata.labels"}}},
+		Subresources:  []resource.Subresource[T]{{Name: "status", ResetFields: []string{"spec", "metadata.labels"}}},
 	}
 }
 
-func typedRow[T registry.Object](gv schema.GroupVersion, kind string) func(managedfields.TypeConverter) *registry.Resource {
-	return func(managedfields.TypeConverter) *registry.Resource { return registry.Define(lenient[T](gv, kind)) }
+func typedRow[T resource.Object](gv schema.GroupVersion, kind string) func(managedfields.TypeConverter) *resource.Resource {
+	return func(managedfields.TypeConverter) *resource.Resource { return resource.Define(lenient[T](gv, kind)) }
 }
 
-func genericRow(kind string) func(managedfields.TypeConverter) *registry.Resource {
-	return func(converter managedfields.TypeConverter) *registry.Resource {
+func genericRow(kind string) func(managedfields.TypeConverter) *resource.Resource {
+	return func(converter managedfields.TypeConverter) *resource.Resource {
 		k := lenient[*unstructured.Unstructured](corev1.SchemeGroupVersion, kind)
-		k.Schema = &registry.Schema{Types: func() (managedfields.TypeConverter, error) { return converter, nil }}
-		k.Dynamic = &registry.Dynamic{Prune: func(*unstructured.Unstructured) ([]string, error) { return nil, nil }}
-		k.Storage.Encoding = registry.Encoding{
-			Encode: func(_ context.Context, obj registry.Object) ([]byte, error) { return level.MarshalJSON(obj) },
-			Decode: func(_ context.Context, stored [][]byte) ([]registry.Object, error) {
+		k.Schema = &resource.Schema{Types: func() (managedfields.TypeConverter, error) { return converter, nil }}
+		k.Dynamic = &resource.Dynamic{Prune: func(*unstructured.Unstructured) ([]string, error) { return nil, nil }}
+		k.Storage.Encoding = resource.Encoding{
+			Encode: func(_ context.Context, obj resource.Object) ([]byte, error) { return codec.MarshalJSON(obj) },
+			Decode: func(_ context.Context, stored [][]byte) ([]resource.Object, error) {
 				content, _, err := codec.DecodeGeneric(stored[0])
-				return []registry.Object{&unstructured.Unstructured{Object: content}}, err
+				return []resource.Object{&unstructured.Unstructured{Object: content}}, err
 			},
 		}
-		return registry.Define(k)
+		return resource.Define(k)
 	}
 }
 
@@ -67,7 +67,7 @@ func genericRow(kind string) func(managedfields.TypeConverter) *registry.Resourc
 type side struct {
 	managedfields.TypeConverter
 	*registry.Registry
-	row       *registry.Resource
+	row       *resource.Resource
 	stockUses int
 }
 
@@ -82,14 +82,14 @@ type write struct {
 	body          []byte
 }
 
-func (s *side) do(name string, w write) (outcome string, stored registry.Object) {
-	req := &registry.Request{
+func (s *side) do(name string, w write) (outcome string, stored resource.Object) {
+	req := &resource.Request{
 		Context: context.Background(), Registry: s.Registry, User: &user.DefaultInfo{}, Resource: s.row, Name: name, FieldManager: w.manager,
 	}
 	if w.status {
 		req.Resource = s.row.Sub("status")
 	}
-	var result registry.Result
+	var result resource.Result
 	obj, err := s.Decode(req, codec.JSON, w.body)
 	switch {
 	case w.verb == "apply":
@@ -111,10 +111,10 @@ func (s *side) do(name string, w write) (outcome string, stored registry.Object)
 }
 
 func TestQuickWritesEqualTheStockLibraries(t *testing.T) {
-	builtIn, deduced := openapi.TypeConverter(), managedfields.NewDeducedTypeConverter()
+	builtIn, deduced := openapischema.TypeConverter(), managedfields.NewDeducedTypeConverter()
 	for name, c := range map[string]struct {
 		model     reflect.Type
-		row       func(managedfields.TypeConverter) *registry.Resource
+		row       func(managedfields.TypeConverter) *resource.Resource
 		converter managedfields.TypeConverter
 		absent    float64
 	}{
@@ -136,10 +136,10 @@ func TestQuickWritesEqualTheStockLibraries(t *testing.T) {
 				}
 				s.row = c.row(s)
 				s.Registry = registry.New(registry.Config{
-					Store: memory, Resources: []*registry.Resource{s.row}, Types: s, Now: func() time.Time { return now },
+					Store: memory, Resources: []*resource.Resource{s.row}, Types: s, Now: func() time.Time { return now },
 				})
 			}
-			for _, res := range []*registry.Resource{upstream.row, upstream.row.Sub("status")} {
+			for _, res := range []*resource.Resource{upstream.row, upstream.row.Sub("status")} {
 				if err := upstream.ForgoQuickPaths(res); err != nil {
 					t.Fatal(err)
 				}
@@ -178,10 +178,10 @@ type story struct {
 	sample.Dice
 	t     *testing.T
 	model reflect.Type
-	row   *registry.Resource
+	row   *resource.Resource
 
 	name    string
-	stored  registry.Object
+	stored  resource.Object
 	intents map[string]map[string]any
 }
 
@@ -206,9 +206,9 @@ func (s *story) content(value any) map[string]any {
 }
 
 func (s *story) fresh() map[string]any {
-	obj := reflect.New(s.model).Interface().(registry.Object)
+	obj := reflect.New(s.model).Interface().(resource.Object)
 	s.Fill(obj)
-	level.StripNewer(obj)
+	codec.StripNewer(obj)
 	return s.content(obj)
 }
 

@@ -1,25 +1,22 @@
 package registry
 
 import (
-	"context"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
-
-// An Entry is one revision of one object, in its stored form.
-type Entry = mvcc.Entry
 
 // A Change is one write. Prev is nil if it was a create, and Entry if it was a delete.
 type Change struct {
 	Collection  string
-	Prev, Entry *Entry
+	Prev, Entry *resource.Entry
 }
 
 // Latest returns the object as the write left it, or as it last was if it has been deleted.
-func (c Change) Latest() *Entry {
+func (c Change) Latest() *resource.Entry {
 	if c.Entry != nil {
 		return c.Entry
 	}
@@ -63,18 +60,9 @@ func (f *Feed) Read(reset func(), handle func(Change)) {
 // Revision returns the revision up to which the feed has been read.
 func (f *Feed) Revision() int64 { return f.revision }
 
-// Revision returns the revision of the latest write.
-func (reg *Registry) Revision() int64 { return reg.store.Revision() }
-
-// Advanced returns a channel that is closed once there is a write after a revision.
-func (reg *Registry) Advanced(past int64) <-chan struct{} { return reg.store.Advanced(past) }
-
-// Barrier returns once reads see every write that any server on the same store had completed when it was called.
-func (reg *Registry) Barrier(ctx context.Context) error { return reg.store.Barrier(ctx) }
-
 // ResourceIn returns a served resource whose objects are in a collection, or nil.
 // It prefers a version that needs no conversion.
-func (reg *Registry) ResourceIn(collection string) *Resource {
+func (reg *Registry) ResourceIn(collection string) *resource.Resource {
 	if r := resourceIn(collection, reg.builtIn.Groups...); r != nil {
 		return r
 	}
@@ -87,7 +75,7 @@ func (reg *Registry) ResourceIn(collection string) *Resource {
 	return resourceIn(collection, group)
 }
 
-func resourceIn(collection string, groups ...*Group) (found *Resource) {
+func resourceIn(collection string, groups ...*resource.Group) (found *resource.Resource) {
 	for _, group := range groups {
 		for _, version := range group.Versions {
 			for _, r := range version.Resources {
@@ -108,7 +96,7 @@ func resourceIn(collection string, groups ...*Group) (found *Resource) {
 
 // ResourceOfOwner returns the served resource that an owner reference names, or nil.
 // As with client-go's REST mapper, the kind may be in lower case.
-func (reg *Registry) ResourceOfOwner(kind schema.GroupVersionKind) *Resource {
+func (reg *Registry) ResourceOfOwner(kind schema.GroupVersionKind) *resource.Resource {
 	version := reg.Version(kind.GroupVersion())
 	if version == nil {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -18,7 +19,7 @@ import (
 //
 // It forgives no more than kube-apiserver does. A write that reorders the managers, or that sends a custom resource
 // what a read would prune, is stored there: a controller that loops on such a write must loop here too.
-func ignoreTimestampOnlyChange(req *Request, obj, old Object, current *mvcc.Entry) encoded {
+func ignoreTimestampOnlyChange(req *resource.Request, obj, old resource.Object, current *mvcc.Entry) encoded {
 	touched, before := managedFieldsOf(obj), managedFieldsOf(old)
 	if !onlyTimesDiffer(touched, before) {
 		return encoded{}
@@ -30,7 +31,7 @@ func ignoreTimestampOnlyChange(req *Request, obj, old Object, current *mvcc.Entr
 		return encoded{}
 	}
 	was := current.Data
-	if current.SchemaID == rawShape {
+	if current.SchemaID == resource.RawSchemaID {
 		read, err := encode(req, old)
 		if err != nil {
 			return encoded{}

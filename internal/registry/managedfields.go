@@ -3,16 +3,17 @@ package registry
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/fastjson"
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
-	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // An Unstructured's own accessors for managedFields cost more than the rest of a write. These go through quick JSON.
 
 var managedFieldsCodec fastjson.Codec
 
-func genericMetadata(obj Object) map[string]any {
+func genericMetadata(obj resource.Object) map[string]any {
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
 		metadata, _ := generic.Object["metadata"].(map[string]any)
 		return metadata
@@ -21,7 +22,7 @@ func genericMetadata(obj Object) map[string]any {
 }
 
 // managedFieldsOf is GetManagedFields.
-func managedFieldsOf(obj Object) (entries fieldmanager.Entries) {
+func managedFieldsOf(obj resource.Object) (entries fieldmanager.Entries) {
 	if generic := genericMetadata(obj)["managedFields"]; generic != nil && recode(&generic, &entries) {
 		return entries
 	}
@@ -29,7 +30,7 @@ func managedFieldsOf(obj Object) (entries fieldmanager.Entries) {
 }
 
 // setManagedFields is SetManagedFields.
-func setManagedFields(obj Object, entries fieldmanager.Entries) {
+func setManagedFields(obj resource.Object, entries fieldmanager.Entries) {
 	var generic any
 	if metadata := genericMetadata(obj); metadata != nil && len(entries) > 0 && recode(&entries, &generic) {
 		metadata["managedFields"] = generic
@@ -45,13 +46,13 @@ func recode[From, To any](from *From, to *To) bool {
 
 // textsToTrack is textWithoutManagedFields for both sides of an update. A Go object that has owners has been
 // found to fit its schema, which does not change, so the sections that stay as they are need no second look.
-func textsToTrack(old, obj Object) (live, given string, ok bool) {
+func textsToTrack(old, obj resource.Object) (live, given string, ok bool) {
 	if genericMetadata(old) == nil && len(old.GetManagedFields()) > 0 {
 		defer old.SetManagedFields(old.GetManagedFields())
 		defer obj.SetManagedFields(obj.GetManagedFields())
 		old.SetManagedFields(nil)
 		obj.SetManagedFields(nil)
-		if live, given, ok = level.DifferingText(old, obj); ok {
+		if live, given, ok = codec.DifferingText(old, obj); ok {
 			return live, given, true
 		}
 	}
@@ -61,7 +62,7 @@ func textsToTrack(old, obj Object) (live, given string, ok bool) {
 }
 
 // textWithoutManagedFields returns the JSON of an object as if it had no managedFields. Nobody else may be reading the object.
-func textWithoutManagedFields(obj Object) (string, error) {
+func textWithoutManagedFields(obj resource.Object) (string, error) {
 	if metadata := genericMetadata(obj); metadata == nil {
 		defer obj.SetManagedFields(obj.GetManagedFields())
 		obj.SetManagedFields(nil)
@@ -69,5 +70,5 @@ func textWithoutManagedFields(obj Object) (string, error) {
 		defer func() { metadata["managedFields"] = owners }()
 		delete(metadata, "managedFields")
 	}
-	return level.JSONText(obj)
+	return codec.JSONText(obj)
 }

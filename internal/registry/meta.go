@@ -9,10 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // ensureNamespace gives an object the request's namespace.
-func ensureNamespace(req *Request, obj Object) error {
+func ensureNamespace(req *resource.Request, obj resource.Object) error {
 	if given := obj.GetNamespace(); given != req.Namespace && given != "" && req.Namespace != "" {
 		return badRequest("the namespace of the provided object does not match the namespace sent on the request")
 	}
@@ -21,7 +23,7 @@ func ensureNamespace(req *Request, obj Object) error {
 }
 
 // checkName requires that an object is the one that the URL names.
-func checkName(req *Request, obj Object) error {
+func checkName(req *resource.Request, obj resource.Object) error {
 	if err := ensureNamespace(req, obj); err != nil {
 		return err
 	}
@@ -36,7 +38,7 @@ func checkName(req *Request, obj Object) error {
 }
 
 // wipeSystemFields clears the metadata that only the server may set.
-func wipeSystemFields(obj Object) {
+func wipeSystemFields(obj resource.Object) {
 	obj.SetUID("")
 	obj.SetCreationTimestamp(metav1.Time{})
 	obj.SetDeletionTimestamp(nil)
@@ -44,13 +46,13 @@ func wipeSystemFields(obj Object) {
 	obj.SetSelfLink("")
 }
 
-func (reg *Registry) fillSystemFields(obj Object) {
+func (reg *Registry) fillSystemFields(obj resource.Object) {
 	obj.SetUID(uuid.NewUUID())
 	obj.SetCreationTimestamp(metav1.NewTime(reg.now()))
 }
 
 // keepSystemFields carries over the metadata that an update may leave out, or may not change.
-func keepSystemFields(obj, old Object) {
+func keepSystemFields(obj, old resource.Object) {
 	if obj.GetUID() == "" {
 		obj.SetUID(old.GetUID())
 	}
@@ -69,7 +71,7 @@ func generateName(prefix string) string {
 }
 
 // dedupeOwnerReferences drops owner references that repeat an earlier one, and warns of them.
-func dedupeOwnerReferences(req *Request, obj Object, when string) {
+func dedupeOwnerReferences(req *resource.Request, obj resource.Object, when string) {
 	owners := obj.GetOwnerReferences()
 	if len(owners) < 2 {
 		return

@@ -15,33 +15,22 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource"
 )
-
-// MaxBodyBytes bounds a request's body, and what a JSON patch may copy.
-const MaxBodyBytes = 3 << 20
 
 const maxPatchOperations = 10000
 
 func init() {
 	// The library has no other way to bound a patch that doubles the object at each step.
-	atomic.CompareAndSwapInt64(&jsonpatch.AccumulatedCopySizeLimit, 0, MaxBodyBytes)
-}
-
-// PatchTypes returns the kinds of patch that the resource takes.
-func (r *Resource) PatchTypes() []types.PatchType {
-	if r.Main().Unstructured() {
-		return []types.PatchType{types.JSONPatchType, types.MergePatchType, types.ApplyYAMLPatchType}
-	}
-	return []types.PatchType{types.JSONPatchType, types.MergePatchType, types.StrategicMergePatchType, types.ApplyYAMLPatchType}
+	atomic.CompareAndSwapInt64(&jsonpatch.AccumulatedCopySizeLimit, 0, resource.MaxBodyBytes)
 }
 
 // Patch changes an object by one of its PatchTypes. force is for apply.
-func (reg *Registry) Patch(req *Request, patchType types.PatchType, patch []byte, force bool) (Result, error) {
+func (reg *Registry) Patch(req *resource.Request, patchType types.PatchType, patch []byte, force bool) (resource.Result, error) {
 	req.Applying = patchType == types.ApplyYAMLPatchType
 	return reg.update(req, edit{
 		creates: req.Applying && req.Resource.Parent == nil,
-		apply: func(old Object) (obj Object, err error) {
+		apply: func(old resource.Object) (obj resource.Object, err error) {
 			switch patchType {
 			case types.ApplyYAMLPatchType:
 				obj, err = reg.apply(req, old, patch, force)
@@ -66,8 +55,8 @@ func (reg *Registry) Patch(req *Request, patchType types.PatchType, patch []byte
 // A textPatcher applies a patch to a JSON document, and says what a strict reader objects to in the patch.
 type textPatcher func(document, patch []byte) (patched []byte, strictErrors []error, err error)
 
-func (reg *Registry) patchText(req *Request, old Object, patch []byte, patcher textPatcher) (Object, error) {
-	document, err := level.MarshalJSON(old)
+func (reg *Registry) patchText(req *resource.Request, old resource.Object, patch []byte, patcher textPatcher) (resource.Object, error) {
+	document, err := codec.MarshalJSON(old)
 	if err != nil {
 		return nil, err
 	}

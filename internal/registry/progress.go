@@ -3,6 +3,8 @@ package registry
 import (
 	"context"
 	"sync"
+
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // inProgress holds the creates and updates that have not ended, by scope, so
@@ -16,7 +18,7 @@ type inProgress struct {
 // A writeScope is a namespace, or else the collection of a cluster-scoped resource.
 type writeScope struct{ namespace, collection string }
 
-func scopeOf(r *Resource, namespace string) writeScope {
+func scopeOf(r *resource.Resource, namespace string) writeScope {
 	if r.Namespaced {
 		return writeScope{namespace: namespace}
 	}
@@ -31,7 +33,7 @@ type pendingWrite struct {
 	ended chan struct{}
 }
 
-func (p *inProgress) begin(req *Request) *pendingWrite {
+func (p *inProgress) begin(req *resource.Request) *pendingWrite {
 	w := &pendingWrite{owner: p, scope: scopeOf(req.Resource, req.Namespace)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -93,6 +95,6 @@ func (reg *Registry) AwaitWrites(ctx context.Context, namespace string) error {
 }
 
 // AwaitClusterWrites is AwaitWrites for the objects of a cluster-scoped resource.
-func (reg *Registry) AwaitClusterWrites(ctx context.Context, r *Resource) error {
+func (reg *Registry) AwaitClusterWrites(ctx context.Context, r *resource.Resource) error {
 	return reg.writes.await(ctx, scopeOf(r, ""))
 }

@@ -3,13 +3,15 @@ package registry
 import (
 	"context"
 	"testing"
+
+	"github.com/keelson/keelson/internal/resource"
 )
 
 func TestAwaitWritesWaitsOnlyForItsScope(t *testing.T) {
 	var p inProgress
-	namespaced := &Resource{Names: Names{Namespaced: true}}
+	namespaced := &resource.Resource{Names: resource.Names{Namespaced: true}}
 	begin := func(namespace string) *pendingWrite {
-		return p.begin(&Request{Resource: namespaced, Namespace: namespace})
+		return p.begin(&resource.Request{Resource: namespaced, Namespace: namespace})
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -28,34 +29,34 @@ type Listing struct {
 const tooLargeVersionTimeout = 3 * time.Second
 
 // Get returns an object as it is now, which is not before the resourceVersion.
-func (reg *Registry) Get(req *Request, resourceVersion string) (Result, error) {
+func (reg *Registry) Get(req *resource.Request, resourceVersion string) (resource.Result, error) {
 	if source := req.Resource.Rules.Source; source != nil {
 		obj, err := source.Get(req)
 		if err != nil {
-			return Result{}, err
+			return resource.Result{}, err
 		}
 		// The source may keep its object, and rendering changes it.
-		return Result{Object: obj.DeepCopyObject()}, nil
+		return resource.Result{Object: obj.DeepCopyObject()}, nil
 	}
 	version, err := parseVersionOption(resourceVersion)
 	if err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if err := reg.awaitRevision(req.Context, version); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	entry := reg.current(req)
 	switch {
 	case entry == nil:
-		return Result{}, errNotFound(req)
+		return resource.Result{}, errNotFound(req)
 	case req.Resource.Scale != nil:
 		return scaleResult(req, entry)
 	}
-	return Result{Entry: entry}, nil
+	return resource.Result{Entry: entry}, nil
 }
 
 // List returns the objects that the options select, all from one revision.
-func (reg *Registry) List(req *Request, options *ListOptions) (Listing, error) {
+func (reg *Registry) List(req *resource.Request, options *ListOptions) (Listing, error) {
 	query, err := queryOf(req, options)
 	if err != nil {
 		return Listing{}, err
@@ -90,7 +91,7 @@ func (reg *Registry) List(req *Request, options *ListOptions) (Listing, error) {
 }
 
 // window works out which revision and keys a list is of.
-func (reg *Registry) window(req *Request, options *ListOptions) (mvcc.Window, error) {
+func (reg *Registry) window(req *resource.Request, options *ListOptions) (mvcc.Window, error) {
 	window := mvcc.Window{Limit: int(options.Limit)}
 	if options.Continue != "" {
 		if options.ResourceVersion != "" && options.ResourceVersion != "0" {
@@ -115,7 +116,7 @@ func (reg *Registry) window(req *Request, options *ListOptions) (mvcc.Window, er
 	return window, reg.awaitRevision(req.Context, version)
 }
 
-func listExpired(req *Request, options *ListOptions, window mvcc.Window) error {
+func listExpired(req *resource.Request, options *ListOptions, window mvcc.Window) error {
 	if options.Continue == "" {
 		return apierrors.NewResourceExpired("The resourceVersion for the provided list is too old.")
 	}
@@ -128,7 +129,7 @@ func listExpired(req *Request, options *ListOptions, window mvcc.Window) error {
 	return err
 }
 
-func listSource(req *Request, query mvcc.Query) (Listing, error) {
+func listSource(req *resource.Request, query mvcc.Query) (Listing, error) {
 	r := req.Resource
 	objects, err := r.Rules.Source.List(req)
 	if err != nil {

@@ -1,19 +1,16 @@
 package registry
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -21,153 +18,129 @@ import (
 type Config struct {
 	Store *mvcc.Store
 	// Resources are the rows that do not change while the server runs.
-	Resources []*Resource
+	Resources []*resource.Resource
 	// IsServed reports whether clients see a row. The server itself can use all of them.
-	IsServed func(*Resource) bool
+	IsServed func(*resource.Resource) bool
 	// Types gives field tracking the schemas of those rows.
 	Types managedfields.TypeConverter
 	Now   func() time.Time
 }
 
-// A Registry runs the verbs of a table's rows against a store.
+// A Registry runs the verbs of resources against a store.
+//
+// It never changes. Authorization and admission read the store through a registry and are also parts of one, so the
+// With methods return a new registry with one more part. All that come from one call of New share their state.
 type Registry struct {
-	// Admission, if set, judges every write. It reads the registry, so it is
-	// set after New, and before the first request.
-	Admission Admission
-	// Extra, if set, returns the rows that come and go. It is set as Admission is,
-	// is called for most requests, and returns the same table until a row changes.
-	Extra func() *Set
+	store      *mvcc.Store
+	types      managedfields.TypeConverter
+	now        func() time.Time
+	builtIn    *resource.Set
+	byType     map[reflect.Type]*resource.Resource
+	writes     *inProgress
+	fieldCache *fieldmanager.Cache
+	merged     *atomic.Pointer[mergedSet]
 
-	store   *mvcc.Store
-	types   managedfields.TypeConverter
-	now     func() time.Time
-	builtIn *Set
-	byType  map[reflect.Type]*Resource
-	writes  inProgress
-	tracked fieldmanager.Cache
-	merged  atomic.Pointer[mergedSet]
+	custom     func() *resource.Set
+	admission  resource.Admission
+	authorizer resource.Authorizer
+	tokens     resource.Tokens
 }
 
-type mergedSet struct{ extra, whole *Set }
+// A mergedSet is the built-in resources together with one set of custom ones.
+type mergedSet struct{ custom, whole *resource.Set }
 
-// New returns a registry.
+// New returns a registry that has no custom resources, admission, authorizer or tokens.
 func New(config Config) *Registry {
-	reg := &Registry{store: config.Store, types: config.Types, now: config.Now, byType: map[reflect.Type]*Resource{}}
-	var served []*Resource
+	byType := map[reflect.Type]*resource.Resource{}
+	var served []*resource.Resource
 	for _, res := range config.Resources {
-		if res.Schema == nil {
-			reg.byType[res.Type] = res
+		if res.HasGeneratedSchema() {
+			byType[res.Type] = res
 		}
 		if len(res.Verbs) > 0 && (config.IsServed == nil || config.IsServed(res)) {
 			served = append(served, res)
 		}
 	}
-	reg.builtIn = NewSet(served)
-	return reg
+	return &Registry{
+		store: config.Store, types: config.Types, now: config.Now, builtIn: resource.NewSet(served), byType: byType,
+		writes: &inProgress{}, fieldCache: &fieldmanager.Cache{}, merged: &atomic.Pointer[mergedSet]{},
+	}
 }
 
-// Store returns the store that the verbs work on.
-func (reg *Registry) Store() *mvcc.Store { return reg.store }
+// WithCustomResources returns a registry that also serves the resources that come and go.
+// current is called for most requests, and must return the same set until a resource changes.
+func (reg *Registry) WithCustomResources(current func() *resource.Set) *Registry {
+	next := *reg
+	next.custom = current
+	return &next
+}
+
+// WithAdmission returns a registry whose writes pass admission.
+func (reg *Registry) WithAdmission(admission resource.Admission) *Registry {
+	next := *reg
+	next.admission = admission
+	return &next
+}
+
+// WithAuthorizer returns a registry that answers access reviews, and in which users other than administrators can write roles.
+func (reg *Registry) WithAuthorizer(authorizer resource.Authorizer) *Registry {
+	next := *reg
+	next.authorizer = authorizer
+	return &next
+}
+
+// WithTokens returns a registry that answers token reviews and token requests.
+func (reg *Registry) WithTokens(tokens resource.Tokens) *Registry {
+	next := *reg
+	next.tokens = tokens
+	return &next
+}
+
+// Admission implements resource.Registry.
+func (reg *Registry) Admission() resource.Admission { return reg.admission }
+
+// Authorizer implements resource.Registry.
+func (reg *Registry) Authorizer() resource.Authorizer { return reg.authorizer }
+
+// Tokens implements resource.Registry.
+func (reg *Registry) Tokens() resource.Tokens { return reg.tokens }
 
 // Now returns the time by the server's clock.
 func (reg *Registry) Now() time.Time { return reg.now() }
 
 // BuiltIn returns the served rows that never change.
-func (reg *Registry) BuiltIn() *Set { return reg.builtIn }
+func (reg *Registry) BuiltIn() *resource.Set { return reg.builtIn }
 
 // Served returns all served rows. It returns the same table until a row changes.
-func (reg *Registry) Served() *Set {
-	if reg.Extra == nil {
+func (reg *Registry) Served() *resource.Set {
+	if reg.custom == nil {
 		return reg.builtIn
 	}
-	extra := reg.Extra()
-	if last := reg.merged.Load(); last != nil && last.extra == extra {
+	custom := reg.custom()
+	if last := reg.merged.Load(); last != nil && last.custom == custom {
 		return last.whole
 	}
 	resources := reg.builtIn.Resources()
-	for _, res := range extra.Resources() {
+	for _, res := range custom.Resources() {
 		if reg.builtIn.Version(res.GroupVersion) == nil {
 			resources = append(resources, res)
 		}
 	}
-	whole := NewSet(resources)
-	reg.merged.Store(&mergedSet{extra, whole})
+	whole := resource.NewSet(resources)
+	reg.merged.Store(&mergedSet{custom, whole})
 	return whole
 }
 
 // Version returns a served group version, or nil.
-func (reg *Registry) Version(gv schema.GroupVersion) *Version {
-	if version := reg.builtIn.Version(gv); version != nil || reg.Extra == nil {
+func (reg *Registry) Version(gv schema.GroupVersion) *resource.Version {
+	if version := reg.builtIn.Version(gv); version != nil || reg.custom == nil {
 		return version
 	}
-	return reg.Extra().Version(gv)
+	return reg.custom().Version(gv)
 }
 
-// A Result is the answer of a verb: stored bytes where there are some, and otherwise an object.
-type Result struct {
-	// Entry has no Revision unless it has been in the store.
-	Entry  *mvcc.Entry
-	Object runtime.Object
-	// Created and Deleted say that the object came to be, or is gone.
-	Created, Deleted bool
-}
-
-// Verbatim reports whether an entry's bytes are what the resource serves.
-func (r *Resource) Verbatim(entry *mvcc.Entry) bool {
-	return !r.Storage.Encoding.Converts && entry.Unreadable == "" && entry.SchemaID == r.Storage.Encoding.SchemaID
-}
-
-// Objects decodes entries of the resource. The caller owns the objects.
-func (r *Resource) Objects(ctx context.Context, entries ...*mvcc.Entry) ([]Object, error) {
-	objects, err := r.decodeEntries(ctx, entries...)
-	if decorate := r.Rules.Decorate; decorate != nil {
-		for _, obj := range objects {
-			decorate(obj)
-		}
-	}
-	return objects, err
-}
-
-// undecorated returns an entry's object as an update finds it.
-func (r *Resource) undecorated(ctx context.Context, entry *mvcc.Entry) (Object, error) {
-	objects, err := r.decodeEntries(ctx, entry)
-	if err != nil {
-		return nil, err
-	}
-	return objects[0], nil
-}
-
-func (r *Resource) decodeEntries(ctx context.Context, entries ...*mvcc.Entry) ([]Object, error) {
-	stored := make([][]byte, len(entries))
-	for i, entry := range entries {
-		if entry.Unreadable != "" {
-			return nil, apierrors.NewInternalError(errors.New(entry.Unreadable))
-		}
-		stored[i] = entry.Data
-	}
-	objects, err := r.Storage.Encoding.Decode(ctx, stored)
-	if err != nil {
-		return nil, err
-	}
-	for i, obj := range objects {
-		obj.GetObjectKind().SetGroupVersionKind(r.Main().Body)
-		if entries[i].SchemaID == rawShape && r.Dynamic == nil {
-			r.Main().Default(obj)
-		}
-	}
-	return objects, nil
-}
-
-// Object decodes one entry of the resource. The caller owns the object.
-func (r *Resource) Object(ctx context.Context, entry *mvcc.Entry) (Object, error) {
-	objects, err := r.Objects(ctx, entry)
-	if err != nil {
-		return nil, err
-	}
-	return objects[0], nil
-}
-
-func (reg *Registry) ResourceOf(structType reflect.Type) *Resource {
+// ResourceOf implements resource.Registry.
+func (reg *Registry) ResourceOf(structType reflect.Type) *resource.Resource {
 	res := reg.byType[structType]
 	if res == nil {
 		panic(fmt.Sprintf("registry: no resource has the type %v", structType))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -14,7 +15,7 @@ import (
 // the server's own, so they skip admission, Begin and validation. It takes them over.
 // An object may name the manager of its fields, in an entry of managedFields that has nothing else.
 // Entries that list their fields are kept as they are.
-func (reg *Registry) Seed(ctx context.Context, objects []Object) error {
+func (reg *Registry) Seed(ctx context.Context, objects []resource.Object) error {
 	// Most of the time goes to loading each kind's schema, which can happen side by side.
 	writes, errs := make([]mvcc.Write, len(objects)), make([]error, len(objects))
 	var preparing sync.WaitGroup
@@ -44,9 +45,10 @@ func (reg *Registry) Seed(ctx context.Context, objects []Object) error {
 }
 
 // seedWrite returns the write that creates an object, or one without data if it exists.
-func (reg *Registry) seedWrite(ctx context.Context, obj Object) (mvcc.Write, error) {
+func (reg *Registry) seedWrite(ctx context.Context, obj resource.Object) (mvcc.Write, error) {
 	r := reg.ResourceOf(reflect.TypeOf(obj).Elem())
-	req := Of[Object](reg, r).request(ctx, Create, obj.GetNamespace(), obj.GetName())
+	req := resource.ServerRequest(reg, r)
+	req.Context, req.Verb, req.Namespace, req.Name = ctx, resource.Create, obj.GetNamespace(), obj.GetName()
 	if reg.current(req) != nil {
 		return mvcc.Write{}, nil
 	}

@@ -14,12 +14,12 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource"
 )
 
-func (reg *Registry) patchStrategically(req *Request, old Object, patch []byte) (obj Object, err error) {
+func (reg *Registry) patchStrategically(req *resource.Request, old resource.Object, patch []byte) (obj resource.Object, err error) {
 	r := req.Resource
-	if tracker, _ := reg.trackerOf(r); tracker != nil && tracker.fast != nil {
+	if tracker, _ := r.FieldTracker(reg.types, reg.fieldCache); tracker != nil && tracker.Fast != nil {
 		obj = patchSections(old, patch)
 	}
 	if obj == nil {
@@ -34,9 +34,9 @@ func (reg *Registry) patchStrategically(req *Request, old Object, patch []byte) 
 
 // patchSections merges only the top-level fields that the patch names, and copies the others.
 // It returns nil if anything is amiss, for patchWhole to explain.
-func patchSections(old Object, patch []byte) Object {
+func patchSections(old resource.Object, patch []byte) resource.Object {
 	var changes map[string]any
-	if !level.DecodeFast(patch, &changes) {
+	if !codec.DecodeFast(patch, &changes) {
 		return nil
 	}
 	for name, change := range changes {
@@ -48,7 +48,7 @@ func patchSections(old Object, patch []byte) Object {
 	owners, names := old.GetManagedFields(), slices.Collect(maps.Keys(changes))
 	old.SetManagedFields(nil)
 	defer old.SetManagedFields(owners)
-	sections, ok := level.DecodeSections(old, names)
+	sections, ok := codec.DecodeSections(old, names)
 	if !ok {
 		return nil
 	}
@@ -56,7 +56,7 @@ func patchSections(old Object, patch []byte) Object {
 	if err != nil || codec.HasWholeFloat(sections) {
 		return nil
 	}
-	obj, _ := level.WithSections(old, names, sections).(Object)
+	obj, _ := codec.WithSections(old, names, sections).(resource.Object)
 	if obj != nil {
 		obj.SetManagedFields(slices.Clone(owners))
 	}
@@ -72,14 +72,14 @@ func keepsManagedFields(metadata map[string]any) bool {
 	return metadata != nil
 }
 
-func patchWhole(req *Request, old Object, patch []byte) (Object, error) {
+func patchWhole(req *resource.Request, old resource.Object, patch []byte) (resource.Object, error) {
 	r := req.Resource
 	document, err := runtime.DefaultUnstructuredConverter.ToUnstructured(old)
 	if err != nil {
 		return nil, err
 	}
 	changes := map[string]any{}
-	strictErrors, err := strictjson.UnmarshalStrict(level.HideNewer(patch, r.Type), &changes)
+	strictErrors, err := strictjson.UnmarshalStrict(codec.HideNewer(patch, r.Type), &changes)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
@@ -93,10 +93,10 @@ func patchWhole(req *Request, old Object, patch []byte) (Object, error) {
 		strictErrors, err = append(strictErrors, unknown.Errors()...), nil
 	}
 	if err == nil {
-		err = applyFieldValidation(req, codec.Unhide(strictErrors))
+		err = applyFieldValidation(req, codec.UnhideAll(strictErrors))
 	}
 	if err != nil {
-		return nil, invalidPatch(level.Unhide(fmt.Sprintf("%+v", changes)), err)
+		return nil, invalidPatch(codec.Unhide(fmt.Sprintf("%+v", changes)), err)
 	}
 	return obj, nil
 }

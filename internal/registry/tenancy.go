@@ -3,6 +3,7 @@ package registry
 import (
 	"time"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -23,7 +24,7 @@ type Boundary struct {
 
 // HiddenPast reports whether a read from a revision would reach into a former namespace
 // of the request's namespace's name, without the cluster-wide right that this needs.
-func (reg *Registry) HiddenPast(req *Request, from int64) (Boundary, bool) {
+func (reg *Registry) HiddenPast(req *resource.Request, from int64) (Boundary, bool) {
 	collection, namespace := req.Resource.Storage.Collection, req.Namespace
 	if collection == namespacesCollection {
 		namespace = req.Name // a role in a namespace can grant the Namespace itself
@@ -69,5 +70,18 @@ func (b Boundary) Cut(past mvcc.KeyHistory) mvcc.KeyHistory {
 		past.Base, past.Events = past.Events[0].Entry, past.Events[1:]
 	}
 	past.CompactRevision, past.Since = b.Revision, b.Time
+	return past
+}
+
+// VisibleHistory returns the retained revisions of the object that a request
+// names, without those of a former namespace that are not the user's to see.
+func (reg *Registry) VisibleHistory(req *resource.Request) mvcc.KeyHistory {
+	collection := req.Resource.Storage.Collection
+	// The boundary is found first: if it is trimmed from the history meanwhile, so is all that it hides.
+	boundary, hidden := reg.HiddenPast(req, reg.store.CompactRevision(collection))
+	past := reg.store.KeyHistory(collection, mvcc.Key(req.Namespace, req.Name))
+	if hidden && past.CompactRevision < boundary.Revision {
+		return boundary.Cut(past)
+	}
 	return past
 }

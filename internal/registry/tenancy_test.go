@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -62,8 +63,8 @@ func TestHiddenPast(t *testing.T) {
 			t.Cleanup(func() { _ = memory.Close() })
 			from, reg := playTenancy(t, memory, c.story), New(Config{Store: memory})
 			for _, clusterWide := range []bool{false, true} {
-				req := &Request{
-					Resource: &Resource{Storage: Storage{Collection: "secrets"}}, Namespace: "shop",
+				req := &resource.Request{
+					Resource: &resource.Resource{Storage: resource.Storage{Collection: "secrets"}}, Namespace: "shop",
 					MayReadClusterWide: func() bool { return clusterWide },
 				}
 				if _, hidden := reg.HiddenPast(req, from); hidden != (c.hidden && !clusterWide) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
@@ -20,23 +21,23 @@ import (
 type edit struct {
 	// apply returns the new object, with its fields tracked. It leaves old as it is.
 	// old is nil if there is no object, and creates is set.
-	apply   func(old Object) (Object, error)
+	apply   func(old resource.Object) (resource.Object, error)
 	creates bool
 	// uid, if set, is a precondition.
 	uid types.UID
 }
 
 // Update replaces an object. obj has its defaults.
-func (reg *Registry) Update(req *Request, obj Object) (Result, error) {
+func (reg *Registry) Update(req *resource.Request, obj resource.Object) (resource.Result, error) {
 	if err := checkName(req, obj); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	dedupeOwnerReferences(req, obj, "")
 	return reg.update(req, edit{
 		creates: req.Resource.Rules.CreateOnUpdate,
 		uid:     obj.GetUID(),
-		apply: func(old Object) (Object, error) {
-			fresh := obj.DeepCopyObject().(Object)
+		apply: func(old resource.Object) (resource.Object, error) {
+			fresh := obj.DeepCopyObject().(resource.Object)
 			if old == nil {
 				wipeSystemFields(fresh)
 			}
@@ -45,7 +46,7 @@ func (reg *Registry) Update(req *Request, obj Object) (Result, error) {
 	})
 }
 
-func (reg *Registry) update(req *Request, e edit) (Result, error) {
+func (reg *Registry) update(req *resource.Request, e edit) (resource.Result, error) {
 	defer reg.writes.begin(req).end()
 	for {
 		result, err := reg.tryUpdate(req, e)
@@ -55,93 +56,93 @@ func (reg *Registry) update(req *Request, e edit) (Result, error) {
 	}
 }
 
-func (reg *Registry) tryUpdate(req *Request, e edit) (Result, error) {
+func (reg *Registry) tryUpdate(req *resource.Request, e edit) (resource.Result, error) {
 	current := reg.current(req)
 	if current == nil {
 		if !e.creates {
-			return Result{}, errNotFound(req)
+			return resource.Result{}, errNotFound(req)
 		}
 		if e.uid != "" {
-			return Result{}, errUIDConflict(req, e.uid, "")
+			return resource.Result{}, errUIDConflict(req, e.uid, "")
 		}
 		return reg.createByUpdate(req, e)
 	}
-	old, err := req.Resource.undecorated(req.Context, current)
+	old, err := req.Resource.Undecorated(req.Context, current)
 	if err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if e.uid != "" && e.uid != old.GetUID() {
-		return Result{}, errUIDConflict(req, e.uid, old.GetUID())
+		return resource.Result{}, errUIDConflict(req, e.uid, old.GetUID())
 	}
 	if req.Resource.Scale != nil {
 		return reg.updateScale(req, e, old, current)
 	}
 	obj, err := e.apply(old)
 	if err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if err := reg.runMutatingAdmission(req, obj, old); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	return reg.replace(req, req.Resource, obj, old, current, func() error { return reg.runValidatingAdmission(req, obj, old) })
 }
 
-func (reg *Registry) createByUpdate(req *Request, e edit) (Result, error) {
+func (reg *Registry) createByUpdate(req *resource.Request, e edit) (resource.Result, error) {
 	obj, err := e.apply(nil)
 	if err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if err := reg.runMutatingAdmission(req, obj, nil); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if req.MayCreate != nil {
 		if err := req.MayCreate(); err != nil {
-			return Result{}, err
+			return resource.Result{}, err
 		}
 	}
 	entry, err := reg.insert(req, obj)
-	return Result{Entry: entry, Created: true}, err
+	return resource.Result{Entry: entry, Created: true}, err
 }
 
 // replace takes an object from mutating admission into the store, by the rules of r.
-func (reg *Registry) replace(req *Request, r *Resource, obj, old Object, current *mvcc.Entry, admit func() error) (result Result, err error) {
+func (reg *Registry) replace(req *resource.Request, r *resource.Resource, obj, old resource.Object, current *mvcc.Entry, admit func() error) (result resource.Result, err error) {
 	if err := checkResourceVersion(req, r, obj, current); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	if r.Rules.Begin != nil {
 		finish, err := r.Rules.Begin(req, obj, old)
 		if err != nil {
-			return Result{}, err
+			return resource.Result{}, err
 		}
 		if finish != nil {
 			defer func() { finish(result.Entry != nil && !req.DryRun) }()
 		}
 	}
 	if err := ensureNamespace(req, obj); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 	prepareUpdate(r, req, obj, old)
 	if errs := validateUpdate(r, req, obj, old); len(errs) > 0 {
-		return Result{}, invalid(obj, errs)
+		return resource.Result{}, invalid(obj, errs)
 	}
 	warnAndCanonicalize(r, req, obj, old)
 	known := ignoreTimestampOnlyChange(req, obj, old, current)
 	if err := admit(); err != nil {
-		return Result{}, err
+		return resource.Result{}, err
 	}
 
 	if readyForRemoval(r, obj, old) {
 		if _, err := reg.remove(req, current, old); err != nil {
-			return Result{}, err
+			return resource.Result{}, err
 		}
-		return Result{Object: obj, Deleted: true}, nil
+		return resource.Result{Object: obj, Deleted: true}, nil
 	}
 	entry, err := reg.put(req, obj, known, current)
-	return Result{Entry: entry}, err
+	return resource.Result{Entry: entry}, err
 }
 
 // checkResourceVersion requires that obj was made from the current entry, unless it makes no claim.
-func checkResourceVersion(req *Request, r *Resource, obj Object, current *mvcc.Entry) error {
+func checkResourceVersion(req *resource.Request, r *resource.Resource, obj resource.Object, current *mvcc.Entry) error {
 	version, err := parseVersion(obj.GetResourceVersion())
 	switch {
 	case err != nil:
@@ -157,7 +158,7 @@ func checkResourceVersion(req *Request, r *Resource, obj Object, current *mvcc.E
 	return nil
 }
 
-func prepareUpdate(r *Resource, req *Request, obj, old Object) {
+func prepareUpdate(r *resource.Resource, req *resource.Request, obj, old resource.Object) {
 	obj.SetGeneration(old.GetGeneration())
 	changed := r.Rules.GenerationSeesGated && r.Rules.Generation != nil && r.Rules.Generation(obj, old)
 	level.DropGated(obj, old)
@@ -170,7 +171,7 @@ func prepareUpdate(r *Resource, req *Request, obj, old Object) {
 	keepSystemFields(obj, old)
 }
 
-func validateUpdate(r *Resource, req *Request, obj, old Object) field.ErrorList {
+func validateUpdate(r *resource.Resource, req *resource.Request, obj, old resource.Object) field.ErrorList {
 	return validation.Run(func(f validation.Field) {
 		f.GenericMeta(obj, validation.Scope(r.Namespaced), validation.PathSegmentName)
 		f.MetaUpdate(obj, old)
@@ -184,12 +185,12 @@ func validateUpdate(r *Resource, req *Request, obj, old Object) field.ErrorList 
 }
 
 // readyForRemoval reports whether an update lifts the last hold on an object that awaits deletion.
-func readyForRemoval(r *Resource, obj, old Object) bool {
+func readyForRemoval(r *resource.Resource, obj, old resource.Object) bool {
 	return old.GetDeletionTimestamp() != nil && ptr.Deref(old.GetDeletionGracePeriodSeconds(), 0) == 0 &&
 		len(obj.GetFinalizers()) == 0 && (r.Rules.Deletion.Held == nil || !r.Rules.Deletion.Held(obj))
 }
 
-func errUIDConflict(req *Request, wanted, found types.UID) error {
+func errUIDConflict(req *resource.Request, wanted, found types.UID) error {
 	key := "/" + req.Resource.Storage.Collection + "/" + mvcc.Key(req.Namespace, req.Name)
 	if !req.DryRun {
 		key = "/registry" + key
@@ -208,3 +209,35 @@ func parseVersion(text string) (int64, error) {
 }
 
 func formatVersion(revision int64) string { return strconv.FormatInt(revision, 10) }
+
+// Modify implements resource.Registry.
+func (reg *Registry) Modify(req *resource.Request, change func(obj resource.Object) error) (resource.Result, error) {
+	return reg.update(req, edit{apply: func(old resource.Object) (resource.Object, error) {
+		obj := old.DeepCopyObject().(resource.Object)
+		if err := change(obj); err != nil {
+			return nil, err
+		}
+		req.Resource.Default(obj)
+		return reg.track(req, obj, old)
+	}})
+}
+
+// Overwrite implements resource.Registry.
+func (reg *Registry) Overwrite(req *resource.Request, change func(obj resource.Object) error) (resource.Result, error) {
+	for {
+		current := reg.current(req)
+		if current == nil {
+			return resource.Result{}, errNotFound(req)
+		}
+		obj, err := req.Resource.Object(req.Context, current)
+		if err == nil {
+			err = change(obj)
+		}
+		if err != nil {
+			return resource.Result{}, err
+		}
+		if entry, err := reg.put(req, obj, encoded{}, current); !errors.Is(err, mvcc.ErrConflict) {
+			return resource.Result{Entry: entry}, err
+		}
+	}
+}

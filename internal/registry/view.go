@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A View is a value compiled from some resources, such as an index of role
@@ -26,7 +26,7 @@ type builtView[V any] struct {
 }
 
 // NewView returns a view of what build makes of the sources. Calls of build do not overlap.
-func NewView[V any](reg *Registry, build func() (V, error), sources ...*Resource) *View[V] {
+func NewView[V any](reg *Registry, build func() (V, error), sources ...*resource.Resource) *View[V] {
 	v := &View[V]{build: build}
 	for _, source := range sources {
 		v.sources = append(v.sources, reg.store.Changed(source.Storage.Collection))
@@ -61,24 +61,24 @@ func (v *View[V]) revision() (latest int64) {
 }
 
 // AwaitChange returns once one of the resources has changed after a revision,
-// or ctx has ended, or patience has run out, unless that is 0.
-func (reg *Registry) AwaitChange(ctx context.Context, since int64, timeout time.Duration, resources ...*Resource) {
-	queries := make([]mvcc.Query, len(resources))
+// or ctx has ended, or timeout has run out, unless that is 0.
+func (reg *Registry) AwaitChange(ctx context.Context, since int64, timeout time.Duration, resources ...*resource.Resource) {
+	selections := make([]resource.Selection, len(resources))
 	for i, r := range resources {
-		queries[i].Collection = r.Storage.Collection
+		selections[i].Resource = r
 	}
-	reg.AwaitMatch(ctx, since, timeout, queries...)
+	reg.AwaitMatch(ctx, since, timeout, selections...)
 }
 
-// AwaitMatch is AwaitChange for only the objects that the queries select.
-func (reg *Registry) AwaitMatch(ctx context.Context, since int64, timeout time.Duration, queries ...mvcc.Query) {
+// AwaitMatch is AwaitChange for only the objects that are selected.
+func (reg *Registry) AwaitMatch(ctx context.Context, since int64, timeout time.Duration, selections ...resource.Selection) {
 	ctx, changed := context.WithCancel(ctx)
 	defer changed()
 	if timeout > 0 {
 		defer time.AfterFunc(timeout, changed).Stop()
 	}
-	for _, query := range queries {
-		watcher, err := reg.store.Watch(ctx, query, since)
+	for _, selection := range selections {
+		watcher, err := reg.store.Watch(ctx, selectionQuery(selection), since)
 		if err != nil {
 			return // so much has changed that the history is gone
 		}

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -22,7 +23,7 @@ type Stream struct {
 }
 
 // Watch opens a stream of the changes to what the options select. The options have their defaults.
-func (reg *Registry) Watch(req *Request, options *ListOptions) (Stream, error) {
+func (reg *Registry) Watch(req *resource.Request, options *ListOptions) (Stream, error) {
 	query, err := queryOf(req, options)
 	if err != nil {
 		return Stream{}, err

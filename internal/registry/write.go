@@ -2,7 +2,6 @@ package registry
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"net/http"
 
@@ -10,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -23,11 +23,6 @@ func errTooLarge() error {
 	}}
 }
 
-// rawShape is the Shape of an entry that a read would change, by defaulting or pruning it. Such bytes are never served as
-// they are. They are stored as written because kube-apiserver stores them so, and that shows: a default that was
-// never stored follows the schema, and the first write after it is stored even if it changes nothing.
-const rawShape = "raw"
-
 // encoded is an object as it is stored. The zero value stands for one that is not encoded yet.
 type encoded struct {
 	data []byte
@@ -36,14 +31,14 @@ type encoded struct {
 }
 
 // encode returns what to store for obj.
-func encode(req *Request, obj Object) (encoded, error) {
+func encode(req *resource.Request, obj resource.Object) (encoded, error) {
 	if !req.DryRun {
 		obj.SetSelfLink("")
 	}
-	stored, err := req.Resource.Main().encode(req.Context, obj)
+	data, raw, err := req.Resource.Main().EncodeForStorage(req.Context, obj)
 	// The limit is etcd's, which a dry run never reaches.
-	if err != nil || len(stored.data) <= MaxObjectBytes || req.DryRun {
-		return stored, err
+	if err != nil || len(data) <= MaxObjectBytes || req.DryRun {
+		return encoded{data, raw}, err
 	}
 	if len(obj.GetManagedFields()) == 0 || req.Applying {
 		return encoded{}, errTooLarge()
@@ -52,62 +47,12 @@ func encode(req *Request, obj Object) (encoded, error) {
 	return encode(req, obj)
 }
 
-func (r *Resource) encode(ctx context.Context, obj Object) (stored encoded, err error) {
-	if r.Dynamic != nil && r.Dynamic.Encode != nil {
-		stored.data, stored.raw, err = r.Dynamic.Encode(ctx, obj)
-		return stored, err
-	}
-	stored.raw = r.Rules.ChangesOnRead != nil && r.Rules.ChangesOnRead(obj)
-	if !stored.raw {
-		// kube-apiserver defaults what it reads from its store. Doing so here means that reads need not.
-		r.Default(obj)
-	}
-	stored.data, err = r.Storage.Encoding.Encode(ctx, obj)
-	return stored, err
-}
-
-// Encode returns the bytes and the header under which an object is stored. It may give obj its defaults.
-func (r *Resource) Encode(ctx context.Context, obj Object) ([]byte, mvcc.Header, error) {
-	stored, err := r.encode(ctx, obj)
-	return stored.data, r.headerOf(obj, stored), err
-}
-
-func (r *Resource) headerOf(obj Object, stored encoded) mvcc.Header {
-	if !stored.raw {
-		return r.Header(obj)
-	}
-	if r.Dynamic == nil {
-		// Selectors see the defaults.
-		obj = obj.DeepCopyObject().(Object)
-		r.Default(obj)
-	}
-	header := r.Header(obj)
-	header.SchemaID = rawShape
-	return header
-}
-
-// Header returns what selectors need to know of an object.
-func (r *Resource) Header(obj Object) mvcc.Header {
-	header := mvcc.Header{Labels: mvcc.LabelPairs(obj.GetLabels()), SchemaID: r.Storage.Encoding.SchemaID}
-	pairs := make(mvcc.PairsBuilder, 0, 256)
-	for _, field := range r.Rules.Fields {
-		if field.Value == nil {
-			continue
-		}
-		if value := field.Value(obj); value != "" {
-			pairs.Add(field.Name, value)
-		}
-	}
-	header.Fields = pairs.Pairs()
-	return header
-}
-
 // newWrite returns the write that puts obj in the place of current, which may be nil.
-func (reg *Registry) newWrite(req *Request, obj Object, stored encoded, current *mvcc.Entry) mvcc.Write {
+func (reg *Registry) newWrite(req *resource.Request, obj resource.Object, stored encoded, current *mvcc.Entry) mvcc.Write {
 	r := req.Resource.Main()
 	write := mvcc.Write{
 		Collection: r.Storage.Collection, Key: mvcc.Key(obj.GetNamespace(), obj.GetName()),
-		Data: stored.data, OwnsData: true, Header: r.headerOf(obj, stored), Author: authorOf(req),
+		Data: stored.data, OwnsData: true, Header: r.StoredHeader(obj, stored.raw), Author: authorOf(req),
 	}
 	if current != nil {
 		write.Expect = current.Revision
@@ -120,7 +65,7 @@ func (reg *Registry) newWrite(req *Request, obj Object, stored encoded, current 
 
 // put stores obj in the place of current, which is nil for a new object. stored is obj's encoding, if it is known.
 // It returns current itself if nothing changed and it is not stale, and mvcc.ErrConflict if it lost a race.
-func (reg *Registry) put(req *Request, obj Object, stored encoded, current *mvcc.Entry) (_ *mvcc.Entry, err error) {
+func (reg *Registry) put(req *resource.Request, obj resource.Object, stored encoded, current *mvcc.Entry) (_ *mvcc.Entry, err error) {
 	if current == nil && !req.DryRun && req.Resource.Storage.Encoding.PlainProtobuf {
 		// With a version of the right length, the store need not copy the bytes to stamp them.
 		defer obj.SetResourceVersion(obj.GetResourceVersion())
@@ -149,7 +94,7 @@ func (reg *Registry) put(req *Request, obj Object, stored encoded, current *mvcc
 }
 
 // remove deletes current and returns it as watchers see it, or mvcc.ErrConflict.
-func (reg *Registry) remove(req *Request, current *mvcc.Entry, last Object) (*mvcc.Entry, error) {
+func (reg *Registry) remove(req *resource.Request, current *mvcc.Entry, last resource.Object) (*mvcc.Entry, error) {
 	if req.DryRun {
 		return current, nil
 	}
@@ -166,7 +111,7 @@ func (reg *Registry) remove(req *Request, current *mvcc.Entry, last Object) (*mv
 	return event.DeletedObject(), nil
 }
 
-func (reg *Registry) commit(req *Request, write mvcc.Write) (*mvcc.Event, error) {
+func (reg *Registry) commit(req *resource.Request, write mvcc.Write) (*mvcc.Event, error) {
 	if err := req.Context.Err(); err != nil {
 		return nil, err
 	}
@@ -182,19 +127,19 @@ func (reg *Registry) commit(req *Request, write mvcc.Write) (*mvcc.Event, error)
 	return nil, apierrors.NewInternalError(err)
 }
 
-func authorOf(req *Request) mvcc.Author {
+func authorOf(req *resource.Request) mvcc.Author {
 	return mvcc.Author{User: req.User.GetName(), Verb: string(req.Verb)}
 }
 
 // current returns the entry that the request names, or nil.
-func (reg *Registry) current(req *Request) *mvcc.Entry {
+func (reg *Registry) current(req *resource.Request) *mvcc.Entry {
 	return reg.store.Get(req.Resource.Storage.Collection, mvcc.Key(req.Namespace, req.Name))
 }
 
-func errNotFound(req *Request) error {
+func errNotFound(req *resource.Request) error {
 	return apierrors.NewNotFound(req.Resource.GroupResource(), req.Name)
 }
 
-func errConflict(req *Request, cause error) error {
+func errConflict(req *resource.Request, cause error) error {
 	return apierrors.NewConflict(req.Resource.GroupResource(), req.Name, cause)
 }

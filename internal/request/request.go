@@ -12,10 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
-	"github.com/keelson/keelson/internal/storage/backup"
 )
+
+// BackupRoute is where a server hands out a backup. With the parameter pki=true, it has the server's keys.
+const BackupRoute = "/keelson/v1/backup"
 
 // A Request is an HTTP request and what the filters have learnt of it.
 // It implements authorizer.Attributes.
@@ -26,7 +28,7 @@ type Request struct {
 	User user.Info
 	// Impersonator is who sent the request, if User is someone whom they act as.
 	Impersonator user.Info
-	Notes        registry.Notes
+	Notes        resource.Notes
 
 	// Verb is an API verb if the request is for a resource, and otherwise the method in lower case.
 	Verb string
@@ -168,5 +170,5 @@ func (r *Request) LongRunning() bool {
 		return true
 	}
 	return r.Verb == "watch" || r.Verb == "proxy" ||
-		r.Parts == nil && (strings.HasPrefix(r.URL.Path, "/debug/pprof/") || r.URL.Path == backup.Route)
+		r.Parts == nil && (strings.HasPrefix(r.URL.Path, "/debug/pprof/") || r.URL.Path == BackupRoute)
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -100,7 +100,7 @@ func TestABAC(t *testing.T) {
 func TestDelegationToAnotherServer(t *testing.T) {
 	t.Parallel()
 	main := harness.Start(t).Config("admin")
-	_, extension := startConfigured(t, func(c *server.Config) {
+	_, extension := startConfigured(t, func(c *config.Config) {
 		c.Authentication.Webhook.Delegate, c.Authorization.Webhook.Delegate, c.Authorization.Modes = main, main, []string{"Webhook"}
 	})
 	_, robot := createRobot(t, main)
@@ -112,7 +112,7 @@ func TestDelegationToAnotherServer(t *testing.T) {
 func TestBootstrapPolicyIsRestoredAtStart(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	first, admin := startConfigured(t, func(c *server.Config) { c.DataDir = dir })
+	first, admin := startConfigured(t, func(c *config.Config) { c.DataDir = dir })
 	rbac := kubernetes.NewForConfigOrDie(admin).RbacV1()
 	for name, patch := range map[string]string{
 		"system:basic-user": `{"rules": null, "metadata": {"annotations": {"rbac.authorization.kubernetes.io/autoupdate": "false"}}}`,
@@ -125,7 +125,7 @@ func TestBootstrapPolicyIsRestoredAtStart(t *testing.T) {
 	harness.Must(t, err)
 	harness.Must(t, first.Close())
 
-	_, admin = startConfigured(t, func(c *server.Config) { c.DataDir = dir })
+	_, admin = startConfigured(t, func(c *config.Config) { c.DataDir = dir })
 	rbac = kubernetes.NewForConfigOrDie(admin).RbacV1()
 	harness.Eventually(t, func() error { // bindings come after roles
 		binding, err := rbac.ClusterRoleBindings().Get(t.Context(), "system:discovery", metav1.GetOptions{})

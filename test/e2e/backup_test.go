@@ -21,9 +21,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controlplane"
+	"github.com/keelson/keelson/internal/http/filters"
 	"github.com/keelson/keelson/internal/request"
-	"github.com/keelson/keelson/internal/server"
-	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -132,7 +133,7 @@ func TestBackupNeedsTheRightsToWhatItHolds(t *testing.T) {
 func TestBackupAndRestoreNameWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t)
-	_, whole := exchange(t, s, http.MethodGet, backup.Route, nil)
+	_, whole := exchange(t, s, http.MethodGet, request.BackupRoute, nil)
 	serving := func(handler http.HandlerFunc) string {
 		mock := httptest.NewTLSServer(handler)
 		t.Cleanup(mock.Close)
@@ -174,18 +175,17 @@ func TestBackupAndRestoreNameWhatIsWrong(t *testing.T) {
 func TestBackupThatIsNotReadIsBrokenOff(t *testing.T) {
 	t.Parallel()
 	ended := make(chan struct{})
-	_, config := startConfigured(t, func(c *server.Config) {
-		c.RequestTimeout = 3 * time.Second
-		c.TestHooks.Intercept = func(w http.ResponseWriter, r *request.Request, next request.Handler) error {
-			if r.URL.Path == backup.Route {
-				defer close(ended)
-				if _, bounded := r.Context().Deadline(); bounded {
-					t.Error("a backup has only the time of an ordinary request")
-				}
+	intercept := func(w http.ResponseWriter, r *request.Request, next request.Handler) error {
+		if r.URL.Path == request.BackupRoute {
+			defer close(ended)
+			if _, bounded := r.Context().Deadline(); bounded {
+				t.Error("a backup has only the time of an ordinary request")
 			}
-			return next(w, r)
 		}
-	})
+		return next(w, r)
+	}
+	env := controlplane.Environment{TestHooks: filters.TestHooks{Intercept: intercept}}
+	_, config := startIn(t, env, func(c *config.Config) { c.RequestTimeout = 3 * time.Second })
 	config.QPS = -1
 	for i := range 8 { // more than HTTP/2 sends ahead
 		object := namedConfigMap(fmt.Sprint("noise-", i))
@@ -194,7 +194,7 @@ func TestBackupThatIsNotReadIsBrokenOff(t *testing.T) {
 		_, err := configMapsOf(config).Create(t.Context(), object, metav1.CreateOptions{})
 		harness.Must(t, err)
 	}
-	body, err := kubernetes.NewForConfigOrDie(config).RESTClient().Get().AbsPath(backup.Route).Stream(t.Context())
+	body, err := kubernetes.NewForConfigOrDie(config).RESTClient().Get().AbsPath(request.BackupRoute).Stream(t.Context())
 	harness.Must(t, err)
 	defer body.Close()
 	<-ended

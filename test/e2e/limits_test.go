@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -153,7 +153,7 @@ func TestHeadersAndStalledBodies(t *testing.T) {
 	expectStatusLine(t, conn, "504")
 }
 
-func impatient(c *server.Config) { c.HTTP.ClientTimeout = 3 * time.Second }
+func impatient(c *config.Config) { c.HTTP.ClientTimeout = 3 * time.Second }
 
 func TestSilentClientsAreHungUpOn(t *testing.T) {
 	t.Parallel()

@@ -47,7 +47,7 @@ func startCommand(t *testing.T, home string, args ...string) (*exec.Cmd, string)
 	harness.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	line, err := bufio.NewReader(out).ReadString('\n')
-	path, found := strings.CutPrefix(strings.TrimSpace(line), "export KUBECONFIG=")
+	path, found := strings.CutPrefix(strings.TrimSpace(line), "export KUBEconfig=")
 	if !found {
 		t.Fatalf("keelson printed %q (%v)", line, err)
 	}

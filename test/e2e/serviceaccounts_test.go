@@ -18,19 +18,25 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/keelson/keelson/internal/auth/pki"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controlplane"
+	"github.com/keelson/keelson/internal/host"
 	"github.com/keelson/keelson/test/harness"
 )
 
 // startConfigured starts a standalone server with settings that have no flag. It returns the administrator's configuration.
-func startConfigured(t *testing.T, change func(*server.Config)) (*server.Server, *rest.Config) {
-	config := server.StandaloneDefaults()
-	config.Port = 0
-	change(&config)
-	s, err := server.Start(t.Context(), config)
+func startConfigured(t *testing.T, change func(*config.Config)) (*host.Host, *rest.Config) {
+	return startIn(t, controlplane.Environment{}, change)
+}
+
+func startIn(t *testing.T, env controlplane.Environment, change func(*config.Config)) (*host.Host, *rest.Config) {
+	cfg := config.StandaloneDefaults()
+	cfg.Port = 0
+	change(&cfg)
+	s, err := host.Start(t.Context(), cfg, host.Deps{Environment: env})
 	harness.Must(t, err)
 	t.Cleanup(func() { harness.Must(t, s.Close()) })
-	c := s.Credentials
+	c := s.Credentials()
 	return s, &rest.Config{Host: s.URL(), TLSClientConfig: rest.TLSClientConfig{CAData: c.TrustedPEM, CertData: c.Admin.CertPEM, KeyData: c.Admin.KeyPEM}}
 }
 
@@ -52,8 +58,8 @@ func robotToken(t *testing.T, admin *rest.Config, spec authenticationv1.TokenReq
 func TestTokensExpireByTheServersClock(t *testing.T) {
 	t.Parallel()
 	var ahead atomic.Int64
-	_, admin := startConfigured(t, func(c *server.Config) {
-		c.Now = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
+	now := func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
+	_, admin := startIn(t, controlplane.Environment{Now: now}, func(c *config.Config) {
 	})
 	_, robot := createRobot(t, admin)
 	_, err := kubernetes.NewForConfigOrDie(admin).CoreV1().Pods("default").Create(t.Context(), &corev1.Pod{
@@ -77,12 +83,12 @@ func TestTokensExpireByTheServersClock(t *testing.T) {
 func TestTokensOutliveRestartsAndKeyRotation(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	first, admin := startConfigured(t, func(c *server.Config) { c.DataDir = dir })
+	first, admin := startConfigured(t, func(c *config.Config) { c.DataDir = dir })
 	_, robot := createRobot(t, admin)
 	old := robotToken(t, admin, authenticationv1.TokenRequestSpec{})
 	harness.Must(t, first.Close())
 
-	second, admin := startConfigured(t, func(c *server.Config) { c.DataDir = dir })
+	second, admin := startConfigured(t, func(c *config.Config) { c.DataDir = dir })
 	expectIdentity(t, bearing(admin, old), robot)
 	harness.Must(t, second.Close())
 
@@ -91,7 +97,7 @@ func TestTokensOutliveRestartsAndKeyRotation(t *testing.T) {
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
 	harness.Must(t, err)
 	path := harness.File(t, "rsa.key", keyPEM)
-	_, admin = startConfigured(t, func(c *server.Config) {
+	_, admin = startConfigured(t, func(c *config.Config) {
 		c.DataDir = dir
 		c.Authentication.ServiceAccounts.SigningKeyFile, c.Authentication.ServiceAccounts.KeyFiles = path, []string{path, dir + "/pki/sa.key"}
 	})

@@ -144,7 +144,7 @@ func goroutinesIn(texts ...string) error {
 }
 
 func noStreamIsLeft() error {
-	return goroutinesIn("internal/streams.", "pkg/util/proxy.", "tools/remotecommand.", "httpstream/wsstream.", "spdystream.(*Connection).Serve")
+	return goroutinesIn("internal/http/nodeproxy.", "pkg/util/proxy.", "tools/remotecommand.", "httpstream/wsstream.", "spdystream.(*Connection).Serve")
 }
 
 // openAll starts a stream of each kind, none of which would ever end.

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/keelson/keelson/internal/storage/backup"
+	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 	"github.com/keelson/keelson/test/harness"
@@ -104,7 +104,7 @@ func makeFixture(t *testing.T, folder string) {
 	r.label(t, "/api/v1/namespaces/default/configmaps/brief", `"yes"`)
 	harness.Must(t, r.configMaps().Delete(t.Context(), "brief", metav1.DeleteOptions{}))
 	made.Objects = r.settledCensus(t, paths)
-	file, err := r.raw().Get().AbsPath(backup.Route).DoRaw(t.Context())
+	file, err := r.raw().Get().AbsPath(request.BackupRoute).DoRaw(t.Context())
 	harness.Must(t, errors.Join(err, r.Stop()))
 	made.Records = countRecords(t, dir)
 

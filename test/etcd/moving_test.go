@@ -20,7 +20,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controlplane"
+	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/migrate"
@@ -33,9 +35,11 @@ func inDir(dir string) []string { return []string{"--storage-backend=embedded", 
 func silent(string, int, int) {}
 
 func moving(dir, url, keys string) migrate.Options {
-	config := server.APIServerDefaults()
-	config.DataDir, config.Etcd.Servers, config.Encryption.File = dir, []string{url}, strings.TrimPrefix(keys, flagName)
-	return migrate.Options{Config: config, Progress: silent}
+	cfg := config.APIServerDefaults()
+	cfg.DataDir, cfg.Etcd.Servers, cfg.Encryption.File = dir, []string{url}, strings.TrimPrefix(keys, flagName)
+	options := controlplane.Migration(cfg)
+	options.Progress = silent
+	return options
 }
 
 func database(t *testing.T, dir string) []byte {
@@ -242,7 +246,7 @@ func TestMigrateToEtcdRefusesAndLosesNothing(t *testing.T) {
 	}
 
 	// While keys are being retired, new writes are in the clear. Copies are not.
-	o.Config.Encryption.File, o.Progress = harness.File(t, "keys.yaml", keysFile(rule("secrets", identity, provider("aesgcm", "one")))), silent
+	o.Open, o.Progress = moving(o.DataDir, m.url(), harness.File(t, "keys.yaml", keysFile(rule("secrets", identity, provider("aesgcm", "one"))))).Open, silent
 	_, err = migrate.ToEtcd(t.Context(), o)
 	harness.Must(t, err)
 	if m.value(t, "/registry/pods/default/theirs") != "" || m.value(t, "/registry-other") != "theirs" {
@@ -336,7 +340,7 @@ func TestBackupFromEtcdGoesBackToEtcd(t *testing.T) {
 	paths := r.fill(t)
 	r.createSecret(t, "s")
 	want := r.settledCensus(t, paths)
-	file, err := r.raw().Get().AbsPath(backup.Route).DoRaw(t.Context())
+	file, err := r.raw().Get().AbsPath(request.BackupRoute).DoRaw(t.Context())
 	harness.Must(t, err)
 	_, packed, _ := bytes.Cut(file, []byte("\n"))
 	if content := unpack(t, packed); bytes.Contains(content, []byte(password)) || !bytes.Contains(content, []byte("k8s:enc:aescbc:v1:one:")) {
@@ -344,7 +348,7 @@ func TestBackupFromEtcdGoesBackToEtcd(t *testing.T) {
 	}
 	seen := r.create(t, "lost").ResourceVersion
 	m.put(t, "/registry/configmaps/default/bad", "no object")
-	if body, err := r.raw().Get().AbsPath(backup.Route).DoRaw(t.Context()); err == nil || !bytes.Contains(body, []byte("configmaps/default/bad")) {
+	if body, err := r.raw().Get().AbsPath(request.BackupRoute).DoRaw(t.Context()); err == nil || !bytes.Contains(body, []byte("configmaps/default/bad")) {
 		t.Errorf("with an object that cannot be read, a backup gave %v", err)
 	}
 	harness.Must(t, r.Stop())

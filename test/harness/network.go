@@ -12,8 +12,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/controlplane"
+	"github.com/keelson/keelson/internal/host"
 )
 
 // A Network stands in for a cluster's. Its addresses lead to servers of the test's own, and no other leads anywhere.
@@ -52,11 +54,10 @@ func (n *Network) dial(ctx context.Context, network, address string) (net.Conn, 
 func (n *Network) Start(t testing.TB, more ...string) (s *Server, stop func() error) {
 	t.Helper()
 	s, common := prepare(t)
-	config := server.APIServerDefaults()
-	config.Dialer = n.dial
-	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	Must(t, flags.Parse(&config, slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, more)))
-	running, err := server.Start(context.Background(), config)
+	cfg := config.APIServerDefaults()
+	env := controlplane.Environment{Dialer: n.dial, Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	Must(t, flags.Parse(&cfg, slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, more)))
+	running, err := host.Start(context.Background(), cfg, host.Deps{Environment: env})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, running.Close()) })
 	s.URL = running.URL()

@@ -11,7 +11,7 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 )
 
-// A shape is a type of the apply schema, as internal/http/openapi reads it.
+// A shape is a type of the apply schema, as internal/resource/openapischema reads it.
 type shape struct {
 	Field    string  `json:"field,omitempty"`
 	Default  any     `json:"default,omitempty"`

@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	openAPIDir = "../internal/http/openapi/generated/"
-	newerFile  = "../internal/level/newer_generated.go"
+	openAPIDir = "../internal/resource/openapischema/generated/"
+	newerFile  = "../internal/encoding/codec/newer_generated.go"
 )
 
 func main() {

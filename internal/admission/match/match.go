@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Criteria are compiled rules and selectors.
@@ -44,10 +45,10 @@ func (c *Criteria) compile(selector *metav1.LabelSelector) labels.Selector {
 }
 
 // Exempt reports whether a write is to the configuration of admission itself, which must stay repairable.
-func Exempt(a *registry.Attributes) bool { return a.Resource.GroupVersion.Group == v1.GroupName }
+func Exempt(a *resource.Attributes) bool { return a.Resource.GroupVersion.Group == v1.GroupName }
 
 // Match returns the row as which the write matches: its own, or that of an equivalent version. It is nil if there is none.
-func (c *Criteria) Match(a *registry.Attributes) (*registry.Resource, error) {
+func (c *Criteria) Match(a *resource.Attributes) (*resource.Resource, error) {
 	res := a.Resource
 	if len(c.rules) > 0 {
 		res = c.find(c.rules, a)
@@ -64,11 +65,11 @@ func (c *Criteria) Match(a *registry.Attributes) (*registry.Resource, error) {
 	return res, nil
 }
 
-func (c *Criteria) selects(obj registry.Object) bool {
+func (c *Criteria) selects(obj resource.Object) bool {
 	return obj != nil && (c.objects.Empty() || c.objects.Matches(labels.Set(obj.GetLabels())))
 }
 
-func (c *Criteria) selectsNamespace(a *registry.Attributes) (bool, error) {
+func (c *Criteria) selectsNamespace(a *resource.Attributes) (bool, error) {
 	name := Namespace(a)
 	if c.namespaces.Empty() || name == "" && !isNamespace(a.Resource) {
 		return true, nil
@@ -81,8 +82,8 @@ func (c *Criteria) selectsNamespace(a *registry.Attributes) (bool, error) {
 }
 
 // NamespaceObject returns a namespace that must exist. It is shared.
-func NamespaceObject(reg *registry.Registry, name string) (*corev1.Namespace, error) {
-	namespace, err := registry.For[*corev1.Namespace](reg).GetCached("", name)
+func NamespaceObject(reg resource.Registry, name string) (*corev1.Namespace, error) {
+	namespace, err := client.For[*corev1.Namespace](reg).GetCached("", name)
 	if namespace == nil && err == nil {
 		err = apierrors.NewNotFound(corev1.Resource("namespaces"), name)
 	}
@@ -90,7 +91,7 @@ func NamespaceObject(reg *registry.Registry, name string) (*corev1.Namespace, er
 }
 
 // Namespace returns the namespace of a write as reviews give it, where a Namespace is in itself.
-func Namespace(a *registry.Attributes) string {
+func Namespace(a *resource.Attributes) string {
 	if isNamespace(a.Resource) {
 		return a.Name
 	}
@@ -98,18 +99,18 @@ func Namespace(a *registry.Attributes) string {
 }
 
 // Name returns the name of a write as reviews give it, where the deletion of a collection has none.
-func Name(a *registry.Attributes) string {
-	if a.Verb == registry.DeleteCollection {
+func Name(a *resource.Attributes) string {
+	if a.Verb == resource.DeleteCollection {
 		return ""
 	}
 	return a.Name
 }
 
-func isNamespace(r *registry.Resource) bool {
+func isNamespace(r *resource.Resource) bool {
 	return r.Plural == "namespaces" && r.GroupVersion.Group == ""
 }
 
-func (c *Criteria) find(rules []v1.NamedRuleWithOperations, a *registry.Attributes) *registry.Resource {
+func (c *Criteria) find(rules []v1.NamedRuleWithOperations, a *resource.Attributes) *resource.Resource {
 	for i := range rules {
 		if covers(&rules[i], a) && coversVersion(&rules[i], a.Resource.GroupVersion) {
 			return a.Resource
@@ -129,7 +130,7 @@ func (c *Criteria) find(rules []v1.NamedRuleWithOperations, a *registry.Attribut
 }
 
 // covers checks all of a rule but its groups and versions.
-func covers(rule *v1.NamedRuleWithOperations, a *registry.Attributes) bool {
+func covers(rule *v1.NamedRuleWithOperations, a *resource.Attributes) bool {
 	r := a.Resource
 	named := slices.ContainsFunc(rule.Resources, func(pattern string) bool {
 		plural, subresource, _ := strings.Cut(pattern, "/")

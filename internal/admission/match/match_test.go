@@ -8,21 +8,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // widgets returns version v1 of a cluster-scoped custom resource. Of its other versions, v1alpha1 has no status.
-func widgets() *registry.Resource {
-	dynamic := &registry.Dynamic{}
+func widgets() *resource.Resource {
+	dynamic := &resource.Dynamic{}
 	for _, version := range []string{"v1", "v1beta1", "v1alpha1"} {
-		kind := registry.Kind[*unstructured.Unstructured]{
-			Names:   registry.Names{GroupVersion: schema.GroupVersion{Group: "a.test", Version: version}, Kind: "Widget", Plural: "widgets"},
+		kind := resource.Kind[*unstructured.Unstructured]{
+			Names:   resource.Names{GroupVersion: schema.GroupVersion{Group: "a.test", Version: version}, Kind: "Widget", Plural: "widgets"},
 			Dynamic: dynamic,
 		}
 		if version != "v1alpha1" {
-			kind.Subresources = []registry.Subresource[*unstructured.Unstructured]{{Name: "status"}}
+			kind.Subresources = []resource.Subresource[*unstructured.Unstructured]{{Name: "status"}}
 		}
-		dynamic.Resources = append(dynamic.Resources, registry.Define(kind))
+		dynamic.Resources = append(dynamic.Resources, resource.Define(kind))
 	}
 	return dynamic.Resources[0]
 }
@@ -39,7 +39,7 @@ func ruleFor(version, resource string, changes ...func(*v1.NamedRuleWithOperatio
 	return rules{rule}
 }
 
-func labelled(value string) registry.Object {
+func labelled(value string) resource.Object {
 	obj := &unstructured.Unstructured{}
 	obj.SetLabels(map[string]string{"k": value})
 	return obj
@@ -82,12 +82,12 @@ func TestMatch(t *testing.T) {
 		"one of them must":                          {criteria{ObjectSelector: selecting("other")}, "", ""},
 		"a namespace selector spares nothing above": {criteria{NamespaceSelector: selecting("other")}, "", "v1"},
 	} {
-		resource := widgets()
+		res := widgets()
 		if c.subresource != "" {
-			resource = resource.Sub(c.subresource)
+			res = res.Sub(c.subresource)
 		}
-		matched, err := New(c.criteria).Match(&registry.Attributes{
-			Request: &registry.Request{Resource: resource, Name: "w"}, Operation: registry.Updating, Object: labelled("new"), Old: labelled("old"),
+		matched, err := New(c.criteria).Match(&resource.Attributes{
+			Request: &resource.Request{Resource: res, Name: "w"}, Operation: resource.Updating, Object: labelled("new"), Old: labelled("old"),
 		})
 		got := ""
 		if matched != nil {
@@ -101,7 +101,7 @@ func TestMatch(t *testing.T) {
 
 func TestABrokenSelectorIsAnError(t *testing.T) {
 	broken := &metav1.LabelSelector{MatchLabels: map[string]string{"a b": ""}}
-	write := &registry.Attributes{Request: &registry.Request{Resource: widgets()}, Operation: registry.Creating, Object: labelled("new")}
+	write := &resource.Attributes{Request: &resource.Request{Resource: widgets()}, Operation: resource.Creating, Object: labelled("new")}
 	if _, err := New(v1.MatchResources{ObjectSelector: broken}).Match(write); err == nil {
 		t.Error("the write passed as if it did not match")
 	}

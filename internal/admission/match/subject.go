@@ -14,12 +14,12 @@ import (
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A Subject is a write in the version that a rule matched. It is not safe for concurrent use.
 type Subject struct {
-	Resource *registry.Resource
+	Resource *resource.Resource
 	// Object is the options, when connecting. Either object may be nil.
 	Object, Old runtime.Object
 	// Request describes the write, without its objects.
@@ -29,7 +29,7 @@ type Subject struct {
 }
 
 // NewSubject converts a write to a row's version.
-func NewSubject(a *registry.Attributes, res *registry.Resource) (*Subject, error) {
+func NewSubject(a *resource.Attributes, res *resource.Resource) (*Subject, error) {
 	s := &Subject{Resource: res}
 	var err error
 	if s.Object, err = convert(a, a.Object, res); err != nil {
@@ -39,7 +39,7 @@ func NewSubject(a *registry.Attributes, res *registry.Resource) (*Subject, error
 		return nil, err
 	}
 	options := a.Options
-	if a.Operation == registry.Connecting && options != nil {
+	if a.Operation == resource.Connecting && options != nil {
 		s.Object, options = options.DeepCopyObject(), nil
 		s.Object.GetObjectKind().SetGroupVersionKind(res.Body)
 	}
@@ -54,12 +54,12 @@ func NewSubject(a *registry.Attributes, res *registry.Resource) (*Subject, error
 	return s, nil
 }
 
-func convert(a *registry.Attributes, obj registry.Object, res *registry.Resource) (runtime.Object, error) {
+func convert(a *resource.Attributes, obj resource.Object, res *resource.Resource) (runtime.Object, error) {
 	if obj == nil {
 		return nil, nil
 	}
 	if obj.GetObjectKind().GroupVersionKind() != a.Resource.Body {
-		obj = obj.DeepCopyObject().(registry.Object)
+		obj = obj.DeepCopyObject().(resource.Object)
 		obj.GetObjectKind().SetGroupVersionKind(a.Resource.Body)
 	}
 	return a.Resource.Convert(a.Context, obj, res.Body.GroupVersion())
@@ -69,7 +69,7 @@ func convert(a *registry.Attributes, obj registry.Object, res *registry.Resource
 type Subjects []*Subject
 
 // In returns the write in a row's version.
-func (known *Subjects) In(a *registry.Attributes, res *registry.Resource) (*Subject, error) {
+func (known *Subjects) In(a *resource.Attributes, res *resource.Resource) (*Subject, error) {
 	for _, s := range *known {
 		if s.Resource == res {
 			return s, nil
@@ -109,7 +109,7 @@ func (s *Subject) Meets(ctx context.Context, conditions plugincel.ConditionEvalu
 }
 
 // Forbidden returns a plugin's refusal, naming the object as well as it can.
-func Forbidden(a *registry.Attributes, cause error) *apierrors.StatusError {
+func Forbidden(a *resource.Attributes, cause error) *apierrors.StatusError {
 	name := Name(a)
 	if name == "" && a.Object != nil {
 		name = cmp.Or(a.Object.GetName(), a.Object.GetGenerateName())

@@ -9,12 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // RequireParamAccess refuses a policy or binding whose author may not read its parameters, which its messages could reveal.
-func RequireParamAccess(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer) error {
+func RequireParamAccess(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer) error {
 	switch obj := a.Object.(type) {
 	case *v1.ValidatingAdmissionPolicy:
 		return requireKindAccess(a, auth, obj.Spec.ParamKind)
@@ -24,7 +25,7 @@ func RequireParamAccess(a *registry.Attributes, auth authorizer.UnconditionalAut
 	return nil
 }
 
-func requireKindAccess(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer, kind *v1.ParamKind) error {
+func requireKindAccess(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer, kind *v1.ParamKind) error {
 	old, updating := a.Old.(*v1.ValidatingAdmissionPolicy)
 	if kind == nil || updating && validation.Equal(kind, old.Spec.ParamKind) {
 		return nil
@@ -36,13 +37,13 @@ func requireKindAccess(a *registry.Attributes, auth authorizer.UnconditionalAuth
 		a.User, kind.Kind, kind.APIVersion))
 }
 
-func requireRefAccess(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer, spec v1.ValidatingAdmissionPolicyBindingSpec) error {
+func requireRefAccess(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer, spec v1.ValidatingAdmissionPolicyBindingSpec) error {
 	ref := spec.ParamRef
 	old, updating := a.Old.(*v1.ValidatingAdmissionPolicyBinding)
 	if ref == nil || updating && validation.Equal(ref, old.Spec.ParamRef) && spec.PolicyName == old.Spec.PolicyName {
 		return nil
 	}
-	p, err := registry.For[*v1.ValidatingAdmissionPolicy](a.Registry).GetCached("", spec.PolicyName)
+	p, err := client.For[*v1.ValidatingAdmissionPolicy](a.Registry).GetCached("", spec.PolicyName)
 	if err != nil {
 		return err
 	}
@@ -66,7 +67,7 @@ func requireRefAccess(a *registry.Attributes, auth authorizer.UnconditionalAutho
 
 // mayRead completes a question with the user and the kind's resource, and asks it.
 // It asks about every resource where the kind is nil or is not served.
-func mayRead(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer, kind *v1.ParamKind, question authorizer.AttributesRecord) bool {
+func mayRead(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer, kind *v1.ParamKind, question authorizer.AttributesRecord) bool {
 	question.User, question.ResourceRequest = a.User, true
 	question.APIGroup, question.APIVersion, question.Resource = "*", "*", "*"
 	if kind != nil {
@@ -81,6 +82,6 @@ func mayRead(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer, ki
 	return decision == authorizer.DecisionAllow
 }
 
-func refuseParams(a *registry.Attributes, name, detail string) error {
+func refuseParams(a *resource.Attributes, name, detail string) error {
 	return apierrors.NewInvalid(a.Resource.Body.GroupKind(), a.Name, field.ErrorList{field.Forbidden(field.NewPath("spec", name), detail)})
 }

@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 
 // A evaluation is one write's way through the policies. All of them run, for their warnings and annotations.
 type evaluation struct {
-	write      *registry.Attributes
+	write      *resource.Attributes
 	authorizer authorizer.UnconditionalAuthorizer
 	known      match.Subjects
 	// denial and reason are those of the first refusal.
@@ -52,7 +52,7 @@ type run struct {
 func (t *evaluation) try(p *policy) (err error) {
 	a, r := t.write, run{evaluation: t, policy: p}
 	res, err := p.criteria.Match(a)
-	var paramsRow *registry.Resource
+	var paramsRow *resource.Resource
 	if res != nil && p.Spec.ParamKind != nil {
 		paramsRow, err = paramResource(a.Registry, *p.Spec.ParamKind)
 	}
@@ -76,7 +76,7 @@ func (t *evaluation) try(p *policy) (err error) {
 	return nil
 }
 
-func (r *run) bind(res, paramsRow *registry.Resource) error {
+func (r *run) bind(res, paramsRow *resource.Resource) error {
 	if matched, err := r.binding.criteria.Match(r.write); matched == nil {
 		return err
 	}

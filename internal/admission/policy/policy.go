@@ -20,6 +20,8 @@ import (
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/apis/shared/expr"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A policy is a ValidatingAdmissionPolicy with its bindings. It is compiled when a write first matches it.
@@ -41,10 +43,10 @@ type program struct {
 }
 
 // Validating returns the function that holds a write to every bound policy.
-func Validating(reg *registry.Registry, auth authorizer.UnconditionalAuthorizer) func(*registry.Attributes) error {
-	source := &source{policies: registry.For[*v1.ValidatingAdmissionPolicy](reg), bindings: registry.For[*v1.ValidatingAdmissionPolicyBinding](reg)}
+func Validating(reg *registry.Registry, auth authorizer.UnconditionalAuthorizer) func(*resource.Attributes) error {
+	source := &source{policies: client.For[*v1.ValidatingAdmissionPolicy](reg), bindings: client.For[*v1.ValidatingAdmissionPolicyBinding](reg)}
 	view := registry.NewView(reg, source.bound, source.policies.Resource(), source.bindings.Resource())
-	return func(a *registry.Attributes) error {
+	return func(a *resource.Attributes) error {
 		policies, err := view.Get()
 		if err != nil || len(policies) == 0 || exempt(a.Resource) {
 			return err
@@ -60,7 +62,7 @@ func Validating(reg *registry.Registry, auth authorizer.UnconditionalAuthorizer)
 }
 
 // exempt reports whether no policy applies to a resource: policies must stay repairable, and reviews store nothing.
-func exempt(r *registry.Resource) bool {
+func exempt(r *resource.Resource) bool {
 	switch r.GroupVersion.Group {
 	case v1.GroupName:
 		return r.Plural == "validatingadmissionpolicies" || r.Plural == "validatingadmissionpolicybindings"
@@ -71,8 +73,8 @@ func exempt(r *registry.Resource) bool {
 }
 
 type source struct {
-	policies registry.Client[*v1.ValidatingAdmissionPolicy]
-	bindings registry.Client[*v1.ValidatingAdmissionPolicyBinding]
+	policies client.Client[*v1.ValidatingAdmissionPolicy]
+	bindings client.Client[*v1.ValidatingAdmissionPolicyBinding]
 	// last has the previous build by name, so that a policy that has not changed is not compiled again.
 	last map[string]*policy
 }
@@ -127,7 +129,7 @@ func compile(spec v1.ValidatingAdmissionPolicySpec) *program {
 func (p *policy) failsOpen() bool { return ptr.Deref(p.Spec.FailurePolicy, v1.Fail) == v1.Ignore }
 
 // paramResource returns the served resource of a policy's parameters.
-func paramResource(reg *registry.Registry, kind v1.ParamKind) (*registry.Resource, error) {
+func paramResource(reg resource.Registry, kind v1.ParamKind) (*resource.Resource, error) {
 	gvk := schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind)
 	if version := reg.Version(gvk.GroupVersion()); version != nil {
 		if res := version.OfKind(gvk.Kind); res != nil && res.Stored() {
@@ -138,7 +140,7 @@ func paramResource(reg *registry.Registry, kind v1.ParamKind) (*registry.Resourc
 }
 
 // params returns the objects to run a policy with, once each. Without parameters that is one nil.
-func params(a *registry.Attributes, res *registry.Resource, ref *v1.ParamRef) ([]runtime.Object, error) {
+func params(a *resource.Attributes, res *resource.Resource, ref *v1.ParamRef) ([]runtime.Object, error) {
 	if res == nil || ref == nil {
 		return []runtime.Object{nil}, nil
 	}
@@ -156,8 +158,8 @@ func params(a *registry.Attributes, res *registry.Resource, ref *v1.ParamRef) ([
 		return nil, err
 	}
 	// An entry's shared object is of one version, and a parameter may be of any, so each is decoded anew.
-	client := registry.Of[registry.Object](a.Registry, res)
-	var found []registry.Object
+	client := client.Of[resource.Object](a.Registry, res)
+	var found []resource.Object
 	if ref.Name == "" {
 		found, err = client.List(a.Context, namespace, selector)
 	} else if entry := client.Entry(namespace, ref.Name); entry != nil {

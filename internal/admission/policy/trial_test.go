@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // outcome holds the creation of the Node "n" to one policy, and returns the reason, error, warnings and annotations.
@@ -28,9 +28,9 @@ func outcome(t *testing.T, spec string, action v1.ValidationAction) string {
 	everything := match.New(v1.MatchResources{})
 	p := &policy{stored, everything, []binding{{bound, everything}}, func() *program { return compile(stored.Spec) }}
 
-	nodes := registry.Define(registry.Kind[*corev1.Node]{Names: registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Node", Plural: "nodes"}})
-	req := &registry.Request{Context: t.Context(), Resource: nodes, Name: "n", User: &user.DefaultInfo{}, Notes: &registry.Notes{}}
-	run := evaluation{write: &registry.Attributes{Request: req, Operation: registry.Creating, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}}}
+	nodes := resource.Define(resource.Kind[*corev1.Node]{Names: resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Node", Plural: "nodes"}})
+	req := &resource.Request{Context: t.Context(), Resource: nodes, Name: "n", User: &user.DefaultInfo{}, Notes: &resource.Notes{}}
+	run := evaluation{write: &resource.Attributes{Request: req, Operation: resource.Creating, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}}}
 	if err := run.try(p); err != nil {
 		t.Fatal(err)
 	}

@@ -17,8 +17,9 @@ import (
 	celopenapi "k8s.io/apiserver/pkg/cel/openapi"
 
 	"github.com/keelson/keelson/internal/apis/shared/expr"
-	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 const maxCheckedKinds = 10
@@ -53,7 +54,7 @@ func TypeCheck(reg *registry.Registry, spec v1.ValidatingAdmissionPolicySpec) ([
 }
 
 // namedResources returns the served resources that rules name without a wildcard.
-func namedResources(reg *registry.Registry, constraints *v1.MatchResources) (resources []*registry.Resource) {
+func namedResources(reg *registry.Registry, constraints *v1.MatchResources) (resources []*resource.Resource) {
 	if constraints == nil {
 		return nil
 	}
@@ -69,12 +70,12 @@ func namedResources(reg *registry.Registry, constraints *v1.MatchResources) (res
 			}
 		}
 	}
-	slices.SortFunc(resources, func(a, b *registry.Resource) int { return cmp.Compare(a.Body.String(), b.Body.String()) })
+	slices.SortFunc(resources, func(a, b *resource.Resource) int { return cmp.Compare(a.Body.String(), b.Body.String()) })
 	resources = slices.Compact(resources)
 	return resources[:min(len(resources), maxCheckedKinds)]
 }
 
-func typedEnvironment(reg *registry.Registry, spec v1.ValidatingAdmissionPolicySpec, res *registry.Resource) (*cel.Env, error) {
+func typedEnvironment(reg *registry.Registry, spec v1.ValidatingAdmissionPolicySpec, res *resource.Resource) (*cel.Env, error) {
 	options := environment.VersionedOptions{IntroducedVersion: version.MajorMinor(1, 0), EnvOptions: []cel.EnvOption{
 		cel.Variable(plugincel.AuthorizerVarName, library.AuthorizerType),
 		cel.Variable(plugincel.RequestResourceAuthorizerVarName, library.ResourceCheckType),
@@ -113,11 +114,11 @@ func typedEnvironment(reg *registry.Registry, spec v1.ValidatingAdmissionPolicyS
 }
 
 // typeOf returns nil where the type is not known. row may be nil.
-func typeOf(res *registry.Resource, role string) *apiservercel.DeclType {
+func typeOf(res *resource.Resource, role string) *apiservercel.DeclType {
 	if res == nil {
 		return nil
 	}
-	whole, err := openapi.Inlined(res)
+	whole, err := openapischema.Inlined(res)
 	if err != nil {
 		return nil
 	}

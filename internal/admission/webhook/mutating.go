@@ -17,16 +17,16 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/level"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Mutating returns the function that asks the mutating webhooks in turn. If one of them
 // changes the object, builtin mutates it again, and then those that asked for a second look.
-func Mutating(config Config, builtin func(*registry.Attributes) error) func(*registry.Attributes) error {
+func Mutating(config Config, builtin func(*resource.Attributes) error) func(*resource.Attributes) error {
 	d := newDispatcher(config, true, func(c *v1.MutatingWebhookConfiguration) []v1.MutatingWebhook { return c.Webhooks })
-	return func(a *registry.Attributes) error {
+	return func(a *resource.Attributes) error {
 		hooks, err := d.hooks.Get()
 		if err != nil || len(hooks) == 0 || match.Exempt(a) {
 			return err
@@ -39,7 +39,7 @@ func Mutating(config Config, builtin func(*registry.Attributes) error) func(*reg
 // A mutation is one write's way through the mutating webhooks.
 type mutation struct {
 	dispatcher
-	write *registry.Attributes
+	write *resource.Attributes
 	hooks []*hook
 	known match.Subjects
 	// changes counts the changes to the object, and seen has the count that each reinvocable hook last left.
@@ -47,7 +47,7 @@ type mutation struct {
 	seen    map[*hook]int
 }
 
-func (m *mutation) run(builtin func(*registry.Attributes) error) error {
+func (m *mutation) run(builtin func(*resource.Attributes) error) error {
 	a := m.write
 	if a.Object == nil {
 		return m.round(0)
@@ -169,17 +169,17 @@ func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bo
 		return false, fmt.Errorf("the patch changes the object's kind from %v to %v", s.Resource.Body, kind)
 	}
 	result.GetObjectKind().SetGroupVersionKind(s.Resource.Body)
-	level.StripNewer(result)
-	encoded, err := level.MarshalJSON(result)
+	codec.StripNewer(result)
+	encoded, err := codec.MarshalJSON(result)
 	if err != nil {
 		return false, err
 	}
 	changed, m.known = !bytes.Equal(encoded, original), nil
-	if a.Operation == registry.Connecting {
+	if a.Operation == resource.Connecting {
 		overwrite(a.Options, result)
 		return changed, nil
 	}
-	obj := result.(registry.Object)
+	obj := result.(resource.Object)
 	s.Resource.Default(obj) // a custom resource is pruned only as it is stored, so later webhooks see what this one added
 	if obj, err = s.Resource.Convert(a.Context, obj, a.Resource.Body.GroupVersion()); err != nil {
 		return false, err

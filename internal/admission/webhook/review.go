@@ -19,9 +19,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/apis/admissionregistration"
+	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/observability/metrics"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A callError is a failure to get an answer, which the failure policy may excuse.
@@ -45,16 +46,16 @@ func encode(s *match.Subject) (admissionv1.AdmissionRequest, error) {
 
 func raw(obj runtime.Object) (encoded runtime.RawExtension, err error) {
 	if obj != nil {
-		encoded.Raw, err = level.MarshalJSON(obj)
+		encoded.Raw, err = codec.MarshalJSON(obj)
 	}
 	return encoded, err
 }
 
 // ask returns a webhook's answer if it allows the write.
-func (d dispatcher) ask(h *hook, a *registry.Attributes, request admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
+func (d dispatcher) ask(h *hook, a *resource.Attributes, request admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
 	began := time.Now()
 	response, err := d.exchange(h, a, request)
-	call := metrics.WebhookCall{Name: h.Name, Mutating: h.mutating, Operation: a.Operation, Took: time.Since(began), FailsOpen: h.failsOpen()}
+	call := metrics.WebhookCall{Name: h.Name, Mutating: h.mutating, Operation: string(a.Operation), Took: time.Since(began), FailsOpen: h.failsOpen()}
 	refusal, refused := errors.AsType[*apierrors.StatusError](err)
 	if errors.As(err, new(callError)) {
 		call.Failed = true
@@ -66,11 +67,11 @@ func (d dispatcher) ask(h *hook, a *registry.Attributes, request admissionv1.Adm
 }
 
 // exchange sends a review and reads its answer. Both versions of a review have the same shape.
-func (d dispatcher) exchange(h *hook, a *registry.Attributes, request admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
-	if a.DryRun && !SafeInDryRun(h.SideEffects) {
+func (d dispatcher) exchange(h *hook, a *resource.Attributes, request admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
+	if a.DryRun && !admissionregistration.SafeInDryRun(h.SideEffects) {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("admission webhook %q does not support dry run", h.Name))
 	}
-	kind := schema.GroupVersionKind{Group: admissionv1.GroupName, Version: ReviewVersion(h.AdmissionReviewVersions), Kind: "AdmissionReview"}
+	kind := schema.GroupVersionKind{Group: admissionv1.GroupName, Version: admissionregistration.ReviewVersion(h.AdmissionReviewVersions), Kind: "AdmissionReview"}
 	if kind.Version == "" {
 		return nil, callError{h.Name, fmt.Errorf("could not create admission objects: webhook does not accept known AdmissionReview versions (v1, v1beta1)")}
 	}
@@ -154,7 +155,7 @@ func denial(hook string, status metav1.Status) error {
 }
 
 // applyFailurePolicy applies the failure policy to the error of a call. auditKey names the annotation of a failure that is ignored.
-func (d dispatcher) applyFailurePolicy(h *hook, a *registry.Attributes, err error, auditKey string) error {
+func (d dispatcher) applyFailurePolicy(h *hook, a *resource.Attributes, err error, auditKey string) error {
 	switch {
 	case !errors.As(err, new(callError)):
 		return err

@@ -13,7 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 func TestWhatAResponseMustBe(t *testing.T) {
@@ -78,7 +78,7 @@ func TestFailurePolicy(t *testing.T) {
 	} {
 		d := dispatcher{Config: Config{Log: slog.New(slog.DiscardHandler)}}
 		h := &hook{MutatingWebhook: v1.MutatingWebhook{Name: "h", FailurePolicy: &c.policy}}
-		write := &registry.Attributes{Request: &registry.Request{Context: c.ctx, Notes: &registry.Notes{}}}
+		write := &resource.Attributes{Request: &resource.Request{Context: c.ctx, Notes: &resource.Notes{}}}
 		err := d.applyFailurePolicy(h, write, c.err, "key")
 		if noted := write.Notes.Annotations()["failed-open.key"] == "h"; (err == nil) != c.excused || noted != c.excused {
 			t.Errorf("%s: got %v, and noted is %v", name, err, noted)

@@ -9,15 +9,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/apis/admissionregistration"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Validating returns the function that asks all validating webhooks at once.
-func Validating(config Config) func(*registry.Attributes) error {
-	return newDispatcher(config, false, Widen).validate
+func Validating(config Config) func(*resource.Attributes) error {
+	return newDispatcher(config, false, admissionregistration.Widen).validate
 }
 
-func (d dispatcher) validate(a *registry.Attributes) error {
+func (d dispatcher) validate(a *resource.Attributes) error {
 	hooks, err := d.hooks.Get()
 	if err != nil || len(hooks) == 0 || match.Exempt(a) {
 		return err

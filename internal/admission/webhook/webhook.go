@@ -18,6 +18,8 @@ import (
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Config is what either kind of dispatcher needs.
@@ -44,8 +46,8 @@ type dispatcher struct {
 	hooks *registry.View[[]*hook]
 }
 
-func newDispatcher[T registry.Object](config Config, mutating bool, hooksOf func(T) []v1.MutatingWebhook) dispatcher {
-	client := registry.For[T](config.Registry)
+func newDispatcher[T resource.Object](config Config, mutating bool, hooksOf func(T) []v1.MutatingWebhook) dispatcher {
+	client := client.For[T](config.Registry)
 	return dispatcher{config, registry.NewView(config.Registry, func() (hooks []*hook, err error) {
 		configurations, err := client.ListCached("")
 		slices.SortFunc(configurations, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
@@ -79,7 +81,7 @@ func compile(configuration string, spec v1.MutatingWebhook, mutating bool) *hook
 func (h *hook) failsOpen() bool { return ptr.Deref(h.FailurePolicy, v1.Fail) == v1.Ignore }
 
 // subject returns the write as the hook wants to see it, or nil if it does not.
-func (d dispatcher) subject(h *hook, a *registry.Attributes, known *match.Subjects) (*match.Subject, error) {
+func (d dispatcher) subject(h *hook, a *resource.Attributes, known *match.Subjects) (*match.Subject, error) {
 	res, err := h.criteria.Match(a)
 	if res == nil {
 		return nil, err
@@ -96,32 +98,4 @@ func (d dispatcher) subject(h *hook, a *registry.Attributes, known *match.Subjec
 		return nil, nil
 	}
 	return s, nil
-}
-
-// Widen returns validating webhooks as mutating ones, which have the same fields and one more.
-func Widen(c *v1.ValidatingWebhookConfiguration) []v1.MutatingWebhook {
-	hooks := make([]v1.MutatingWebhook, len(c.Webhooks))
-	for i, h := range c.Webhooks {
-		hooks[i] = v1.MutatingWebhook{
-			Name: h.Name, ClientConfig: h.ClientConfig, Rules: h.Rules, FailurePolicy: h.FailurePolicy, MatchPolicy: h.MatchPolicy,
-			NamespaceSelector: h.NamespaceSelector, ObjectSelector: h.ObjectSelector, SideEffects: h.SideEffects,
-			TimeoutSeconds: h.TimeoutSeconds, AdmissionReviewVersions: h.AdmissionReviewVersions, MatchConditions: h.MatchConditions,
-		}
-	}
-	return hooks
-}
-
-// SafeInDryRun reports whether a webhook with such side effects may be told of a dry run.
-func SafeInDryRun(effects *v1.SideEffectClass) bool {
-	return effects != nil && (*effects == v1.SideEffectClassNone || *effects == v1.SideEffectClassNoneOnDryRun)
-}
-
-// ReviewVersion returns the first of a webhook's versions that the server speaks, or "".
-func ReviewVersion(accepted []string) string {
-	for _, version := range accepted {
-		if version == "v1" || version == "v1beta1" {
-			return version
-		}
-	}
-	return ""
 }

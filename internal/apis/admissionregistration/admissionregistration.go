@@ -5,16 +5,16 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{mutatingConfigurations(), policies(), bindings(), validatingConfigurations()}
+func Resources() []*resource.Resource {
+	return []*resource.Resource{mutatingConfigurations(), policies(), bindings(), validatingConfigurations()}
 }
 
-func names(kind, plural string) registry.Names {
-	return registry.Names{GroupVersion: v1.SchemeGroupVersion, Kind: kind, Plural: plural, Categories: []string{"api-extensions"}}
+func names(kind, plural string) resource.Names {
+	return resource.Names{GroupVersion: v1.SchemeGroupVersion, Kind: kind, Plural: plural, Categories: []string{"api-extensions"}}
 }
 
 func fill[T any](field **T, value T) {

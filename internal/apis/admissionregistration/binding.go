@@ -5,26 +5,26 @@ import (
 
 	v1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type binding = *v1.ValidatingAdmissionPolicyBinding
 
-func bindings() *registry.Resource {
-	return registry.Define(registry.Kind[binding]{
+func bindings() *resource.Resource {
+	return resource.Define(resource.Kind[binding]{
 		Names:                  names("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
 		RequireResourceVersion: true,
 		Default:                func(b binding) { defaultMatchResources(b.Spec.MatchResources) },
 		Generation:             func(b, old binding) bool { return !validation.Equal(b.Spec, old.Spec) },
 		Validate:               validateBinding,
 		ValidateUpdate:         func(f validation.Field, b, _ binding) { validateBinding(f, b) },
-		Columns: []registry.Column[binding]{
-			registry.NameColumn[binding](),
-			registry.Text("PolicyName", "PolicyName indicates the policy definition which the policy binding binded to",
+		Columns: []resource.Column[binding]{
+			resource.NameColumn[binding](),
+			resource.Text("PolicyName", "PolicyName indicates the policy definition which the policy binding binded to",
 				func(b binding) string { return b.Spec.PolicyName }),
-			registry.Text("ParamRef", "ParamRef indicates the param resource which sets the configration param", paramCell), //nolint:misspell // the reference's words
-			registry.AgeColumn[binding](),
+			resource.Text("ParamRef", "ParamRef indicates the param resource which sets the configration param", paramCell), //nolint:misspell // the reference's words
+			resource.AgeColumn[binding](),
 		},
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/keelson/keelson/internal/apis/shared/expr"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -25,35 +25,35 @@ const (
 	celReservedWords    = "true false null in as break const continue else for function if import let loop package namespace return var void while"
 )
 
-func policies() *registry.Resource {
-	return registry.Define(registry.Kind[policy]{
+func policies() *resource.Resource {
+	return resource.Define(resource.Kind[policy]{
 		Names:                  names("ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
 		RequireResourceVersion: true,
 		Default: func(p policy) {
 			fill(&p.Spec.FailurePolicy, v1.Fail)
 			defaultMatchResources(p.Spec.MatchConstraints)
 		},
-		PrepareCreate:  func(_ *registry.Request, p policy) { p.Status = v1.ValidatingAdmissionPolicyStatus{} },
-		PrepareUpdate:  func(_ *registry.Request, p, old policy) { p.Status = old.Status },
+		PrepareCreate:  func(_ *resource.Request, p policy) { p.Status = v1.ValidatingAdmissionPolicyStatus{} },
+		PrepareUpdate:  func(_ *resource.Request, p, old policy) { p.Status = old.Status },
 		Generation:     func(p, old policy) bool { return !validation.Equal(p.Spec, old.Spec) },
 		Validate:       func(f validation.Field, p policy) { validatePolicy(f, p, &v1.ValidatingAdmissionPolicy{}) },
 		ValidateUpdate: validatePolicy,
 		ResetFields:    []string{"status"},
-		Columns: []registry.Column[policy]{
-			registry.NameColumn[policy](),
-			registry.Number("Validations", "Validations indicates the number of validation rules defined in this configuration",
+		Columns: []resource.Column[policy]{
+			resource.NameColumn[policy](),
+			resource.Number("Validations", "Validations indicates the number of validation rules defined in this configuration",
 				func(p policy) int { return len(p.Spec.Validations) }),
-			registry.Text("ParamKind", "ParamKind specifies the kind of resources used to parameterize this policy", func(p policy) string {
+			resource.Text("ParamKind", "ParamKind specifies the kind of resources used to parameterize this policy", func(p policy) string {
 				if kind := p.Spec.ParamKind; kind != nil {
 					return kind.APIVersion + "/" + kind.Kind
 				}
 				return "<unset>"
 			}),
-			registry.AgeColumn[policy](),
+			resource.AgeColumn[policy](),
 		},
-		Subresources: []registry.Subresource[policy]{{
+		Subresources: []resource.Subresource[policy]{{
 			Name: "status",
-			Prepare: func(_ *registry.Request, p, old policy) {
+			Prepare: func(_ *resource.Request, p, old policy) {
 				p.Spec = old.Spec
 				metav1.ResetObjectMetaForStatus(p, old)
 			},

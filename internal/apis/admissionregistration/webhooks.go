@@ -8,15 +8,14 @@ import (
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	webhookutil "k8s.io/apiserver/pkg/util/webhook"
 
-	"github.com/keelson/keelson/internal/admission/webhook"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // hook has the fields of both kinds of webhook.
 type hook = v1.MutatingWebhook
 
-func mutatingConfigurations() *registry.Resource {
+func mutatingConfigurations() *resource.Resource {
 	type configuration = *v1.MutatingWebhookConfiguration
 	return configurations(names("MutatingWebhookConfiguration", "mutatingwebhookconfigurations"),
 		func(c configuration) []hook { return c.Webhooks },
@@ -30,9 +29,9 @@ func mutatingConfigurations() *registry.Resource {
 		})
 }
 
-func validatingConfigurations() *registry.Resource {
+func validatingConfigurations() *resource.Resource {
 	type configuration = *v1.ValidatingWebhookConfiguration
-	return configurations(names("ValidatingWebhookConfiguration", "validatingwebhookconfigurations"), webhook.Widen,
+	return configurations(names("ValidatingWebhookConfiguration", "validatingwebhookconfigurations"), Widen,
 		func(c configuration) {
 			for i := range c.Webhooks {
 				h := &c.Webhooks[i]
@@ -42,23 +41,23 @@ func validatingConfigurations() *registry.Resource {
 		})
 }
 
-func configurations[T registry.Object](names registry.Names, hooks func(T) []hook, defaults func(T)) *registry.Resource {
+func configurations[T resource.Object](names resource.Names, hooks func(T) []hook, defaults func(T)) *resource.Resource {
 	validate := func(f validation.Field, c T, old []hook) {
 		f.GenericMeta(c, validation.ClusterScoped, validation.SubdomainName)
 		validateHooks(f.Child("webhooks"), hooks(c), old)
 	}
-	return registry.Define(registry.Kind[T]{
+	return resource.Define(resource.Kind[T]{
 		Names:                  names,
 		RequireResourceVersion: true,
 		Default:                defaults,
 		Generation:             func(c, old T) bool { return !reflect.DeepEqual(hooks(c), hooks(old)) },
 		Validate:               func(f validation.Field, c T) { validate(f, c, nil) },
 		ValidateUpdate:         func(f validation.Field, c, old T) { validate(f, c, hooks(old)) },
-		Columns: []registry.Column[T]{
-			registry.NameColumn[T](),
-			registry.Number("Webhooks", "Webhooks indicates the number of webhooks registered in this configuration",
+		Columns: []resource.Column[T]{
+			resource.NameColumn[T](),
+			resource.Number("Webhooks", "Webhooks indicates the number of webhooks registered in this configuration",
 				func(c T) int { return len(hooks(c)) }),
-			registry.AgeColumn[T](),
+			resource.AgeColumn[T](),
 		},
 	})
 }
@@ -80,8 +79,8 @@ type leniency struct{ sideEffects, versions, names, selectors bool }
 func leniencyFor(old []hook) (l leniency) {
 	seen := map[string]bool{}
 	for _, h := range old {
-		l.sideEffects = l.sideEffects || !webhook.SafeInDryRun(h.SideEffects)
-		l.versions = l.versions || webhook.ReviewVersion(h.AdmissionReviewVersions) == ""
+		l.sideEffects = l.sideEffects || !SafeInDryRun(h.SideEffects)
+		l.versions = l.versions || ReviewVersion(h.AdmissionReviewVersions) == ""
 		l.selectors = l.selectors || !validSelector(h.NamespaceSelector) || !validSelector(h.ObjectSelector)
 		l.names = l.names || seen[h.Name]
 		seen[h.Name] = true
@@ -158,7 +157,35 @@ func validateReviewVersions(f validation.Field, versions []string, lenient lenie
 			f.Index(i).Format(version, utilvalidation.IsDNS1035Label)
 		}
 	}
-	if !lenient.versions && webhook.ReviewVersion(versions) == "" {
+	if !lenient.versions && ReviewVersion(versions) == "" {
 		f.Invalid(versions, "must include at least one of v1, v1beta1")
 	}
+}
+
+// Widen returns validating webhooks as mutating ones, which have the same fields and one more.
+func Widen(c *v1.ValidatingWebhookConfiguration) []v1.MutatingWebhook {
+	hooks := make([]v1.MutatingWebhook, len(c.Webhooks))
+	for i, h := range c.Webhooks {
+		hooks[i] = v1.MutatingWebhook{
+			Name: h.Name, ClientConfig: h.ClientConfig, Rules: h.Rules, FailurePolicy: h.FailurePolicy, MatchPolicy: h.MatchPolicy,
+			NamespaceSelector: h.NamespaceSelector, ObjectSelector: h.ObjectSelector, SideEffects: h.SideEffects,
+			TimeoutSeconds: h.TimeoutSeconds, AdmissionReviewVersions: h.AdmissionReviewVersions, MatchConditions: h.MatchConditions,
+		}
+	}
+	return hooks
+}
+
+// SafeInDryRun reports whether a webhook with such side effects may be told of a dry run.
+func SafeInDryRun(effects *v1.SideEffectClass) bool {
+	return effects != nil && (*effects == v1.SideEffectClassNone || *effects == v1.SideEffectClassNoneOnDryRun)
+}
+
+// ReviewVersion returns the first of a webhook's versions that the server speaks, or "".
+func ReviewVersion(accepted []string) string {
+	for _, version := range accepted {
+		if version == "v1" || version == "v1beta1" {
+			return version
+		}
+	}
+	return ""
 }

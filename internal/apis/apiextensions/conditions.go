@@ -15,7 +15,8 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -40,8 +41,8 @@ func SetCondition(d Definition, now time.Time, condition Condition) {
 
 // ReconcileNames brings the accepted names and the conditions of a group's definitions up to date.
 // A write to a definition runs it before returning, so that the new resource is served by then.
-func ReconcileNames(ctx context.Context, reg *registry.Registry, group string) error {
-	statuses := registry.For[Definition](reg).Subresource("status")
+func ReconcileNames(ctx context.Context, reg resource.Registry, group string) error {
+	statuses := client.For[Definition](reg).Subresource("status")
 	// One definition's change may free a name for another.
 	for {
 		outlines, err := Outlines(reg, group)
@@ -142,8 +143,8 @@ func approval(d Definition) Condition {
 }
 
 // FlagNonStructural keeps the NonStructuralSchema condition, which only a definition from before v1 can deserve.
-func FlagNonStructural(ctx context.Context, reg *registry.Registry, name string) error {
-	definitions := registry.For[Definition](reg)
+func FlagNonStructural(ctx context.Context, reg resource.Registry, name string) error {
+	definitions := client.For[Definition](reg)
 	d, err := definitions.Get(ctx, "", name)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -19,19 +19,19 @@ import (
 type Definition = *apiextensionsv1.CustomResourceDefinition
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
+func Resources() []*resource.Resource {
 	var settling sync.Mutex
-	return []*registry.Resource{registry.Define(registry.Kind[Definition]{
-		Names: registry.Names{
+	return []*resource.Resource{resource.Define(resource.Kind[Definition]{
+		Names: resource.Names{
 			GroupVersion: apiextensionsv1.SchemeGroupVersion, Kind: "CustomResourceDefinition", Plural: "customresourcedefinitions",
 			ShortNames: []string{"crd", "crds"}, Categories: []string{"api-extensions"},
 		},
-		Storage: registry.Storage{
+		Storage: resource.Storage{
 			Collection: "apiextensions.k8s.io/customresourcedefinitions",
 			Version:    schema.GroupVersion{Group: apiextensionsv1.GroupName, Version: "v1beta1"},
 		},
 		Default: setDefaults,
-		Begin: func(req *registry.Request, d, _ Definition) (func(bool), error) {
+		Begin: func(req *resource.Request, d, _ Definition) (func(bool), error) {
 			return func(stored bool) {
 				if stored {
 					settling.Lock()
@@ -41,11 +41,11 @@ func Resources() []*registry.Resource {
 				}
 			}, nil
 		},
-		PrepareCreate: func(_ *registry.Request, d Definition) {
+		PrepareCreate: func(_ *resource.Request, d Definition) {
 			d.Status = apiextensionsv1.CustomResourceDefinitionStatus{}
 			recordStorageVersion(d)
 		},
-		PrepareUpdate: func(_ *registry.Request, d, old Definition) {
+		PrepareUpdate: func(_ *resource.Request, d, old Definition) {
 			d.Status = *old.Status.DeepCopy()
 			recordStorageVersion(d)
 		},
@@ -57,10 +57,10 @@ func Resources() []*registry.Resource {
 		ResetFields:            []string{"status"},
 		AbbreviateForTracking:  abbreviateForTracking,
 		RequireResourceVersion: true,
-		Deletion:               registry.Deletion[Definition]{Terminate: terminate},
-		Subresources: []registry.Subresource[Definition]{{
+		Deletion:               resource.Deletion[Definition]{Terminate: terminate},
+		Subresources: []resource.Subresource[Definition]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, d, old Definition) { d.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, d, old Definition) { d.Spec = old.Spec },
 			Validate:    validateStatus,
 			ResetFields: []string{"metadata", "spec"},
 			AbbreviateForTracking: func(d Definition) Definition {

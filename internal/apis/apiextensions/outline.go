@@ -9,22 +9,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // An Outline is a stored definition without its schemas, which are nearly all of its size. It is shared.
 type Outline struct {
 	Definition
 	// Entry has the whole definition.
-	Entry *mvcc.Entry
+	Entry *resource.Entry
 	// Digests name each version's schema, in the order of Spec.Versions. Equal schemas have equal digests.
 	Digests []string
 }
 
 // Outlines returns those of a group's definitions, or of all if group is "", in the order of names.
-func Outlines(reg *registry.Registry, group string) ([]*Outline, error) {
-	definitions := registry.For[Definition](reg)
+func Outlines(reg resource.Registry, group string) ([]*Outline, error) {
+	definitions := client.For[Definition](reg)
 	var outlines []*Outline
 	for _, entry := range definitions.Entries("", nil) {
 		if _, of, _ := strings.Cut(entry.Name(), "."); group != "" && of != group {
@@ -40,12 +40,12 @@ func Outlines(reg *registry.Registry, group string) ([]*Outline, error) {
 }
 
 // OutlineOf returns an entry's outline, which is made once.
-func OutlineOf(definitions registry.Client[Definition], entry *mvcc.Entry) (*Outline, error) {
-	return mvcc.Memo(entry, func() (*Outline, error) {
+func OutlineOf(definitions client.Client[Definition], entry *resource.Entry) (*Outline, error) {
+	return client.Memo(entry, func() (*Outline, error) {
 		// Schemas are cut from the bytes, since decoding them would be nearly all of the cost.
 		const specField, versionsField, schemaField = 2, 7, 4
 		var digests []string
-		bare := &mvcc.Entry{Header: entry.Header}
+		bare := &resource.Entry{Header: entry.Header}
 		bare.Data = codec.EditFields(entry.Data, specField, func(spec []byte) []byte {
 			return codec.EditFields(spec, versionsField, func(version []byte) []byte {
 				digests = append(digests, "")

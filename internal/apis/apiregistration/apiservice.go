@@ -12,7 +12,7 @@ import (
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -23,21 +23,21 @@ type APIService = *registrationv1.APIService
 type Condition = registrationv1.APIServiceCondition
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{registry.Define(registry.Kind[APIService]{
-		Names: registry.Names{
+func Resources() []*resource.Resource {
+	return []*resource.Resource{resource.Define(resource.Kind[APIService]{
+		Names: resource.Names{
 			GroupVersion: registrationv1.SchemeGroupVersion, Kind: "APIService", Plural: "apiservices",
 			Categories: []string{"api-extensions"},
 		},
-		Storage: registry.Storage{Collection: "apiregistration.k8s.io/apiservices"},
+		Storage: resource.Storage{Collection: "apiregistration.k8s.io/apiservices"},
 		Default: registrationv1.SetObjectDefaults_APIService,
-		PrepareCreate: func(req *registry.Request, s APIService) {
+		PrepareCreate: func(req *resource.Request, s APIService) {
 			s.Status = registrationv1.APIServiceStatus{}
 			if s.Spec.Service == nil {
 				SetAvailable(s, req.Registry.Now(), Local())
 			}
 		},
-		PrepareUpdate: func(_ *registry.Request, s, old APIService) { s.Status = old.Status },
+		PrepareUpdate: func(_ *resource.Request, s, old APIService) { s.Status = old.Status },
 		Validate:      validate,
 		ValidateUpdate: func(f validation.Field, s, old APIService) {
 			f.MetaUpdate(s, old)
@@ -45,15 +45,15 @@ func Resources() []*registry.Resource {
 		},
 		ResetFields:            []string{"status"},
 		RequireResourceVersion: true,
-		Columns: []registry.Column[APIService]{
-			registry.NameColumn[APIService](),
-			registry.Text("Service", "The reference to the service that hosts this API endpoint.", serviceCell),
-			registry.Text("Available", "Whether this service is available.", availableCell),
-			registry.AgeColumn[APIService](),
+		Columns: []resource.Column[APIService]{
+			resource.NameColumn[APIService](),
+			resource.Text("Service", "The reference to the service that hosts this API endpoint.", serviceCell),
+			resource.Text("Available", "Whether this service is available.", availableCell),
+			resource.AgeColumn[APIService](),
 		},
-		Subresources: []registry.Subresource[APIService]{{
+		Subresources: []resource.Subresource[APIService]{{
 			Name: "status",
-			Prepare: func(_ *registry.Request, s, old APIService) {
+			Prepare: func(_ *resource.Request, s, old APIService) {
 				s.Spec, s.Labels, s.Annotations = old.Spec, old.Labels, old.Annotations
 				s.Finalizers, s.OwnerReferences = old.Finalizers, old.OwnerReferences
 			},

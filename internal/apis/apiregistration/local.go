@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // ManagedLabel marks the APIServices that the server keeps. Its value says when it restores them.
@@ -79,8 +79,8 @@ func NewLocal(gv schema.GroupVersion, managed string) APIService {
 }
 
 // Bootstrap returns the APIServices of a server's fixed rows. This kind's own group has none.
-func Bootstrap(fixed *registry.Set) []registry.Object {
-	var objects []registry.Object
+func Bootstrap(fixed *resource.Set) []resource.Object {
+	var objects []resource.Object
 	for _, group := range fixed.Groups {
 		for _, version := range group.Versions {
 			if group.Name != registrationv1.GroupName {

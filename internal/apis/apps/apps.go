@@ -13,20 +13,20 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Resources returns the group's rows.
-func Resources(pods podspec.Rules) []*registry.Resource {
+func Resources(pods podspec.Rules) []*resource.Resource {
 	r := rules{pods}
-	return []*registry.Resource{controllerRevisions(), r.daemonSets(), r.deployments(), r.replicaSets(), r.statefulSets()}
+	return []*resource.Resource{controllerRevisions(), r.daemonSets(), r.deployments(), r.replicaSets(), r.statefulSets()}
 }
 
 type rules struct{ pods podspec.Rules }
 
-func names(kind, plural, shortName string) registry.Names {
-	return registry.Names{
+func names(kind, plural, shortName string) resource.Names {
+	return resource.Names{
 		GroupVersion: appsv1.SchemeGroupVersion, Kind: kind, Plural: plural, Namespaced: true,
 		ShortNames: []string{shortName}, Categories: []string{"all"},
 	}
@@ -65,7 +65,7 @@ func (r rules) validateReplicated(spec validation.Field, s, old selection) {
 }
 
 // warnTemplate warns about a template that is new, or is in a new generation.
-func warnTemplate[T registry.Object](obj, old T, created bool, template *corev1.PodTemplateSpec) []string {
+func warnTemplate[T resource.Object](obj, old T, created bool, template *corev1.PodTemplateSpec) []string {
 	if !created && obj.GetGeneration() == old.GetGeneration() {
 		return nil
 	}
@@ -81,8 +81,8 @@ func warnName(name string, created bool) []string {
 }
 
 // scale returns the scale subresource of a kind, given where its objects keep the parts of it.
-func scale[T registry.Object](parts func(T) (wanted **int32, present int32, selector *metav1.LabelSelector)) *registry.Scale[T] {
-	return &registry.Scale[T]{
+func scale[T resource.Object](parts func(T) (wanted **int32, present int32, selector *metav1.LabelSelector)) *resource.Scale[T] {
+	return &resource.Scale[T]{
 		Read: func(obj T) (int32, int32, string, error) {
 			wanted, present, selector := parts(obj)
 			parsed, err := metav1.LabelSelectorAsSelector(selector)

@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type revision = *appsv1.ControllerRevision
 
-func controllerRevisions() *registry.Resource {
-	return registry.Define(registry.Kind[revision]{
-		Names: registry.Names{
+func controllerRevisions() *resource.Resource {
+	return resource.Define(resource.Kind[revision]{
+		Names: resource.Names{
 			GroupVersion: appsv1.SchemeGroupVersion, Kind: "ControllerRevision", Plural: "controllerrevisions", Namespaced: true,
 		},
 		Validate: func(f validation.Field, r revision) {
@@ -35,12 +35,12 @@ func controllerRevisions() *registry.Resource {
 				f.Child("data").Invalid(r.Data, "field is immutable")
 			}
 		},
-		Columns: []registry.Column[revision]{
-			registry.NameColumn[revision](),
-			registry.Text("Controller", "Controller of the object", controllerOf),
-			registry.Number("Revision", "revision indicates the revision of the state represented by Data.",
+		Columns: []resource.Column[revision]{
+			resource.NameColumn[revision](),
+			resource.Text("Controller", "Controller of the object", controllerOf),
+			resource.Number("Revision", "revision indicates the revision of the state represented by Data.",
 				func(r revision) int64 { return r.Revision }).As("string"),
-			registry.AgeColumn[revision](),
+			resource.AgeColumn[revision](),
 		},
 	})
 }

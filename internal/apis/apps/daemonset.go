@@ -12,25 +12,25 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type daemonSet = *appsv1.DaemonSet
 
-func (r rules) daemonSets() *registry.Resource {
+func (r rules) daemonSets() *resource.Resource {
 	template := func(d daemonSet) *corev1.PodTemplateSpec { return &d.Spec.Template }
 	doc := appsv1.DaemonSetStatus{}.SwaggerDoc()
-	return registry.Define(registry.Kind[daemonSet]{
+	return resource.Define(resource.Kind[daemonSet]{
 		Names:   names("DaemonSet", "daemonsets", "ds"),
 		Default: defaultDaemonSet,
 		Begin:   refuseBadTemplateGeneration,
-		PrepareCreate: func(_ *registry.Request, d daemonSet) {
+		PrepareCreate: func(_ *resource.Request, d daemonSet) {
 			d.Status = appsv1.DaemonSetStatus{}
 			podspec.DropGated(&d.Spec.Template.Spec, nil)
 			setTemplateGeneration(d, max(templateGeneration(d), 1))
 		},
-		PrepareUpdate: func(_ *registry.Request, d, old daemonSet) {
+		PrepareUpdate: func(_ *resource.Request, d, old daemonSet) {
 			d.Status = old.Status
 			podspec.DropGated(&d.Spec.Template.Spec, &old.Spec.Template.Spec)
 			generation := templateGeneration(old)
@@ -51,27 +51,27 @@ func (r rules) daemonSets() *registry.Resource {
 		},
 		Warn:        func(d, old daemonSet) []string { return warnTemplate(d, old, old == nil, &d.Spec.Template) },
 		ResetFields: []string{"status"},
-		Columns: []registry.Column[daemonSet]{
-			registry.NameColumn[daemonSet](),
-			registry.Number("Desired", doc["desiredNumberScheduled"], func(d daemonSet) int32 { return d.Status.DesiredNumberScheduled }),
-			registry.Number("Current", doc["currentNumberScheduled"], func(d daemonSet) int32 { return d.Status.CurrentNumberScheduled }),
-			registry.Number("Ready", "The number of nodes that should be running the daemon pod and have one or more of the daemon pod "+
+		Columns: []resource.Column[daemonSet]{
+			resource.NameColumn[daemonSet](),
+			resource.Number("Desired", doc["desiredNumberScheduled"], func(d daemonSet) int32 { return d.Status.DesiredNumberScheduled }),
+			resource.Number("Current", doc["currentNumberScheduled"], func(d daemonSet) int32 { return d.Status.CurrentNumberScheduled }),
+			resource.Number("Ready", "The number of nodes that should be running the daemon pod and have one or more of the daemon pod "+
 				"running and ready.", func(d daemonSet) int32 { return d.Status.NumberReady }),
-			registry.Number("Up-to-date", doc["updatedNumberScheduled"], func(d daemonSet) int32 { return d.Status.UpdatedNumberScheduled }),
-			registry.Number("Available", doc["numberAvailable"], func(d daemonSet) int32 { return d.Status.NumberAvailable }),
-			registry.Text("Node Selector", corev1.PodSpec{}.SwaggerDoc()["nodeSelector"],
+			resource.Number("Up-to-date", doc["updatedNumberScheduled"], func(d daemonSet) int32 { return d.Status.UpdatedNumberScheduled }),
+			resource.Number("Available", doc["numberAvailable"], func(d daemonSet) int32 { return d.Status.NumberAvailable }),
+			resource.Text("Node Selector", corev1.PodSpec{}.SwaggerDoc()["nodeSelector"],
 				func(d daemonSet) string { return labels.FormatLabels(d.Spec.Template.Spec.NodeSelector) }),
-			registry.AgeColumn[daemonSet](),
+			resource.AgeColumn[daemonSet](),
 			workload.ContainersColumn(template).Wide(),
 			workload.ImagesColumn(template).Wide(),
 			workload.SelectorColumn("A label query over pods that are managed by the daemon set. Must match in order to be controlled. "+
 				"If empty, defaulted to labels on Pod template. "+aboutSelectors,
 				func(d daemonSet) *metav1.LabelSelector { return d.Spec.Selector }),
 		},
-		Subresources: []registry.Subresource[daemonSet]{{
+		Subresources: []resource.Subresource[daemonSet]{{
 			Name:  "status",
 			Begin: refuseBadTemplateGeneration,
-			Prepare: func(_ *registry.Request, d, old daemonSet) {
+			Prepare: func(_ *resource.Request, d, old daemonSet) {
 				d.Spec = old.Spec
 				setTemplateGeneration(d, templateGeneration(old))
 			},
@@ -110,7 +110,7 @@ func setTemplateGeneration(d daemonSet, generation int64) {
 	metav1.SetMetaDataAnnotation(&d.ObjectMeta, appsv1.DeprecatedTemplateGeneration, strconv.FormatInt(generation, 10))
 }
 
-func refuseBadTemplateGeneration(_ *registry.Request, d, _ daemonSet) (func(bool), error) {
+func refuseBadTemplateGeneration(_ *resource.Request, d, _ daemonSet) (func(bool), error) {
 	if _, found := d.Annotations[appsv1.DeprecatedTemplateGeneration]; found {
 		if _, err := numberAnnotation(d, appsv1.DeprecatedTemplateGeneration); err != nil {
 			return nil, undecodable("DaemonSet", err)

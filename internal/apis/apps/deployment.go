@@ -12,24 +12,24 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type deployment = *appsv1.Deployment
 
-func (r rules) deployments() *registry.Resource {
+func (r rules) deployments() *resource.Resource {
 	template := func(d deployment) *corev1.PodTemplateSpec { return &d.Spec.Template }
 	statusDoc := appsv1.DeploymentStatus{}.SwaggerDoc()
-	return registry.Define(registry.Kind[deployment]{
+	return resource.Define(resource.Kind[deployment]{
 		Names:   names("Deployment", "deployments", "deploy"),
 		Default: defaultDeployment,
 		Begin:   refuseBadRollback,
-		PrepareCreate: func(_ *registry.Request, d deployment) {
+		PrepareCreate: func(_ *resource.Request, d deployment) {
 			d.Status = appsv1.DeploymentStatus{}
 			podspec.DropGated(&d.Spec.Template.Spec, nil)
 		},
-		PrepareUpdate: func(_ *registry.Request, d, old deployment) {
+		PrepareUpdate: func(_ *resource.Request, d, old deployment) {
 			d.Status = old.Status
 			podspec.DropGated(&d.Spec.Template.Spec, &old.Spec.Template.Spec)
 		},
@@ -50,22 +50,22 @@ func (r rules) deployments() *registry.Resource {
 			return append(warnName(d.Name, old == nil), warnTemplate(d, old, old == nil, &d.Spec.Template)...)
 		},
 		ResetFields: []string{"status"},
-		Columns: []registry.Column[deployment]{
-			registry.NameColumn[deployment](),
-			registry.Text("Ready", "Number of the pod with ready state",
+		Columns: []resource.Column[deployment]{
+			resource.NameColumn[deployment](),
+			resource.Text("Ready", "Number of the pod with ready state",
 				func(d deployment) string { return readyOf(d.Status.ReadyReplicas, d.Spec.Replicas) }),
-			registry.Number("Up-to-date", statusDoc["updatedReplicas"], func(d deployment) int32 { return d.Status.UpdatedReplicas }).As("string"),
-			registry.Number("Available", statusDoc["availableReplicas"], func(d deployment) int32 { return d.Status.AvailableReplicas }).As("string"),
-			registry.AgeColumn[deployment](),
+			resource.Number("Up-to-date", statusDoc["updatedReplicas"], func(d deployment) int32 { return d.Status.UpdatedReplicas }).As("string"),
+			resource.Number("Available", statusDoc["availableReplicas"], func(d deployment) int32 { return d.Status.AvailableReplicas }).As("string"),
+			resource.AgeColumn[deployment](),
 			workload.ContainersColumn(template).Wide(),
 			workload.ImagesColumn(template).Wide(),
 			workload.SelectorColumn("Label selector for pods. Existing ReplicaSets whose pods are selected by this will be the ones "+
 				"affected by this deployment.", func(d deployment) *metav1.LabelSelector { return d.Spec.Selector }),
 		},
-		Subresources: []registry.Subresource[deployment]{{
+		Subresources: []resource.Subresource[deployment]{{
 			Name:        "status",
 			Begin:       refuseBadRollback,
-			Prepare:     func(_ *registry.Request, d, old deployment) { d.Spec, d.Labels = old.Spec, old.Labels },
+			Prepare:     func(_ *resource.Request, d, old deployment) { d.Spec, d.Labels = old.Spec, old.Labels },
 			Validate:    validateDeploymentStatus,
 			ResetFields: []string{"spec", "metadata.labels"},
 		}},
@@ -92,7 +92,7 @@ func defaultDeployment(d deployment) {
 	podspec.DefaultTemplate(&spec.Template)
 }
 
-func refuseBadRollback(_ *registry.Request, d, _ deployment) (func(bool), error) {
+func refuseBadRollback(_ *resource.Request, d, _ deployment) (func(bool), error) {
 	if revision := d.Annotations[appsv1.DeprecatedRollbackTo]; revision != "" {
 		if _, err := numberAnnotation(d, appsv1.DeprecatedRollbackTo); err != nil {
 			return nil, undecodable("Deployment", fmt.Errorf("failed to parse annotation[%s]=%s as int64: %w", appsv1.DeprecatedRollbackTo, revision, err))

@@ -7,26 +7,26 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type replicaSet = *appsv1.ReplicaSet
 
-func (r rules) replicaSets() *registry.Resource {
+func (r rules) replicaSets() *resource.Resource {
 	template := func(s replicaSet) *corev1.PodTemplateSpec { return &s.Spec.Template }
 	specDoc, statusDoc := appsv1.ReplicaSetSpec{}.SwaggerDoc(), appsv1.ReplicaSetStatus{}.SwaggerDoc()
-	return registry.Define(registry.Kind[replicaSet]{
+	return resource.Define(resource.Kind[replicaSet]{
 		Names: names("ReplicaSet", "replicasets", "rs"),
 		Default: func(s replicaSet) {
 			workload.Default(&s.Spec.Replicas, 1)
 			podspec.DefaultTemplate(&s.Spec.Template)
 		},
-		PrepareCreate: func(_ *registry.Request, s replicaSet) {
+		PrepareCreate: func(_ *resource.Request, s replicaSet) {
 			s.Status = appsv1.ReplicaSetStatus{}
 			podspec.DropGated(&s.Spec.Template.Spec, nil)
 		},
-		PrepareUpdate: func(_ *registry.Request, s, old replicaSet) {
+		PrepareUpdate: func(_ *resource.Request, s, old replicaSet) {
 			s.Status = old.Status
 			podspec.DropGated(&s.Spec.Template.Spec, &old.Spec.Template.Spec)
 		},
@@ -44,12 +44,12 @@ func (r rules) replicaSets() *registry.Resource {
 			return append(warnName(s.Name, old == nil), warnTemplate(s, old, old == nil, &s.Spec.Template)...)
 		},
 		ResetFields: []string{"status"},
-		Columns: []registry.Column[replicaSet]{
-			registry.NameColumn[replicaSet](),
-			registry.Number("Desired", specDoc["replicas"], func(s replicaSet) int32 { return *s.Spec.Replicas }),
-			registry.Number("Current", statusDoc["replicas"], func(s replicaSet) int32 { return s.Status.Replicas }),
-			registry.Number("Ready", statusDoc["readyReplicas"], func(s replicaSet) int32 { return s.Status.ReadyReplicas }),
-			registry.AgeColumn[replicaSet](),
+		Columns: []resource.Column[replicaSet]{
+			resource.NameColumn[replicaSet](),
+			resource.Number("Desired", specDoc["replicas"], func(s replicaSet) int32 { return *s.Spec.Replicas }),
+			resource.Number("Current", statusDoc["replicas"], func(s replicaSet) int32 { return s.Status.Replicas }),
+			resource.Number("Ready", statusDoc["readyReplicas"], func(s replicaSet) int32 { return s.Status.ReadyReplicas }),
+			resource.AgeColumn[replicaSet](),
 			workload.ContainersColumn(template).Wide(),
 			workload.ImagesColumn(template).Wide(),
 			workload.SelectorColumn("Selector is a label query over pods that should match the replica count. "+
@@ -57,9 +57,9 @@ func (r rules) replicaSets() *registry.Resource {
 				"in order to be controlled by this replica set. "+aboutSelectors,
 				func(s replicaSet) *metav1.LabelSelector { return s.Spec.Selector }),
 		},
-		Subresources: []registry.Subresource[replicaSet]{{
+		Subresources: []resource.Subresource[replicaSet]{{
 			Name:    "status",
-			Prepare: func(_ *registry.Request, s, old replicaSet) { s.Spec = old.Spec },
+			Prepare: func(_ *resource.Request, s, old replicaSet) { s.Spec = old.Spec },
 			Validate: func(f validation.Field, s, old replicaSet) {
 				f.StrictMetaUpdate(s, old)
 				workload.ReplicaCounts{

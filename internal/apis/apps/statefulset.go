@@ -12,23 +12,23 @@ import (
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/volume"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type statefulSet = *appsv1.StatefulSet
 
-func (r rules) statefulSets() *registry.Resource {
+func (r rules) statefulSets() *resource.Resource {
 	template := func(s statefulSet) *corev1.PodTemplateSpec { return &s.Spec.Template }
-	return registry.Define(registry.Kind[statefulSet]{
+	return resource.Define(resource.Kind[statefulSet]{
 		Names:   names("StatefulSet", "statefulsets", "sts"),
-		Storage: registry.Storage{Encoding: registry.ProtobufEncoding(nameClaimKinds)},
+		Storage: resource.Storage{Encoding: resource.ProtobufEncoding(nameClaimKinds)},
 		Default: defaultStatefulSet,
-		PrepareCreate: func(_ *registry.Request, s statefulSet) {
+		PrepareCreate: func(_ *resource.Request, s statefulSet) {
 			s.Status = appsv1.StatefulSetStatus{}
 			podspec.DropGated(&s.Spec.Template.Spec, nil)
 		},
-		PrepareUpdate: func(_ *registry.Request, s, old statefulSet) {
+		PrepareUpdate: func(_ *resource.Request, s, old statefulSet) {
 			s.Status = old.Status
 			podspec.DropGated(&s.Spec.Template.Spec, &old.Spec.Template.Spec)
 		},
@@ -40,17 +40,17 @@ func (r rules) statefulSets() *registry.Resource {
 		ValidateUpdate: r.validateStatefulSetUpdate,
 		Warn:           warnStatefulSet,
 		ResetFields:    []string{"status"},
-		Columns: []registry.Column[statefulSet]{
-			registry.NameColumn[statefulSet](),
-			registry.Text("Ready", "Number of the pod with ready state",
+		Columns: []resource.Column[statefulSet]{
+			resource.NameColumn[statefulSet](),
+			resource.Text("Ready", "Number of the pod with ready state",
 				func(s statefulSet) string { return readyOf(s.Status.ReadyReplicas, s.Spec.Replicas) }),
-			registry.AgeColumn[statefulSet](),
+			resource.AgeColumn[statefulSet](),
 			workload.ContainersColumn(template).Wide(),
 			workload.ImagesColumn(template).Wide(),
 		},
-		Subresources: []registry.Subresource[statefulSet]{{
+		Subresources: []resource.Subresource[statefulSet]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, s, old statefulSet) { s.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, s, old statefulSet) { s.Spec = old.Spec },
 			Validate:    validateStatefulSetStatus,
 			ResetFields: []string{"spec"},
 		}},

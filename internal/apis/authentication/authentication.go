@@ -8,23 +8,23 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/auth/authn"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/apis/shared/users"
+	"github.com/keelson/keelson/internal/resource"
 )
 
-// Resources returns the group's rows. They ask for the authenticator only once requests come.
-func Resources(authenticator func() *authn.Authenticator) []*registry.Resource {
-	return []*registry.Resource{selfSubjectReviews(), tokenReviews(authenticator)}
+// Resources returns the group's rows.
+func Resources() []*resource.Resource {
+	return []*resource.Resource{selfSubjectReviews(), tokenReviews()}
 }
 
-func names(kind, plural string) registry.Names {
-	return registry.Names{GroupVersion: authenticationv1.SchemeGroupVersion, Kind: kind, Plural: plural}
+func names(kind, plural string) resource.Names {
+	return resource.Names{GroupVersion: authenticationv1.SchemeGroupVersion, Kind: kind, Plural: plural}
 }
 
-func selfSubjectReviews() *registry.Resource {
-	return registry.Action[*authenticationv1.SelfSubjectReview]{
+func selfSubjectReviews() *resource.Resource {
+	return resource.Action[*authenticationv1.SelfSubjectReview]{
 		OlderVersion: "v1beta1",
-		Do: func(req *registry.Request, review *authenticationv1.SelfSubjectReview) (runtime.Object, error) {
+		Do: func(req *resource.Request, review *authenticationv1.SelfSubjectReview) (runtime.Object, error) {
 			review.ObjectMeta = metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(req.Registry.Now())}
 			review.Status.UserInfo = userInfo(req.User)
 			return review, nil
@@ -32,17 +32,17 @@ func selfSubjectReviews() *registry.Resource {
 	}.Resource(names("SelfSubjectReview", "selfsubjectreviews"))
 }
 
-func tokenReviews(authenticator func() *authn.Authenticator) *registry.Resource {
-	return registry.Action[*authenticationv1.TokenReview]{
+func tokenReviews() *resource.Resource {
+	return resource.Action[*authenticationv1.TokenReview]{
 		OlderVersion: "v1beta1",
-		Prepare: func(_ *registry.Request, review *authenticationv1.TokenReview) error {
+		Prepare: func(_ *resource.Request, review *authenticationv1.TokenReview) error {
 			if review.Spec.Token == "" {
 				return apierrors.NewBadRequest("token is required for TokenReview in authentication")
 			}
 			return nil
 		},
-		Do: func(req *registry.Request, review *authenticationv1.TokenReview) (runtime.Object, error) {
-			if found, err := authenticator().Review(req.Context, review.Spec.Token, review.Spec.Audiences, nil); err != nil {
+		Do: func(req *resource.Request, review *authenticationv1.TokenReview) (runtime.Object, error) {
+			if found, err := req.Registry.Tokens().ReviewToken(req, review.Spec.Token, review.Spec.Audiences); err != nil {
 				review.Status.Authenticated, review.Status.Error = false, err.Error()
 			} else {
 				review.Status = authenticationv1.TokenReviewStatus{Authenticated: true, User: userInfo(found.User), Audiences: found.Audiences}
@@ -55,6 +55,6 @@ func tokenReviews(authenticator func() *authn.Authenticator) *registry.Resource 
 func userInfo(who user.Info) authenticationv1.UserInfo {
 	return authenticationv1.UserInfo{
 		Username: who.GetName(), UID: who.GetUID(), Groups: who.GetGroups(),
-		Extra: authn.ConvertExtra[authenticationv1.ExtraValue](who.GetExtra()),
+		Extra: users.ConvertExtra[authenticationv1.ExtraValue](who.GetExtra()),
 	}
 }

@@ -8,9 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/auth/authn"
-	"github.com/keelson/keelson/internal/auth/authz"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/apis/shared/users"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -21,52 +20,52 @@ type (
 	rulesReview  = *authorizationv1.SelfSubjectRulesReview
 )
 
-// Resources returns the group's rows. They ask for the authorizer only once requests come.
-func Resources(chain func() *authz.Chain) []*registry.Resource {
-	return []*registry.Resource{
-		registry.Action[localReview]{
+// Resources returns the group's rows.
+func Resources() []*resource.Resource {
+	return []*resource.Resource{
+		resource.Action[localReview]{
 			Prepare: prepareLocalReview,
-			Do: func(req *registry.Request, r localReview) (runtime.Object, error) {
-				r.Status = decide(req, chain(), subject(r.Spec), r.Spec.ResourceAttributes, nil)
+			Do: func(req *resource.Request, r localReview) (runtime.Object, error) {
+				r.Status = decide(req, subject(r.Spec), r.Spec.ResourceAttributes, nil)
 				return r, nil
 			},
 		}.Resource(names("LocalSubjectAccessReview", "localsubjectaccessreviews", validation.Namespaced)),
 
-		registry.Action[selfReview]{
+		resource.Action[selfReview]{
 			OlderVersion: "v1beta1",
-			Prepare:      func(_ *registry.Request, r selfReview) error { return refusal(validateSelfReview, r) },
-			Do: func(req *registry.Request, r selfReview) (runtime.Object, error) {
-				r.Status = decide(req, chain(), req.User, r.Spec.ResourceAttributes, r.Spec.NonResourceAttributes)
+			Prepare:      func(_ *resource.Request, r selfReview) error { return refusal(validateSelfReview, r) },
+			Do: func(req *resource.Request, r selfReview) (runtime.Object, error) {
+				r.Status = decide(req, req.User, r.Spec.ResourceAttributes, r.Spec.NonResourceAttributes)
 				return r, nil
 			},
 		}.Resource(names("SelfSubjectAccessReview", "selfsubjectaccessreviews", validation.ClusterScoped)),
 
-		registry.Action[rulesReview]{
+		resource.Action[rulesReview]{
 			OlderVersion: "v1beta1",
-			Prepare: func(_ *registry.Request, r rulesReview) error {
+			Prepare: func(_ *resource.Request, r rulesReview) error {
 				if r.Spec.Namespace == "" {
 					return apierrors.NewBadRequest("no namespace on request")
 				}
 				return nil
 			},
-			Do: func(req *registry.Request, r rulesReview) (runtime.Object, error) {
-				r.Status = chain().Rules(req.User, r.Spec.Namespace)
+			Do: func(req *resource.Request, r rulesReview) (runtime.Object, error) {
+				r.Status = req.Registry.Authorizer().Rules(req.User, r.Spec.Namespace)
 				r.ObjectMeta, r.Spec.Namespace = metav1.ObjectMeta{}, ""
 				return r, nil
 			},
 		}.Resource(names("SelfSubjectRulesReview", "selfsubjectrulesreviews", validation.ClusterScoped)),
 
-		registry.Action[accessReview]{
-			Prepare: func(_ *registry.Request, r accessReview) error { return refusal(validateAccessReview, r) },
-			Do: func(req *registry.Request, r accessReview) (runtime.Object, error) {
-				r.Status = decide(req, chain(), subject(r.Spec), r.Spec.ResourceAttributes, r.Spec.NonResourceAttributes)
+		resource.Action[accessReview]{
+			Prepare: func(_ *resource.Request, r accessReview) error { return refusal(validateAccessReview, r) },
+			Do: func(req *resource.Request, r accessReview) (runtime.Object, error) {
+				r.Status = decide(req, subject(r.Spec), r.Spec.ResourceAttributes, r.Spec.NonResourceAttributes)
 				return r, nil
 			},
 		}.Resource(names("SubjectAccessReview", "subjectaccessreviews", validation.ClusterScoped)),
 	}
 }
 
-func prepareLocalReview(req *registry.Request, r localReview) error {
+func prepareLocalReview(req *resource.Request, r localReview) error {
 	if err := refusal(validateLocalReview, r); err != nil {
 		return err
 	}
@@ -76,10 +75,10 @@ func prepareLocalReview(req *registry.Request, r localReview) error {
 	return nil
 }
 
-func names(kind, plural string, scope validation.Scope) registry.Names {
-	return registry.Names{GroupVersion: authorizationv1.SchemeGroupVersion, Kind: kind, Plural: plural, Namespaced: bool(scope)}
+func names(kind, plural string, scope validation.Scope) resource.Names {
+	return resource.Names{GroupVersion: authorizationv1.SchemeGroupVersion, Kind: kind, Plural: plural, Namespaced: bool(scope)}
 }
 
 func subject(spec authorizationv1.SubjectAccessReviewSpec) user.Info {
-	return &user.DefaultInfo{Name: spec.User, UID: spec.UID, Groups: spec.Groups, Extra: authn.ConvertExtra[[]string](spec.Extra)}
+	return &user.DefaultInfo{Name: spec.User, UID: spec.UID, Groups: spec.Groups, Extra: users.ConvertExtra[[]string](spec.Extra)}
 }

@@ -14,12 +14,11 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/keelson/keelson/internal/auth/authz"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // decide answers a review, which is about a resource or else about a path.
-func decide(req *registry.Request, chain *authz.Chain, who user.Info,
+func decide(req *resource.Request, who user.Info,
 	resource *authorizationv1.ResourceAttributes, path *authorizationv1.NonResourceAttributes,
 ) authorizationv1.SubjectAccessReviewStatus {
 	var a authorizer.AttributesRecord
@@ -33,7 +32,7 @@ func decide(req *registry.Request, chain *authz.Chain, who user.Info,
 	} else {
 		a = authorizer.AttributesRecord{User: who, Verb: path.Verb, Path: path.Path}
 	}
-	decision, reason, err := chain.Authorize(req.Context, a)
+	decision, reason, err := req.Registry.Authorizer().Authorize(req.Context, a)
 
 	var problems []string
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -19,11 +19,11 @@ type (
 )
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
+func Resources() []*resource.Resource {
 	same := func(h autoscaler) autoscaler { return h }
 	v2 := kind(autoscalingv2.SchemeGroupVersion, same, func(h autoscaler, change func(autoscaler)) { change(h) })
 	v2.Default = defaultAutoscaler
-	stored := registry.Define(v2)
+	stored := resource.Define(v2)
 
 	editV1 := func(h autoscalerV1, change func(autoscaler)) {
 		converted, typeMeta := toV2(h), h.TypeMeta
@@ -40,20 +40,20 @@ func Resources() []*registry.Resource {
 		defaultAutoscaler(read)
 		return !validation.Equal(read.Spec, written.Spec)
 	}
-	return []*registry.Resource{stored, registry.DefineVersion(stored, v1, toStored, toV1)}
+	return []*resource.Resource{stored, resource.DefineVersion(stored, v1, toStored, toV1)}
 }
 
 // kind returns the rules for one version, given how to read and how to change its objects as v2.
-func kind[T registry.Object](version schema.GroupVersion, read func(T) autoscaler, edit func(T, func(autoscaler))) registry.Kind[T] {
-	return registry.Kind[T]{
-		Names: registry.Names{
+func kind[T resource.Object](version schema.GroupVersion, read func(T) autoscaler, edit func(T, func(autoscaler))) resource.Kind[T] {
+	return resource.Kind[T]{
+		Names: resource.Names{
 			GroupVersion: version, Kind: "HorizontalPodAutoscaler", Plural: "horizontalpodautoscalers", Namespaced: true,
 			ShortNames: []string{"hpa"}, Categories: []string{"all"},
 		},
-		PrepareCreate: func(_ *registry.Request, obj T) {
+		PrepareCreate: func(_ *resource.Request, obj T) {
 			edit(obj, func(h autoscaler) { h.Status = autoscalingv2.HorizontalPodAutoscalerStatus{} })
 		},
-		PrepareUpdate: func(_ *registry.Request, obj, old T) { edit(obj, func(h autoscaler) { h.Status = read(old).Status }) },
+		PrepareUpdate: func(_ *resource.Request, obj, old T) { edit(obj, func(h autoscaler) { h.Status = read(old).Status }) },
 		Validate: func(f validation.Field, obj T) {
 			f.Meta(obj, validation.Namespaced, validation.SubdomainName)
 			validateSpec(f.Child("spec"), &read(obj).Spec, nil)
@@ -64,9 +64,9 @@ func kind[T registry.Object](version schema.GroupVersion, read func(T) autoscale
 		},
 		ResetFields: []string{"status"},
 		Columns:     columns(read),
-		Subresources: []registry.Subresource[T]{{
+		Subresources: []resource.Subresource[T]{{
 			Name:    "status",
-			Prepare: func(_ *registry.Request, obj, old T) { edit(obj, func(h autoscaler) { h.Spec = read(old).Spec }) },
+			Prepare: func(_ *resource.Request, obj, old T) { edit(obj, func(h autoscaler) { h.Spec = read(old).Spec }) },
 			Validate: func(f validation.Field, obj, old T) {
 				f.StrictMetaUpdate(obj, old)
 				status := &read(obj).Status

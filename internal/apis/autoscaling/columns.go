@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/apimachinery/pkg/api/resource"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const (
@@ -18,20 +18,20 @@ const (
 	onlyInV2 = " If not set, the default metric will be set to 80% average CPU utilization."
 )
 
-func columns[T registry.Object](read func(T) autoscaler) []registry.Column[T] {
+func columns[T resource.Object](read func(T) autoscaler) []resource.Column[T] {
 	doc := autoscalingv2.HorizontalPodAutoscalerSpec{}.SwaggerDoc()
-	return []registry.Column[T]{
-		registry.NameColumn[T](),
-		registry.Text("Reference", doc["scaleTargetRef"], func(obj T) string {
+	return []resource.Column[T]{
+		resource.NameColumn[T](),
+		resource.Text("Reference", doc["scaleTargetRef"], func(obj T) string {
 			target := read(obj).Spec.ScaleTargetRef
 			return target.Kind + "/" + target.Name
 		}),
-		registry.Text("Targets", strings.TrimSuffix(doc["metrics"], onlyInV2), func(obj T) string { return targetsCell(read(obj)) }),
-		registry.Text("MinPods", doc["minReplicas"], func(obj T) string { return strconv.Itoa(int(ptr.Deref(read(obj).Spec.MinReplicas, 1))) }),
-		registry.Number("MaxPods", doc["maxReplicas"], func(obj T) int32 { return read(obj).Spec.MaxReplicas }).As("string"),
-		registry.Number("Replicas", autoscalingv2.HorizontalPodAutoscalerStatus{}.SwaggerDoc()["currentReplicas"],
+		resource.Text("Targets", strings.TrimSuffix(doc["metrics"], onlyInV2), func(obj T) string { return targetsCell(read(obj)) }),
+		resource.Text("MinPods", doc["minReplicas"], func(obj T) string { return strconv.Itoa(int(ptr.Deref(read(obj).Spec.MinReplicas, 1))) }),
+		resource.Number("MaxPods", doc["maxReplicas"], func(obj T) int32 { return read(obj).Spec.MaxReplicas }).As("string"),
+		resource.Number("Replicas", autoscalingv2.HorizontalPodAutoscalerStatus{}.SwaggerDoc()["currentReplicas"],
 			func(obj T) int32 { return read(obj).Status.CurrentReplicas }).As("string"),
-		registry.AgeColumn[T](),
+		resource.AgeColumn[T](),
 	}
 }
 
@@ -89,7 +89,7 @@ func describeUse(target autoscalingv2.MetricTarget, current autoscalingv2.Metric
 	return percent(current.AverageUtilization, "<unknown>") + "/" + percent(target.AverageUtilization, "<auto>")
 }
 
-func outOf(current, target *resource.Quantity) string {
+func outOf(current, target *apiresource.Quantity) string {
 	if current == nil {
 		return "<unknown>/" + target.String()
 	}

@@ -1,5 +1,7 @@
 package batch
 
+import "github.com/keelson/keelson/internal/resource"
+
 import (
 	"cmp"
 	"fmt"
@@ -14,7 +16,6 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -23,16 +24,16 @@ type cronJob = *batchv1.CronJob
 // maxCronJobName leaves room for the time that is added to name each job.
 const maxCronJobName = 52
 
-func (r rules) cronJobs() *registry.Resource {
+func (r rules) cronJobs() *resource.Resource {
 	specDoc, statusDoc := batchv1.CronJobSpec{}.SwaggerDoc(), batchv1.CronJobStatus{}.SwaggerDoc()
-	return registry.Define(registry.Kind[cronJob]{
+	return resource.Define(resource.Kind[cronJob]{
 		Names:   names("CronJob", "cronjobs", "cj"),
 		Default: defaultCronJob,
-		PrepareCreate: func(_ *registry.Request, c cronJob) {
+		PrepareCreate: func(_ *resource.Request, c cronJob) {
 			c.Status = batchv1.CronJobStatus{}
 			podspec.DropGated(&c.Spec.JobTemplate.Spec.Template.Spec, nil)
 		},
-		PrepareUpdate: func(_ *registry.Request, c, old cronJob) {
+		PrepareUpdate: func(_ *resource.Request, c, old cronJob) {
 			c.Status = old.Status
 			podspec.DropGated(&c.Spec.JobTemplate.Spec.Template.Spec, &old.Spec.JobTemplate.Spec.Template.Spec)
 		},
@@ -50,28 +51,28 @@ func (r rules) cronJobs() *registry.Resource {
 		},
 		Warn:        warnCronJob,
 		ResetFields: []string{"status"},
-		Columns: append([]registry.Column[cronJob]{
-			registry.NameColumn[cronJob](),
-			registry.Text("Schedule", specDoc["schedule"], func(c cronJob) string { return c.Spec.Schedule }),
-			registry.Text("Timezone", specDoc["timeZone"], func(c cronJob) string { return ptr.Deref(c.Spec.TimeZone, "<none>") }),
-			registry.Text("Suspend", specDoc["suspend"], func(c cronJob) string {
+		Columns: append([]resource.Column[cronJob]{
+			resource.NameColumn[cronJob](),
+			resource.Text("Schedule", specDoc["schedule"], func(c cronJob) string { return c.Spec.Schedule }),
+			resource.Text("Timezone", specDoc["timeZone"], func(c cronJob) string { return ptr.Deref(c.Spec.TimeZone, "<none>") }),
+			resource.Text("Suspend", specDoc["suspend"], func(c cronJob) string {
 				if ptr.Deref(c.Spec.Suspend, false) {
 					return "True"
 				}
 				return "False"
 			}).As("boolean"),
-			registry.Number("Active", statusDoc["active"], func(c cronJob) int { return len(c.Status.Active) }),
-			registry.Timed("Last Schedule", statusDoc["lastScheduleTime"], func(c cronJob, now time.Time) string {
+			resource.Number("Active", statusDoc["active"], func(c cronJob) int { return len(c.Status.Active) }),
+			resource.Timed("Last Schedule", statusDoc["lastScheduleTime"], func(c cronJob, now time.Time) string {
 				if c.Status.LastScheduleTime == nil {
 					return "<none>"
 				}
-				return registry.Age(c.Status.LastScheduleTime.Time, now)
+				return resource.Age(c.Status.LastScheduleTime.Time, now)
 			}),
-			registry.AgeColumn[cronJob](),
+			resource.AgeColumn[cronJob](),
 		}, wideColumns(func(c cronJob) *batchv1.JobSpec { return &c.Spec.JobTemplate.Spec })...),
-		Subresources: []registry.Subresource[cronJob]{{
+		Subresources: []resource.Subresource[cronJob]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, c, old cronJob) { c.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, c, old cronJob) { c.Spec = old.Spec },
 			ResetFields: []string{"spec"},
 		}},
 	})

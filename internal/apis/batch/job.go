@@ -17,18 +17,18 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type job = *batchv1.Job
 
-func (r rules) jobs() *registry.Resource {
-	return registry.Define(registry.Kind[job]{
+func (r rules) jobs() *resource.Resource {
+	return resource.Define(resource.Kind[job]{
 		Names:         names("Job", "jobs"),
 		Default:       defaultJob,
 		PrepareCreate: prepareJob,
-		PrepareUpdate: func(_ *registry.Request, j, old job) {
+		PrepareUpdate: func(_ *resource.Request, j, old job) {
 			j.Status = old.Status
 			podspec.DropGated(&j.Spec.Template.Spec, &old.Spec.Template.Spec)
 		},
@@ -39,25 +39,25 @@ func (r rules) jobs() *registry.Resource {
 		// A new job without labels takes those that its template has just been given.
 		ChangesOnRead: func(j job) bool { return len(j.Labels) == 0 && len(j.Spec.Template.Labels) > 0 },
 		ResetFields:   []string{"status"},
-		Deletion: registry.Deletion[job]{
+		Deletion: resource.Deletion[job]{
 			OrphansByDefault: true,
 			NoPolicyWarning: "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them " +
 				"or set propagationPolicy=Orphan to suppress this warning",
 		},
-		Fields: []registry.Field[job]{
+		Fields: []resource.Field[job]{
 			{Name: "status.successful", Value: func(j job) string { return strconv.Itoa(int(j.Status.Succeeded)) }},
 		},
 		UnknownField: "field label %q not supported for Job",
-		Columns: append([]registry.Column[job]{
-			registry.NameColumn[job](),
-			registry.Text("Status", "Status of the job.", jobState),
-			registry.Text("Completions", batchv1.JobStatus{}.SwaggerDoc()["succeeded"], jobCompletions),
-			registry.Timed("Duration", "Time required to complete the job.", jobDuration),
-			registry.AgeColumn[job](),
+		Columns: append([]resource.Column[job]{
+			resource.NameColumn[job](),
+			resource.Text("Status", "Status of the job.", jobState),
+			resource.Text("Completions", batchv1.JobStatus{}.SwaggerDoc()["succeeded"], jobCompletions),
+			resource.Timed("Duration", "Time required to complete the job.", jobDuration),
+			resource.AgeColumn[job](),
 		}, wideColumns(func(j job) *batchv1.JobSpec { return &j.Spec })...),
-		Subresources: []registry.Subresource[job]{{
+		Subresources: []resource.Subresource[job]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, j, old job) { j.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, j, old job) { j.Spec = old.Spec },
 			Validate:    validateJobStatus,
 			ResetFields: []string{"spec"},
 		}},
@@ -107,7 +107,7 @@ func ownLabels(j job) [][2]string {
 }
 
 // prepareJob generates the selector. It keeps what a client has set, for validation to refuse.
-func prepareJob(_ *registry.Request, j job) {
+func prepareJob(_ *resource.Request, j job) {
 	j.Status = batchv1.JobStatus{}
 	podspec.DropGated(&j.Spec.Template.Spec, nil)
 	if ptr.Deref(j.Spec.ManualSelector, false) {
@@ -265,5 +265,5 @@ func jobDuration(j job, now time.Time) string {
 	if j.Status.StartTime == nil {
 		return ""
 	}
-	return registry.Age(j.Status.StartTime.Time, ptr.Deref(j.Status.CompletionTime, metav1.NewTime(now)).Time)
+	return resource.Age(j.Status.StartTime.Time, ptr.Deref(j.Status.CompletionTime, metav1.NewTime(now)).Time)
 }

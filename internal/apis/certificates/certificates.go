@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -27,23 +27,23 @@ const (
 )
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{registry.Define(registry.Kind[signingRequest]{
-		Names: registry.Names{
+func Resources() []*resource.Resource {
+	return []*resource.Resource{resource.Define(resource.Kind[signingRequest]{
+		Names: resource.Names{
 			GroupVersion: certificatesv1.SchemeGroupVersion, Kind: "CertificateSigningRequest",
 			Plural: "certificatesigningrequests", ShortNames: []string{"csr"},
 		},
 		PrepareCreate:  prepareCreate,
-		PrepareUpdate:  func(_ *registry.Request, r, old signingRequest) { r.Spec, r.Status = old.Spec, old.Status },
+		PrepareUpdate:  func(_ *resource.Request, r, old signingRequest) { r.Spec, r.Status = old.Spec, old.Status },
 		Validate:       func(f validation.Field, r signingRequest) { validate(f, r, nil) },
 		ValidateUpdate: validateUpdate,
 		ResetFields:    []string{"spec", "status"},
-		Fields:         []registry.Field[signingRequest]{{Name: "spec.signerName", Value: signerName}},
+		Fields:         []resource.Field[signingRequest]{{Name: "spec.signerName", Value: signerName}},
 		UnknownField:   "field label not supported: %s",
 		Columns:        columns(),
-		Subresources: []registry.Subresource[signingRequest]{{
+		Subresources: []resource.Subresource[signingRequest]{{
 			Name: "approval",
-			Prepare: func(req *registry.Request, r, old signingRequest) {
+			Prepare: func(req *resource.Request, r, old signingRequest) {
 				r.Spec, r.Status.Certificate = old.Spec, old.Status.Certificate
 				stampConditions(req, r, old)
 			},
@@ -61,7 +61,7 @@ func Resources() []*registry.Resource {
 func signerName(r signingRequest) string { return r.Spec.SignerName }
 
 // prepareCreate records who asks, in place of whatever the request claims.
-func prepareCreate(req *registry.Request, r signingRequest) {
+func prepareCreate(req *resource.Request, r signingRequest) {
 	r.Status = certificatesv1.CertificateSigningRequestStatus{}
 	r.Spec.Username, r.Spec.UID, r.Spec.Groups = req.User.GetName(), req.User.GetUID(), slices.Clone(req.User.GetGroups())
 	r.Spec.Extra = map[string]certificatesv1.ExtraValue{}
@@ -71,7 +71,7 @@ func prepareCreate(req *registry.Request, r signingRequest) {
 }
 
 // prepareStatus undoes edits to the approver's conditions. Adding or removing one is left for validation to refuse.
-func prepareStatus(req *registry.Request, r, old signingRequest) {
+func prepareStatus(req *resource.Request, r, old signingRequest) {
 	r.Spec = old.Spec
 	for _, kind := range []conditionType{approved, denied} {
 		stored := conditionsOf(old, kind)
@@ -88,7 +88,7 @@ func prepareStatus(req *registry.Request, r, old signingRequest) {
 }
 
 // stampConditions fills in the times that conditions lack.
-func stampConditions(req *registry.Request, r, old signingRequest) {
+func stampConditions(req *resource.Request, r, old signingRequest) {
 	now := metav1.NewTime(req.Registry.Now().Truncate(time.Second))
 	for i := range r.Status.Conditions {
 		c := &r.Status.Conditions[i]
@@ -114,21 +114,21 @@ func has(r signingRequest, kind conditionType) bool {
 	return slices.ContainsFunc(r.Status.Conditions, func(c condition) bool { return c.Type == kind })
 }
 
-func columns() []registry.Column[signingRequest] {
+func columns() []resource.Column[signingRequest] {
 	// The headings are described in the words of the beta version.
 	specDoc := certificatesv1beta1.CertificateSigningRequestSpec{}.SwaggerDoc()
-	return []registry.Column[signingRequest]{
-		registry.NameColumn[signingRequest](),
-		registry.AgeColumn[signingRequest](),
-		registry.Text("SignerName", specDoc["signerName"], signerName),
-		registry.Text("Requestor", specDoc["request"], func(r signingRequest) string { return r.Spec.Username }),
-		registry.Text("RequestedDuration", specDoc["expirationSeconds"], func(r signingRequest) string {
+	return []resource.Column[signingRequest]{
+		resource.NameColumn[signingRequest](),
+		resource.AgeColumn[signingRequest](),
+		resource.Text("SignerName", specDoc["signerName"], signerName),
+		resource.Text("Requestor", specDoc["request"], func(r signingRequest) string { return r.Spec.Username }),
+		resource.Text("RequestedDuration", specDoc["expirationSeconds"], func(r signingRequest) string {
 			if r.Spec.ExpirationSeconds == nil {
 				return "<none>"
 			}
 			return duration.HumanDuration(time.Duration(*r.Spec.ExpirationSeconds) * time.Second)
 		}),
-		registry.Text("Condition", certificatesv1beta1.CertificateSigningRequestStatus{}.SwaggerDoc()["conditions"], progress),
+		resource.Text("Condition", certificatesv1beta1.CertificateSigningRequestStatus{}.SwaggerDoc()["conditions"], progress),
 	}
 }
 

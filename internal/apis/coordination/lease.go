@@ -5,16 +5,16 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type lease = *coordinationv1.Lease
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{registry.Define(registry.Kind[lease]{
-		Names: registry.Names{
+func Resources() []*resource.Resource {
+	return []*resource.Resource{resource.Define(resource.Kind[lease]{
+		Names: resource.Names{
 			GroupVersion: coordinationv1.SchemeGroupVersion, Kind: "Lease", Plural: "leases", Namespaced: true,
 		},
 		CreateOnUpdate:         true,
@@ -27,11 +27,11 @@ func Resources() []*registry.Resource {
 			f.MetaUpdate(l, old)
 			validateLeaseSpec(f.Child("spec"), l.Spec)
 		},
-		Columns: []registry.Column[lease]{
-			registry.NameColumn[lease](),
-			registry.Text("Holder", coordinationv1.LeaseSpec{}.SwaggerDoc()["holderIdentity"],
+		Columns: []resource.Column[lease]{
+			resource.NameColumn[lease](),
+			resource.Text("Holder", coordinationv1.LeaseSpec{}.SwaggerDoc()["holderIdentity"],
 				func(l lease) string { return ptr.Deref(l.Spec.HolderIdentity, "") }),
-			registry.AgeColumn[lease](),
+			resource.AgeColumn[lease](),
 		},
 	})}
 }

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // fixedStatus answers every request itself, and dials nothing.
@@ -22,7 +22,7 @@ func TestComponentHealthFollowsItsProbe(t *testing.T) {
 		http.StatusInternalServerError: {Type: "Healthy", Status: "False", Message: "HTTP probe failed with statuscode: 500"},
 	} {
 		scheduler := component{"scheduler", healthProbe(code, "https://scheduler.invalid/healthz")}
-		if got := scheduler.status(&registry.Request{Context: t.Context()}).Conditions[0]; got != want {
+		if got := scheduler.status(&resource.Request{Context: t.Context()}).Conditions[0]; got != want {
 			t.Errorf("with %d: got %v, want %v", code, got, want)
 		}
 	}

@@ -3,20 +3,20 @@ package core
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func configMaps() *registry.Resource {
-	return registry.Define(registry.Kind[*corev1.ConfigMap]{
+func configMaps() *resource.Resource {
+	return resource.Define(resource.Kind[*corev1.ConfigMap]{
 		Names:          namespaced("ConfigMap", "configmaps", "cm"),
 		Validate:       validateConfigMap,
 		ValidateUpdate: validateConfigMapUpdate,
-		Columns: []registry.Column[*corev1.ConfigMap]{
-			registry.NameColumn[*corev1.ConfigMap](),
-			registry.Number("Data", corev1.ConfigMap{}.SwaggerDoc()["data"],
+		Columns: []resource.Column[*corev1.ConfigMap]{
+			resource.NameColumn[*corev1.ConfigMap](),
+			resource.Number("Data", corev1.ConfigMap{}.SwaggerDoc()["data"],
 				func(c *corev1.ConfigMap) int { return len(c.Data) + len(c.BinaryData) }).As("string"),
-			registry.AgeColumn[*corev1.ConfigMap](),
+			resource.AgeColumn[*corev1.ConfigMap](),
 		},
 	})
 }

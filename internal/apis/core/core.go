@@ -9,9 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/keelson/keelson/internal/auth/serviceaccount"
-	"github.com/keelson/keelson/internal/http/nodeproxy"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Config holds the server's settings that core kinds depend on.
@@ -22,47 +20,49 @@ type Config struct {
 	ServiceRanges []netip.Prefix
 	NodePorts     utilnet.PortRange
 	EventTTL      time.Duration
-	// Tokens returns the issuer of service account tokens. It is not called before the first request.
-	Tokens func() *serviceaccount.Tokens
-	// Gateway serves logs, exec, attach, port forwarding and the proxies.
-	Gateway *nodeproxy.Gateway
+}
+
+// Deps are the ways in which core kinds reach out of the server. Without them, the kinds can still be stored and read.
+type Deps struct {
+	// These subresources serve logs, exec, attach, port forwarding and the proxies.
+	PodConnections, ServiceConnections, NodeConnections []resource.Connection
 	// ComponentTransport, if set, lets componentstatuses ask after this host's scheduler and controller manager.
 	ComponentTransport http.RoundTripper
 }
 
 // Resources returns the group's rows.
-func Resources(config Config) []*registry.Resource {
-	return []*registry.Resource{
+func Resources(config Config, deps Deps) []*resource.Resource {
+	return []*resource.Resource{
 		bindings(),
-		componentStatuses(config.ComponentTransport),
+		componentStatuses(deps.ComponentTransport),
 		configMaps(),
 		endpoints(),
 		limitRanges(),
 		namespaces(),
-		nodes(config),
+		nodes(deps.NodeConnections),
 		persistentVolumeClaims(),
 		persistentVolumes(),
-		pods(config),
+		pods(config, deps.PodConnections),
 		podTemplates(config),
 		replicationControllers(config),
 		resourceQuotas(),
 		secrets(),
-		services(config),
-		serviceAccounts(config),
+		services(config, deps.ServiceConnections),
+		serviceAccounts(),
 	}
 }
 
 // Bootstrap returns the group's objects that every server has.
-func Bootstrap() []registry.Object {
+func Bootstrap() []resource.Object {
 	return systemNamespaces()
 }
 
-func namespaced(kind, plural string, shortNames ...string) registry.Names {
+func namespaced(kind, plural string, shortNames ...string) resource.Names {
 	names := clusterScoped(kind, plural, shortNames...)
 	names.Namespaced = true
 	return names
 }
 
-func clusterScoped(kind, plural string, shortNames ...string) registry.Names {
-	return registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: kind, Plural: plural, ShortNames: shortNames}
+func clusterScoped(kind, plural string, shortNames ...string) resource.Names {
+	return resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: kind, Plural: plural, ShortNames: shortNames}
 }

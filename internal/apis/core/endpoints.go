@@ -8,16 +8,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func endpoints() *registry.Resource {
+func endpoints() *resource.Resource {
 	names := namespaced("Endpoints", "endpoints", "ep")
 	names.Deprecation = "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"
-	return registry.Define(registry.Kind[*corev1.Endpoints]{
+	return resource.Define(resource.Kind[*corev1.Endpoints]{
 		Names:          names,
-		Storage:        registry.Storage{Collection: "services/endpoints"},
+		Storage:        resource.Storage{Collection: "services/endpoints"},
 		CreateOnUpdate: true,
 		Default: func(e *corev1.Endpoints) {
 			for _, subset := range e.Subsets {
@@ -32,10 +32,10 @@ func endpoints() *registry.Resource {
 			validateEndpoints(f, e)
 		},
 		Warn: warnEndpoints,
-		Columns: []registry.Column[*corev1.Endpoints]{
-			registry.NameColumn[*corev1.Endpoints](),
-			registry.Text("Endpoints", corev1.Endpoints{}.SwaggerDoc()["subsets"], listEndpoints),
-			registry.AgeColumn[*corev1.Endpoints](),
+		Columns: []resource.Column[*corev1.Endpoints]{
+			resource.NameColumn[*corev1.Endpoints](),
+			resource.Text("Endpoints", corev1.Endpoints{}.SwaggerDoc()["subsets"], listEndpoints),
+			resource.AgeColumn[*corev1.Endpoints](),
 		},
 	})
 }
@@ -110,5 +110,5 @@ func listEndpoints(e *corev1.Endpoints) string {
 			}
 		}
 	}
-	return registry.JoinFirstFew(all)
+	return resource.JoinFirstFew(all)
 }

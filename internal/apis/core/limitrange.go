@@ -6,22 +6,22 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func limitRanges() *registry.Resource {
-	return registry.Define(registry.Kind[*corev1.LimitRange]{
+func limitRanges() *resource.Resource {
+	return resource.Define(resource.Kind[*corev1.LimitRange]{
 		Names:          namespaced("LimitRange", "limitranges", "limits"),
 		CreateOnUpdate: true,
 		Default:        defaultLimitRange,
-		PrepareCreate: func(_ *registry.Request, r *corev1.LimitRange) {
+		PrepareCreate: func(_ *resource.Request, r *corev1.LimitRange) {
 			if r.Name == "" {
 				r.Name = string(uuid.NewUUID())
 			}
@@ -103,14 +103,14 @@ func validateLimit(f validation.Field, limit corev1.LimitRangeItem) {
 
 // validateLimitOrder requires min <= defaultRequest <= default <= max, and a ratio that fits between them.
 func validateLimitOrder(f validation.Field, limit corev1.LimitRangeItem, name corev1.ResourceName) {
-	find := func(list corev1.ResourceList) *resource.Quantity {
+	find := func(list corev1.ResourceList) *apiresource.Quantity {
 		if amount, found := list[name]; found {
 			return &amount
 		}
 		return nil
 	}
 	least, request, usual, most := find(limit.Min), find(limit.DefaultRequest), find(limit.Default), find(limit.Max)
-	ordered := func(list string, shown *resource.Quantity, lowName string, low *resource.Quantity, highName string, high *resource.Quantity) {
+	ordered := func(list string, shown *apiresource.Quantity, lowName string, low *apiresource.Quantity, highName string, high *apiresource.Quantity) {
 		if low != nil && high != nil && low.Cmp(*high) > 0 {
 			f.Child(list).Key(string(name)).Invalid(shown, fmt.Sprintf("%s value %s is greater than %s value %s", lowName, low, highName, high))
 		}
@@ -141,8 +141,8 @@ func validateLimitOrder(f validation.Field, limit corev1.LimitRangeItem, name co
 }
 
 // exceedsSpread compares a ratio with most/least, in thousandths where those fit.
-func exceedsSpread(ratio, least, most *resource.Quantity) (spread float64, exceeded bool) {
-	if max(ratio.Value(), least.Value(), most.Value()) >= resource.MaxMilliValue {
+func exceedsSpread(ratio, least, most *apiresource.Quantity) (spread float64, exceeded bool) {
+	if max(ratio.Value(), least.Value(), most.Value()) >= apiresource.MaxMilliValue {
 		spread = float64(most.Value()) / float64(least.Value())
 		return spread, float64(ratio.Value()) > spread
 	}

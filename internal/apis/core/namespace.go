@@ -6,42 +6,42 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func namespaces() *registry.Resource {
+func namespaces() *resource.Resource {
 	phase := func(n *corev1.Namespace) string { return string(n.Status.Phase) }
-	return registry.Define(registry.Kind[*corev1.Namespace]{
+	return resource.Define(resource.Kind[*corev1.Namespace]{
 		Names:          clusterScoped("Namespace", "namespaces", "ns"),
-		OmitVerbs:      []registry.Verb{registry.DeleteCollection},
+		OmitVerbs:      []resource.Verb{resource.DeleteCollection},
 		Default:        defaultNamespace,
 		PrepareCreate:  prepareNamespace,
-		PrepareUpdate:  func(_ *registry.Request, n, old *corev1.Namespace) { n.Spec, n.Status = old.Spec, old.Status },
+		PrepareUpdate:  func(_ *resource.Request, n, old *corev1.Namespace) { n.Spec, n.Status = old.Spec, old.Status },
 		Validate:       validateNamespace,
 		ValidateUpdate: validateNamespaceUpdate,
 		Canonicalize:   defaultNamespace,
 		ResetFields:    []string{"status"},
-		Deletion: registry.Deletion[*corev1.Namespace]{
+		Deletion: resource.Deletion[*corev1.Namespace]{
 			ReturnsObject: true,
 			Terminate:     func(n *corev1.Namespace) { n.Status.Phase = corev1.NamespaceTerminating },
 			Held:          func(n *corev1.Namespace) bool { return len(n.Spec.Finalizers) > 0 },
 		},
-		Fields: []registry.Field[*corev1.Namespace]{{Name: "status.phase", Value: phase}},
-		Columns: []registry.Column[*corev1.Namespace]{
-			registry.NameColumn[*corev1.Namespace](),
-			registry.Text("Status", "The status of the namespace", phase),
-			registry.AgeColumn[*corev1.Namespace](),
+		Fields: []resource.Field[*corev1.Namespace]{{Name: "status.phase", Value: phase}},
+		Columns: []resource.Column[*corev1.Namespace]{
+			resource.NameColumn[*corev1.Namespace](),
+			resource.Text("Status", "The status of the namespace", phase),
+			resource.AgeColumn[*corev1.Namespace](),
 		},
-		Subresources: []registry.Subresource[*corev1.Namespace]{{
+		Subresources: []resource.Subresource[*corev1.Namespace]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, n, old *corev1.Namespace) { n.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, n, old *corev1.Namespace) { n.Spec = old.Spec },
 			Validate:    validateNamespaceStatus,
 			ResetFields: []string{"spec"},
 		}, {
 			Name:    "finalize",
-			Verbs:   []registry.Verb{registry.Update},
-			Prepare: func(_ *registry.Request, n, old *corev1.Namespace) { n.Status = old.Status },
+			Verbs:   []resource.Verb{resource.Update},
+			Prepare: func(_ *resource.Request, n, old *corev1.Namespace) { n.Status = old.Status },
 			Validate: func(f validation.Field, n, old *corev1.Namespace) {
 				f.StrictMetaUpdate(n, old)
 				for i, finalizer := range n.Spec.Finalizers {
@@ -54,8 +54,8 @@ func namespaces() *registry.Resource {
 }
 
 // systemNamespaces returns the namespaces that every server has.
-func systemNamespaces() []registry.Object {
-	var objects []registry.Object
+func systemNamespaces() []resource.Object {
+	var objects []resource.Object
 	for _, name := range []string{metav1.NamespaceSystem, metav1.NamespacePublic, metav1.NamespaceDefault, corev1.NamespaceNodeLease} {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
@@ -71,7 +71,7 @@ func defaultNamespace(n *corev1.Namespace) {
 	}
 }
 
-func prepareNamespace(_ *registry.Request, n *corev1.Namespace) {
+func prepareNamespace(_ *resource.Request, n *corev1.Namespace) {
 	n.Status = corev1.NamespaceStatus{Phase: corev1.NamespaceActive}
 	if !slices.Contains(n.Spec.Finalizers, corev1.FinalizerKubernetes) {
 		n.Spec.Finalizers = append(n.Spec.Finalizers, corev1.FinalizerKubernetes)

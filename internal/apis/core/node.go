@@ -17,20 +17,20 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type node = *corev1.Node
 
-func nodes(config Config) *registry.Resource {
+func nodes(connections []resource.Connection) *resource.Resource {
 	info := corev1.NodeSystemInfo{}.SwaggerDoc()
-	system := func(name, doc string, value func(*corev1.NodeSystemInfo) string) registry.Column[node] {
-		return registry.Text(name, info[doc], func(n node) string { return cmp.Or(value(&n.Status.NodeInfo), "<unknown>") }).Wide()
+	system := func(name, doc string, value func(*corev1.NodeSystemInfo) string) resource.Column[node] {
+		return resource.Text(name, info[doc], func(n node) string { return cmp.Or(value(&n.Status.NodeInfo), "<unknown>") }).Wide()
 	}
-	return registry.Define(registry.Kind[node]{
+	return resource.Define(resource.Kind[node]{
 		Names:   clusterScoped("Node", "nodes", "no"),
-		Storage: registry.Storage{Collection: "minions"},
+		Storage: resource.Storage{Collection: "minions"},
 		Default: defaultNode,
 		Canonicalize: func(n node) {
 			if len(n.Status.Allocatable) == 0 { // stored, it is absent, and so has its default
@@ -38,8 +38,8 @@ func nodes(config Config) *registry.Resource {
 			}
 		},
 		// A kubelet registers with its status.
-		PrepareCreate: func(_ *registry.Request, n node) { n.Spec.ConfigSource, n.Status.Config = nil, nil },
-		PrepareUpdate: func(_ *registry.Request, n, old node) {
+		PrepareCreate: func(_ *resource.Request, n node) { n.Spec.ConfigSource, n.Status.Config = nil, nil },
+		PrepareUpdate: func(_ *resource.Request, n, old node) {
 			n.Status = old.Status
 			if old.Spec.ConfigSource == nil {
 				n.Spec.ConfigSource = nil
@@ -52,25 +52,25 @@ func nodes(config Config) *registry.Resource {
 		},
 		Warn:        warnNode,
 		ResetFields: []string{"status"},
-		Fields: []registry.Field[node]{
+		Fields: []resource.Field[node]{
 			{Name: "spec.unschedulable", Value: func(n node) string { return strconv.FormatBool(n.Spec.Unschedulable) }},
 		},
-		Columns: []registry.Column[node]{
-			registry.NameColumn[node](),
-			registry.Text("Status", "The status of the node", nodeReadiness),
-			registry.Text("Roles", "The roles of the node", nodeRoles),
-			registry.AgeColumn[node](),
-			registry.Text("Version", info["kubeletVersion"], func(n node) string { return n.Status.NodeInfo.KubeletVersion }),
+		Columns: []resource.Column[node]{
+			resource.NameColumn[node](),
+			resource.Text("Status", "The status of the node", nodeReadiness),
+			resource.Text("Roles", "The roles of the node", nodeRoles),
+			resource.AgeColumn[node](),
+			resource.Text("Version", info["kubeletVersion"], func(n node) string { return n.Status.NodeInfo.KubeletVersion }),
 			nodeAddressColumn("Internal-IP", corev1.NodeInternalIP),
 			nodeAddressColumn("External-IP", corev1.NodeExternalIP),
 			system("OS-Image", "osImage", func(i *corev1.NodeSystemInfo) string { return i.OSImage }),
 			system("Kernel-Version", "kernelVersion", func(i *corev1.NodeSystemInfo) string { return i.KernelVersion }),
 			system("Container-Runtime", "containerRuntimeVersion", func(i *corev1.NodeSystemInfo) string { return i.ContainerRuntimeVersion }),
 		},
-		Connections: config.Gateway.NodeConnections(),
-		Subresources: []registry.Subresource[node]{{
+		Connections: connections,
+		Subresources: []resource.Subresource[node]{{
 			Name: "status",
-			Prepare: func(_ *registry.Request, n, old node) {
+			Prepare: func(_ *resource.Request, n, old node) {
 				n.Spec = old.Spec
 				if old.Status.Config == nil {
 					n.Status.Config = nil
@@ -240,8 +240,8 @@ func nodeRoles(n node) string {
 	return cmp.Or(strings.Join(sets.List(roles.Delete("")), ","), "<none>")
 }
 
-func nodeAddressColumn(name string, wanted corev1.NodeAddressType) registry.Column[node] {
-	return registry.Text(name, corev1.NodeStatus{}.SwaggerDoc()["addresses"], func(n node) string {
+func nodeAddressColumn(name string, wanted corev1.NodeAddressType) resource.Column[node] {
+	return resource.Text(name, corev1.NodeStatus{}.SwaggerDoc()["addresses"], func(n node) string {
 		for _, address := range n.Status.Addresses {
 			if address.Type == wanted {
 				return address.Address

@@ -14,16 +14,16 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type persistentVolume = *corev1.PersistentVolume
 
-func persistentVolumes() *registry.Resource {
+func persistentVolumes() *resource.Resource {
 	spec, status := corev1.PersistentVolumeSpec{}.SwaggerDoc(), corev1.PersistentVolumeStatus{}.SwaggerDoc()
-	text := registry.Text[persistentVolume]
-	return registry.Define(registry.Kind[persistentVolume]{
+	text := resource.Text[persistentVolume]
+	return resource.Define(resource.Kind[persistentVolume]{
 		Names: clusterScoped("PersistentVolume", "persistentvolumes", "pv"),
 		Default: func(v persistentVolume) {
 			v.Status.Phase = cmp.Or(v.Status.Phase, corev1.VolumePending)
@@ -31,10 +31,10 @@ func persistentVolumes() *registry.Resource {
 			v.Spec.VolumeMode = cmp.Or(v.Spec.VolumeMode, ptr.To(corev1.PersistentVolumeFilesystem))
 			volume.DefaultPersistentSpec(&v.Spec)
 		},
-		PrepareCreate: func(req *registry.Request, v persistentVolume) {
+		PrepareCreate: func(req *resource.Request, v persistentVolume) {
 			v.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: &metav1.Time{Time: req.Registry.Now()}}
 		},
-		PrepareUpdate: func(_ *registry.Request, v, old persistentVolume) { v.Status = old.Status },
+		PrepareUpdate: func(_ *resource.Request, v, old persistentVolume) { v.Status = old.Status },
 		Validate: func(f validation.Field, v persistentVolume) {
 			validatePersistentVolume(f, v, nil)
 			validateMountOptions(f, v)
@@ -42,9 +42,9 @@ func persistentVolumes() *registry.Resource {
 		ValidateUpdate: validatePersistentVolumeUpdate,
 		Warn:           warnPersistentVolume,
 		ResetFields:    []string{"status"},
-		Deletion:       registry.Deletion[persistentVolume]{ReturnsObject: true},
-		Columns: []registry.Column[persistentVolume]{
-			registry.NameColumn[persistentVolume](),
+		Deletion:       resource.Deletion[persistentVolume]{ReturnsObject: true},
+		Columns: []resource.Column[persistentVolume]{
+			resource.NameColumn[persistentVolume](),
 			text("Capacity", spec["capacity"], func(v persistentVolume) string { return v.Spec.Capacity.Storage().String() }),
 			text("Access Modes", spec["accessModes"], func(v persistentVolume) string { return abbreviateModes(v.Spec.AccessModes) }),
 			text("Reclaim Policy", spec["persistentVolumeReclaimPolicy"],
@@ -60,10 +60,10 @@ func persistentVolumes() *registry.Resource {
 			text("VolumeAttributesClass", "VolumeAttributesClass of the pv",
 				func(v persistentVolume) string { return ptr.Deref(v.Spec.VolumeAttributesClassName, "<unset>") }),
 			text("Reason", status["reason"], func(v persistentVolume) string { return v.Status.Reason }),
-			registry.AgeColumn[persistentVolume](),
+			resource.AgeColumn[persistentVolume](),
 			text("VolumeMode", spec["volumeMode"], func(v persistentVolume) string { return string(ptr.Deref(v.Spec.VolumeMode, "<unset>")) }).Wide(),
 		},
-		Subresources: []registry.Subresource[persistentVolume]{{
+		Subresources: []resource.Subresource[persistentVolume]{{
 			Name:        "status",
 			Prepare:     preparePersistentVolumeStatus,
 			Validate:    func(f validation.Field, v, old persistentVolume) { f.StrictMetaUpdate(v, old) },
@@ -73,7 +73,7 @@ func persistentVolumes() *registry.Resource {
 }
 
 // preparePersistentVolumeStatus dates a change of phase, unless the client did.
-func preparePersistentVolumeStatus(req *registry.Request, v, old persistentVolume) {
+func preparePersistentVolumeStatus(req *resource.Request, v, old persistentVolume) {
 	v.Spec = old.Spec
 	since, was := &v.Status.LastPhaseTransitionTime, old.Status.LastPhaseTransitionTime
 	if v.Status.Phase == old.Status.Phase {

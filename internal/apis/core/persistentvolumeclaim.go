@@ -11,15 +11,15 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type volumeClaim = *corev1.PersistentVolumeClaim
 
-func persistentVolumeClaims() *registry.Resource {
+func persistentVolumeClaims() *resource.Resource {
 	spec, status := corev1.PersistentVolumeClaimSpec{}.SwaggerDoc(), corev1.PersistentVolumeClaimStatus{}.SwaggerDoc()
-	text := registry.Text[volumeClaim]
+	text := resource.Text[volumeClaim]
 	onceBound := func(cell func(volumeClaim) string) func(volumeClaim) string {
 		return func(c volumeClaim) string {
 			if c.Spec.VolumeName == "" {
@@ -28,18 +28,18 @@ func persistentVolumeClaims() *registry.Resource {
 			return cell(c)
 		}
 	}
-	return registry.Define(registry.Kind[volumeClaim]{
+	return resource.Define(resource.Kind[volumeClaim]{
 		Names: namespaced("PersistentVolumeClaim", "persistentvolumeclaims", "pvc"),
 		Default: func(c volumeClaim) {
 			c.Status.Phase = cmp.Or(c.Status.Phase, corev1.ClaimPending)
 			volume.DefaultClaimSpec(&c.Spec)
 			volume.RoundUp(c.Status.Capacity, c.Status.AllocatedResources)
 		},
-		PrepareCreate: func(_ *registry.Request, c volumeClaim) {
+		PrepareCreate: func(_ *resource.Request, c volumeClaim) {
 			c.Status = corev1.PersistentVolumeClaimStatus{}
 			syncDataSources(&c.Spec, &corev1.PersistentVolumeClaimSpec{})
 		},
-		PrepareUpdate: func(_ *registry.Request, c, old volumeClaim) {
+		PrepareUpdate: func(_ *resource.Request, c, old volumeClaim) {
 			c.Status = old.Status
 			syncDataSources(&c.Spec, &old.Spec)
 		},
@@ -51,9 +51,9 @@ func persistentVolumeClaims() *registry.Resource {
 		},
 		ChangesOnRead: func(c volumeClaim) bool { return c.Status.Phase == "" },
 		ResetFields:   []string{"status"},
-		Deletion:      registry.Deletion[volumeClaim]{ReturnsObject: true},
-		Columns: []registry.Column[volumeClaim]{
-			registry.NameColumn[volumeClaim](),
+		Deletion:      resource.Deletion[volumeClaim]{ReturnsObject: true},
+		Columns: []resource.Column[volumeClaim]{
+			resource.NameColumn[volumeClaim](),
 			text("Status", status["phase"], func(c volumeClaim) string { return phaseOrTerminating(c, c.Status.Phase) }),
 			text("Volume", spec["volumeName"], func(c volumeClaim) string { return c.Spec.VolumeName }),
 			text("Capacity", status["capacity"], onceBound(func(c volumeClaim) string { return c.Status.Capacity.Storage().String() })),
@@ -61,12 +61,12 @@ func persistentVolumeClaims() *registry.Resource {
 			text("StorageClass", "StorageClass of the pvc", func(c volumeClaim) string { return volume.ClassOf(c, c.Spec.StorageClassName) }),
 			text("VolumeAttributesClass", "VolumeAttributesClass of the pvc",
 				func(c volumeClaim) string { return ptr.Deref(c.Spec.VolumeAttributesClassName, "<unset>") }),
-			registry.AgeColumn[volumeClaim](),
+			resource.AgeColumn[volumeClaim](),
 			text("VolumeMode", spec["volumeMode"], func(c volumeClaim) string { return string(ptr.Deref(c.Spec.VolumeMode, "<unset>")) }).Wide(),
 		},
-		Subresources: []registry.Subresource[volumeClaim]{{
+		Subresources: []resource.Subresource[volumeClaim]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, c, old volumeClaim) { c.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, c, old volumeClaim) { c.Spec = old.Spec },
 			Validate:    validateVolumeClaimStatus,
 			ResetFields: []string{"spec"},
 		}},

@@ -10,7 +10,7 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -22,18 +22,18 @@ type podRules struct{ podspec.Rules }
 // PodRules returns the rules for pod specs under these settings.
 func (c Config) PodRules() podspec.Rules { return podspec.Rules{AllowPrivileged: c.AllowPrivileged} }
 
-func pods(config Config) *registry.Resource {
+func pods(config Config, connections []resource.Connection) *resource.Resource {
 	r := podRules{config.PodRules()}
 	names := namespaced("Pod", "pods", "po")
 	names.Categories = []string{"all"}
-	return registry.Define(registry.Kind[pod]{
+	return resource.Define(resource.Kind[pod]{
 		Names: names,
 		Default: func(p pod) {
 			podspec.DefaultPod(p)
 			defaultPodStatus(&p.Status)
 		},
 		PrepareCreate: preparePod,
-		PrepareUpdate: func(_ *registry.Request, p, old pod) {
+		PrepareUpdate: func(_ *resource.Request, p, old pod) {
 			p.Status = old.Status
 			podspec.DropGated(&p.Spec, &old.Spec)
 		},
@@ -42,8 +42,8 @@ func pods(config Config) *registry.Resource {
 		ValidateUpdate: r.validateUpdate,
 		Warn:           warnPod,
 		ResetFields:    []string{"status"},
-		Deletion:       registry.Deletion[pod]{ReturnsObject: true, GracePeriod: podGracePeriod},
-		Fields: []registry.Field[pod]{
+		Deletion:       resource.Deletion[pod]{ReturnsObject: true, GracePeriod: podGracePeriod},
+		Fields: []resource.Field[pod]{
 			{Name: "spec.nodeName", Value: func(p pod) string { return p.Spec.NodeName }},
 			{Name: "spec.restartPolicy", Value: func(p pod) string { return string(p.Spec.RestartPolicy) }},
 			{Name: "spec.schedulerName", Value: func(p pod) string { return p.Spec.SchedulerName }},
@@ -58,15 +58,15 @@ func pods(config Config) *registry.Resource {
 		FieldAliases:  map[string]string{"spec.host": "spec.nodeName"},
 		Columns:       podColumns(),
 		RowConditions: podRowConditions,
-		Connections:   config.Gateway.PodConnections(),
-		Subresources:  []registry.Subresource[pod]{podStatus(), r.ephemeralContainers(), r.resize()},
-		Actions:       []*registry.Resource{podBinding(), podEviction()},
+		Connections:   connections,
+		Subresources:  []resource.Subresource[pod]{podStatus(), r.ephemeralContainers(), r.resize()},
+		Actions:       []*resource.Resource{podBinding(), podEviction()},
 	})
 }
 
 func podSpecChanged(p, old pod) bool { return !workload.Same(&p.Spec, &old.Spec) }
 
-func preparePod(req *registry.Request, p pod) {
+func preparePod(req *resource.Request, p pod) {
 	// The reference believes a class that the client has filled in.
 	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: cmp.Or(p.Status.QOSClass, podspec.QOSClass(&p.Spec))}
 	if len(p.Spec.SchedulingGates) > 0 {

@@ -10,31 +10,32 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // bindings is the older way to post what pods/binding takes.
-func bindings() *registry.Resource {
-	return registry.Action[*corev1.Binding]{Do: bind}.Resource(namespaced("Binding", "bindings"))
+func bindings() *resource.Resource {
+	return resource.Action[*corev1.Binding]{Do: bind}.Resource(namespaced("Binding", "bindings"))
 }
 
-func podBinding() *registry.Resource {
-	return registry.Action[*corev1.Binding]{
-		Prepare:  func(req *registry.Request, b *corev1.Binding) error { return namesMatch(req, "Binding", b.Name) },
+func podBinding() *resource.Resource {
+	return resource.Action[*corev1.Binding]{
+		Prepare:  func(req *resource.Request, b *corev1.Binding) error { return namesMatch(req, "Binding", b.Name) },
 		Do:       bind,
 		KeepsUID: true,
 	}.Subresource("binding", corev1.SchemeGroupVersion.WithKind("Binding"))
 }
 
-func namesMatch(req *registry.Request, kind, name string) error {
+func namesMatch(req *resource.Request, kind, name string) error {
 	if name != req.Name {
 		return apierrors.NewBadRequest("name in URL does not match name in " + kind + " object")
 	}
 	return nil
 }
 
-func bind(req *registry.Request, b *corev1.Binding) (runtime.Object, error) {
+func bind(req *resource.Request, b *corev1.Binding) (runtime.Object, error) {
 	errs := validation.Run(func(f validation.Field) {
 		if kind := b.Target.Kind; kind != "" && kind != "Node" {
 			f.Child("target", "kind").NotSupported(kind, "Node", "<empty>")
@@ -50,7 +51,7 @@ func bind(req *registry.Request, b *corev1.Binding) (runtime.Object, error) {
 	if complaints := validation.PathSegmentName(b.Name, false); len(complaints) > 0 {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", b.Name, strings.Join(complaints, ";")))
 	}
-	_, err := registry.For[pod](req.Registry).Within(req).Overwrite(req.Context, req.Namespace, b.Name, func(p pod) error {
+	_, err := client.For[pod](req.Registry).Within(req).Overwrite(req.Context, req.Namespace, b.Name, func(p pod) error {
 		if err := bindable(p, b, req.DryRun); err != nil {
 			return err
 		}
@@ -97,7 +98,7 @@ func bindable(p pod, b *corev1.Binding, dryRun bool) error {
 }
 
 // setPodCondition adds or replaces a condition, whose time moves only if its status does.
-func setPodCondition(req *registry.Request, p pod, condition corev1.PodCondition) {
+func setPodCondition(req *resource.Request, p pod, condition corev1.PodCondition) {
 	condition.LastTransitionTime = metav1.NewTime(req.Registry.Now())
 	old := podCondition(p, condition.Type)
 	if old == nil {

@@ -11,26 +11,26 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
-func podColumns() []registry.Column[pod] {
+func podColumns() []resource.Column[pod] {
 	specDoc, statusDoc := corev1.PodSpec{}.SwaggerDoc(), corev1.PodStatus{}.SwaggerDoc()
-	return []registry.Column[pod]{
-		registry.NameColumn[pod](),
-		registry.Text("Ready", "The aggregate readiness state of this pod for accepting traffic.", func(p pod) string {
+	return []resource.Column[pod]{
+		resource.NameColumn[pod](),
+		resource.Text("Ready", "The aggregate readiness state of this pod for accepting traffic.", func(p pod) string {
 			s := summarizePod(p)
 			return fmt.Sprintf("%d/%d", s.ready, s.total)
 		}),
-		registry.Text("Status", "The aggregate status of the containers in this pod.", func(p pod) string { return summarizePod(p).status }),
-		registry.Timed("Restarts", "The number of times the containers in this pod have been restarted and when the last container "+
+		resource.Text("Status", "The aggregate status of the containers in this pod.", func(p pod) string { return summarizePod(p).status }),
+		resource.Timed("Restarts", "The number of times the containers in this pod have been restarted and when the last container "+
 			"in this pod has restarted.", func(p pod, now time.Time) string { return summarizePod(p).restarts.format(now) }),
-		registry.AgeColumn[pod](),
-		registry.Text("IP", statusDoc["podIP"], func(p pod) string { return cmp.Or(p.Status.PodIP, "<none>") }).Wide(),
-		registry.Text("Node", specDoc["nodeName"], func(p pod) string { return cmp.Or(p.Spec.NodeName, "<none>") }).Wide(),
-		registry.Text("Nominated Node", statusDoc["nominatedNodeName"],
+		resource.AgeColumn[pod](),
+		resource.Text("IP", statusDoc["podIP"], func(p pod) string { return cmp.Or(p.Status.PodIP, "<none>") }).Wide(),
+		resource.Text("Node", specDoc["nodeName"], func(p pod) string { return cmp.Or(p.Spec.NodeName, "<none>") }).Wide(),
+		resource.Text("Nominated Node", statusDoc["nominatedNodeName"],
 			func(p pod) string { return cmp.Or(p.Status.NominatedNodeName, "<none>") }).Wide(),
-		registry.Text("Readiness Gates", specDoc["readinessGates"], readinessGatesCell).Wide(),
+		resource.Text("Readiness Gates", specDoc["readinessGates"], readinessGatesCell).Wide(),
 	}
 }
 
@@ -81,7 +81,7 @@ func (r restartCount) format(now time.Time) string {
 	if r.count == 0 || r.last.IsZero() {
 		return strconv.Itoa(r.count)
 	}
-	return fmt.Sprintf("%d (%s ago)", r.count, registry.Age(r.last, now))
+	return fmt.Sprintf("%d (%s ago)", r.count, resource.Age(r.last, now))
 }
 
 func summarizePod(p pod) podSummary {

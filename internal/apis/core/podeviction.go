@@ -19,7 +19,8 @@ import (
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 type budget = *policyv1.PodDisruptionBudget
@@ -30,11 +31,11 @@ const maxDisruptedPods = 2000
 // errPodChanged means that an eviction must be decided again.
 var errPodChanged = errors.New("the pod changed during its eviction")
 
-func podEviction() *registry.Resource {
-	return registry.Action[*policyv1.Eviction]{
+func podEviction() *resource.Resource {
+	return resource.Action[*policyv1.Eviction]{
 		OlderVersion: "v1beta1",
 		Prepare:      prepareEviction,
-		Do: func(req *registry.Request, e *policyv1.Eviction) (runtime.Object, error) {
+		Do: func(req *resource.Request, e *policyv1.Eviction) (runtime.Object, error) {
 			options := ptr.Deref(e.DeleteOptions, metav1.DeleteOptions{})
 			// A missing pod or an exhausted budget is reported before bad options are, and a dry run finds those.
 			invalid := validateDeleteOptions(&options)
@@ -50,7 +51,7 @@ func podEviction() *registry.Resource {
 	}.Subresource("eviction", policyv1.SchemeGroupVersion.WithKind("Eviction"))
 }
 
-func prepareEviction(req *registry.Request, e *policyv1.Eviction) error {
+func prepareEviction(req *resource.Request, e *policyv1.Eviction) error {
 	if err := namesMatch(req, "Eviction", e.Name); err != nil {
 		return err
 	}
@@ -75,8 +76,8 @@ func validateDeleteOptions(options *metav1.DeleteOptions) error {
 	return nil
 }
 
-func evict(req *registry.Request, options metav1.DeleteOptions) error {
-	pods := registry.For[pod](req.Registry).Within(req)
+func evict(req *resource.Request, options metav1.DeleteOptions) error {
+	pods := client.For[pod](req.Registry).Within(req)
 	p, err := pods.Get(req.Context, req.Namespace, req.Name)
 	if err != nil {
 		return err
@@ -131,8 +132,8 @@ func meetsPreconditions(p pod, wanted metav1.Preconditions) error {
 }
 
 // chargeBudget takes one disruption from the budget that covers a pod, unless the pod is unready and may go free.
-func chargeBudget(req *registry.Request, p pod) (free bool, err error) {
-	client := registry.For[budget](req.Registry)
+func chargeBudget(req *resource.Request, p pod) (free bool, err error) {
+	client := client.For[budget](req.Registry)
 	budgets, err := client.List(req.Context, p.Namespace, nil)
 	budgets = slices.DeleteFunc(budgets, func(b budget) bool {
 		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
@@ -156,7 +157,7 @@ func chargeBudget(req *registry.Request, p pod) (free bool, err error) {
 	return false, err
 }
 
-func spend(req *registry.Request, b budget, podName string) error {
+func spend(req *resource.Request, b budget, podName string) error {
 	exhausted := func(retryAfter int, why string) error {
 		err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", retryAfter)
 		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget " + b.Name + " " + why}}

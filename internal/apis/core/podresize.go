@@ -12,7 +12,7 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -27,10 +27,10 @@ func isMirrorPod(p pod) bool {
 	return mirror
 }
 
-func (r podRules) ephemeralContainers() registry.Subresource[pod] {
-	return registry.Subresource[pod]{
+func (r podRules) ephemeralContainers() resource.Subresource[pod] {
+	return resource.Subresource[pod]{
 		Name: "ephemeralcontainers",
-		Prepare: func(_ *registry.Request, p, old pod) {
+		Prepare: func(_ *resource.Request, p, old pod) {
 			podspec.DropGated(&p.Spec, &old.Spec)
 			containers := p.Spec.EphemeralContainers
 			resetPod(p, old)
@@ -65,10 +65,10 @@ func (r podRules) validateEphemeralContainers(f validation.Field, p, old pod) {
 	}
 }
 
-func (r podRules) resize() registry.Subresource[pod] {
-	return registry.Subresource[pod]{
+func (r podRules) resize() resource.Subresource[pod] {
+	return resource.Subresource[pod]{
 		Name: "resize",
-		Prepare: func(_ *registry.Request, p, old pod) {
+		Prepare: func(_ *resource.Request, p, old pod) {
 			main, init := resized(p.Spec.Containers, old.Spec.Containers), resized(p.Spec.InitContainers, old.Spec.InitContainers)
 			resetPod(p, old)
 			p.Spec.Containers, p.Spec.InitContainers = main, init

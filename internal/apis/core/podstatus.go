@@ -11,12 +11,12 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func podStatus() registry.Subresource[pod] {
-	return registry.Subresource[pod]{
+func podStatus() resource.Subresource[pod] {
+	return resource.Subresource[pod]{
 		Name:        "status",
 		Prepare:     preparePodStatus,
 		Validate:    validatePodStatus,
@@ -41,7 +41,7 @@ func defaultPodStatus(s *corev1.PodStatus) {
 }
 
 // preparePodStatus keeps, besides the spec, what old kubelets clear because they do not know it.
-func preparePodStatus(_ *registry.Request, p, old pod) {
+func preparePodStatus(_ *resource.Request, p, old pod) {
 	p.Spec, p.OwnerReferences, p.DeletionTimestamp = old.Spec, old.OwnerReferences, old.DeletionTimestamp
 	if p.Status.QOSClass == "" {
 		p.Status.QOSClass = old.Status.QOSClass

@@ -6,20 +6,20 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type podTemplate = *corev1.PodTemplate
 
-func podTemplates(config Config) *registry.Resource {
+func podTemplates(config Config) *resource.Resource {
 	rules := config.PodRules()
 	template := func(t podTemplate) *corev1.PodTemplateSpec { return &t.Template }
-	return registry.Define(registry.Kind[podTemplate]{
+	return resource.Define(resource.Kind[podTemplate]{
 		Names:         namespaced("PodTemplate", "podtemplates"),
 		Default:       func(t podTemplate) { podspec.DefaultTemplate(&t.Template) },
-		PrepareCreate: func(_ *registry.Request, t podTemplate) { podspec.DropGated(&t.Template.Spec, nil) },
-		PrepareUpdate: func(_ *registry.Request, t, old podTemplate) { podspec.DropGated(&t.Template.Spec, &old.Template.Spec) },
+		PrepareCreate: func(_ *resource.Request, t podTemplate) { podspec.DropGated(&t.Template.Spec, nil) },
+		PrepareUpdate: func(_ *resource.Request, t, old podTemplate) { podspec.DropGated(&t.Template.Spec, &old.Template.Spec) },
 		Generation:    func(t, old podTemplate) bool { return !workload.Same(&t.Template, &old.Template) },
 		Validate: func(f validation.Field, t podTemplate) {
 			f.Meta(t, validation.Namespaced, validation.SubdomainName)
@@ -35,12 +35,12 @@ func podTemplates(config Config) *registry.Resource {
 			}
 			return podspec.WarnTemplate("template", &t.Template)
 		},
-		Deletion: registry.Deletion[podTemplate]{ReturnsObject: true},
-		Columns: []registry.Column[podTemplate]{
-			registry.NameColumn[podTemplate](),
+		Deletion: resource.Deletion[podTemplate]{ReturnsObject: true},
+		Columns: []resource.Column[podTemplate]{
+			resource.NameColumn[podTemplate](),
 			workload.ContainersColumn(template),
 			workload.ImagesColumn(template),
-			registry.Text("Pod Labels", "The labels for the pod template.",
+			resource.Text("Pod Labels", "The labels for the pod template.",
 				func(t podTemplate) string { return labels.FormatLabels(t.Template.Labels) }),
 		},
 	})

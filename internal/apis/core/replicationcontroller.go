@@ -9,30 +9,30 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type replicationController = *corev1.ReplicationController
 
-func replicationControllers(config Config) *registry.Resource {
+func replicationControllers(config Config) *resource.Resource {
 	type rc = replicationController
 	r := podRules{config.PodRules()}
 	names := namespaced("ReplicationController", "replicationcontrollers", "rc")
 	names.Categories = []string{"all"}
 	template := func(c rc) *corev1.PodTemplateSpec { return c.Spec.Template }
 	specDoc, statusDoc := corev1.ReplicationControllerSpec{}.SwaggerDoc(), corev1.ReplicationControllerStatus{}.SwaggerDoc()
-	return registry.Define(registry.Kind[rc]{
+	return resource.Define(resource.Kind[rc]{
 		Names:   names,
-		Storage: registry.Storage{Collection: "controllers"},
+		Storage: resource.Storage{Collection: "controllers"},
 		Default: defaultReplicationController,
-		PrepareCreate: func(_ *registry.Request, c rc) {
+		PrepareCreate: func(_ *resource.Request, c rc) {
 			c.Status = corev1.ReplicationControllerStatus{}
 			if c.Spec.Template != nil {
 				podspec.DropGated(&c.Spec.Template.Spec, nil)
 			}
 		},
-		PrepareUpdate: func(_ *registry.Request, c, old rc) {
+		PrepareUpdate: func(_ *resource.Request, c, old rc) {
 			c.Status = old.Status
 			if c.Spec.Template != nil {
 				podspec.DropGated(&c.Spec.Template.Spec, &old.Spec.Template.Spec)
@@ -52,23 +52,23 @@ func replicationControllers(config Config) *registry.Resource {
 		},
 		Warn:        warnReplicationController,
 		ResetFields: []string{"status"},
-		Deletion:    registry.Deletion[rc]{OrphansByDefault: true},
-		Fields: []registry.Field[rc]{
+		Deletion:    resource.Deletion[rc]{OrphansByDefault: true},
+		Fields: []resource.Field[rc]{
 			{Name: "status.replicas", Value: func(c rc) string { return strconv.Itoa(int(c.Status.Replicas)) }},
 		},
-		Columns: []registry.Column[rc]{
-			registry.NameColumn[rc](),
-			registry.Number("Desired", specDoc["replicas"], func(c rc) int32 { return *c.Spec.Replicas }),
-			registry.Number("Current", statusDoc["replicas"], func(c rc) int32 { return c.Status.Replicas }),
-			registry.Number("Ready", statusDoc["readyReplicas"], func(c rc) int32 { return c.Status.ReadyReplicas }),
-			registry.AgeColumn[rc](),
+		Columns: []resource.Column[rc]{
+			resource.NameColumn[rc](),
+			resource.Number("Desired", specDoc["replicas"], func(c rc) int32 { return *c.Spec.Replicas }),
+			resource.Number("Current", statusDoc["replicas"], func(c rc) int32 { return c.Status.Replicas }),
+			resource.Number("Ready", statusDoc["readyReplicas"], func(c rc) int32 { return c.Status.ReadyReplicas }),
+			resource.AgeColumn[rc](),
 			workload.ContainersColumn(template).Wide(),
 			workload.ImagesColumn(template).Wide(),
-			registry.Text("Selector", specDoc["selector"], func(c rc) string { return labels.FormatLabels(c.Spec.Selector) }).Wide(),
+			resource.Text("Selector", specDoc["selector"], func(c rc) string { return labels.FormatLabels(c.Spec.Selector) }).Wide(),
 		},
-		Subresources: []registry.Subresource[rc]{{
+		Subresources: []resource.Subresource[rc]{{
 			Name:    "status",
-			Prepare: func(_ *registry.Request, c, old rc) { c.Spec = old.Spec },
+			Prepare: func(_ *resource.Request, c, old rc) { c.Spec = old.Spec },
 			Validate: func(f validation.Field, c, old rc) {
 				f.StrictMetaUpdate(c, old)
 				workload.ReplicaCounts{
@@ -78,7 +78,7 @@ func replicationControllers(config Config) *registry.Resource {
 			},
 			ResetFields: []string{"spec"},
 		}},
-		Scale: &registry.Scale[rc]{
+		Scale: &resource.Scale[rc]{
 			Read: func(c rc) (int32, int32, string, error) {
 				return *c.Spec.Replicas, c.Status.Replicas, labels.Set(c.Spec.Selector).String(), nil
 			},

@@ -11,18 +11,18 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type resourceQuota = *corev1.ResourceQuota
 
-func resourceQuotas() *registry.Resource {
-	return registry.Define(registry.Kind[resourceQuota]{
+func resourceQuotas() *resource.Resource {
+	return resource.Define(resource.Kind[resourceQuota]{
 		Names:         namespaced("ResourceQuota", "resourcequotas", "quota"),
 		Default:       func(q resourceQuota) { volume.RoundUp(q.Spec.Hard, q.Status.Hard, q.Status.Used) },
-		PrepareCreate: func(_ *registry.Request, q resourceQuota) { q.Status = corev1.ResourceQuotaStatus{} },
-		PrepareUpdate: func(_ *registry.Request, q, old resourceQuota) { q.Status = old.Status },
+		PrepareCreate: func(_ *resource.Request, q resourceQuota) { q.Status = corev1.ResourceQuotaStatus{} },
+		PrepareUpdate: func(_ *resource.Request, q, old resourceQuota) { q.Status = old.Status },
 		Validate: func(f validation.Field, q resourceQuota) {
 			f.Meta(q, validation.Namespaced, validation.SubdomainName)
 			validateQuotaSpec(f.Child("spec"), &q.Spec)
@@ -35,18 +35,18 @@ func resourceQuotas() *registry.Resource {
 			}
 		},
 		ResetFields: []string{"status"},
-		Deletion:    registry.Deletion[resourceQuota]{ReturnsObject: true},
-		Columns: []registry.Column[resourceQuota]{
-			registry.NameColumn[resourceQuota](),
-			registry.Text("Request", "Request represents a minimum amount of cpu/memory that a container may consume.",
+		Deletion:    resource.Deletion[resourceQuota]{ReturnsObject: true},
+		Columns: []resource.Column[resourceQuota]{
+			resource.NameColumn[resourceQuota](),
+			resource.Text("Request", "Request represents a minimum amount of cpu/memory that a container may consume.",
 				func(q resourceQuota) string { return quotaUsage(q, false) }),
-			registry.Text("Limit", "Limits control the maximum amount of cpu/memory that a container may use independent of contention on the node.",
+			resource.Text("Limit", "Limits control the maximum amount of cpu/memory that a container may use independent of contention on the node.",
 				func(q resourceQuota) string { return quotaUsage(q, true) }),
-			registry.AgeColumn[resourceQuota](),
+			resource.AgeColumn[resourceQuota](),
 		},
-		Subresources: []registry.Subresource[resourceQuota]{{
+		Subresources: []resource.Subresource[resourceQuota]{{
 			Name:    "status",
-			Prepare: func(_ *registry.Request, q, old resourceQuota) { q.Spec = old.Spec },
+			Prepare: func(_ *resource.Request, q, old resourceQuota) { q.Spec = old.Spec },
 			Validate: func(f validation.Field, q, old resourceQuota) {
 				f.StrictMetaUpdate(q, old)
 				validateQuotaAmounts(f.Child("status", "hard"), q.Status.Hard)

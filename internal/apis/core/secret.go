@@ -8,25 +8,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func secrets() *registry.Resource {
+func secrets() *resource.Resource {
 	doc := corev1.Secret{}.SwaggerDoc()
 	secretType := func(s *corev1.Secret) string { return string(s.Type) }
-	return registry.Define(registry.Kind[*corev1.Secret]{
+	return resource.Define(resource.Kind[*corev1.Secret]{
 		Names:          namespaced("Secret", "secrets"),
 		Default:        defaultSecret,
 		Validate:       validateSecret,
 		ValidateUpdate: validateSecretUpdate,
 		Warn:           warnSecret,
-		Fields:         []registry.Field[*corev1.Secret]{{Name: "type", Value: secretType}},
-		Columns: []registry.Column[*corev1.Secret]{
-			registry.NameColumn[*corev1.Secret](),
-			registry.Text("Type", doc["type"], secretType),
-			registry.Number("Data", doc["data"], func(s *corev1.Secret) int { return len(s.Data) }).As("string"),
-			registry.AgeColumn[*corev1.Secret](),
+		Fields:         []resource.Field[*corev1.Secret]{{Name: "type", Value: secretType}},
+		Columns: []resource.Column[*corev1.Secret]{
+			resource.NameColumn[*corev1.Secret](),
+			resource.Text("Type", doc["type"], secretType),
+			resource.Number("Data", doc["data"], func(s *corev1.Secret) int { return len(s.Data) }).As("string"),
+			resource.AgeColumn[*corev1.Secret](),
 		},
 	})
 }

@@ -15,25 +15,25 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type service = *corev1.Service
 
-func services(config Config) *registry.Resource {
+func services(config Config, connections []resource.Connection) *resource.Resource {
 	names := namespaced("Service", "services", "svc")
 	names.Categories = []string{"all"}
 	network := newServiceNetwork(config)
 	doc := corev1.ServiceSpec{}.SwaggerDoc()
 	serviceType := func(s service) string { return string(s.Spec.Type) }
-	return registry.Define(registry.Kind[service]{
+	return resource.Define(resource.Kind[service]{
 		Names:          names,
-		Storage:        registry.Storage{Collection: "services/specs"},
+		Storage:        resource.Storage{Collection: "services/specs"},
 		CreateOnUpdate: true,
 		Default:        defaultService,
 		Begin:          network.begin,
-		PrepareCreate:  func(_ *registry.Request, s service) { s.Status = corev1.ServiceStatus{} },
+		PrepareCreate:  func(_ *resource.Request, s service) { s.Status = corev1.ServiceStatus{} },
 		PrepareUpdate:  prepareServiceUpdate,
 		Validate: func(f validation.Field, s service) {
 			f.Meta(s, validation.Namespaced, apivalidation.NameIsDNS1035Label)
@@ -48,24 +48,24 @@ func services(config Config) *registry.Resource {
 			}
 		},
 		ResetFields: []string{"status"},
-		Deletion:    registry.Deletion[service]{ReturnsObject: true, After: network.afterDelete},
-		Fields: []registry.Field[service]{
+		Deletion:    resource.Deletion[service]{ReturnsObject: true, After: network.afterDelete},
+		Fields: []resource.Field[service]{
 			{Name: "spec.clusterIP", Value: func(s service) string { return s.Spec.ClusterIP }},
 			{Name: "spec.type", Value: serviceType},
 		},
-		Columns: []registry.Column[service]{
-			registry.NameColumn[service](),
-			registry.Text("Type", doc["type"], serviceType),
-			registry.Text("Cluster-IP", doc["clusterIP"], func(s service) string { return cmp.Or(s.Spec.ClusterIP, "<none>") }),
-			registry.Text("External-IP", doc["externalIPs"], serviceExternalIPs),
-			registry.Text("Port(s)", doc["ports"], servicePorts),
-			registry.AgeColumn[service](),
-			registry.Text("Selector", doc["selector"], func(s service) string { return labels.FormatLabels(s.Spec.Selector) }).Wide(),
+		Columns: []resource.Column[service]{
+			resource.NameColumn[service](),
+			resource.Text("Type", doc["type"], serviceType),
+			resource.Text("Cluster-IP", doc["clusterIP"], func(s service) string { return cmp.Or(s.Spec.ClusterIP, "<none>") }),
+			resource.Text("External-IP", doc["externalIPs"], serviceExternalIPs),
+			resource.Text("Port(s)", doc["ports"], servicePorts),
+			resource.AgeColumn[service](),
+			resource.Text("Selector", doc["selector"], func(s service) string { return labels.FormatLabels(s.Spec.Selector) }).Wide(),
 		},
-		Connections: config.Gateway.ServiceConnections(),
-		Subresources: []registry.Subresource[service]{{
+		Connections: connections,
+		Subresources: []resource.Subresource[service]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, s, old service) { s.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, s, old service) { s.Spec = old.Spec },
 			Validate:    validateServiceStatus,
 			Warn:        warnServiceStatus,
 			ResetFields: []string{"spec"},
@@ -143,7 +143,7 @@ func defaultService(s service) {
 }
 
 // prepareServiceUpdate clears what a change of type has made meaningless, unless the same write changed it.
-func prepareServiceUpdate(_ *registry.Request, s, old service) {
+func prepareServiceUpdate(_ *resource.Request, s, old service) {
 	spec, was := &s.Spec, &old.Spec
 	lost := func(has func(service) bool) bool { return has(old) && !has(s) }
 	if lost(hasClusterIP) {

@@ -16,7 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/apis/core/allocator"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -62,7 +63,7 @@ func (h holdings) without(other holdings) holdings {
 }
 
 // begin takes what the write needs. When it is over, what the Service does not hold goes back.
-func (n *serviceNetwork) begin(req *registry.Request, s, old service) (func(stored bool), error) {
+func (n *serviceNetwork) begin(req *resource.Request, s, old service) (func(stored bool), error) {
 	if old != nil {
 		keepAllocated(s, old)
 	}
@@ -95,15 +96,15 @@ func (n *serviceNetwork) begin(req *registry.Request, s, old service) (func(stor
 	return finish, nil
 }
 
-func (n *serviceNetwork) afterDelete(req *registry.Request, s service) {
+func (n *serviceNetwork) afterDelete(req *resource.Request, s service) {
 	n.release(req, s, holdingsOf(s))
 	// Nothing else would remove the Endpoints of a Service that has no selector.
-	_ = registry.For[*corev1.Endpoints](req.Registry).Within(req).
+	_ = client.For[*corev1.Endpoints](req.Registry).Within(req).
 		Delete(context.WithoutCancel(req.Context), s.Namespace, s.Name, metav1.DeleteOptions{})
 }
 
 // release goes on when the client has gone. What it fails to give back, the repair loop finds.
-func (n *serviceNetwork) release(req *registry.Request, s service, held holdings) {
+func (n *serviceNetwork) release(req *resource.Request, s service, held holdings) {
 	if req.DryRun {
 		return
 	}
@@ -119,7 +120,7 @@ func invalidService(s service, errs ...*field.Error) error {
 }
 
 // takeClusterIPs takes an address for each family that has none yet. It returns what it took, even with an error.
-func takeClusterIPs(req *registry.Request, s, old service) (taken []netip.Addr, err error) {
+func takeClusterIPs(req *resource.Request, s, old service) (taken []netip.Addr, err error) {
 	spec, first := &s.Spec, 0
 	if old != nil && hasClusterIP(old) {
 		if isHeadless(old) || len(old.Spec.IPFamilies) != 1 {
@@ -151,7 +152,7 @@ func takeClusterIPs(req *registry.Request, s, old service) (taken []netip.Addr, 
 }
 
 // takeNodePorts takes all the ports that the Service lacks in one step, or none.
-func (n *serviceNetwork) takeNodePorts(req *registry.Request, s, old service) (sets.Set[int32], error) {
+func (n *serviceNetwork) takeNodePorts(req *resource.Request, s, old service) (sets.Set[int32], error) {
 	if !hasNodePorts(s) {
 		return nil, nil
 	}

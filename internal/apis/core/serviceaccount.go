@@ -4,28 +4,28 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func serviceAccounts(config Config) *registry.Resource {
-	return registry.Define(registry.Kind[*corev1.ServiceAccount]{
+func serviceAccounts() *resource.Resource {
+	return resource.Define(resource.Kind[*corev1.ServiceAccount]{
 		Names:         namespaced("ServiceAccount", "serviceaccounts", "sa"),
-		PrepareCreate: func(_ *registry.Request, a *corev1.ServiceAccount) { keepOnlySecretNames(a) },
-		PrepareUpdate: func(_ *registry.Request, a, _ *corev1.ServiceAccount) { keepOnlySecretNames(a) },
+		PrepareCreate: func(_ *resource.Request, a *corev1.ServiceAccount) { keepOnlySecretNames(a) },
+		PrepareUpdate: func(_ *resource.Request, a, _ *corev1.ServiceAccount) { keepOnlySecretNames(a) },
 		Validate:      validateServiceAccount,
 		ValidateUpdate: func(f validation.Field, a, old *corev1.ServiceAccount) {
 			f.StrictMetaUpdate(a, old)
 			validateServiceAccount(f, a)
 		},
 		Warn:     warnServiceAccount,
-		Deletion: registry.Deletion[*corev1.ServiceAccount]{ReturnsObject: true},
-		Actions:  []*registry.Resource{serviceAccountToken(config.Tokens)},
-		Columns: []registry.Column[*corev1.ServiceAccount]{
-			registry.NameColumn[*corev1.ServiceAccount](),
-			registry.Number("Secrets", corev1.ServiceAccount{}.SwaggerDoc()["secrets"],
+		Deletion: resource.Deletion[*corev1.ServiceAccount]{ReturnsObject: true},
+		Actions:  []*resource.Resource{serviceAccountToken()},
+		Columns: []resource.Column[*corev1.ServiceAccount]{
+			resource.NameColumn[*corev1.ServiceAccount](),
+			resource.Number("Secrets", corev1.ServiceAccount{}.SwaggerDoc()["secrets"],
 				func(a *corev1.ServiceAccount) int { return len(a.Secrets) }).As("string"),
-			registry.AgeColumn[*corev1.ServiceAccount](),
+			resource.AgeColumn[*corev1.ServiceAccount](),
 		},
 	})
 }

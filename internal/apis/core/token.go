@@ -12,30 +12,38 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/auth/serviceaccount"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
+)
+
+// The bounds of a TokenRequest's expirationSeconds.
+const (
+	MinTokenSeconds = 10 * 60
+	MaxTokenSeconds = 1 << 32
 )
 
 type tokenRequest = *authenticationv1.TokenRequest
 
-func serviceAccountToken(tokens func() *serviceaccount.Tokens) *registry.Resource {
-	return registry.Action[tokenRequest]{
+func serviceAccountToken() *resource.Resource {
+	return resource.Action[tokenRequest]{
 		KeepsUID: true,
 		Default: func(t tokenRequest) {
 			t.Spec.ExpirationSeconds = cmp.Or(t.Spec.ExpirationSeconds, new(int64(60*60)))
 		},
-		Prepare: func(req *registry.Request, t tokenRequest) error {
+		Prepare: func(req *resource.Request, t tokenRequest) error {
 			if len(t.Spec.Audiences) == 0 {
-				t.Spec.Audiences = slices.Clone(tokens().Audiences())
+				t.Spec.Audiences = slices.Clone(req.Registry.Tokens().Audiences())
 			}
 			return prepareTokenRequest(req, t)
 		},
-		Do: func(req *registry.Request, t tokenRequest) (runtime.Object, error) { return t, tokens().Issue(req, t) },
+		Do: func(req *resource.Request, t tokenRequest) (runtime.Object, error) {
+			return t, req.Registry.Tokens().IssueToken(req, t)
+		},
 	}.Subresource("token", authenticationv1.SchemeGroupVersion.WithKind("TokenRequest"))
 }
 
 // prepareTokenRequest gives a request the identity of its service account, or refuses it.
-func prepareTokenRequest(req *registry.Request, t tokenRequest) error {
+func prepareTokenRequest(req *resource.Request, t tokenRequest) error {
 	kind := req.Resource.Body.GroupKind()
 	if t.Name != "" && t.Name != req.Name {
 		return apierrors.NewInvalid(kind, req.Name, field.ErrorList{
@@ -47,7 +55,7 @@ func prepareTokenRequest(req *registry.Request, t tokenRequest) error {
 			field.Invalid(field.NewPath("metadata", "namespace"), t.Namespace, "must match the service account namespace if specified"),
 		})
 	}
-	account, err := registry.For[*corev1.ServiceAccount](req.Registry).Get(req.Context, req.Namespace, req.Name)
+	account, err := client.For[*corev1.ServiceAccount](req.Registry).Get(req.Context, req.Namespace, req.Name)
 	if err != nil {
 		return err
 	}
@@ -60,9 +68,9 @@ func prepareTokenRequest(req *registry.Request, t tokenRequest) error {
 
 	life, problem := *t.Spec.ExpirationSeconds, ""
 	switch {
-	case life < serviceaccount.MinExpirationSeconds:
+	case life < MinTokenSeconds:
 		problem = "may not specify a duration less than 10 minutes"
-	case life > serviceaccount.MaxExpirationSeconds:
+	case life > MaxTokenSeconds:
 		problem = "may not specify a duration larger than 2^32 seconds"
 	default:
 		return nil

@@ -13,21 +13,21 @@ import (
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type slice = *discoveryv1.EndpointSlice
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{registry.Define(registry.Kind[slice]{
-		Names: registry.Names{
+func Resources() []*resource.Resource {
+	return []*resource.Resource{resource.Define(resource.Kind[slice]{
+		Names: resource.Names{
 			GroupVersion: discoveryv1.SchemeGroupVersion, Kind: "EndpointSlice", Plural: "endpointslices", Namespaced: true,
 		},
 		Default:       defaultSlice,
-		PrepareCreate: func(_ *registry.Request, s slice) { dropTopology(s, nil) },
-		PrepareUpdate: func(_ *registry.Request, s, old slice) {
+		PrepareCreate: func(_ *resource.Request, s slice) { dropTopology(s, nil) },
+		PrepareUpdate: func(_ *resource.Request, s, old slice) {
 			// A change counts as a generation even if it is then dropped.
 			if s.AddressType != old.AddressType || !validation.Equal(s.Labels, old.Labels) || !validation.Equal(s.Ports, old.Ports) ||
 				!validation.Equal(s.Endpoints, old.Endpoints) {
@@ -44,12 +44,12 @@ func Resources() []*registry.Resource {
 			f.Child("addressType").Immutable(s.AddressType, old.AddressType)
 		},
 		Warn: warnSlice,
-		Columns: []registry.Column[slice]{
-			registry.NameColumn[slice](),
-			registry.Text("AddressType", addressTypeColumnDoc, func(s slice) string { return string(s.AddressType) }),
-			registry.Text("Ports", portsColumnDoc, slicePorts),
-			registry.Text("Endpoints", endpointsColumnDoc, sliceAddresses),
-			registry.AgeColumn[slice](),
+		Columns: []resource.Column[slice]{
+			resource.NameColumn[slice](),
+			resource.Text("AddressType", addressTypeColumnDoc, func(s slice) string { return string(s.AddressType) }),
+			resource.Text("Ports", portsColumnDoc, slicePorts),
+			resource.Text("Endpoints", endpointsColumnDoc, sliceAddresses),
+			resource.AgeColumn[slice](),
 		},
 	})}
 }
@@ -208,7 +208,7 @@ func slicePorts(s slice) string {
 			ports = append(ports, ptr.Deref(port.Name, "*"))
 		}
 	}
-	return cmp.Or(registry.JoinFirstFew(ports), "<unset>")
+	return cmp.Or(resource.JoinFirstFew(ports), "<unset>")
 }
 
 func sliceAddresses(s slice) string {
@@ -216,7 +216,7 @@ func sliceAddresses(s slice) string {
 	for _, endpoint := range s.Endpoints {
 		addresses = append(addresses, endpoint.Addresses...)
 	}
-	return cmp.Or(registry.JoinFirstFew(addresses), "<unset>")
+	return cmp.Or(resource.JoinFirstFew(addresses), "<unset>")
 }
 
 const addressTypeColumnDoc = "addressType specifies the type of address carried by this EndpointSlice. All addresses in this slice must be the " +

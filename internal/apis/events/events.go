@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -19,18 +19,18 @@ type (
 )
 
 // Resources returns the rows of both groups. An event lasts for ttl after its last write.
-func Resources(ttl time.Duration) []*registry.Resource {
-	names := registry.Names{
+func Resources(ttl time.Duration) []*resource.Resource {
+	names := resource.Names{
 		GroupVersion: corev1.SchemeGroupVersion, Kind: "Event", Plural: "events", ShortNames: []string{"ev"}, Namespaced: true,
 	}
 	validateCore := func(f validation.Field, e coreEvent) { validateShared(f, e, "reportingComponent") }
-	first := registry.Define(registry.Kind[coreEvent]{
+	first := resource.Define(resource.Kind[coreEvent]{
 		Names:          names,
-		Storage:        registry.Storage{TTL: ttl},
+		Storage:        resource.Storage{TTL: ttl},
 		CreateOnUpdate: true,
 		Validate:       validateCore,
 		ValidateUpdate: func(f validation.Field, e, _ coreEvent) { validateCore(f, e) },
-		Deletion:       registry.Deletion[coreEvent]{NoDependents: true},
+		Deletion:       resource.Deletion[coreEvent]{NoDependents: true},
 		Fields:         selectableFields(),
 		Columns:        columns(func(e coreEvent) coreEvent { return e }),
 	})
@@ -42,7 +42,7 @@ func Resources(ttl time.Duration) []*registry.Resource {
 		}
 	}
 	names.GroupVersion = eventsv1.SchemeGroupVersion
-	second := registry.DefineVersion(first, registry.Kind[event]{
+	second := resource.DefineVersion(first, resource.Kind[event]{
 		Names:          names,
 		CreateOnUpdate: true,
 		Validate: func(f validation.Field, e event) {
@@ -53,11 +53,11 @@ func Resources(ttl time.Duration) []*registry.Resource {
 			validateStrictUpdate(f, toCore(e), toCore(old))
 			refuseAsCore(f, e)
 		},
-		Deletion:     registry.Deletion[event]{NoDependents: true},
+		Deletion:     resource.Deletion[event]{NoDependents: true},
 		FieldAliases: aliases,
 		Columns:      columns(toCore),
 	}, toCore, fromCore)
-	return []*registry.Resource{first, second}
+	return []*resource.Resource{first, second}
 }
 
 // refuseAsCore makes the refusal of an invalid event name the core group, as its field paths do.
@@ -89,8 +89,8 @@ func fromCore(e coreEvent) event {
 	}
 }
 
-func selectableFields() []registry.Field[coreEvent] {
-	return []registry.Field[coreEvent]{
+func selectableFields() []resource.Field[coreEvent] {
+	return []resource.Field[coreEvent]{
 		{Name: "involvedObject.kind", Value: func(e coreEvent) string { return e.InvolvedObject.Kind }},
 		{Name: "involvedObject.namespace", Value: func(e coreEvent) string { return e.InvolvedObject.Namespace }},
 		{Name: "involvedObject.name", Value: func(e coreEvent) string { return e.InvolvedObject.Name }},
@@ -107,15 +107,15 @@ func selectableFields() []registry.Field[coreEvent] {
 
 func component(e coreEvent) string { return cmp.Or(e.Source.Component, e.ReportingController) }
 
-func columns[T registry.Object](asCore func(T) coreEvent) []registry.Column[T] {
+func columns[T resource.Object](asCore func(T) coreEvent) []resource.Column[T] {
 	doc := corev1.Event{}.SwaggerDoc()
-	text := func(name, description string, cell func(coreEvent) string) registry.Column[T] {
-		return registry.Text(name, description, func(e T) string { return cell(asCore(e)) })
+	text := func(name, description string, cell func(coreEvent) string) resource.Column[T] {
+		return resource.Text(name, description, func(e T) string { return cell(asCore(e)) })
 	}
-	age := func(name, description string, when func(coreEvent) time.Time) registry.Column[T] {
-		return registry.Timed(name, description, func(e T, now time.Time) string { return registry.Age(when(asCore(e)), now) })
+	age := func(name, description string, when func(coreEvent) time.Time) resource.Column[T] {
+		return resource.Timed(name, description, func(e T, now time.Time) string { return resource.Age(when(asCore(e)), now) })
 	}
-	return []registry.Column[T]{
+	return []resource.Column[T]{
 		age("Last Seen", doc["lastTimestamp"], lastSeen),
 		text("Type", doc["type"], func(e coreEvent) string { return e.Type }),
 		text("Reason", doc["reason"], func(e coreEvent) string { return e.Reason }),
@@ -128,8 +128,8 @@ func columns[T registry.Object](asCore func(T) coreEvent) []registry.Column[T] {
 		}).Wide(),
 		text("Message", doc["message"], func(e coreEvent) string { return strings.TrimSpace(e.Message) }),
 		age("First Seen", doc["firstTimestamp"], firstSeen).Wide(),
-		registry.Number("Count", doc["count"], func(e T) int32 { return occurrences(asCore(e)) }).As("string").Wide(),
-		registry.NameColumn[T]().Wide(),
+		resource.Number("Count", doc["count"], func(e T) int32 { return occurrences(asCore(e)) }).As("string").Wide(),
+		resource.NameColumn[T]().Wide(),
 	}
 }
 

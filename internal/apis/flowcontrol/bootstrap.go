@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Manager owns the fields of the bootstrap objects.
@@ -32,7 +32,7 @@ type (
 )
 
 // Bootstrap returns the priority levels and flow schemas that every server has.
-func Bootstrap() []registry.Object {
+func Bootstrap() []resource.Object {
 	unlimited := &flowcontrolv1.PriorityLevelConfiguration{ObjectMeta: bootstrapMeta(exempt)}
 	unlimited.Spec.Type, unlimited.Spec.Exempt = exemptLevel, &flowcontrolv1.ExemptPriorityLevelConfiguration{}
 	defaultLevel(unlimited)
@@ -46,7 +46,7 @@ func Bootstrap() []registry.Object {
 		return resourceRule(verbs, "coordination.k8s.io", false, "leases")
 	}
 	mandatory := mandatorySchemas()
-	return []registry.Object{
+	return []resource.Object{
 		unlimited,
 		catchAllLevel(),
 		queueingLevel("system", 30, 33, 64, 6),

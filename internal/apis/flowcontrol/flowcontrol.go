@@ -5,15 +5,15 @@ import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource { return []*registry.Resource{flowSchemas(), priorityLevels()} }
+func Resources() []*resource.Resource { return []*resource.Resource{flowSchemas(), priorityLevels()} }
 
-func names(kind, plural string) registry.Names {
-	return registry.Names{GroupVersion: flowcontrolv1.SchemeGroupVersion, Kind: kind, Plural: plural}
+func names(kind, plural string) resource.Names {
+	return resource.Names{GroupVersion: flowcontrolv1.SchemeGroupVersion, Kind: kind, Plural: plural}
 }
 
 // keepMeta undoes a status update's changes to the metadata, but for its record of who owns what.

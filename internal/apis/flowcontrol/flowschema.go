@@ -9,19 +9,19 @@ import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type flowSchema = *flowcontrolv1.FlowSchema
 
-func flowSchemas() *registry.Resource {
+func flowSchemas() *resource.Resource {
 	specDoc := flowcontrolv1.FlowSchemaSpec{}.SwaggerDoc()
-	return registry.Define(registry.Kind[flowSchema]{
+	return resource.Define(resource.Kind[flowSchema]{
 		Names:          names("FlowSchema", "flowschemas"),
 		Default:        func(s flowSchema) { s.Spec.MatchingPrecedence = cmp.Or(s.Spec.MatchingPrecedence, 1000) },
-		PrepareCreate:  func(_ *registry.Request, s flowSchema) { s.Status = flowcontrolv1.FlowSchemaStatus{} },
-		PrepareUpdate:  func(_ *registry.Request, s, old flowSchema) { s.Status = old.Status },
+		PrepareCreate:  func(_ *resource.Request, s flowSchema) { s.Status = flowcontrolv1.FlowSchemaStatus{} },
+		PrepareUpdate:  func(_ *resource.Request, s, old flowSchema) { s.Status = old.Status },
 		Generation:     func(s, old flowSchema) bool { return !validation.Equal(s.Spec, old.Spec) },
 		Validate:       validateFlowSchema,
 		ValidateUpdate: func(f validation.Field, s, _ flowSchema) { validateFlowSchema(f, s) },
@@ -29,20 +29,20 @@ func flowSchemas() *registry.Resource {
 		RowOrder: func(a, b flowSchema) int {
 			return cmp.Or(cmp.Compare(a.Spec.MatchingPrecedence, b.Spec.MatchingPrecedence), cmp.Compare(a.Name, b.Name))
 		},
-		Columns: []registry.Column[flowSchema]{
-			registry.NameColumn[flowSchema](),
-			registry.Text("PriorityLevel", flowcontrolv1.PriorityLevelConfigurationReference{}.SwaggerDoc()["name"],
+		Columns: []resource.Column[flowSchema]{
+			resource.NameColumn[flowSchema](),
+			resource.Text("PriorityLevel", flowcontrolv1.PriorityLevelConfigurationReference{}.SwaggerDoc()["name"],
 				func(s flowSchema) string { return s.Spec.PriorityLevelConfiguration.Name }),
-			registry.Number("MatchingPrecedence", specDoc["matchingPrecedence"],
+			resource.Number("MatchingPrecedence", specDoc["matchingPrecedence"],
 				func(s flowSchema) int32 { return s.Spec.MatchingPrecedence }).As("string"),
-			registry.Text("DistinguisherMethod", specDoc["distinguisherMethod"], func(s flowSchema) string {
+			resource.Text("DistinguisherMethod", specDoc["distinguisherMethod"], func(s flowSchema) string {
 				if s.Spec.DistinguisherMethod == nil {
 					return "<none>"
 				}
 				return string(s.Spec.DistinguisherMethod.Type)
 			}),
-			registry.AgeColumn[flowSchema](),
-			registry.Text("MissingPL", "references a broken or non-existent PriorityLevelConfiguration", func(s flowSchema) string {
+			resource.AgeColumn[flowSchema](),
+			resource.Text("MissingPL", "references a broken or non-existent PriorityLevelConfiguration", func(s flowSchema) string {
 				for _, condition := range s.Status.Conditions {
 					if condition.Type == flowcontrolv1.FlowSchemaConditionDangling {
 						return string(condition.Status)
@@ -51,9 +51,9 @@ func flowSchemas() *registry.Resource {
 				return "?"
 			}),
 		},
-		Subresources: []registry.Subresource[flowSchema]{{
+		Subresources: []resource.Subresource[flowSchema]{{
 			Name: "status",
-			Prepare: func(_ *registry.Request, s, old flowSchema) {
+			Prepare: func(_ *resource.Request, s, old flowSchema) {
 				keepMeta(&s.ObjectMeta, old.ObjectMeta)
 				s.Spec = old.Spec
 			},

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apiserver/pkg/util/shufflesharding"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -17,22 +17,22 @@ type priorityLevel = *flowcontrolv1.PriorityLevelConfiguration
 
 const maxQueues = 10_000_000
 
-func priorityLevels() *registry.Resource {
-	return registry.Define(registry.Kind[priorityLevel]{
+func priorityLevels() *resource.Resource {
+	return resource.Define(resource.Kind[priorityLevel]{
 		Names:   names("PriorityLevelConfiguration", "prioritylevelconfigurations"),
 		Default: defaultLevel,
-		PrepareCreate: func(_ *registry.Request, l priorityLevel) {
+		PrepareCreate: func(_ *resource.Request, l priorityLevel) {
 			l.Status = flowcontrolv1.PriorityLevelConfigurationStatus{}
 		},
-		PrepareUpdate:  func(_ *registry.Request, l, old priorityLevel) { l.Status = old.Status },
+		PrepareUpdate:  func(_ *resource.Request, l, old priorityLevel) { l.Status = old.Status },
 		Generation:     func(l, old priorityLevel) bool { return !validation.Equal(l.Spec, old.Spec) },
 		Validate:       validateLevel,
 		ValidateUpdate: func(f validation.Field, l, _ priorityLevel) { validateLevel(f, l) },
 		ResetFields:    []string{"status"},
 		Columns:        levelColumns(),
-		Subresources: []registry.Subresource[priorityLevel]{{
+		Subresources: []resource.Subresource[priorityLevel]{{
 			Name: "status",
-			Prepare: func(_ *registry.Request, l, old priorityLevel) {
+			Prepare: func(_ *resource.Request, l, old priorityLevel) {
 				keepMeta(&l.ObjectMeta, old.ObjectMeta)
 				l.Spec = old.Spec
 			},
@@ -140,11 +140,11 @@ func validateQueuing(f validation.Field, q flowcontrolv1.QueuingConfiguration) {
 	}
 }
 
-func levelColumns() []registry.Column[priorityLevel] {
+func levelColumns() []resource.Column[priorityLevel] {
 	type limits = *flowcontrolv1.LimitedPriorityLevelConfiguration
 	type queuing = *flowcontrolv1.QueuingConfiguration
-	limit := func(name, description string, value func(limits) *int32) registry.Column[priorityLevel] {
-		column := registry.Text[priorityLevel](name, description, nil)
+	limit := func(name, description string, value func(limits) *int32) resource.Column[priorityLevel] {
+		column := resource.Text[priorityLevel](name, description, nil)
 		column.Cell = func(l priorityLevel, _ time.Time) any {
 			if l.Spec.Limited == nil || value(l.Spec.Limited) == nil {
 				return "<none>"
@@ -153,7 +153,7 @@ func levelColumns() []registry.Column[priorityLevel] {
 		}
 		return column
 	}
-	queued := func(name, field string, value func(queuing) *int32) registry.Column[priorityLevel] {
+	queued := func(name, field string, value func(queuing) *int32) resource.Column[priorityLevel] {
 		return limit(name, flowcontrolv1.QueuingConfiguration{}.SwaggerDoc()[field], func(l limits) *int32 {
 			if l.LimitResponse.Queuing == nil {
 				return nil
@@ -161,15 +161,15 @@ func levelColumns() []registry.Column[priorityLevel] {
 			return value(l.LimitResponse.Queuing)
 		})
 	}
-	return []registry.Column[priorityLevel]{
-		registry.NameColumn[priorityLevel](),
-		registry.Text("Type", flowcontrolv1.PriorityLevelConfigurationSpec{}.SwaggerDoc()["type"],
+	return []resource.Column[priorityLevel]{
+		resource.NameColumn[priorityLevel](),
+		resource.Text("Type", flowcontrolv1.PriorityLevelConfigurationSpec{}.SwaggerDoc()["type"],
 			func(l priorityLevel) string { return string(l.Spec.Type) }),
 		limit("NominalConcurrencyShares", flowcontrolv1.LimitedPriorityLevelConfiguration{}.SwaggerDoc()["nominalConcurrencyShares"],
 			func(l limits) *int32 { return l.NominalConcurrencyShares }),
 		queued("Queues", "queues", func(q queuing) *int32 { return &q.Queues }),
 		queued("HandSize", "handSize", func(q queuing) *int32 { return &q.HandSize }),
 		queued("QueueLengthLimit", "queueLengthLimit", func(q queuing) *int32 { return &q.QueueLengthLimit }),
-		registry.AgeColumn[priorityLevel](),
+		resource.AgeColumn[priorityLevel](),
 	}
 }

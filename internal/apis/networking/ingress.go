@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -21,12 +21,12 @@ type ingress = *networkingv1.Ingress
 // ClassAnnotation is how an Ingress named its class before it had a field for that.
 const ClassAnnotation = "kubernetes.io/ingress.class"
 
-func ingresses() *registry.Resource {
-	return registry.Define(registry.Kind[ingress]{
+func ingresses() *resource.Resource {
+	return resource.Define(resource.Kind[ingress]{
 		Names:         names("Ingress", "ingresses", true, "ing"),
-		Storage:       registry.Storage{Collection: "ingress"},
-		PrepareCreate: func(_ *registry.Request, i ingress) { i.Status = networkingv1.IngressStatus{} },
-		PrepareUpdate: func(_ *registry.Request, i, old ingress) { i.Status = old.Status },
+		Storage:       resource.Storage{Collection: "ingress"},
+		PrepareCreate: func(_ *resource.Request, i ingress) { i.Status = networkingv1.IngressStatus{} },
+		PrepareUpdate: func(_ *resource.Request, i, old ingress) { i.Status = old.Status },
 		Generation:    func(i, old ingress) bool { return !validation.Equal(i.Spec, old.Spec) },
 		Validate:      validateIngress,
 		ValidateUpdate: func(f validation.Field, i, old ingress) {
@@ -36,18 +36,18 @@ func ingresses() *registry.Resource {
 		},
 		Warn:        warnIngress,
 		ResetFields: []string{"status"},
-		Columns: []registry.Column[ingress]{
-			registry.NameColumn[ingress](),
-			registry.Text("Class", "The name of the IngressClass resource that should be used for additional configuration",
+		Columns: []resource.Column[ingress]{
+			resource.NameColumn[ingress](),
+			resource.Text("Class", "The name of the IngressClass resource that should be used for additional configuration",
 				func(i ingress) string { return ptr.Deref(i.Spec.IngressClassName, "<none>") }),
-			registry.Text("Hosts", "Hosts that incoming requests are matched against before the ingress rule", ingressHosts),
-			registry.Text("Address", "Address is a list containing ingress points for the load-balancer", ingressAddresses),
-			registry.Text("Ports", "Ports of TLS configurations that open", ingressPorts),
-			registry.AgeColumn[ingress](),
+			resource.Text("Hosts", "Hosts that incoming requests are matched against before the ingress rule", ingressHosts),
+			resource.Text("Address", "Address is a list containing ingress points for the load-balancer", ingressAddresses),
+			resource.Text("Ports", "Ports of TLS configurations that open", ingressPorts),
+			resource.AgeColumn[ingress](),
 		},
-		Subresources: []registry.Subresource[ingress]{{
+		Subresources: []resource.Subresource[ingress]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, i, old ingress) { i.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, i, old ingress) { i.Spec = old.Spec },
 			Validate:    validateIngressStatus,
 			Warn:        warnIngressStatus,
 			ResetFields: []string{"spec"},

@@ -5,14 +5,14 @@ import (
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type ingressClass = *networkingv1.IngressClass
 
-func ingressClasses() *registry.Resource {
-	return registry.Define(registry.Kind[ingressClass]{
+func ingressClasses() *resource.Resource {
+	return resource.Define(resource.Kind[ingressClass]{
 		Names: names("IngressClass", "ingressclasses", false),
 		Default: func(c ingressClass) {
 			if p := c.Spec.Parameters; p != nil && p.Scope == nil {
@@ -30,12 +30,12 @@ func ingressClasses() *registry.Resource {
 			validateIngressClassSpec(f.Child("spec"), c.Spec)
 			f.Child("spec", "controller").Immutable(c.Spec.Controller, old.Spec.Controller)
 		},
-		Columns: []registry.Column[ingressClass]{
-			registry.NameColumn[ingressClass](),
-			registry.Text("Controller", "Controller that is responsible for handling this class",
+		Columns: []resource.Column[ingressClass]{
+			resource.NameColumn[ingressClass](),
+			resource.Text("Controller", "Controller that is responsible for handling this class",
 				func(c ingressClass) string { return c.Spec.Controller }),
-			registry.Text("Parameters", "A reference to a resource with additional parameters", ingressClassParameters),
-			registry.AgeColumn[ingressClass](),
+			resource.Text("Parameters", "A reference to a resource with additional parameters", ingressClassParameters),
+			resource.AgeColumn[ingressClass](),
 		},
 	})
 }

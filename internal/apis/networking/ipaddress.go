@@ -9,14 +9,14 @@ import (
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type ipAddress = *networkingv1.IPAddress
 
-func ipAddresses() *registry.Resource {
-	return registry.Define(registry.Kind[ipAddress]{
+func ipAddresses() *resource.Resource {
+	return resource.Define(resource.Kind[ipAddress]{
 		Names:    names("IPAddress", "ipaddresses", false, "ip"),
 		Validate: validateIPAddress,
 		ValidateUpdate: func(f validation.Field, a, old ipAddress) {
@@ -24,10 +24,10 @@ func ipAddresses() *registry.Resource {
 			f.StrictMetaUpdate(a, old)
 			f.Child("spec", "parentRef").ImmutableInternal(a.Spec.ParentRef, old.Spec.ParentRef)
 		},
-		Columns: []registry.Column[ipAddress]{
-			registry.NameColumn[ipAddress](),
-			registry.Text("ParentRef", parentColumnDoc, addressParent),
-			registry.Timed("", "", func(a ipAddress, now time.Time) string { return registry.Age(a.CreationTimestamp.Time, now) }),
+		Columns: []resource.Column[ipAddress]{
+			resource.NameColumn[ipAddress](),
+			resource.Text("ParentRef", parentColumnDoc, addressParent),
+			resource.Timed("", "", func(a ipAddress, now time.Time) string { return resource.Age(a.CreationTimestamp.Time, now) }),
 		},
 	})
 }

@@ -4,16 +4,16 @@ package networking
 import (
 	networkingv1 "k8s.io/api/networking/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{ingressClasses(), ingresses(), ipAddresses(), networkPolicies(), serviceCIDRs()}
+func Resources() []*resource.Resource {
+	return []*resource.Resource{ingressClasses(), ingresses(), ipAddresses(), networkPolicies(), serviceCIDRs()}
 }
 
-func names(kind, plural string, namespaced bool, shortNames ...string) registry.Names {
-	return registry.Names{
+func names(kind, plural string, namespaced bool, shortNames ...string) resource.Names {
+	return resource.Names{
 		GroupVersion: networkingv1.SchemeGroupVersion, Kind: kind, Plural: plural, Namespaced: namespaced, ShortNames: shortNames,
 	}
 }

@@ -12,14 +12,14 @@ import (
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type policy = *networkingv1.NetworkPolicy
 
-func networkPolicies() *registry.Resource {
-	return registry.Define(registry.Kind[policy]{
+func networkPolicies() *resource.Resource {
+	return resource.Define(resource.Kind[policy]{
 		Names:   names("NetworkPolicy", "networkpolicies", true, "netpol"),
 		Default: defaultPolicy,
 		// An empty list and none are different generations here.
@@ -37,11 +37,11 @@ func networkPolicies() *registry.Resource {
 			validatePolicySpec(f.Child("spec"), p, options) // the reference reports each fault twice
 		},
 		Warn: warnPolicy,
-		Columns: []registry.Column[policy]{
-			registry.NameColumn[policy](),
-			registry.Text("Pod-Selector", podSelectorColumnDoc,
+		Columns: []resource.Column[policy]{
+			resource.NameColumn[policy](),
+			resource.Text("Pod-Selector", podSelectorColumnDoc,
 				func(p policy) string { return metav1.FormatLabelSelector(&p.Spec.PodSelector) }),
-			registry.AgeColumn[policy](),
+			resource.AgeColumn[policy](),
 		},
 	})
 }

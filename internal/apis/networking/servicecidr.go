@@ -8,26 +8,26 @@ import (
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	netutils "k8s.io/utils/net"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type serviceCIDR = *networkingv1.ServiceCIDR
 
-func serviceCIDRs() *registry.Resource {
-	return registry.Define(registry.Kind[serviceCIDR]{
+func serviceCIDRs() *resource.Resource {
+	return resource.Define(resource.Kind[serviceCIDR]{
 		Names:          names("ServiceCIDR", "servicecidrs", false),
 		Validate:       validateServiceCIDR,
 		ValidateUpdate: validateServiceCIDRUpdate,
-		Columns: []registry.Column[serviceCIDR]{
-			registry.NameColumn[serviceCIDR](),
-			registry.Text("CIDRs", cidrsColumnDoc,
+		Columns: []resource.Column[serviceCIDR]{
+			resource.NameColumn[serviceCIDR](),
+			resource.Text("CIDRs", cidrsColumnDoc,
 				func(c serviceCIDR) string { return strings.Join(c.Spec.CIDRs, ",") }),
-			registry.AgeColumn[serviceCIDR](),
+			resource.AgeColumn[serviceCIDR](),
 		},
-		Subresources: []registry.Subresource[serviceCIDR]{{
+		Subresources: []resource.Subresource[serviceCIDR]{{
 			Name: "status",
-			Prepare: func(_ *registry.Request, c, old serviceCIDR) {
+			Prepare: func(_ *resource.Request, c, old serviceCIDR) {
 				c.Spec = old.Spec
 				metav1.ResetObjectMetaForStatus(c, old)
 			},

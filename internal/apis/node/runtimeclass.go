@@ -7,16 +7,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type runtimeClass = *nodev1.RuntimeClass
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{registry.Define(registry.Kind[runtimeClass]{
-		Names:                  registry.Names{GroupVersion: nodev1.SchemeGroupVersion, Kind: "RuntimeClass", Plural: "runtimeclasses"},
+func Resources() []*resource.Resource {
+	return []*resource.Resource{resource.Define(resource.Kind[runtimeClass]{
+		Names:                  resource.Names{GroupVersion: nodev1.SchemeGroupVersion, Kind: "RuntimeClass", Plural: "runtimeclasses"},
 		CreateOnUpdate:         true,
 		RequireResourceVersion: true,
 		Validate:               validateRuntimeClass,
@@ -26,10 +26,10 @@ func Resources() []*registry.Resource {
 			f.Child("handler").Immutable(c.Handler, old.Handler)
 		},
 		Warn: warnRuntimeClass,
-		Columns: []registry.Column[runtimeClass]{
-			registry.NameColumn[runtimeClass](),
-			registry.Text("Handler", "", func(c runtimeClass) string { return c.Handler }),
-			registry.AgeColumn[runtimeClass](),
+		Columns: []resource.Column[runtimeClass]{
+			resource.NameColumn[runtimeClass](),
+			resource.Text("Handler", "", func(c runtimeClass) string { return c.Handler }),
+			resource.AgeColumn[runtimeClass](),
 		},
 	})}
 }

@@ -7,39 +7,39 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keelson/keelson/internal/apis/shared/workload"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type budget = *policyv1.PodDisruptionBudget
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{registry.Define(registry.Kind[budget]{
-		Names: registry.Names{
+func Resources() []*resource.Resource {
+	return []*resource.Resource{resource.Define(resource.Kind[budget]{
+		Names: resource.Names{
 			GroupVersion: policyv1.SchemeGroupVersion, Kind: "PodDisruptionBudget", Plural: "poddisruptionbudgets",
 			ShortNames: []string{"pdb"}, Namespaced: true,
 		},
 		RequireResourceVersion: true,
-		PrepareCreate:          func(_ *registry.Request, b budget) { b.Status = policyv1.PodDisruptionBudgetStatus{} },
-		PrepareUpdate:          func(_ *registry.Request, b, old budget) { b.Status = old.Status },
+		PrepareCreate:          func(_ *resource.Request, b budget) { b.Status = policyv1.PodDisruptionBudgetStatus{} },
+		PrepareUpdate:          func(_ *resource.Request, b, old budget) { b.Status = old.Status },
 		Generation:             func(b, old budget) bool { return !validation.Equal(b.Spec, old.Spec) },
 		Validate:               func(f validation.Field, b budget) { validateSpec(f.Child("spec"), b.Spec, nil) },
 		ValidateUpdate:         func(f validation.Field, b, old budget) { validateSpec(f.Child("spec"), b.Spec, old.Spec.Selector) },
 		ResetFields:            []string{"status"},
-		Columns: []registry.Column[budget]{
-			registry.NameColumn[budget](),
-			registry.Text("Min Available", "The minimum number of pods that must be available.",
+		Columns: []resource.Column[budget]{
+			resource.NameColumn[budget](),
+			resource.Text("Min Available", "The minimum number of pods that must be available.",
 				func(b budget) string { return portionCell(b.Spec.MinAvailable) }),
-			registry.Text("Max Unavailable", "The maximum number of pods that may be unavailable.",
+			resource.Text("Max Unavailable", "The maximum number of pods that may be unavailable.",
 				func(b budget) string { return portionCell(b.Spec.MaxUnavailable) }),
-			registry.Number("Allowed Disruptions", "Calculated number of pods that may be disrupted at this time.",
+			resource.Number("Allowed Disruptions", "Calculated number of pods that may be disrupted at this time.",
 				func(b budget) int32 { return b.Status.DisruptionsAllowed }),
-			registry.AgeColumn[budget](),
+			resource.AgeColumn[budget](),
 		},
-		Subresources: []registry.Subresource[budget]{{
+		Subresources: []resource.Subresource[budget]{{
 			Name:        "status",
-			Prepare:     func(_ *registry.Request, b, old budget) { b.Spec = old.Spec },
+			Prepare:     func(_ *resource.Request, b, old budget) { b.Spec = old.Spec },
 			Validate:    func(f validation.Field, b, _ budget) { validateStatus(f.Child("status"), &b.Status) },
 			ResetFields: []string{"spec"},
 		}},

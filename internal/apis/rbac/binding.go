@@ -6,24 +6,24 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func roleBindings(g guard) *registry.Resource {
-	return bindings(g, names("RoleBinding", "rolebindings", validation.Namespaced),
+func roleBindings() *resource.Resource {
+	return bindings(names("RoleBinding", "rolebindings", validation.Namespaced),
 		"reference a Role in the current namespace or a ClusterRole",
 		func(b *rbacv1.RoleBinding) (*rbacv1.RoleRef, []rbacv1.Subject) { return &b.RoleRef, b.Subjects })
 }
 
-func clusterRoleBindings(g guard) *registry.Resource {
-	return bindings(g, names("ClusterRoleBinding", "clusterrolebindings", validation.ClusterScoped),
+func clusterRoleBindings() *resource.Resource {
+	return bindings(names("ClusterRoleBinding", "clusterrolebindings", validation.ClusterScoped),
 		"only reference a ClusterRole",
 		func(b *rbacv1.ClusterRoleBinding) (*rbacv1.RoleRef, []rbacv1.Subject) { return &b.RoleRef, b.Subjects })
 }
 
 // bindings defines either kind of binding, given how to reach its two parts.
-func bindings[T object](g guard, names registry.Names, reach string, parts func(T) (*rbacv1.RoleRef, []rbacv1.Subject)) *registry.Resource {
+func bindings[T object](names resource.Names, reach string, parts func(T) (*rbacv1.RoleRef, []rbacv1.Subject)) *resource.Resource {
 	scope := validation.Scope(names.Namespaced)
 	roleDoc := "RoleRef can " + reach + " in the global namespace. If the RoleRef cannot be resolved, the Authorizer must return an error."
 	role := func(b T) rbacv1.RoleRef {
@@ -38,18 +38,18 @@ func bindings[T object](g guard, names registry.Names, reach string, parts func(
 			validateSubject(f.Child("subjects").Index(i), subject, scope)
 		}
 	}
-	subjectColumn := func(kind, noun string) registry.Column[T] {
+	subjectColumn := func(kind, noun string) resource.Column[T] {
 		where := strings.ToLower(names.Kind[:1]) + names.Kind[1:]
-		return registry.Text(kind+"s", noun+" in the "+where, func(b T) string {
+		return resource.Text(kind+"s", noun+" in the "+where, func(b T) string {
 			_, subjects := parts(b)
 			return subjectNames(subjects, kind)
 		}).Wide()
 	}
-	return registry.Define(registry.Kind[T]{
+	return resource.Define(resource.Kind[T]{
 		Names:          names,
 		CreateOnUpdate: true,
 		Default:        func(b T) { defaultBinding(parts(b)) },
-		Authorize:      guarded(func(req *registry.Request, b, _ T) error { return g.binding(req, role(b)) }),
+		Authorize:      guarded(func(req *resource.Request, b, _ T) error { return authorizeBinding(req, role(b)) }),
 		Validate:       validate,
 		ValidateUpdate: func(f validation.Field, b, old T) {
 			twice(func() { validate(f, b) })
@@ -58,10 +58,10 @@ func bindings[T object](g guard, names registry.Names, reach string, parts func(
 				f.Child("roleRef").Invalid(shownRoleRef(role(b)), "cannot change roleRef")
 			}
 		},
-		Columns: []registry.Column[T]{
-			registry.NameColumn[T](),
-			registry.Text("Role", roleDoc, func(b T) string { return role(b).Kind + "/" + role(b).Name }),
-			registry.AgeColumn[T](),
+		Columns: []resource.Column[T]{
+			resource.NameColumn[T](),
+			resource.Text("Role", roleDoc, func(b T) string { return role(b).Kind + "/" + role(b).Name }),
+			resource.AgeColumn[T](),
 			subjectColumn(rbacv1.UserKind, "Users"),
 			subjectColumn(rbacv1.GroupKind, "Groups"),
 			subjectColumn(rbacv1.ServiceAccountKind, "ServiceAccounts"),

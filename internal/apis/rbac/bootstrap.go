@@ -8,7 +8,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 //go:embed bootstrap.txt
@@ -17,8 +17,8 @@ var bootstrapPolicy string
 const aggregateTo = rbacv1.GroupName + "/aggregate-to-"
 
 // Bootstrap returns the roles and bindings that every server has.
-func Bootstrap() []registry.Object {
-	var objects []registry.Object
+func Bootstrap() []resource.Object {
+	var objects []resource.Object
 	for block := range strings.SplitSeq(bootstrapPolicy, "\n\n") {
 		if !strings.HasPrefix(block, "#") {
 			objects = append(objects, parseObject(block))
@@ -28,7 +28,7 @@ func Bootstrap() []registry.Object {
 }
 
 // parseObject reads one block of bootstrap.txt, whose first lines describe the format.
-func parseObject(block string) registry.Object {
+func parseObject(block string) resource.Object {
 	heading, body, _ := strings.Cut(block, "\n")
 	kind, name, _ := strings.Cut(heading, " ")
 	meta := metav1.ObjectMeta{

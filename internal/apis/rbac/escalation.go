@@ -14,34 +14,32 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
-	"github.com/keelson/keelson/internal/auth/authz"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// A guard keeps users from granting what they do not hold themselves.
-type guard func() *authz.Chain
+// The checks in this file keep users from granting what they do not hold themselves.
 
 // An object is a pointer, which may be nil.
 type object interface {
-	registry.Object
+	resource.Object
 	comparable
 }
 
 // guarded returns an Authorize hook that runs a check, unless the write can grant nothing new.
-func guarded[T object](vet func(req *registry.Request, obj, old T) error) func(*registry.Request, T, T) error {
-	return func(req *registry.Request, obj, old T) error {
+func guarded[T object](check func(req *resource.Request, obj, old T) error) func(*resource.Request, T, T) error {
+	return func(req *resource.Request, obj, old T) error {
 		var none T
 		if slices.Contains(req.User.GetGroups(), user.SystemPrivilegedGroup) || old != none && onlyCollectsGarbage(obj, old) {
 			return nil
 		}
-		return vet(req, obj, old)
+		return check(req, obj, old)
 	}
 }
 
 // onlyCollectsGarbage reports whether an update changes nothing but owners and finalizers.
-func onlyCollectsGarbage(obj, old registry.Object) bool {
-	rest := obj.DeepCopyObject().(registry.Object)
+func onlyCollectsGarbage(obj, old resource.Object) bool {
+	rest := obj.DeepCopyObject().(resource.Object)
 	rest.SetOwnerReferences(old.GetOwnerReferences())
 	rest.SetFinalizers(old.GetFinalizers())
 	rest.SetSelfLink(old.GetSelfLink())
@@ -49,35 +47,35 @@ func onlyCollectsGarbage(obj, old registry.Object) bool {
 	return validation.Equal(rest, old)
 }
 
-func (g guard) may(req *registry.Request, a authorizer.AttributesRecord) bool {
+func may(req *resource.Request, a authorizer.AttributesRecord) bool {
 	a.User, a.Namespace, a.ResourceRequest = req.User, req.Namespace, true
-	decision, _, _ := g().Authorize(req.Context, a) // a failure allows nothing
+	decision, _, _ := req.Registry.Authorizer().Authorize(req.Context, a) // a failure allows nothing
 	return decision == authorizer.DecisionAllow
 }
 
-// role vets a role's rules. One that gathers those of others could come to have any.
-func (g guard) role(req *registry.Request, rules []rbacv1.PolicyRule, gathers bool) error {
+// authorizeRole checks a role's rules. One that gathers those of others could come to have any.
+func authorizeRole(req *resource.Request, rules []rbacv1.PolicyRule, gathers bool) error {
 	escalate := authorizer.AttributesRecord{Verb: "escalate", APIGroup: rbacv1.GroupName, APIVersion: "v1", Resource: req.Resource.Plural}
-	if req.Verb != registry.Create { // as for the create itself, there is no name to go by
+	if req.Verb != resource.Create { // as for the create itself, there is no name to go by
 		escalate.Name = req.Name
 	}
-	if g.may(req, escalate) {
+	if may(req, escalate) {
 		return nil
 	}
-	if err := g.requireHeld(req, rules); err != nil || !gathers {
+	if err := requireHeld(req, rules); err != nil || !gathers {
 		return err
 	}
-	if g.requireHeld(req, authz.Everything()) != nil {
+	if requireHeld(req, Everything()) != nil {
 		return forbidden(req, "must have cluster-admin privileges to use the aggregationRule")
 	}
 	return nil
 }
 
-func (g guard) binding(req *registry.Request, role rbacv1.RoleRef) error {
+func authorizeBinding(req *resource.Request, role rbacv1.RoleRef) error {
 	if role.Kind != "Role" && role.Kind != "ClusterRole" {
 		return fmt.Errorf("unsupported role reference kind: %q", role.Kind)
 	}
-	if g.may(req, authorizer.AttributesRecord{
+	if may(req, authorizer.AttributesRecord{
 		Verb: "bind", APIGroup: role.APIGroup, APIVersion: "*", Resource: strings.ToLower(role.Kind) + "s", Name: role.Name,
 	}) {
 		return nil
@@ -91,23 +89,23 @@ func (g guard) binding(req *registry.Request, role rbacv1.RoleRef) error {
 	if problems := content.IsPathSegmentName(role.Name); len(problems) > 0 {
 		return apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", role.Name, strings.Join(problems, ";")))
 	}
-	rules, err := g().RoleRules(role, req.Namespace)
+	rules, err := req.Registry.Authorizer().RoleRules(role, req.Namespace)
 	if err != nil {
 		return asRequested(req, err)
 	}
-	return g.requireHeld(req, rules)
+	return requireHeld(req, rules)
 }
 
 // asRequested words a missing role as the reference does, with the request's own resource.
-func asRequested(req *registry.Request, err error) error {
+func asRequested(req *resource.Request, err error) error {
 	if status, found := errors.AsType[*apierrors.StatusError](err); found && apierrors.IsNotFound(err) {
 		return apierrors.NewNotFound(req.Resource.GroupResource(), status.ErrStatus.Details.Name)
 	}
 	return err
 }
 
-func (g guard) requireHeld(req *registry.Request, rules []rbacv1.PolicyRule) error {
-	held, problems := g().Held(req.User, req.Namespace)
+func requireHeld(req *resource.Request, rules []rbacv1.PolicyRule) error {
+	held, problems := req.Registry.Authorizer().Held(req.User, req.Namespace)
 	covered, missing := rbacvalidation.Covers(held, rules)
 	if covered {
 		return nil
@@ -123,7 +121,7 @@ func (g guard) requireHeld(req *registry.Request, rules []rbacv1.PolicyRule) err
 	return forbidden(req, message)
 }
 
-func forbidden(req *registry.Request, message string) error {
+func forbidden(req *resource.Request, message string) error {
 	return apierrors.NewForbidden(req.Resource.GroupResource(), req.Name, errors.New(message))
 }
 

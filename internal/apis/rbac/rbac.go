@@ -4,18 +4,17 @@ package rbac
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/keelson/keelson/internal/auth/authz"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// Resources returns the group's rows. They ask for the authorizer only once requests come.
-func Resources(chain func() *authz.Chain) []*registry.Resource {
-	return []*registry.Resource{clusterRoleBindings(chain), clusterRoles(chain), roleBindings(chain), roles(chain)}
+// Resources returns the group's rows.
+func Resources() []*resource.Resource {
+	return []*resource.Resource{clusterRoleBindings(), clusterRoles(), roleBindings(), roles()}
 }
 
-func names(kind, plural string, scope validation.Scope) registry.Names {
-	return registry.Names{GroupVersion: rbacv1.SchemeGroupVersion, Kind: kind, Plural: plural, Namespaced: bool(scope)}
+func names(kind, plural string, scope validation.Scope) resource.Names {
+	return resource.Names{GroupVersion: rbacv1.SchemeGroupVersion, Kind: kind, Plural: plural, Namespaced: bool(scope)}
 }
 
 // validName asks the same of a prefix as of a whole name.

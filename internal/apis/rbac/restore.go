@@ -12,13 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Restore gives the bootstrap roles and bindings back the rules and subjects that they have lost.
 // It keeps what has been added, and leaves alone any whose autoupdate annotation is "false".
-func Restore(ctx context.Context, reg *registry.Registry) error {
+func Restore(ctx context.Context, reg resource.Registry) error {
 	var errs []error
 	for _, wanted := range Bootstrap() {
 		var err error
@@ -52,8 +53,8 @@ func Restore(ctx context.Context, reg *registry.Registry) error {
 }
 
 // restore updates the stored object with mend, or replaces it if mend says that it is past mending.
-func restore[T registry.Object](ctx context.Context, reg *registry.Registry, wanted T, mend func(T) bool) error {
-	client, namespace, name := registry.For[T](reg), wanted.GetNamespace(), wanted.GetName()
+func restore[T resource.Object](ctx context.Context, reg resource.Registry, wanted T, mend func(T) bool) error {
+	client, namespace, name := client.For[T](reg), wanted.GetNamespace(), wanted.GetName()
 	stored, err := client.Get(ctx, namespace, name)
 	if err != nil || stored.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] == "false" {
 		return err

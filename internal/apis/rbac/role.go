@@ -5,19 +5,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-func roles(g guard) *registry.Resource {
+func roles() *resource.Resource {
 	validate := func(f validation.Field, r *rbacv1.Role) {
 		f.Meta(r, validation.Namespaced, validName)
 		validateRules(f.Child("rules"), r.Rules, validation.Namespaced)
 	}
-	return registry.Define(registry.Kind[*rbacv1.Role]{
+	return resource.Define(resource.Kind[*rbacv1.Role]{
 		Names:          names("Role", "roles", validation.Namespaced),
 		CreateOnUpdate: true,
-		Authorize:      guarded(func(req *registry.Request, r, _ *rbacv1.Role) error { return g.role(req, r.Rules, false) }),
+		Authorize:      guarded(func(req *resource.Request, r, _ *rbacv1.Role) error { return authorizeRole(req, r.Rules, false) }),
 		Validate:       validate,
 		ValidateUpdate: func(f validation.Field, r, old *rbacv1.Role) {
 			twice(func() { validate(f, r) })
@@ -26,12 +26,12 @@ func roles(g guard) *registry.Resource {
 	})
 }
 
-func clusterRoles(g guard) *registry.Resource {
-	return registry.Define(registry.Kind[*rbacv1.ClusterRole]{
+func clusterRoles() *resource.Resource {
+	return resource.Define(resource.Kind[*rbacv1.ClusterRole]{
 		Names:          names("ClusterRole", "clusterroles", validation.ClusterScoped),
 		CreateOnUpdate: true,
-		Authorize: guarded(func(req *registry.Request, r, old *rbacv1.ClusterRole) error {
-			return g.role(req, r.Rules, gathers(r) || gathers(old))
+		Authorize: guarded(func(req *resource.Request, r, old *rbacv1.ClusterRole) error {
+			return authorizeRole(req, r.Rules, gathers(r) || gathers(old))
 		}),
 		Validate: func(f validation.Field, r *rbacv1.ClusterRole) { validateClusterRole(f, r, false) },
 		ValidateUpdate: func(f validation.Field, r, old *rbacv1.ClusterRole) {
@@ -91,4 +91,10 @@ func validateRules(list validation.Field, rules []rbacv1.PolicyRule, scope valid
 			f.Child("resources").Required("resource rules must supply at least one resource")
 		}
 	}
+}
+
+// Everything returns the rules that leave nothing out.
+func Everything() []rbacv1.PolicyRule {
+	all := []string{"*"}
+	return []rbacv1.PolicyRule{{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}}
 }

@@ -10,7 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -19,12 +20,12 @@ type (
 	claimTemplate = *resourcev1.ResourceClaimTemplate
 )
 
-func claims() *registry.Resource {
-	return define("ResourceClaim", "resourceclaims", validation.Namespaced, registry.Kind[claim]{
+func claims() *resource.Resource {
+	return define("ResourceClaim", "resourceclaims", validation.Namespaced, resource.Kind[claim]{
 		Default:       defaultClaim,
-		PrepareCreate: func(_ *registry.Request, c claim) { c.Status = resourcev1.ResourceClaimStatus{} },
-		PrepareUpdate: func(_ *registry.Request, c, old claim) { c.Status = old.Status },
-		ValidateWithLookup: func(f validation.Field, req *registry.Request, c, old claim) {
+		PrepareCreate: func(_ *resource.Request, c claim) { c.Status = resourcev1.ResourceClaimStatus{} },
+		PrepareUpdate: func(_ *resource.Request, c, old claim) { c.Status = old.Status },
+		ValidateWithLookup: func(f validation.Field, req *resource.Request, c, old claim) {
 			if old == nil {
 				permitAdminRequests(f, req, c.Spec)
 			} else {
@@ -39,10 +40,10 @@ func claims() *registry.Resource {
 			stored.validateClaimSpec(f.Child("spec"), c.Spec)
 		},
 		ResetFields: []string{"status"},
-		Columns: []registry.Column[claim]{
-			registry.Text("State", "A summary of the current state (allocated, pending, reserved, etc.).", claimState),
+		Columns: []resource.Column[claim]{
+			resource.Text("State", "A summary of the current state (allocated, pending, reserved, etc.).", claimState),
 		},
-		Subresources: []registry.Subresource[claim]{{
+		Subresources: []resource.Subresource[claim]{{
 			Name: "status", Prepare: prepareClaimStatus, Validate: validateClaimStatus, ResetFields: []string{"spec"},
 		}},
 	})
@@ -53,14 +54,14 @@ func validateClaim(f validation.Field, c claim) {
 	fresh.validateClaimSpec(f.Child("spec"), c.Spec)
 }
 
-func claimTemplates() *registry.Resource {
+func claimTemplates() *resource.Resource {
 	validateSpec := func(f validation.Field, t claimTemplate, a age) {
 		volume.ValidateTemplateMeta(f.Child("spec", "metadata"), &t.Spec.ObjectMeta)
 		a.validateClaimSpec(f.Child("spec", "spec"), t.Spec.Spec)
 	}
-	return define("ResourceClaimTemplate", "resourceclaimtemplates", validation.Namespaced, registry.Kind[claimTemplate]{
+	return define("ResourceClaimTemplate", "resourceclaimtemplates", validation.Namespaced, resource.Kind[claimTemplate]{
 		Default: func(t claimTemplate) { defaultClaimSpec(&t.Spec.Spec) },
-		ValidateWithLookup: func(f validation.Field, req *registry.Request, t, old claimTemplate) {
+		ValidateWithLookup: func(f validation.Field, req *resource.Request, t, old claimTemplate) {
 			if old == nil {
 				permitAdminRequests(f, req, t.Spec.Spec)
 			}
@@ -126,7 +127,7 @@ func claimState(c claim) string {
 	return cmp.Or(strings.Join(states, ","), "pending")
 }
 
-func permitAdminRequests(f validation.Field, req *registry.Request, spec resourcev1.ResourceClaimSpec) {
+func permitAdminRequests(f validation.Field, req *resource.Request, spec resourcev1.ResourceClaimSpec) {
 	for i, request := range spec.Devices.Requests {
 		if request.Exactly != nil && ptr.Deref(request.Exactly.AdminAccess, false) {
 			permitAdminAccess(f.Child("spec", "devices", "requests").Index(i), req)
@@ -135,7 +136,7 @@ func permitAdminRequests(f validation.Field, req *registry.Request, spec resourc
 	}
 }
 
-func permitAdminResults(f validation.Field, req *registry.Request, c, old claim) {
+func permitAdminResults(f validation.Field, req *resource.Request, c, old claim) {
 	if validation.Equal(results(c), results(old)) {
 		return
 	}
@@ -148,9 +149,9 @@ func permitAdminResults(f validation.Field, req *registry.Request, c, old claim)
 }
 
 // permitAdminAccess requires that the namespace is labelled as one for administrators.
-func permitAdminAccess(f validation.Field, req *registry.Request) {
+func permitAdminAccess(f validation.Field, req *resource.Request) {
 	f = f.Child("adminAccess")
-	namespace, err := registry.For[*corev1.Namespace](req.Registry).Get(req.Context, "", req.Namespace)
+	namespace, err := client.For[*corev1.Namespace](req.Registry).Get(req.Context, "", req.Namespace)
 	if err != nil {
 		f.Add(field.InternalError(f.Path(), err))
 	} else if namespace.Labels[resourcev1.DRAAdminNamespaceLabelKey] != "true" {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/level"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -48,7 +48,7 @@ func allocatedDevices(c claim) map[deviceID]bool {
 }
 
 // prepareClaimStatus also drops what drivers have reported about the devices that the claim gives up.
-func prepareClaimStatus(_ *registry.Request, c, old claim) {
+func prepareClaimStatus(_ *resource.Request, c, old claim) {
 	c.Spec = old.Spec
 	metav1.ResetObjectMetaForStatus(c, old)
 	before, after := allocatedDevices(old), allocatedDevices(c)

@@ -5,25 +5,25 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{deviceClasses(), claims(), claimTemplates(), resourceSlices()}
+func Resources() []*resource.Resource {
+	return []*resource.Resource{deviceClasses(), claims(), claimTemplates(), resourceSlices()}
 }
 
 // define completes a kind with what all of the group's share.
-func define[T registry.Object](name, plural string, scope validation.Scope, kind registry.Kind[T]) *registry.Resource {
-	kind.Names = registry.Names{GroupVersion: resourcev1.SchemeGroupVersion, Kind: name, Plural: plural, Namespaced: bool(scope)}
+func define[T resource.Object](name, plural string, scope validation.Scope, kind resource.Kind[T]) *resource.Resource {
+	kind.Names = resource.Names{GroupVersion: resourcev1.SchemeGroupVersion, Kind: name, Plural: plural, Namespaced: bool(scope)}
 	kind.Storage.Version = schema.GroupVersion{Group: resourcev1.GroupName, Version: "v1beta2"}
 	kind.Deletion.ReturnsObject = true
-	kind.Columns = append(append([]registry.Column[T]{registry.NameColumn[T]()}, kind.Columns...), registry.AgeColumn[T]())
-	return registry.Define(kind)
+	kind.Columns = append(append([]resource.Column[T]{resource.NameColumn[T]()}, kind.Columns...), resource.AgeColumn[T]())
+	return resource.Define(kind)
 }
 
-func validateMetaUpdate(f validation.Field, obj, old registry.Object) {
+func validateMetaUpdate(f validation.Field, obj, old resource.Object) {
 	f.MetaUpdate(obj, old)
 	for i, finalizer := range obj.GetFinalizers() {
 		f.Child("metadata", "finalizers").Index(i).StandardFinalizer(finalizer)
@@ -32,8 +32,8 @@ func validateMetaUpdate(f validation.Field, obj, old registry.Object) {
 
 type deviceClass = *resourcev1.DeviceClass
 
-func deviceClasses() *registry.Resource {
-	return define("DeviceClass", "deviceclasses", validation.ClusterScoped, registry.Kind[deviceClass]{
+func deviceClasses() *resource.Resource {
+	return define("DeviceClass", "deviceclasses", validation.ClusterScoped, resource.Kind[deviceClass]{
 		Generation: func(c, old deviceClass) bool { return !validation.Equal(c.Spec, old.Spec) },
 		Validate:   validateClass,
 		ValidateUpdate: func(f validation.Field, c, old deviceClass) {

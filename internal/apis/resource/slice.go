@@ -8,13 +8,13 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type resourceSlice = *resourcev1.ResourceSlice
 
-func resourceSlices() *registry.Resource {
+func resourceSlices() *resource.Resource {
 	node := func(s resourceSlice) string { return ptr.Deref(s.Spec.NodeName, "") }
 	driver := func(s resourceSlice) string { return s.Spec.Driver }
 	specDoc := resourcev1.ResourceSliceSpec{}.SwaggerDoc()
@@ -22,7 +22,7 @@ func resourceSlices() *registry.Resource {
 	driverDoc := strings.Replace(specDoc["driver"], " It should use only lower case characters.", "", 1)
 	poolDoc := strings.Replace(resourcev1.ResourcePool{}.SwaggerDoc()["name"],
 		" A field selector can be used to list only ResourceSlice objects belonging to a certain pool.", "", 1)
-	return define("ResourceSlice", "resourceslices", validation.ClusterScoped, registry.Kind[resourceSlice]{
+	return define("ResourceSlice", "resourceslices", validation.ClusterScoped, resource.Kind[resourceSlice]{
 		GenerationSeesGated: true,
 		Generation:          func(s, old resourceSlice) bool { return !validation.Equal(s.Spec, old.Spec) },
 		Validate: func(f validation.Field, s resourceSlice) {
@@ -33,12 +33,12 @@ func resourceSlices() *registry.Resource {
 			validateMetaUpdate(f, s, old)
 			validateSliceSpec(f.Child("spec"), &s.Spec, &old.Spec)
 		},
-		Fields:       []registry.Field[resourceSlice]{{Name: "spec.nodeName", Value: node}, {Name: "spec.driver", Value: driver}},
+		Fields:       []resource.Field[resourceSlice]{{Name: "spec.nodeName", Value: node}, {Name: "spec.driver", Value: driver}},
 		UnknownField: "field label not supported for resource.k8s.io/v1, Kind=ResourceSlice: %s",
-		Columns: []registry.Column[resourceSlice]{
-			registry.Text("Node", specDoc["nodeName"], node),
-			registry.Text("Driver", driverDoc, driver),
-			registry.Text("Pool", poolDoc, func(s resourceSlice) string { return s.Spec.Pool.Name }),
+		Columns: []resource.Column[resourceSlice]{
+			resource.Text("Node", specDoc["nodeName"], node),
+			resource.Text("Driver", driverDoc, driver),
+			resource.Text("Pool", poolDoc, func(s resourceSlice) string { return s.Spec.Pool.Name }),
 		},
 	})
 }

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -24,10 +24,10 @@ const (
 )
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
+func Resources() []*resource.Resource {
 	doc := schedulingv1.PriorityClass{}.SwaggerDoc()
-	return []*registry.Resource{registry.Define(registry.Kind[priorityClass]{
-		Names: registry.Names{
+	return []*resource.Resource{resource.Define(resource.Kind[priorityClass]{
+		Names: resource.Names{
 			GroupVersion: schedulingv1.SchemeGroupVersion, Kind: "PriorityClass", Plural: "priorityclasses", ShortNames: []string{"pc"},
 		},
 		Default: func(c priorityClass) {
@@ -38,24 +38,24 @@ func Resources() []*registry.Resource {
 		Generation:     func(_, _ priorityClass) bool { return false },
 		Validate:       validatePriorityClass,
 		ValidateUpdate: validatePriorityClassUpdate,
-		Deletion:       registry.Deletion[priorityClass]{Refuse: keepSystemClasses},
-		Columns: []registry.Column[priorityClass]{
-			registry.NameColumn[priorityClass](),
-			registry.Number("Value", doc["value"], func(c priorityClass) int32 { return c.Value }),
-			registry.Flag("Global-Default", doc["globalDefault"], func(c priorityClass) bool { return c.GlobalDefault }),
-			registry.AgeColumn[priorityClass](),
-			registry.Text("PreemptionPolicy", doc["preemptionPolicy"],
+		Deletion:       resource.Deletion[priorityClass]{Refuse: keepSystemClasses},
+		Columns: []resource.Column[priorityClass]{
+			resource.NameColumn[priorityClass](),
+			resource.Number("Value", doc["value"], func(c priorityClass) int32 { return c.Value }),
+			resource.Flag("Global-Default", doc["globalDefault"], func(c priorityClass) bool { return c.GlobalDefault }),
+			resource.AgeColumn[priorityClass](),
+			resource.Text("PreemptionPolicy", doc["preemptionPolicy"],
 				func(c priorityClass) string { return string(ptr.Deref(c.PreemptionPolicy, "")) }),
 		},
 	})}
 }
 
 // Bootstrap returns the classes that every server has.
-func Bootstrap() []registry.Object {
-	class := func(name string, value int32, description string) registry.Object {
+func Bootstrap() []resource.Object {
+	class := func(name string, value int32, description string) resource.Object {
 		return &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value, Description: description}
 	}
-	return []registry.Object{
+	return []resource.Object{
 		class("system-node-critical", 2*highestUserPriority+1000,
 			"Used for system critical pods that must not be moved from their current node."),
 		class("system-cluster-critical", 2*highestUserPriority,
@@ -72,7 +72,7 @@ func systemClass(name string) priorityClass {
 	return nil
 }
 
-func keepSystemClasses(req *registry.Request) error {
+func keepSystemClasses(req *resource.Request) error {
 	if systemClass(req.Name) == nil {
 		return nil
 	}

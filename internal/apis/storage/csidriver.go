@@ -9,23 +9,23 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type driver = *storagev1.CSIDriver
 
-func csiDrivers() *registry.Resource {
+func csiDrivers() *resource.Resource {
 	doc := storagev1.CSIDriverSpec{}.SwaggerDoc()
-	flag := func(name, field string, value func(driver) *bool) registry.Column[driver] {
-		return registry.Flag(name, doc[field], func(d driver) bool { return ptr.Deref(value(d), false) })
+	flag := func(name, field string, value func(driver) *bool) resource.Column[driver] {
+		return resource.Flag(name, doc[field], func(d driver) bool { return ptr.Deref(value(d), false) })
 	}
-	return registry.Define(registry.Kind[driver]{
+	return resource.Define(resource.Kind[driver]{
 		Names:                  names("CSIDriver", "csidrivers"),
 		RequireResourceVersion: true,
 		Default:                defaultDriver,
 		// A driver counts generations, but begins at 0.
-		PrepareUpdate: func(_ *registry.Request, d, old driver) {
+		PrepareUpdate: func(_ *resource.Request, d, old driver) {
 			if !validation.Equal(d.Spec, old.Spec) {
 				d.Generation = old.Generation + 1
 			}
@@ -41,16 +41,16 @@ func csiDrivers() *registry.Resource {
 			spec.Child("attachedRequired").Immutable(d.Spec.AttachRequired, old.Spec.AttachRequired)
 			spec.Child("volumeLifecycleModes").Immutable(d.Spec.VolumeLifecycleModes, old.Spec.VolumeLifecycleModes)
 		},
-		Deletion: registry.Deletion[driver]{ReturnsObject: true},
-		Columns: []registry.Column[driver]{
-			registry.NameColumn[driver](),
+		Deletion: resource.Deletion[driver]{ReturnsObject: true},
+		Columns: []resource.Column[driver]{
+			resource.NameColumn[driver](),
 			flag("AttachRequired", "attachRequired", func(d driver) *bool { return d.Spec.AttachRequired }),
 			flag("PodInfoOnMount", "podInfoOnMount", func(d driver) *bool { return d.Spec.PodInfoOnMount }),
 			flag("StorageCapacity", "storageCapacity", func(d driver) *bool { return d.Spec.StorageCapacity }),
-			registry.Text("TokenRequests", doc["tokenRequests"], driverAudiences),
+			resource.Text("TokenRequests", doc["tokenRequests"], driverAudiences),
 			flag("RequiresRepublish", "requiresRepublish", func(d driver) *bool { return d.Spec.RequiresRepublish }),
-			registry.Text("Modes", doc["volumeLifecycleModes"], driverModes),
-			registry.AgeColumn[driver](),
+			resource.Text("Modes", doc["volumeLifecycleModes"], driverModes),
+			resource.AgeColumn[driver](),
 		},
 	})
 }

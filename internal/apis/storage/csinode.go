@@ -10,7 +10,7 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -43,18 +43,18 @@ func (n *CSINode) Unmarshal(data []byte) error {
 
 type csiNode = *CSINode
 
-func csiNodes() *registry.Resource {
-	return registry.Define(registry.Kind[csiNode]{
+func csiNodes() *resource.Resource {
+	return resource.Define(resource.Kind[csiNode]{
 		Names:                  names("CSINode", "csinodes"),
 		RequireResourceVersion: true,
 		Validate:               validateCSINode,
 		ValidateUpdate:         validateCSINodeUpdate,
-		Deletion:               registry.Deletion[csiNode]{ReturnsObject: true},
-		Columns: []registry.Column[csiNode]{
-			registry.NameColumn[csiNode](),
-			registry.Number("Drivers", "Drivers indicates the number of CSI drivers registered on the node",
+		Deletion:               resource.Deletion[csiNode]{ReturnsObject: true},
+		Columns: []resource.Column[csiNode]{
+			resource.NameColumn[csiNode](),
+			resource.Number("Drivers", "Drivers indicates the number of CSI drivers registered on the node",
 				func(n csiNode) int { return len(n.Spec.Drivers) }),
-			registry.AgeColumn[csiNode](),
+			resource.AgeColumn[csiNode](),
 		},
 	})
 }

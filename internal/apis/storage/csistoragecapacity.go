@@ -7,16 +7,16 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type capacity = *storagev1.CSIStorageCapacity
 
-func csiStorageCapacities() *registry.Resource {
+func csiStorageCapacities() *resource.Resource {
 	capacities := names("CSIStorageCapacity", "csistoragecapacities")
 	capacities.Namespaced = true
-	return registry.Define(registry.Kind[capacity]{
+	return resource.Define(resource.Kind[capacity]{
 		Names:                  capacities,
 		RequireResourceVersion: true,
 		Validate:               func(f validation.Field, c capacity) { validateCapacity(f, c, selectorOptions{}) },

@@ -8,19 +8,19 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Resources returns the group's rows.
-func Resources() []*registry.Resource {
-	return []*registry.Resource{
+func Resources() []*resource.Resource {
+	return []*resource.Resource{
 		csiDrivers(), csiNodes(), csiStorageCapacities(), storageClasses(), volumeAttachments(), volumeAttributesClasses(),
 	}
 }
 
-func names(kind, plural string, shortNames ...string) registry.Names {
-	return registry.Names{GroupVersion: storagev1.SchemeGroupVersion, Kind: kind, Plural: plural, ShortNames: shortNames}
+func names(kind, plural string, shortNames ...string) resource.Names {
+	return resource.Names{GroupVersion: storagev1.SchemeGroupVersion, Kind: kind, Plural: plural, ShortNames: shortNames}
 }
 
 // maxMapBytes bounds the maps that are opaque to Kubernetes.

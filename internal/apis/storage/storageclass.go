@@ -13,22 +13,22 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type storageClass = *storagev1.StorageClass
 
-func storageClasses() *registry.Resource {
+func storageClasses() *resource.Resource {
 	doc := storagev1.StorageClass{}.SwaggerDoc()
-	name := registry.NameColumn[storageClass]()
+	name := resource.NameColumn[storageClass]()
 	name.Cell = func(c storageClass, _ time.Time) any {
 		if IsDefaultClass(c) {
 			return c.Name + " (default)"
 		}
 		return c.Name
 	}
-	return registry.Define(registry.Kind[storageClass]{
+	return resource.Define(resource.Kind[storageClass]{
 		Names: names("StorageClass", "storageclasses", "sc"),
 		Default: func(c storageClass) {
 			c.ReclaimPolicy = cmp.Or(c.ReclaimPolicy, ptr.To(corev1.PersistentVolumeReclaimDelete))
@@ -44,17 +44,17 @@ func storageClasses() *registry.Resource {
 			f.Child("volumeBindingMode").Immutable(c.VolumeBindingMode, old.VolumeBindingMode)
 		},
 		Warn:     warnStorageClass,
-		Deletion: registry.Deletion[storageClass]{ReturnsObject: true},
-		Columns: []registry.Column[storageClass]{
+		Deletion: resource.Deletion[storageClass]{ReturnsObject: true},
+		Columns: []resource.Column[storageClass]{
 			name,
-			registry.Text("Provisioner", doc["provisioner"], func(c storageClass) string { return c.Provisioner }),
-			registry.Text("ReclaimPolicy", doc["reclaimPolicy"],
+			resource.Text("Provisioner", doc["provisioner"], func(c storageClass) string { return c.Provisioner }),
+			resource.Text("ReclaimPolicy", doc["reclaimPolicy"],
 				func(c storageClass) string { return string(ptr.Deref(c.ReclaimPolicy, "")) }),
-			registry.Text("VolumeBindingMode", doc["volumeBindingMode"],
+			resource.Text("VolumeBindingMode", doc["volumeBindingMode"],
 				func(c storageClass) string { return string(ptr.Deref(c.VolumeBindingMode, "")) }),
-			registry.Flag("AllowVolumeExpansion", doc["allowVolumeExpansion"],
+			resource.Flag("AllowVolumeExpansion", doc["allowVolumeExpansion"],
 				func(c storageClass) bool { return ptr.Deref(c.AllowVolumeExpansion, false) }).As("string"),
-			registry.AgeColumn[storageClass](),
+			resource.AgeColumn[storageClass](),
 		},
 	})
 }

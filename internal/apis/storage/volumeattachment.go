@@ -6,17 +6,17 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type attachment = *storagev1.VolumeAttachment
 
-func volumeAttachments() *registry.Resource {
+func volumeAttachments() *resource.Resource {
 	doc := storagev1.VolumeAttachmentSpec{}.SwaggerDoc()
-	attacher := registry.Text("Attacher", doc["attacher"], func(a attachment) string { return a.Spec.Attacher })
+	attacher := resource.Text("Attacher", doc["attacher"], func(a attachment) string { return a.Spec.Attacher })
 	attacher.Definition.Format = "name"
-	return registry.Define(registry.Kind[attachment]{
+	return resource.Define(resource.Kind[attachment]{
 		Names:                  names("VolumeAttachment", "volumeattachments"),
 		RequireResourceVersion: true,
 		Default: func(a attachment) {
@@ -24,8 +24,8 @@ func volumeAttachments() *registry.Resource {
 				volume.DefaultPersistentSpec(spec)
 			}
 		},
-		PrepareCreate: func(_ *registry.Request, a attachment) { a.Status = storagev1.VolumeAttachmentStatus{} },
-		PrepareUpdate: func(_ *registry.Request, a, old attachment) { a.Status = old.Status },
+		PrepareCreate: func(_ *resource.Request, a attachment) { a.Status = storagev1.VolumeAttachmentStatus{} },
+		PrepareUpdate: func(_ *resource.Request, a, old attachment) { a.Status = old.Status },
 		Validate: func(f validation.Field, a attachment) {
 			validateAttachment(f, a)
 			volume.ValidateDriverName(f.Child("spec", "attacher"), a.Spec.Attacher)
@@ -35,20 +35,20 @@ func volumeAttachments() *registry.Resource {
 		},
 		ValidateUpdate: validateAttachmentUpdate,
 		ResetFields:    []string{"status"},
-		Deletion:       registry.Deletion[attachment]{ReturnsObject: true},
-		Columns: []registry.Column[attachment]{
-			registry.NameColumn[attachment](),
+		Deletion:       resource.Deletion[attachment]{ReturnsObject: true},
+		Columns: []resource.Column[attachment]{
+			resource.NameColumn[attachment](),
 			attacher,
-			registry.Text("PV", storagev1.VolumeAttachmentSource{}.SwaggerDoc()["persistentVolumeName"],
+			resource.Text("PV", storagev1.VolumeAttachmentSource{}.SwaggerDoc()["persistentVolumeName"],
 				func(a attachment) string { return ptr.Deref(a.Spec.Source.PersistentVolumeName, "") }),
-			registry.Text("Node", doc["nodeName"], func(a attachment) string { return a.Spec.NodeName }),
-			registry.Flag("Attached", storagev1.VolumeAttachmentStatus{}.SwaggerDoc()["attached"],
+			resource.Text("Node", doc["nodeName"], func(a attachment) string { return a.Spec.NodeName }),
+			resource.Flag("Attached", storagev1.VolumeAttachmentStatus{}.SwaggerDoc()["attached"],
 				func(a attachment) bool { return a.Status.Attached }),
-			registry.AgeColumn[attachment](),
+			resource.AgeColumn[attachment](),
 		},
-		Subresources: []registry.Subresource[attachment]{{
+		Subresources: []resource.Subresource[attachment]{{
 			Name: "status",
-			Prepare: func(_ *registry.Request, a, old attachment) {
+			Prepare: func(_ *resource.Request, a, old attachment) {
 				a.Spec = old.Spec
 				metav1.ResetObjectMetaForStatus(a, old)
 			},

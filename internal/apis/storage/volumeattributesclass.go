@@ -4,16 +4,16 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type attributesClass = *storagev1.VolumeAttributesClass
 
-func volumeAttributesClasses() *registry.Resource {
-	return registry.Define(registry.Kind[attributesClass]{
+func volumeAttributesClasses() *resource.Resource {
+	return resource.Define(resource.Kind[attributesClass]{
 		Names:    names("VolumeAttributesClass", "volumeattributesclasses", "vac"),
-		Storage:  registry.Storage{Version: schema.GroupVersion{Group: storagev1.GroupName, Version: "v1beta1"}},
+		Storage:  resource.Storage{Version: schema.GroupVersion{Group: storagev1.GroupName, Version: "v1beta1"}},
 		Validate: validateAttributesClass,
 		ValidateUpdate: func(f validation.Field, c, old attributesClass) {
 			f.StrictMetaUpdate(c, old)
@@ -22,12 +22,12 @@ func volumeAttributesClasses() *registry.Resource {
 			frozen(f, "driverName", c.DriverName, old.DriverName)
 			frozen(f, "parameters", c.Parameters, old.Parameters)
 		},
-		Deletion: registry.Deletion[attributesClass]{ReturnsObject: true},
-		Columns: []registry.Column[attributesClass]{
-			registry.NameColumn[attributesClass](),
-			registry.Text("DriverName", "Name of the CSI driver This field is immutable.",
+		Deletion: resource.Deletion[attributesClass]{ReturnsObject: true},
+		Columns: []resource.Column[attributesClass]{
+			resource.NameColumn[attributesClass](),
+			resource.Text("DriverName", "Name of the CSI driver This field is immutable.",
 				func(c attributesClass) string { return c.DriverName }),
-			registry.AgeColumn[attributesClass](),
+			resource.AgeColumn[attributesClass](),
 		},
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -51,6 +52,7 @@ type Authenticator struct {
 	// Accounts issues the service account tokens that are accepted.
 	Accounts *serviceaccount.Tokens
 
+	hook             Hook
 	clients, proxies trust
 	frontProxy       FrontProxy
 	sources          []tokenSource
@@ -63,29 +65,47 @@ type anonymity struct {
 	paths   []string
 }
 
+// A Hook is a program's own authenticator. It returns nil and no error for a request that it does not know.
+type Hook func(r *http.Request) (user.Info, error)
+
+// Deps are what an Authenticator needs besides its settings.
+type Deps struct {
+	Registry *registry.Registry
+	Files    configfile.Watcher
+	// Hook, if set, is asked first.
+	Hook Hook
+	// Origin, in a fork, has the keys that service account tokens are signed with.
+	Origin *serviceaccount.Tokens
+}
+
 // New reads the files that the configuration names, and follows those that may change.
 // The authenticator works until ctx ends.
-func New(ctx context.Context, config Config, reg *registry.Registry, files configfile.Watcher) (*Authenticator, error) {
-	a := &Authenticator{frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous}}
-	if err := a.clients.follow(files, config.ClientCAFile, config.ClientCAs); err != nil {
+func New(ctx context.Context, config Config, deps Deps) (*Authenticator, error) {
+	a := &Authenticator{hook: deps.Hook, frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous}}
+	if err := a.clients.follow(deps.Files, config.ClientCAFile, config.ClientCAs); err != nil {
 		return nil, fmt.Errorf("--client-ca-file: %w", err)
 	}
 	if err := config.FrontProxy.validate(); err != nil {
 		return nil, err
 	}
-	if err := a.proxies.follow(files, config.FrontProxy.CAFile, config.FrontProxy.CAs); err != nil {
+	if err := a.proxies.follow(deps.Files, config.FrontProxy.CAFile, config.FrontProxy.CAs); err != nil {
 		return nil, fmt.Errorf("--requestheader-client-ca-file: %w", err)
 	}
-	return a, a.addTokenSources(ctx, config, reg, files)
+	return a, a.addTokenSources(ctx, config, deps)
 }
 
 // Authenticate returns the user, or why there is none. It takes the credentials out of the request's headers.
 // A request whose only credentials are bad is never anonymous.
 func (a *Authenticator) Authenticate(r *request.Request) (user.Info, error) {
 	defer a.frontProxy.strip(r.Header)
+	// The hook sees the credentials, so it comes before they are taken out.
+	who, err := a.byHook(r.Request)
 	headerToken := takeHeaderToken(r.Request)
 	protocolToken, protocolErr := takeProtocolToken(r.Request)
-	who, err := a.byCertificate(r.Request)
+	if who != nil || err != nil {
+		return who, err
+	}
+	who, err = a.byCertificate(r.Request)
 	if who != nil {
 		return who, nil
 	}
@@ -106,6 +126,17 @@ func (a *Authenticator) Authenticate(r *request.Request) (user.Info, error) {
 		return &user.DefaultInfo{Name: user.Anonymous, Groups: []string{user.AllUnauthenticated}}, nil
 	}
 	return nil, errors.New("no credentials")
+}
+
+func (a *Authenticator) byHook(r *http.Request) (user.Info, error) {
+	if a.hook == nil {
+		return nil, nil
+	}
+	who, err := a.hook(r)
+	if who == nil || err != nil {
+		return nil, err
+	}
+	return authenticated(&user.DefaultInfo{Name: who.GetName(), UID: who.GetUID(), Groups: who.GetGroups(), Extra: who.GetExtra()}), nil
 }
 
 // authenticated adds the group that every known user is in.

@@ -13,11 +13,12 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 // bootstrapTokens accepts the tokens with which nodes join, each of which is a Secret in kube-system.
 func bootstrapTokens(reg *registry.Registry) lookup {
-	secrets := registry.For[*corev1.Secret](reg)
+	secrets := client.For[*corev1.Secret](reg)
 	tokenForm := regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
 	groupForm := regexp.MustCompile(`^system:bootstrappers:[a-z0-9:-]{0,255}[a-z0-9]$`)
 	return func(_ context.Context, token string) (user.Info, error) {

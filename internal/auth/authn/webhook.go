@@ -13,9 +13,10 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
 
+	"github.com/keelson/keelson/internal/apis/shared/users"
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/egress"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Webhook says who is asked about the tokens that nothing else knows.
@@ -47,7 +48,7 @@ func newTokenWebhook(config Webhook, own []string) (hook *tokenWebhook, err erro
 	return &tokenWebhook{config, reviewer, own, egress.NewResponseCache[authenticationv1.TokenReviewStatus]()}, err
 }
 
-func (h *tokenWebhook) review(ctx context.Context, token string, audiences []string, _ *registry.Notes) (*authenticator.Response, error) {
+func (h *tokenWebhook) review(ctx context.Context, token string, audiences []string, _ *resource.Notes) (*authenticator.Response, error) {
 	spec := authenticationv1.TokenReviewSpec{Token: token, Audiences: audiences}
 	forDelegate := h.Delegate != nil && slices.Equal(audiences, h.own)
 	if forDelegate {
@@ -70,18 +71,6 @@ func (h *tokenWebhook) review(ctx context.Context, token string, audiences []str
 	if err != nil || !status.Authenticated || len(shared) == 0 {
 		return nil, err
 	}
-	who := &user.DefaultInfo{Name: status.User.Username, UID: status.User.UID, Groups: status.User.Groups, Extra: ConvertExtra[[]string](status.User.Extra)}
+	who := &user.DefaultInfo{Name: status.User.Username, UID: status.User.UID, Groups: status.User.Groups, Extra: users.ConvertExtra[[]string](status.User.Extra)}
 	return &authenticator.Response{User: authenticated(who), Audiences: shared}, nil
-}
-
-// ConvertExtra converts a user's extra values, for which each API group has a type of its own.
-func ConvertExtra[To, From ~[]string](extra map[string]From) map[string]To {
-	if extra == nil {
-		return nil
-	}
-	converted := make(map[string]To, len(extra))
-	for key, values := range extra {
-		converted[key] = To(values)
-	}
-	return converted
 }

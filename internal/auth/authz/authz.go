@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/keelson/keelson/internal/apis/rbac"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -23,7 +24,9 @@ import (
 type Chain struct {
 	registry *registry.Registry
 	rbac     *RBAC
-	links    atomic.Pointer[[]link]
+	hook     authorizer.AuthorizerFunc
+	// links change when the file of --authorization-config does.
+	links atomic.Pointer[[]link]
 }
 
 // A link is one mode of authorization.
@@ -31,6 +34,18 @@ type link interface {
 	authorizer.UnconditionalAuthorizer
 	list(who user.Info, namespace string) listing
 }
+
+func (c *Chain) setLinks(links []link) {
+	if c.hook != nil {
+		links = slices.Insert(links, 0, link(hookLink{c.hook}))
+	}
+	c.links.Store(&links)
+}
+
+// A hookLink is a program's own authorizer.
+type hookLink struct{ authorizer.AuthorizerFunc }
+
+func (hookLink) list(user.Info, string) listing { return unlistable("the program's") }
 
 // always allows everything, or nothing.
 type always bool
@@ -44,7 +59,7 @@ func (allows always) Authorize(context.Context, authorizer.Attributes) (authoriz
 
 func (allows always) list(user.Info, string) listing {
 	if allows {
-		return listing{rules: Everything()}
+		return listing{rules: rbac.Everything()}
 	}
 	return listing{}
 }

@@ -43,7 +43,7 @@ func (c *Chain) follow(config Config, files configfile.Watcher) error {
 			})
 		}
 		lasting = builtIn
-		c.links.Store(&links)
+		c.setLinks(links)
 		return nil
 	}, config.File)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/internal/egress"
@@ -49,14 +50,22 @@ func modes() []string {
 	return []string{"AlwaysAllow", "AlwaysDeny", "ABAC", "Webhook", "RBAC", "Node"}
 }
 
+// Deps are what a Chain needs besides its settings.
+type Deps struct {
+	Registry *registry.Registry
+	Files    configfile.Watcher
+	// Hook, if set, is a program's own authorizer, and is asked before the configured ones.
+	Hook authorizer.AuthorizerFunc
+}
+
 // New returns the chain that is configured, and follows its file if it has one.
-func New(config Config, reg *registry.Registry, files configfile.Watcher) (*Chain, error) {
-	c := &Chain{rbac: NewRBAC(reg), registry: reg}
+func New(config Config, deps Deps) (*Chain, error) {
+	c := &Chain{rbac: NewRBAC(deps.Registry), registry: deps.Registry, hook: deps.Hook}
 	if config.File != "" {
 		if config.FlagsGiven {
 			return nil, errors.New("--authorization-config takes the place of --authorization-mode and the --authorization-webhook flags: set one or the other")
 		}
-		if err := c.follow(config, files); err != nil {
+		if err := c.follow(config, deps.Files); err != nil {
 			return nil, fmt.Errorf("--authorization-config: %w", err)
 		}
 		return c, nil
@@ -79,7 +88,7 @@ func New(config Config, reg *registry.Registry, files configfile.Watcher) (*Chai
 			return nil, err
 		}
 	}
-	c.links.Store(&links)
+	c.setLinks(links)
 	return c, nil
 }
 

@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const nodeField = "spec.nodeName"
@@ -20,23 +21,23 @@ type object struct{ resource, namespace, name string }
 // nodeGraph finds what ties a node to an object. It keeps no graph: it reads the node's own
 // pods from the store's index, and beside each pod keeps only the names that it refers to.
 type nodeGraph struct {
-	store       *mvcc.Store
-	pods        registry.Client[*corev1.Pod]
-	slices      registry.Client[*resourcev1.ResourceSlice]
-	attachments registry.Client[*storagev1.VolumeAttachment]
+	registry    *registry.Registry
+	pods        client.Client[*corev1.Pod]
+	slices      client.Client[*resourcev1.ResourceSlice]
+	attachments client.Client[*storagev1.VolumeAttachment]
 	// claims gives, for each bound volume and each Secret of one, the claims that lead to it.
 	claims *registry.View[map[object][]object]
 }
 
 func newNodeGraph(reg *registry.Registry) *nodeGraph {
-	volumes := registry.For[*corev1.PersistentVolume](reg)
+	volumes := client.For[*corev1.PersistentVolume](reg)
 	return &nodeGraph{
-		store: reg.Store(), pods: registry.For[*corev1.Pod](reg),
-		slices: registry.For[*resourcev1.ResourceSlice](reg), attachments: registry.For[*storagev1.VolumeAttachment](reg),
+		registry: reg, pods: client.For[*corev1.Pod](reg),
+		slices: client.For[*resourcev1.ResourceSlice](reg), attachments: client.For[*storagev1.VolumeAttachment](reg),
 		claims: registry.NewView(reg, func() (map[object][]object, error) {
 			claims := map[object][]object{}
 			for _, entry := range volumes.Entries("", nil) {
-				bound, err := registry.Derive(volumes, entry, boundVolumeOf)
+				bound, err := client.Derive(volumes, entry, boundVolumeOf)
 				if err != nil {
 					return nil, err
 				}
@@ -53,14 +54,14 @@ func newNodeGraph(reg *registry.Registry) *nodeGraph {
 type attachedNode string
 
 func (n *nodeGraph) related(node string, to object) (bool, error) {
-	onNode := func(entry *mvcc.Entry) bool { return entry != nil && entry.Fields.Get(nodeField) == node }
+	onNode := func(entry *resource.Entry) bool { return entry != nil && entry.Fields.Get(nodeField) == node }
 	switch to.resource {
 	case "pods":
 		return onNode(n.pods.Entry(to.namespace, to.name)), nil
 	case "resourceslices":
 		return onNode(n.slices.Entry(to.namespace, to.name)), nil
 	case "volumeattachments":
-		attached, err := registry.Derive(n.attachments, n.attachments.Entry(to.namespace, to.name),
+		attached, err := client.Derive(n.attachments, n.attachments.Entry(to.namespace, to.name),
 			func(a *storagev1.VolumeAttachment) attachedNode { return attachedNode(a.Spec.NodeName) })
 		return string(attached) == node, err
 	}
@@ -76,14 +77,12 @@ func (n *nodeGraph) related(node string, to object) (bool, error) {
 
 // podsUse reports whether any of a node's pods, in a namespace or in all, refers to any of the objects.
 func (n *nodeGraph) podsUse(node, namespace string, objects ...object) (bool, error) {
-	page, err := n.store.List(mvcc.Query{
-		Collection: n.pods.Resource().Storage.Collection, Namespace: namespace, Fields: fields.OneTermEqualSelector(nodeField, node),
-	}, mvcc.Window{})
-	for _, entry := range page.Entries {
-		used, err := registry.Derive(n.pods, entry, referencesOfPod)
+	onNode := resource.Selection{Resource: n.pods.Resource(), Namespace: namespace, Fields: fields.OneTermEqualSelector(nodeField, node)}
+	for _, entry := range n.registry.Select(onNode) {
+		used, err := client.Derive(n.pods, entry, referencesOfPod)
 		if err != nil || slices.ContainsFunc(used, func(o object) bool { return slices.Contains(objects, o) }) {
 			return err == nil, err
 		}
 	}
-	return false, err
+	return false, nil
 }

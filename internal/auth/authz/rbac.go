@@ -15,12 +15,13 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 // RBAC allows what the roles bound to a user allow. A decision looks only at that user's bindings.
 type RBAC struct {
-	roles        registry.Client[*rbacv1.Role]
-	clusterRoles registry.Client[*rbacv1.ClusterRole]
+	roles        client.Client[*rbacv1.Role]
+	clusterRoles client.Client[*rbacv1.ClusterRole]
 	// The two kinds of binding have a view each, so that a change to one leaves the other be.
 	clusterGrants, localGrants *registry.View[grants]
 }
@@ -43,10 +44,10 @@ type grant struct {
 
 // NewRBAC returns an authorizer that follows the roles and bindings in the registry.
 func NewRBAC(reg *registry.Registry) *RBAC {
-	cluster, local := registry.For[*rbacv1.ClusterRoleBinding](reg), registry.For[*rbacv1.RoleBinding](reg)
+	cluster, local := client.For[*rbacv1.ClusterRoleBinding](reg), client.For[*rbacv1.RoleBinding](reg)
 	return &RBAC{
-		roles:        registry.For[*rbacv1.Role](reg),
-		clusterRoles: registry.For[*rbacv1.ClusterRole](reg),
+		roles:        client.For[*rbacv1.Role](reg),
+		clusterRoles: client.For[*rbacv1.ClusterRole](reg),
 		clusterGrants: registry.NewView(reg, func() (grants, error) {
 			bindings, err := cluster.ListCached("")
 			index := grants{}

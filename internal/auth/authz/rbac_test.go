@@ -6,6 +6,8 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/apis/rbac"
 )
 
 func TestResourcePatterns(t *testing.T) {
@@ -51,9 +53,9 @@ func TestRules(t *testing.T) {
 		"the group must be listed":          {named, resource("get", "", "web"), false},
 		"the name must be listed":           {named, resource("get", "apps", "db"), false},
 		"names do not cover the collection": {named, resource("list", "apps", ""), false},
-		"stars cover any resource":          {Everything()[0], resource("bind", "a.test", "x"), true},
-		"resources cover no path":           {Everything()[0], path("get", "/healthz"), false},
-		"paths cover no resource":           {Everything()[1], resource("get", "apps", "web"), false},
+		"stars cover any resource":          {rbac.Everything()[0], resource("bind", "a.test", "x"), true},
+		"resources cover no path":           {rbac.Everything()[0], path("get", "/healthz"), false},
+		"paths cover no resource":           {rbac.Everything()[1], resource("get", "apps", "web"), false},
 		"a path matches itself":             {paths, path("get", "/healthz"), true},
 		"a path is no prefix":               {paths, path("get", "/healthz/ping"), false},
 		"a final star makes it one":         {paths, path("get", "/logs/a/b"), true},

@@ -44,12 +44,6 @@ func (c *Chain) Rules(who user.Info, namespace string) authorizationv1.SubjectRu
 	return status
 }
 
-// Everything returns the rules that leave nothing out.
-func Everything() []rbacv1.PolicyRule {
-	all := []string{"*"}
-	return []rbacv1.PolicyRule{{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}}
-}
-
 func unlistable(mode string) listing {
 	return listing{incomplete: true, problems: []error{errors.New(mode + " authorizer does not support user rule resolution")}}
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	authorizationcel "k8s.io/apiserver/pkg/authorization/cel"
 
-	"github.com/keelson/keelson/internal/auth/authn"
+	"github.com/keelson/keelson/internal/apis/shared/users"
 	"github.com/keelson/keelson/internal/egress"
 )
 
@@ -85,7 +85,7 @@ func inVersion(review *authorizationv1.SubjectAccessReview, version string) runt
 	}
 	spec := review.Spec
 	return &authorizationv1beta1.SubjectAccessReview{TypeMeta: review.TypeMeta, Spec: authorizationv1beta1.SubjectAccessReviewSpec{
-		User: spec.User, UID: spec.UID, Groups: spec.Groups, Extra: authn.ConvertExtra[authorizationv1beta1.ExtraValue](spec.Extra),
+		User: spec.User, UID: spec.UID, Groups: spec.Groups, Extra: users.ConvertExtra[authorizationv1beta1.ExtraValue](spec.Extra),
 		ResourceAttributes:    (*authorizationv1beta1.ResourceAttributes)(spec.ResourceAttributes),
 		NonResourceAttributes: (*authorizationv1beta1.NonResourceAttributes)(spec.NonResourceAttributes),
 	}}
@@ -94,7 +94,7 @@ func inVersion(review *authorizationv1.SubjectAccessReview, version string) runt
 func question(a authorizer.Attributes) authorizationv1.SubjectAccessReviewSpec {
 	who := a.GetUser()
 	spec := authorizationv1.SubjectAccessReviewSpec{
-		User: who.GetName(), UID: who.GetUID(), Groups: who.GetGroups(), Extra: authn.ConvertExtra[authorizationv1.ExtraValue](who.GetExtra()),
+		User: who.GetName(), UID: who.GetUID(), Groups: who.GetGroups(), Extra: users.ConvertExtra[authorizationv1.ExtraValue](who.GetExtra()),
 	}
 	if !a.IsResourceRequest() {
 		spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Path: a.GetPath(), Verb: a.GetVerb()}

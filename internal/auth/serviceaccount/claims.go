@@ -7,7 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // claims are a token's payload, in the order of their keys.
@@ -52,8 +53,8 @@ type objectState struct {
 }
 
 // stateOf returns nil if there is no such object.
-func stateOf[T registry.Object](client registry.Client[T], namespace, name string) (*objectState, error) {
-	return registry.Derive(client, client.Entry(namespace, name), func(obj T) *objectState {
+func stateOf[T resource.Object](objects client.Client[T], namespace, name string) (*objectState, error) {
+	return client.Derive(objects, objects.Entry(namespace, name), func(obj T) *objectState {
 		return &objectState{obj.GetUID(), obj.GetDeletionTimestamp()}
 	})
 }

@@ -15,21 +15,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Lives of tokens, in seconds.
 const (
-	MinExpirationSeconds = 10 * 60
-	MaxExpirationSeconds = 1 << 32
 	// projectedExpirationSeconds is what admission asks for in a pod's default volume, and marks a token for extension.
 	projectedExpirationSeconds = 3607
 	extendedExpirationSeconds  = 365 * 24 * 60 * 60
 )
 
 // Issue answers a valid request, whose metadata names the service account, by filling in its status.
-func (t *Tokens) Issue(req *registry.Request, asked *authenticationv1.TokenRequest) error {
+func (t *Tokens) Issue(req *resource.Request, asked *authenticationv1.TokenRequest) error {
 	bound := binding{Namespace: asked.Namespace, Account: reference{asked.Name, asked.UID}}
 	if target := asked.Spec.BoundObjectRef; target != nil {
 		if err := t.bind(req, &bound, target); err != nil {
@@ -60,7 +59,7 @@ func (t *Tokens) Issue(req *registry.Request, asked *authenticationv1.TokenReque
 	return nil
 }
 
-func (t *Tokens) bind(req *registry.Request, bound *binding, target *authenticationv1.BoundObjectReference) error {
+func (t *Tokens) bind(req *resource.Request, bound *binding, target *authenticationv1.BoundObjectReference) error {
 	found := reference{Name: target.Name}
 	switch kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind); kind.GroupKind() {
 	case schema.GroupKind{Kind: "Pod"}:
@@ -107,7 +106,7 @@ func (t *Tokens) bind(req *registry.Request, bound *binding, target *authenticat
 }
 
 // named gets an object by a name that a client has put in a request's body.
-func named[T registry.Object](req *registry.Request, client registry.Client[T], namespace, name string) (none T, _ error) {
+func named[T resource.Object](req *resource.Request, client client.Client[T], namespace, name string) (none T, _ error) {
 	if name == "" {
 		return none, apierrors.NewBadRequest("Name parameter required.")
 	}

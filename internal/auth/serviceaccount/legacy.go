@@ -14,6 +14,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A legacy token is kept in a Secret and never expires. kube-controller-manager
@@ -25,7 +27,7 @@ const (
 	trackingName      = "kube-apiserver-legacy-service-account-token-tracking"
 )
 
-func (t *Tokens) checkLegacy(ctx context.Context, token string, c *claims, notes *registry.Notes) error {
+func (t *Tokens) checkLegacy(ctx context.Context, token string, c *claims, notes *resource.Notes) error {
 	namespace, name := c.LegacyNamespace, c.LegacyName
 	switch {
 	case namespace == "" || name == "" || c.LegacySecret == "" || c.LegacyUID == "":
@@ -100,7 +102,7 @@ func TrackingRecord(now time.Time) *corev1.ConfigMap {
 
 // KeepTrackingRecord puts the ConfigMap right when it is missing or holds no date, until ctx ends.
 func KeepTrackingRecord(ctx context.Context, reg *registry.Registry, report func(error)) {
-	configMaps := registry.For[*corev1.ConfigMap](reg)
+	configMaps := client.For[*corev1.ConfigMap](reg)
 	for {
 		// ConfigMaps change too often to wake for each, and a date can wait.
 		select {

@@ -14,8 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
 
+	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 // Config says how tokens are signed, and which are accepted.
@@ -49,19 +50,19 @@ const (
 type Tokens struct {
 	config   Config
 	log      *slog.Logger
-	store    *mvcc.Store
+	registry *registry.Registry
 	now      func() time.Time
 	keys     func() (*keyring, error)
 	verified *lru.Cache
 
-	accounts registry.Client[*corev1.ServiceAccount]
-	pods     registry.Client[*corev1.Pod]
-	secrets  registry.Client[*corev1.Secret]
-	nodes    registry.Client[*corev1.Node]
+	accounts client.Client[*corev1.ServiceAccount]
+	pods     client.Client[*corev1.Pod]
+	secrets  client.Client[*corev1.Secret]
+	nodes    client.Client[*corev1.Node]
 }
 
-// New reads the keys that the configuration names.
-func New(config Config, reg *registry.Registry, log *slog.Logger) (*Tokens, error) {
+// New reads the keys that the configuration names, or shares those of origin if that is not nil.
+func New(config Config, reg *registry.Registry, log *slog.Logger, origin *Tokens) (*Tokens, error) {
 	if len(config.Issuers) == 0 {
 		config.Issuers = []string{defaultIssuer}
 	}
@@ -72,10 +73,13 @@ func New(config Config, reg *registry.Registry, log *slog.Logger) (*Tokens, erro
 		return nil, err
 	}
 	t := &Tokens{
-		config: config, log: log, store: reg.Store(), now: reg.Now, verified: lru.New(maxVerified),
+		config: config, log: log, registry: reg, now: reg.Now, verified: lru.New(maxVerified),
 		keys:     sync.OnceValues(config.readKeys),
-		accounts: registry.For[*corev1.ServiceAccount](reg), pods: registry.For[*corev1.Pod](reg),
-		secrets: registry.For[*corev1.Secret](reg), nodes: registry.For[*corev1.Node](reg),
+		accounts: client.For[*corev1.ServiceAccount](reg), pods: client.For[*corev1.Pod](reg),
+		secrets: client.For[*corev1.Secret](reg), nodes: client.For[*corev1.Node](reg),
+	}
+	if origin != nil {
+		t.keys = origin.keys
 	}
 	if config.SigningKeyFile == "" && len(config.KeyFiles) == 0 {
 		return t, nil
@@ -96,7 +100,7 @@ func (c Config) validate() error {
 			return fmt.Errorf("--service-account-issuer %q is given twice", issuer)
 		}
 	}
-	if c.MaxExpiration != 0 && (c.MaxExpiration < time.Hour || c.MaxExpiration > MaxExpirationSeconds*time.Second) {
+	if c.MaxExpiration != 0 && (c.MaxExpiration < time.Hour || c.MaxExpiration > core.MaxTokenSeconds*time.Second) {
 		return errors.New("--service-account-max-token-expiration must be between 1 hour and 2^32 seconds")
 	}
 	if keys, err := url.Parse(c.JWKSURI); c.JWKSURI != "" && (err != nil || keys.Scheme != "https") {

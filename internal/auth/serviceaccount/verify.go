@@ -17,7 +17,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A verifySignature token has a good signature. Whether it is still in force is asked at each use.
@@ -30,7 +31,7 @@ var errInvalidated = errors.New("service account token has been invalidated")
 
 // Verify returns a token's user, and those of the audiences that it is for.
 // It returns nil and no error if the token is not a service account's.
-func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, notes *registry.Notes) (*authenticator.Response, error) {
+func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, notes *resource.Notes) (*authenticator.Response, error) {
 	g, err := t.open(token)
 	if g == nil {
 		return nil, err
@@ -51,7 +52,7 @@ func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, n
 		return t.checkBound(&g.claims, notes)
 	}
 	// Another server may have issued it, for objects that this one has yet to hear of.
-	if err = inForce(); err != nil && t.store.Shared() && t.store.Barrier(ctx) == nil {
+	if err = inForce(); err != nil && t.registry.IsReplica() && t.registry.Barrier(ctx) == nil {
 		err = inForce()
 	}
 	if err != nil {
@@ -112,7 +113,7 @@ func (c *claims) user() user.Info {
 	return &user.DefaultInfo{Name: who.GetName(), UID: who.GetUID(), Groups: append(who.GetGroups(), user.AllAuthenticated), Extra: who.GetExtra()}
 }
 
-func (t *Tokens) checkBound(c *claims, notes *registry.Notes) error {
+func (t *Tokens) checkBound(c *claims, notes *resource.Notes) error {
 	now, b := t.now(), &c.Bound
 	switch {
 	case c.NotBefore != nil && now.Add(leeway).Before(c.NotBefore.Time()):
@@ -143,7 +144,7 @@ func (t *Tokens) checkBound(c *claims, notes *registry.Notes) error {
 	return err
 }
 
-func stillThere[T registry.Object](client registry.Client[T], namespace string, ref reference, now time.Time) error {
+func stillThere[T resource.Object](client client.Client[T], namespace string, ref reference, now time.Time) error {
 	if ref == (reference{}) {
 		return nil
 	}

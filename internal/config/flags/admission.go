@@ -3,10 +3,10 @@ package flags
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/admission/plugins"
 )
 
-func admissionFlags(f *pflag.FlagSet, c *admission.Config) {
+func admissionFlags(f *pflag.FlagSet, c *plugins.Config) {
 	f.StringSliceVar(&c.Enable, "enable-admission-plugins", nil, "Admission plugins to run besides the default ones.")
 	f.StringSliceVar(&c.Disable, "disable-admission-plugins", nil, "Default admission plugins not to run.")
 	f.StringVar(&c.File, "admission-control-config-file", "", "An AdmissionConfiguration, with the settings of admission plugins.")

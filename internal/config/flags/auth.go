@@ -9,10 +9,10 @@ import (
 
 	"github.com/keelson/keelson/internal/auth/authn"
 	"github.com/keelson/keelson/internal/auth/authz"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 )
 
-func addAuthFlags(f *pflag.FlagSet, c *server.Config) {
+func addAuthFlags(f *pflag.FlagSet, c *config.Config) {
 	addAuthenticationFlags(f, &c.Authentication)
 	addAuthorizationFlags(f, &c.Authorization)
 	f.Var(cliflag.NewNamedCertKeyArray(&c.TLS.Named), "tls-sni-cert-key", "A certificate for clients that ask for certain hosts, as in a.crt,a.key or a.crt,a.key:*.example.com,example.com. May be repeated.")

@@ -3,10 +3,10 @@ package flags
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 )
 
-func addEtcd(f *pflag.FlagSet, c *server.EtcdConfig) {
+func addEtcd(f *pflag.FlagSet, c *config.Etcd) {
 	f.StringSliceVar(&c.Servers, "etcd-servers", nil, "The URLs of etcd's members. With them, etcd is the store.")
 	f.StringVar(&c.CAFile, "etcd-cafile", "", "The authorities of etcd's certificates.")
 	f.StringVar(&c.CertFile, "etcd-certfile", "", "The client certificate for etcd.")

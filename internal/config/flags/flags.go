@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 )
 
 // Set returns the flags. They change c, whose present values are their defaults.
-func Set(c *server.Config) *pflag.FlagSet {
+func Set(c *config.Config) *pflag.FlagSet {
 	f := pflag.NewFlagSet("keelson", pflag.ContinueOnError)
 	f.SetOutput(io.Discard)
 
@@ -38,7 +38,7 @@ func Set(c *server.Config) *pflag.FlagSet {
 	addAuthFlags(f, c)
 	admissionFlags(f, &c.Admission)
 
-	core := &c.Kinds.Core
+	core := &c.Core
 	f.Var(settings{&c.RuntimeConfig}, "runtime-config", "Parts of the API to switch off or on, as in batch=false,apps/v1/daemonsets=false.")
 	f.BoolVar(&core.AllowPrivileged, "allow-privileged", core.AllowPrivileged, "Let containers be privileged.")
 	f.Var(serviceRanges{&core.ServiceRanges}, "service-cluster-ip-range", "The range of cluster IPs, or one of each family.")
@@ -52,7 +52,7 @@ func Set(c *server.Config) *pflag.FlagSet {
 }
 
 // Parse changes c as the arguments say.
-func Parse(c *server.Config, args []string) error {
+func Parse(c *config.Config, args []string) error {
 	set := Set(c)
 	if err := set.Parse(args); err != nil {
 		return fmt.Errorf("%w: see --help for the flags and their values", err)

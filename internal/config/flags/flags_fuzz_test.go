@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 )
 
 // Each flag takes any text, or refuses it by name.
@@ -15,8 +15,8 @@ func FuzzValues(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		config := server.APIServerDefaults()
-		set := Set(&config)
+		cfg := config.APIServerDefaults()
+		set := Set(&cfg)
 		set.VisitAll(func(flag *pflag.Flag) {
 			if err := set.Set(flag.Name, text); err != nil && !strings.Contains(err.Error(), flag.Name) {
 				t.Errorf("--%s=%q: %v", flag.Name, text, err)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 )
 
 var rewrite = flag.Bool("rewrite", false, "write docs/flags.md, in place of checking it")
@@ -28,7 +28,7 @@ func referenceFlags(t *testing.T) map[string]bool {
 }
 
 func TestEveryFlagOfTheReferenceIsKnown(t *testing.T) {
-	set := Set(new(server.APIServerDefaults()))
+	set := Set(new(config.APIServerDefaults()))
 	for name := range referenceFlags(t) {
 		if set.Lookup(name) == nil {
 			t.Errorf("--%s is missing", name)
@@ -37,7 +37,7 @@ func TestEveryFlagOfTheReferenceIsKnown(t *testing.T) {
 }
 
 func TestFlagsOfKubeadmAndEnvtestAreImplemented(t *testing.T) {
-	set := Set(new(server.APIServerDefaults()))
+	set := Set(new(config.APIServerDefaults()))
 	for name := range strings.FieldsSeq(`advertise-address allow-privileged authorization-mode bind-address cert-dir
 		client-ca-file disable-admission-plugins enable-admission-plugins enable-bootstrap-token-auth etcd-cafile
 		etcd-certfile etcd-keyfile etcd-servers kubelet-client-certificate kubelet-client-key
@@ -80,7 +80,7 @@ func TestValues(t *testing.T) {
 		"--logging-format=xml":                                  "one of text, json",
 		"-v=2":                                                  "",
 	} {
-		err := Parse(new(server.APIServerDefaults()), []string{arg})
+		err := Parse(new(config.APIServerDefaults()), []string{arg})
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", arg, err, want)
 		}
@@ -90,7 +90,7 @@ func TestValues(t *testing.T) {
 const introduction = `# Flags
 
 These are the flags of ~keelson apiserver~, with its defaults. ~keelson~ and ~Options.Flags~ take the same ones.
-Every flag of kube-apiserver 1.34 is here. ~go test ./internal/flags -rewrite~ writes this page from the table behind ~--help~.
+Every flag of kube-apiserver 1.34 is here. ~go test ./internal/config/flags -rewrite~ writes this page from the table behind ~--help~.
 
 ~--feature-gates~ knows all of 1.34's names. A gate that concerns only other components, or machinery that keelson
 lacks, takes either value. Any other must have its default, or the server does not start.
@@ -101,7 +101,7 @@ func TestDocIsCurrent(t *testing.T) {
 		{title: "Implemented"}, {title: "Keelson's own"}, {title: "Accepted, with no effect"}, {title: "Refused, unless at the default"},
 	}
 	reference := referenceFlags(t)
-	Set(new(server.APIServerDefaults())).VisitAll(func(f *pflag.Flag) {
+	Set(new(config.APIServerDefaults())).VisitAll(func(f *pflag.Flag) {
 		section, usage, value := 0, f.Usage, strings.Trim(f.DefValue, "[]")
 		if !reference[f.Name] {
 			section = 1
@@ -120,13 +120,13 @@ func TestDocIsCurrent(t *testing.T) {
 	for _, section := range sections {
 		want += "\n## " + section.title + "\n\n| flag | default | notes |\n| --- | --- | --- |\n" + section.rows
 	}
-	const path = "../../docs/flags.md"
+	const path = "../../../docs/flags.md"
 	if *rewrite {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if have, err := os.ReadFile(path); string(have) != want {
-		t.Errorf("docs/flags.md is out of date (%v): run go test ./internal/flags -rewrite", err)
+		t.Errorf("docs/flags.md is out of date (%v): run go test ./internal/config/flags -rewrite", err)
 	}
 }

@@ -3,11 +3,11 @@ package flags
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/config"
 )
 
 // addOutgoing adds the flags of the connections that the server makes: to kubelets and to extension servers.
-func addOutgoing(f *pflag.FlagSet, c *server.Config) {
+func addOutgoing(f *pflag.FlagSet, c *config.Config) {
 	kubelet := &c.Kubelet
 	f.StringSliceVar(&kubelet.AddressTypes, "kubelet-preferred-address-types", kubelet.AddressTypes, "The types of a Node's addresses at which to reach its kubelet, the preferred first.")
 	f.Var(port{&kubelet.Port}, "kubelet-port", "The kubelet's port, for a Node that reports none.")

@@ -1,10 +1,8 @@
 package flags
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,12 +10,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/level"
-	"github.com/keelson/keelson/internal/server"
 )
 
 // addRunning adds the flags of the protocol, the API level, metrics, profiles and the log.
-func addRunning(f *pflag.FlagSet, c *server.Config) {
+func addRunning(f *pflag.FlagSet, c *config.Config) {
 	protocol := &c.HTTP
 	list(f, "strict-transport-security-directives", "The directives of an HSTS header, as in max-age=31536000,includeSubDomains,preload.", func(directive string) error {
 		age, found := strings.CutPrefix(directive, "max-age=")
@@ -49,15 +47,7 @@ func addRunning(f *pflag.FlagSet, c *server.Config) {
 
 	f.StringSliceVar(&c.DisabledMetrics, "disabled-metrics", nil, "The names of metrics to leave out of /metrics.")
 	f.BoolVar(&c.Profiling, "profiling", c.Profiling, "Serve /debug/pprof/ to those who are authorized for it.")
-	f.BoolFunc("probe-components", "Let componentstatuses ask after this host's scheduler and controller manager. The apiserver command has it on.", func(text string) error {
-		on, err := strconv.ParseBool(text)
-		c.Kinds.Core.ComponentTransport = nil
-		if on {
-			// They serve certificates of their own making, and are sent no credentials.
-			c.Kinds.Core.ComponentTransport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
-		}
-		return err
-	})
+	f.BoolVar(&c.ProbeComponents, "probe-components", c.ProbeComponents, "Let componentstatuses ask after this host's scheduler and controller manager. The apiserver command has it on.")
 
 	process := &c.Process
 	f.Var(choice{&process.LogFormat, []string{"text", "json"}}, "logging-format", "The format of the command's log: text or json.")

@@ -20,12 +20,14 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/apis/extensions/crd"
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/encoding/configfile"
-	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -49,16 +51,12 @@ func start(t *testing.T, remote mvcc.Remote, register func(*Cluster)) *Cluster {
 	now := func() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
 	s, err := mvcc.Open(mvcc.Options{Remote: remote, Now: now})
 	c.Must(err)
-	var chain *authz.Chain
-	c.registry = registry.New(registry.Config{
-		Store: s, Types: openapi.TypeConverter(), Now: now,
-		Resources: apis.Resources(apis.Config{Authorizer: func() *authz.Chain { return chain }}),
-	})
-	chain, err = authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, c.registry, configfile.Watcher{})
-	c.Must(err)
 	log := slog.New(slog.DiscardHandler)
-	c.Catalog = crd.New(c.registry, nil, log)
-	c.registry.Extra, c.registry.Admission = c.Catalog.Resources, c.admission
+	reg := registry.New(registry.Config{Store: s, Types: openapischema.TypeConverter(), Now: now, Resources: apis.Resources(core.Config{}, core.Deps{})})
+	chain, err := authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, authz.Deps{Registry: reg})
+	c.Must(err)
+	c.Catalog = crd.New(reg, nil, log, nil)
+	c.registry = reg.WithCustomResources(c.Catalog.Resources).WithAuthorizer(chain).WithAdmission(c.admission)
 	c.Manager = workqueue.NewManager(t.Context(), c.registry, log)
 	register(c)
 	var running sync.WaitGroup
@@ -71,12 +69,12 @@ func start(t *testing.T, remote mvcc.Remote, register func(*Cluster)) *Cluster {
 }
 
 type admission struct {
-	validate atomic.Pointer[func(*registry.Attributes) error]
+	validate atomic.Pointer[func(*resource.Attributes) error]
 }
 
-func (*admission) Mutate(*registry.Attributes) error { return nil }
+func (*admission) Mutate(*resource.Attributes) error { return nil }
 
-func (a *admission) Validate(attributes *registry.Attributes) error {
+func (a *admission) Validate(attributes *resource.Attributes) error {
 	if validate := a.validate.Load(); validate != nil {
 		return (*validate)(attributes)
 	}
@@ -84,16 +82,16 @@ func (a *admission) Validate(attributes *registry.Attributes) error {
 }
 
 // Admit has validate judge all later writes, as a webhook would.
-func (c *Cluster) Admit(validate func(*registry.Attributes) error) {
+func (c *Cluster) Admit(validate func(*resource.Attributes) error) {
 	c.admission.validate.Store(&validate)
 }
 
 // Hold stalls the writes that selected picks, until release is called. held is closed at the first of them.
-func (c *Cluster) Hold(selected func(*registry.Attributes) bool) (held <-chan struct{}, release func()) {
+func (c *Cluster) Hold(selected func(*resource.Attributes) bool) (held <-chan struct{}, release func()) {
 	first := make(chan struct{})
 	arrive := sync.OnceFunc(func() { close(first) })
 	holding, release := context.WithCancel(c.Context())
-	c.Admit(func(a *registry.Attributes) error {
+	c.Admit(func(a *resource.Attributes) error {
 		if selected(a) {
 			arrive()
 			<-holding.Done()
@@ -130,7 +128,7 @@ func (c *Cluster) Settle() {
 	c.Must(c.TrySettle())
 }
 
-func (c *Cluster) request(verb registry.Verb, object string) *registry.Request {
+func (c *Cluster) request(verb resource.Verb, object string) *resource.Request {
 	c.Helper()
 	collection, key, _ := strings.Cut(object, " ")
 	key, subresource, _ := strings.Cut(key, " ")
@@ -146,7 +144,7 @@ func (c *Cluster) request(verb registry.Verb, object string) *registry.Request {
 	if subresource != "" {
 		r = r.Sub(subresource)
 	}
-	return &registry.Request{
+	return &resource.Request{
 		Context: c.Context(), Registry: c.registry, Verb: verb, Resource: r, Namespace: namespace, Name: name,
 		User: &user.DefaultInfo{Name: "test", Groups: []string{user.SystemPrivilegedGroup}}, UserAgent: "test",
 	}
@@ -155,13 +153,13 @@ func (c *Cluster) request(verb registry.Verb, object string) *registry.Request {
 // Create stores an object with the given members of its JSON, and returns a reference to it as an owner that it blocks.
 func (c *Cluster) Create(object string, members ...string) string {
 	c.Helper()
-	req := c.request(registry.Create, object)
+	req := c.request(resource.Create, object)
 	obj := req.Resource.New()
 	kind := fmt.Sprintf(`"apiVersion":%q,"kind":%q`, req.Resource.GroupVersion, req.Resource.Kind)
 	c.Must(json.Unmarshal([]byte("{"+strings.Join(append([]string{kind}, members...), ",")+"}"), obj))
 	obj.SetNamespace(req.Namespace)
 	obj.SetName(req.Name)
-	created, err := registry.Of[registry.Object](c.registry, req.Resource).Create(c.Context(), obj)
+	created, err := client.Of[resource.Object](c.registry, req.Resource).Create(c.Context(), obj)
 	c.Must(err)
 	return fmt.Sprintf(`{%s,"name":%q,"uid":%q,"blockOwnerDeletion":true}`, kind, req.Name, created.GetUID())
 }
@@ -179,22 +177,22 @@ func (c *Cluster) Define(kind string) (definition string) {
 // Patch applies a merge patch to an object, or to a subresource whose name follows it after a space.
 func (c *Cluster) Patch(object, patch string) {
 	c.Helper()
-	_, err := c.registry.Patch(c.request(registry.Patch, object), types.MergePatchType, []byte(patch), false)
+	_, err := c.registry.Patch(c.request(resource.Patch, object), types.MergePatchType, []byte(patch), false)
 	c.Must(err)
 }
 
 // Delete deletes an object, with its usual grace period.
 func (c *Cluster) Delete(object string, policy metav1.DeletionPropagation) {
 	c.Helper()
-	_, err := c.registry.Delete(c.request(registry.Delete, object), &metav1.DeleteOptions{PropagationPolicy: &policy})
+	_, err := c.registry.Delete(c.request(resource.Delete, object), &metav1.DeleteOptions{PropagationPolicy: &policy})
 	c.Must(err)
 }
 
 // JSON returns an object, or Gone.
 func (c *Cluster) JSON(object string) string {
 	c.Helper()
-	req := c.request(registry.Get, object)
-	obj, err := registry.Of[registry.Object](c.registry, req.Resource).Get(c.Context(), req.Namespace, req.Name)
+	req := c.request(resource.Get, object)
+	obj, err := client.Of[resource.Object](c.registry, req.Resource).Get(c.Context(), req.Namespace, req.Name)
 	if apierrors.IsNotFound(err) {
 		return Gone
 	}

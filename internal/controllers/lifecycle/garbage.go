@@ -14,6 +14,8 @@ import (
 	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const collectorAccount = "generic-garbage-collector"
@@ -36,7 +38,7 @@ const collectorAccount = "generic-garbage-collector"
 type collector struct {
 	manager     *workqueue.Manager
 	queue       *workqueue.Queue
-	definitions registry.Client[apiextensions.Definition]
+	definitions client.Client[apiextensions.Definition]
 
 	// The manager's lock guards the rest.
 	graph ownerGraph
@@ -46,7 +48,7 @@ type collector struct {
 }
 
 func registerGarbageCollector(m *workqueue.Manager) {
-	c := &collector{manager: m, definitions: registry.For[apiextensions.Definition](m.Registry)}
+	c := &collector{manager: m, definitions: client.For[apiextensions.Definition](m.Registry)}
 	c.queue = m.NewQueue("garbage-collector", c.sync)
 	m.OnReset(func() {
 		c.graph, c.parked, c.parkedFor = newOwnerGraph(), workqueue.Index[string]{}, map[workqueue.Key]string{}
@@ -153,7 +155,7 @@ func (c *collector) setAside(key workqueue.Key) {
 }
 
 // finalize lets go of a deleted owner, if it has no more dependents to wait for.
-func (c *collector) finalize(ctx context.Context, objects registry.Client[registry.Object], meta *metav1.ObjectMeta) error {
+func (c *collector) finalize(ctx context.Context, objects client.Client[resource.Object], meta *metav1.ObjectMeta) error {
 	finalizer := collectorFinalizer(meta)
 	released := func() (yes bool) {
 		c.manager.Current(func() { yes = c.graph.finalizerOf(meta.UID) == finalizer && c.graph.released(meta.UID) })
@@ -173,7 +175,7 @@ func (c *collector) finalize(ctx context.Context, objects registry.Client[regist
 }
 
 // collect deletes an object that has owners and none that stays, and otherwise forgets the owners that do not.
-func (c *collector) collect(ctx context.Context, key workqueue.Key, objects registry.Client[registry.Object], meta *metav1.ObjectMeta) error {
+func (c *collector) collect(ctx context.Context, key workqueue.Key, objects client.Client[resource.Object], meta *metav1.ObjectMeta) error {
 	owners, err := c.classifyOwners(meta)
 	switch {
 	case err != nil:
@@ -251,7 +253,7 @@ func (c *collector) classifyOwners(meta *metav1.ObjectMeta) (states ownerStates,
 		if r.Namespaced {
 			namespace = meta.Namespace
 		}
-		entry := registry.Of[registry.Object](c.manager.Registry, r).Entry(namespace, ref.Name)
+		entry := client.Of[resource.Object](c.manager.Registry, r).Entry(namespace, ref.Name)
 		if entry != nil && entry.Unreadable != "" {
 			return states, errors.New("cannot read an owner: " + entry.Unreadable)
 		}
@@ -274,8 +276,8 @@ func (c *collector) sawDeleted(uid types.UID, namespace string) (saw bool) {
 	return saw
 }
 
-func dropOwners(ctx context.Context, objects registry.Client[registry.Object], meta *metav1.ObjectMeta, uids []types.UID) error {
-	return edit(ctx, objects, meta, func(obj registry.Object) {
+func dropOwners(ctx context.Context, objects client.Client[resource.Object], meta *metav1.ObjectMeta, uids []types.UID) error {
+	return edit(ctx, objects, meta, func(obj resource.Object) {
 		dropped := func(ref metav1.OwnerReference) bool { return slices.Contains(uids, ref.UID) }
 		kept := slices.DeleteFunc(obj.GetOwnerReferences(), dropped)
 		if len(kept) == 0 {
@@ -287,7 +289,7 @@ func dropOwners(ctx context.Context, objects registry.Client[registry.Object], m
 
 func blocks(ref metav1.OwnerReference) bool { return ptr.Deref(ref.BlockOwnerDeletion, false) }
 
-func unblock(obj registry.Object) {
+func unblock(obj resource.Object) {
 	refs := obj.GetOwnerReferences()
 	for i := range refs {
 		if blocks(refs[i]) {

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/controllers/controllertest"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const owner, child = "configmaps a/owner", "configmaps a/child"
@@ -112,7 +112,7 @@ func TestGarbageCollection(t *testing.T) {
 		},
 		"an orphaning owner waits for a dependent that cannot be changed": func(c *cluster) {
 			c.Create(child, ownedBy(c.Create(owner)))
-			c.Admit(func(a *registry.Attributes) error {
+			c.Admit(func(a *resource.Attributes) error {
 				if a.Name == "child" {
 					return fmt.Errorf("%s is frozen", a.Name)
 				}
@@ -146,7 +146,7 @@ func backlog(c *cluster) (proceed func()) {
 		c.Create(fmt.Sprint("secrets a/slow-", i), ownedBy(ref))
 	}
 	c.Settle()
-	stuck, proceed := c.Hold(func(a *registry.Attributes) bool { return strings.HasPrefix(a.Name, "slow-") })
+	stuck, proceed := c.Hold(func(a *resource.Attributes) bool { return strings.HasPrefix(a.Name, "slow-") })
 	c.Delete("configmaps a/cascade", background)
 	<-stuck
 	return proceed
@@ -181,7 +181,7 @@ func TestPoliciesUnderABacklog(t *testing.T) {
 		},
 		"a dependent that is adopted during its deletion stays": func(c *cluster) {
 			c.Create(child, ownedBy(c.Create(owner)))
-			stuck, proceed := c.Hold(func(a *registry.Attributes) bool { return a.Operation == registry.Deleting && a.Name == "child" })
+			stuck, proceed := c.Hold(func(a *resource.Attributes) bool { return a.Operation == resource.Deleting && a.Name == "child" })
 			c.Delete(owner, background)
 			<-stuck
 			c.Patch(child, "{"+ownedBy(c.Create("configmaps a/other"))+"}")

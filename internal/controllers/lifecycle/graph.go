@@ -9,7 +9,7 @@ import (
 
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // An ownerGraph says which objects name which owners. It is kept up one write at a time,
@@ -51,7 +51,7 @@ func newOwnerGraph() ownerGraph {
 }
 
 // nodeOf returns the zero node for an object that the graph leaves out, or for none.
-func nodeOf(entry *registry.Entry) node {
+func nodeOf(entry *resource.Entry) node {
 	if entry == nil || !codec.HasOwners(entry.Data) && !deleting(entry) {
 		return node{}
 	}
@@ -134,7 +134,7 @@ func (g *ownerGraph) unlink(key workqueue.Key, n node) {
 }
 
 // noteDeleted calls due for the dependents of an object that has just gone.
-func (g *ownerGraph) noteDeleted(last *registry.Entry, due func(workqueue.Key)) {
+func (g *ownerGraph) noteDeleted(last *resource.Entry, due func(workqueue.Key)) {
 	if len(g.dependents) == 0 {
 		return
 	}

@@ -11,7 +11,8 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/controllers/workqueue"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // fieldManager is the name under which the controllers' fields are tracked.
@@ -81,11 +82,11 @@ func Select(on, terms []string) ([]string, error) {
 }
 
 // clientAs returns a client of a built-in resource that writes as a service account of kube-system.
-func clientAs[T registry.Object](m *workqueue.Manager, account string) registry.Client[T] {
-	return registry.For[T](m.Registry).WithFieldManager(fieldManager).As(account)
+func clientAs[T resource.Object](m *workqueue.Manager, account string) client.Client[T] {
+	return client.For[T](m.Registry).WithFieldManager(fieldManager).As(account)
 }
 
 // dynamicClientAs is clientAs for any resource.
-func dynamicClientAs(m *workqueue.Manager, r *registry.Resource, account string) registry.Client[registry.Object] {
-	return registry.Of[registry.Object](m.Registry, r).WithFieldManager(fieldManager).As(account)
+func dynamicClientAs(m *workqueue.Manager, r *resource.Resource, account string) client.Client[resource.Object] {
+	return client.Of[resource.Object](m.Registry, r).WithFieldManager(fieldManager).As(account)
 }

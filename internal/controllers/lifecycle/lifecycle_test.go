@@ -13,7 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/controllers/controllertest"
 	"github.com/keelson/keelson/internal/controllers/system"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 type cluster = controllertest.Cluster
@@ -60,16 +60,16 @@ func mounting(claim string) string {
 	return fmt.Sprintf(`{"name":"v","persistentVolumeClaim":{"claimName":%q}}`, claim)
 }
 
-func refuseDeleting(name string) func(*registry.Attributes) error {
-	return func(a *registry.Attributes) error {
-		if a.Operation == registry.Deleting && a.Name == name {
+func refuseDeleting(name string) func(*resource.Attributes) error {
+	return func(a *resource.Attributes) error {
+		if a.Operation == resource.Deleting && a.Name == name {
 			return errors.New("it is precious")
 		}
 		return nil
 	}
 }
 
-func admitAll(*registry.Attributes) error { return nil }
+func admitAll(*resource.Attributes) error { return nil }
 
 func TestNamespaceDefaults(t *testing.T) {
 	checkRules(t, map[string]func(c *cluster){
@@ -86,7 +86,7 @@ func TestNamespaceDefaults(t *testing.T) {
 			for i := range 100 {
 				c.Create(fmt.Sprint("secrets slow/s", i), ownedBy(owner))
 			}
-			stuck, _ := c.Hold(func(a *registry.Attributes) bool { return a.Namespace == "slow" && a.Name != "owner" })
+			stuck, _ := c.Hold(func(a *resource.Attributes) bool { return a.Namespace == "slow" && a.Name != "owner" })
 			c.Create("namespaces slow")
 			c.Delete("configmaps slow/owner", background)
 			<-stuck
@@ -139,7 +139,7 @@ func TestNamespaceDeletion(t *testing.T) {
 		"a create that was in progress does not outlive it": func(c *cluster) {
 			c.Create("namespaces a")
 			c.Settle()
-			stuck, proceed := c.Hold(func(a *registry.Attributes) bool { return a.Name == "late" })
+			stuck, proceed := c.Hold(func(a *resource.Attributes) bool { return a.Name == "late" })
 			var creating sync.WaitGroup
 			creating.Go(func() { c.Create("secrets a/late") })
 			<-stuck
@@ -286,7 +286,7 @@ func TestControllersWriteAsTheirServiceAccounts(t *testing.T) {
 	c := controllertest.Start(t, registerAll)
 	var mu sync.Mutex
 	var writes []string
-	c.Admit(func(a *registry.Attributes) error {
+	c.Admit(func(a *resource.Attributes) error {
 		mu.Lock()
 		defer mu.Unlock()
 		writes = append(writes, fmt.Sprint(a.User.GetName(), " ", a.User.GetGroups(), " ", a.Operation, " ", a.Resource.Path()))

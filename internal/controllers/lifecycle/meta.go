@@ -9,11 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // metaOf decodes an entry's metadata alone. It is empty if there is no entry, or none that can be read.
-func metaOf(entry *registry.Entry) *metav1.ObjectMeta {
+func metaOf(entry *resource.Entry) *metav1.ObjectMeta {
 	meta := &metav1.ObjectMeta{}
 	if entry == nil {
 		return meta
@@ -30,19 +31,19 @@ func metaOf(entry *registry.Entry) *metav1.ObjectMeta {
 	return meta
 }
 
-func deleting(entry *registry.Entry) bool {
+func deleting(entry *resource.Entry) bool {
 	return entry != nil && codec.HasDeletionTimestamp(entry.Data)
 }
 
 // dropFinalizer removes a finalizer from the object that meta is of, and from no successor.
-func dropFinalizer[T registry.Object](ctx context.Context, objects registry.Client[T], meta *metav1.ObjectMeta, name string) error {
+func dropFinalizer[T resource.Object](ctx context.Context, objects client.Client[T], meta *metav1.ObjectMeta, name string) error {
 	return edit(ctx, objects, meta, func(obj T) {
 		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(other string) bool { return other == name }))
 	})
 }
 
 // edit changes the object that meta is of, and no successor.
-func edit[T registry.Object](ctx context.Context, objects registry.Client[T], meta *metav1.ObjectMeta, change func(T)) error {
+func edit[T resource.Object](ctx context.Context, objects client.Client[T], meta *metav1.ObjectMeta, change func(T)) error {
 	_, err := objects.Edit(ctx, meta.Namespace, meta.Name, func(obj T) error {
 		if obj.GetUID() == meta.UID {
 			change(obj)

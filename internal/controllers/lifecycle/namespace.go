@@ -12,6 +12,8 @@ import (
 	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -24,8 +26,8 @@ const namespaceAccount = "namespace-controller"
 // a back-off of its own, and the namespace's conditions come from counts that their syncs keep up.
 type namespaceDeleter struct {
 	manager                     *workqueue.Manager
-	namespaces                  registry.Client[*corev1.Namespace]
-	pods                        *registry.Resource
+	namespaces                  client.Client[*corev1.Namespace]
+	pods                        *resource.Resource
 	namespaceQueue, objectQueue *workqueue.Queue
 	// terminating is guarded by the manager's lock.
 	terminating map[string]*contents
@@ -33,13 +35,13 @@ type namespaceDeleter struct {
 
 func registerNamespaceDeleter(m *workqueue.Manager) {
 	d := &namespaceDeleter{
-		manager: m, namespaces: clientAs[*corev1.Namespace](m, namespaceAccount), pods: registry.For[*corev1.Pod](m.Registry).Resource(),
+		manager: m, namespaces: clientAs[*corev1.Namespace](m, namespaceAccount), pods: client.For[*corev1.Pod](m.Registry).Resource(),
 	}
 	d.namespaceQueue = m.NewQueue("namespace", d.syncNamespace)
 	d.objectQueue = m.NewQueue("namespace", d.syncObject)
 	m.OnReset(func() { d.terminating = map[string]*contents{} })
 	m.Watch(d.namespaces.Resource(), d.observeNamespace)
-	m.Watch(registry.For[apiextensions.Definition](m.Registry).Resource(), d.observeDefinition)
+	m.Watch(client.For[apiextensions.Definition](m.Registry).Resource(), d.observeDefinition)
 	m.WatchAll(d.observeObject)
 }
 
@@ -177,8 +179,8 @@ func (d *namespaceDeleter) list(ctx context.Context, namespace string) ([]workqu
 		return nil, err
 	}
 	var keys []workqueue.Key
-	add := func(r *registry.Resource) {
-		for _, entry := range registry.Of[registry.Object](reg, r).Entries(namespace, nil) {
+	add := func(r *resource.Resource) {
+		for _, entry := range client.Of[resource.Object](reg, r).Entries(namespace, nil) {
 			keys = append(keys, workqueue.KeyOf(r.Storage.Collection, entry))
 		}
 	}

@@ -10,11 +10,13 @@ import (
 
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // ensurePerNamespace calls ensure for each live namespace whose object of a resource and name may be missing or changed.
-func ensurePerNamespace(m *workqueue.Manager, controller string, r *registry.Resource, name string, ensure func(ctx context.Context, namespace string) error) {
-	namespaces := registry.For[*corev1.Namespace](m.Registry)
+func ensurePerNamespace(m *workqueue.Manager, controller string, r *resource.Resource, name string, ensure func(ctx context.Context, namespace string) error) {
+	namespaces := client.For[*corev1.Namespace](m.Registry)
 	queue := m.NewQueue(controller, func(ctx context.Context, key workqueue.Key) error {
 		entry := namespaces.Entry("", key.Namespace)
 		if entry == nil || deleting(entry) {

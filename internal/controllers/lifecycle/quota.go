@@ -12,6 +12,8 @@ import (
 	"github.com/keelson/keelson/internal/apis/shared/quota"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -19,7 +21,7 @@ import (
 // A quota's objects are listed when it is new or its spec changes. After that, only those that are written are looked at.
 type quotaController struct {
 	manager *workqueue.Manager
-	quotas  registry.Client[*corev1.ResourceQuota]
+	quotas  client.Client[*corev1.ResourceQuota]
 	queue   *workqueue.Queue
 
 	// The manager's lock guards the rest.
@@ -33,7 +35,7 @@ type quotaController struct {
 type ledger struct {
 	spec corev1.ResourceQuotaSpec
 	// resources are those that the quota measures, by collection.
-	resources map[string]*registry.Resource
+	resources map[string]*resource.Resource
 	// tally belongs to the quota's sync.
 	tally *quota.Tally[workqueue.Key]
 
@@ -51,7 +53,7 @@ func registerQuotaStatus(m *workqueue.Manager) {
 		c.ledgers, c.byNamespace, c.byDefinition = map[workqueue.Key]*ledger{}, workqueue.Index[string]{}, workqueue.Index[string]{}
 	})
 	m.Watch(c.quotas.Resource(), func(key workqueue.Key, _ registry.Change) { c.queue.Add(key) })
-	m.Watch(registry.For[apiextensions.Definition](m.Registry).Resource(), c.observeDefinition)
+	m.Watch(client.For[apiextensions.Definition](m.Registry).Resource(), c.observeDefinition)
 	m.WatchAll(c.observeObject)
 }
 
@@ -121,14 +123,14 @@ func (c *quotaController) count(ctx context.Context, key workqueue.Key, q *corev
 	reg := c.manager.Registry
 	if opened {
 		for collection, r := range l.resources {
-			for _, entry := range registry.Of[registry.Object](reg, r).Entries(key.Namespace, nil) {
+			for _, entry := range client.Of[resource.Object](reg, r).Entries(key.Namespace, nil) {
 				written.Insert(workqueue.KeyOf(collection, entry))
 			}
 		}
 	}
 	for object := range written {
 		r := l.resources[object.Collection]
-		entry := registry.Of[registry.Object](reg, r).Entry(object.Namespace, object.Name)
+		entry := client.Of[resource.Object](reg, r).Entry(object.Namespace, object.Name)
 		expires, err := l.tally.Set(ctx, object, r, entry, reg.Now())
 		if err != nil {
 			c.manager.Current(func() { l.written = l.written.Union(written) })

@@ -11,12 +11,14 @@ import (
 
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // A roleAggregator gives each ClusterRole that has an aggregation rule the rules of those that it selects.
 type roleAggregator struct {
-	roles registry.Client[*rbacv1.ClusterRole]
+	roles client.Client[*rbacv1.ClusterRole]
 	queue *workqueue.Queue
 	// selectors has those of each aggregated role. The manager's lock guards it.
 	selectors map[workqueue.Key][]labels.Selector
@@ -45,7 +47,7 @@ func (a *roleAggregator) observe(key workqueue.Key, change registry.Change) {
 	a.queue.Add(key)
 }
 
-func selects(selectors []labels.Selector, entry *registry.Entry) bool {
+func selects(selectors []labels.Selector, entry *resource.Entry) bool {
 	for _, selector := range selectors {
 		if entry != nil && selector.Matches(entry.Labels) {
 			return true

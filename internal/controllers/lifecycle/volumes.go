@@ -14,14 +14,16 @@ import (
 
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A volumeProtector lets go of the claims, volumes and attribute classes that are deleted and no longer in use.
 type volumeProtector struct {
 	manager                             *workqueue.Manager
-	claims                              registry.Client[*corev1.PersistentVolumeClaim]
-	volumes                             registry.Client[*corev1.PersistentVolume]
-	classes                             registry.Client[*storagev1.VolumeAttributesClass]
+	claims                              client.Client[*corev1.PersistentVolumeClaim]
+	volumes                             client.Client[*corev1.PersistentVolume]
+	classes                             client.Client[*storagev1.VolumeAttributesClass]
 	claimQueue, volumeQueue, classQueue *workqueue.Queue
 
 	// mounts and classUsers count the uses of each claim and class. The manager's lock guards them.
@@ -49,7 +51,7 @@ func registerVolumeProtection(m *workqueue.Manager) {
 	m.Watch(p.claims.Resource(), queueIfDeleting(p.claimQueue))
 	m.Watch(p.volumes.Resource(), queueIfDeleting(p.volumeQueue))
 	m.Watch(p.classes.Resource(), queueIfDeleting(p.classQueue))
-	m.Watch(registry.For[*corev1.Pod](m.Registry).Resource(), p.observePod)
+	m.Watch(client.For[*corev1.Pod](m.Registry).Resource(), p.observePod)
 	m.Watch(p.claims.Resource(), p.countClassUsers(p.classesOfClaim))
 	m.Watch(p.volumes.Resource(), p.countClassUsers(p.classesOfVolume))
 }
@@ -78,10 +80,10 @@ func (p *volumeProtector) observePod(_ workqueue.Key, change registry.Change) {
 	}
 }
 
-func scheduled(pod *registry.Entry) bool { return pod != nil && pod.Fields.Get("spec.nodeName") != "" }
+func scheduled(pod *resource.Entry) bool { return pod != nil && pod.Fields.Get("spec.nodeName") != "" }
 
 // mountsOf returns the claims that a pod holds. One that has no node holds none, since it will get none once a claim is deleted.
-func mountsOf(pod *registry.Entry) (mounts []mount) {
+func mountsOf(pod *resource.Entry) (mounts []mount) {
 	if !scheduled(pod) {
 		return nil
 	}
@@ -128,8 +130,8 @@ func protobufFields(message []byte, wanted protowire.Number) iter.Seq[[]byte] {
 	}
 }
 
-func (p *volumeProtector) countClassUsers(classesOf func(*registry.Entry) []string) workqueue.Handler {
-	named := func(entry *registry.Entry) []string {
+func (p *volumeProtector) countClassUsers(classesOf func(*resource.Entry) []string) workqueue.Handler {
+	named := func(entry *resource.Entry) []string {
 		if entry == nil {
 			return nil
 		}
@@ -148,7 +150,7 @@ func (p *volumeProtector) countClassUsers(classesOf func(*registry.Entry) []stri
 	}
 }
 
-func (p *volumeProtector) classesOfClaim(entry *registry.Entry) []string {
+func (p *volumeProtector) classesOfClaim(entry *resource.Entry) []string {
 	claim, err := p.claims.Decode(context.Background(), entry)
 	if err != nil {
 		return nil
@@ -160,7 +162,7 @@ func (p *volumeProtector) classesOfClaim(entry *registry.Entry) []string {
 	return classes
 }
 
-func (p *volumeProtector) classesOfVolume(entry *registry.Entry) []string {
+func (p *volumeProtector) classesOfVolume(entry *resource.Entry) []string {
 	volume, err := p.volumes.Decode(context.Background(), entry)
 	if err != nil {
 		return nil
@@ -188,7 +190,7 @@ func (p *volumeProtector) syncClass(ctx context.Context, key workqueue.Key) erro
 }
 
 // releaseUnused drops a finalizer from a deleted object, unless inUse, which runs under the manager's lock, objects.
-func releaseUnused[T registry.Object](ctx context.Context, m *workqueue.Manager, objects registry.Client[T], key workqueue.Key,
+func releaseUnused[T resource.Object](ctx context.Context, m *workqueue.Manager, objects client.Client[T], key workqueue.Key,
 	finalizer string, inUse func(*metav1.ObjectMeta) bool) error {
 	meta := metaOf(objects.Entry(key.Namespace, key.Name))
 	if meta.DeletionTimestamp == nil || !slices.Contains(meta.Finalizers, finalizer) {

@@ -15,6 +15,8 @@ import (
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -24,7 +26,7 @@ import (
 type definitionController struct {
 	manager                                    *workqueue.Manager
 	catalog                                    *crd.Catalog
-	definitions                                registry.Client[apiextensions.Definition]
+	definitions                                client.Client[apiextensions.Definition]
 	definitionQueue, groupQueue, instanceQueue *workqueue.Queue
 
 	// The manager's lock guards the rest.
@@ -36,7 +38,7 @@ type definitionController struct {
 
 // RegisterDefinitions adds the controller of a catalog's definitions.
 func RegisterDefinitions(m *workqueue.Manager, catalog *crd.Catalog) {
-	c := &definitionController{manager: m, catalog: catalog, definitions: registry.For[apiextensions.Definition](m.Registry)}
+	c := &definitionController{manager: m, catalog: catalog, definitions: client.For[apiextensions.Definition](m.Registry)}
 	c.definitionQueue = m.NewQueue("crd", c.syncDefinition)
 	c.groupQueue = m.NewQueue("crd-names", c.syncGroup)
 	c.instanceQueue = m.NewQueue("crd-finalizer", c.syncInstance)
@@ -61,14 +63,14 @@ func (c *definitionController) observeDefinition(key workqueue.Key, change regis
 }
 
 // settled reports whether a definition is established, under all the names that it asks for.
-func (c *definitionController) settled(entry *registry.Entry) bool {
+func (c *definitionController) settled(entry *resource.Entry) bool {
 	outline, err := apiextensions.OutlineOf(c.definitions, entry)
 	return err == nil && validation.Equal(outline.Spec.Names, outline.Status.AcceptedNames) &&
 		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NamesAccepted) &&
 		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.Established)
 }
 
-func (c *definitionController) inherited(entry *registry.Entry) bool {
+func (c *definitionController) inherited(entry *resource.Entry) bool {
 	if entry == nil {
 		return false
 	}
@@ -141,7 +143,7 @@ func (c *definitionController) finalize(ctx context.Context, key workqueue.Key, 
 	if r == nil {
 		return nil // it has changed since it was read, which queues it again
 	}
-	instances, collection := registry.Of[registry.Object](c.manager.Registry, r), r.Storage.Collection
+	instances, collection := client.Of[resource.Object](c.manager.Registry, r), r.Storage.Collection
 	var queued bool
 	c.manager.Current(func() { _, queued = c.draining[collection] })
 	if !queued {
@@ -199,7 +201,7 @@ func (c *definitionController) syncInstance(ctx context.Context, key workqueue.K
 	if r == nil {
 		return nil
 	}
-	instances := registry.Of[registry.Object](c.manager.Registry, r).SkipAdmission()
+	instances := client.Of[resource.Object](c.manager.Registry, r).SkipAdmission()
 	entry := instances.Entry(key.Namespace, key.Name)
 	if entry == nil || codec.HasDeletionTimestamp(entry.Data) {
 		return nil

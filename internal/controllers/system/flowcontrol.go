@@ -16,6 +16,8 @@ import (
 	"github.com/keelson/keelson/internal/apis/flowcontrol"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -27,15 +29,15 @@ const (
 
 type flowController struct {
 	registry *registry.Registry
-	schemas  registry.Client[*flowcontrolv1.FlowSchema]
-	levels   registry.Client[*flowcontrolv1.PriorityLevelConfiguration]
+	schemas  client.Client[*flowcontrolv1.FlowSchema]
+	levels   client.Client[*flowcontrolv1.PriorityLevelConfiguration]
 }
 
 // RegisterFlowControl adds the controller that keeps each FlowSchema's Dangling
 // condition true to the facts, and restores the bootstrap configuration.
 func RegisterFlowControl(m *workqueue.Manager) {
 	reg := m.Registry
-	c := flowController{reg, registry.For[*flowcontrolv1.FlowSchema](reg), registry.For[*flowcontrolv1.PriorityLevelConfiguration](reg)}
+	c := flowController{reg, client.For[*flowcontrolv1.FlowSchema](reg), client.For[*flowcontrolv1.PriorityLevelConfiguration](reg)}
 	conditions := m.NewQueue("flow-schema-status", c.markDangling)
 	bootstrap := m.NewQueue("flow-control-bootstrap", func(ctx context.Context, _ workqueue.Key) error { return c.restore(ctx) })
 
@@ -72,7 +74,7 @@ func RegisterFlowControl(m *workqueue.Manager) {
 }
 
 // levelOf returns the name of a schema's priority level, or "" if there is no schema that can be read.
-func (c flowController) levelOf(entry *registry.Entry) string {
+func (c flowController) levelOf(entry *resource.Entry) string {
 	schema, err := c.schemas.DecodeCached(entry)
 	if err != nil || schema == nil {
 		return ""
@@ -131,7 +133,7 @@ func (c flowController) restore(ctx context.Context) error {
 		}))
 }
 
-func restoreKind[T registry.Object](ctx context.Context, client registry.Client[T], adoptSpec func(have, want T)) error {
+func restoreKind[T resource.Object](ctx context.Context, client client.Client[T], adoptSpec func(have, want T)) error {
 	bootstrap := map[string]T{}
 	for _, obj := range flowcontrol.Bootstrap() {
 		if want, ofKind := obj.(T); ofKind {
@@ -171,7 +173,7 @@ func restoreKind[T registry.Object](ctx context.Context, client registry.Client[
 }
 
 // updatesAutomatically reports whether a bootstrap object's spec is the server's. Unless its annotation says, it is until someone edits it.
-func updatesAutomatically(obj registry.Object) bool {
+func updatesAutomatically(obj resource.Object) bool {
 	if name := obj.GetName(); name == flowcontrolv1.FlowSchemaNameExempt || name == flowcontrolv1.FlowSchemaNameCatchAll {
 		return true
 	}

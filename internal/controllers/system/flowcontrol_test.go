@@ -10,8 +10,9 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/flowcontrol"
 	"github.com/keelson/keelson/internal/controllers/controllertest"
-	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -26,8 +27,8 @@ func TestFlowBootstrapIsRestored(t *testing.T) {
 	memory, err := mvcc.Open(mvcc.Options{})
 	must(err)
 	t.Cleanup(func() { must(memory.Close()) })
-	reg := registry.New(registry.Config{Store: memory, Types: openapi.TypeConverter(), Now: time.Now, Resources: flowcontrol.Resources()})
-	c := flowController{reg, registry.For[*flowcontrolv1.FlowSchema](reg), registry.For[*flowcontrolv1.PriorityLevelConfiguration](reg)}
+	reg := registry.New(registry.Config{Store: memory, Types: openapischema.TypeConverter(), Now: time.Now, Resources: flowcontrol.Resources()})
+	c := flowController{reg, client.For[*flowcontrolv1.FlowSchema](reg), client.For[*flowcontrolv1.PriorityLevelConfiguration](reg)}
 	must(c.restore(t.Context()))
 
 	const key = flowcontrolv1.AutoUpdateAnnotationKey

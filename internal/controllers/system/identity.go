@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 
 // Identity keeps the Lease that says that a server runs on this host, and deletes those that have lapsed, until ctx ends.
 func Identity(ctx context.Context, reg *registry.Registry, host string, log *slog.Logger) {
-	leases, name := registry.For[*coordinationv1.Lease](reg), identityName(host)
+	leases, name := client.For[*coordinationv1.Lease](reg), identityName(host)
 	holder := name + "_" + string(uuid.NewUUID())
 	renew := func(lease *coordinationv1.Lease) error {
 		lease.Namespace, lease.Name = metav1.NamespaceSystem, name
@@ -67,7 +68,7 @@ func identityName(host string) string {
 	return "apiserver-" + strings.ToLower(base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(sum[:16]))
 }
 
-func deleteLapsed(ctx context.Context, leases registry.Client[*coordinationv1.Lease], now time.Time) error {
+func deleteLapsed(ctx context.Context, leases client.Client[*coordinationv1.Lease], now time.Time) error {
 	all, err := leases.List(ctx, metav1.NamespaceSystem, labels.SelectorFromSet(labels.Set{identityLabel: component}))
 	errs := []error{err}
 	for _, lease := range all {

@@ -2,14 +2,12 @@ package system
 
 import (
 	"context"
-	"errors"
 	"net/netip"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // The servers on a shared store each keep a record of their address there, which expires unless it is renewed.
@@ -19,10 +17,10 @@ const (
 )
 
 // PeersResource returns the row by which those records are stored. It is not served.
-func PeersResource() *registry.Resource {
-	res := registry.Define(registry.Kind[*corev1.Endpoints]{
-		Names:   registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Endpoints", Plural: PeersCollection},
-		Storage: registry.Storage{Collection: PeersCollection},
+func PeersResource() *resource.Resource {
+	res := resource.Define(resource.Kind[*corev1.Endpoints]{
+		Names:   resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Endpoints", Plural: PeersCollection},
+		Storage: resource.Storage{Collection: PeersCollection},
 	})
 	res.Verbs = nil
 	return res
@@ -30,34 +28,19 @@ func PeersResource() *registry.Resource {
 
 // announce writes this server's record if it is alive, and otherwise deletes it.
 func (n *ServiceNetwork) announce(alive bool) error {
-	s, address := n.Registry.Store(), n.Advertised.Addr().String()
-	write := mvcc.Write{Collection: PeersCollection, Key: address}
-	if current := s.Get(PeersCollection, address); current != nil {
-		write.Expect = current.Revision
-	} else if !alive {
-		return nil
-	}
+	address := n.Advertised.Addr().String()
+	record := resource.Record{Resource: PeersResource(), Key: address, TTL: peerLife}
 	if alive {
-		record := &corev1.Endpoints{Subsets: []corev1.EndpointSubset{{Addresses: []corev1.EndpointAddress{{IP: address}}}}}
-		data, err := record.Marshal()
-		if err != nil {
-			return err
-		}
-		write.Data, write.Expires = data, n.Registry.Now().Add(peerLife).UnixNano()
+		record.Object = &corev1.Endpoints{Subsets: []corev1.EndpointSubset{{Addresses: []corev1.EndpointAddress{{IP: address}}}}}
 	}
-	// A conflict is with another server at the same address, whose record serves as well.
-	if _, err := s.Commit(write); !errors.Is(err, mvcc.ErrConflict) {
-		return err
-	}
-	return nil
+	return n.Registry.PutRecord(record)
 }
 
 // addresses returns those of the live servers in this one's family, in the order of their text.
 func (n *ServiceNetwork) addresses() []string {
 	own := n.Advertised.Addr()
-	page, _ := n.Registry.Store().List(mvcc.Query{Collection: PeersCollection}, mvcc.Window{}) // the latest is never compacted
 	var addresses []string
-	for _, entry := range page.Entries {
+	for _, entry := range n.Registry.Select(resource.Selection{Resource: PeersResource()}) {
 		if peer, err := netip.ParseAddr(entry.Key); err == nil && peer.Is4() == own.Is4() {
 			addresses = append(addresses, entry.Key)
 		}
@@ -72,7 +55,7 @@ func (n *ServiceNetwork) addresses() []string {
 // Withdraw takes this server out of the Service's endpoints, for good.
 func (n *ServiceNetwork) Withdraw(ctx context.Context) error {
 	n.withdrawn.Store(true)
-	if !n.KeepsEndpoints || !n.Registry.Store().Shared() {
+	if !n.KeepsEndpoints || !n.Registry.IsReplica() {
 		return nil
 	}
 	return n.reconcileEndpoints(ctx)

@@ -8,11 +8,12 @@ import (
 	"github.com/keelson/keelson/internal/admission/policy"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 // RegisterPolicyStatus adds the controller that type-checks each generation of each ValidatingAdmissionPolicy.
 func RegisterPolicyStatus(m *workqueue.Manager) {
-	client := registry.For[*v1.ValidatingAdmissionPolicy](m.Registry).
+	client := client.For[*v1.ValidatingAdmissionPolicy](m.Registry).
 		WithFieldManager("validatingadmissionpolicy-status").As("validatingadmissionpolicy-status-controller")
 	queue := m.NewQueue("policy-status", func(ctx context.Context, key workqueue.Key) error {
 		stored, err := client.GetCached("", key.Name)

@@ -22,6 +22,8 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/core/allocator"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -49,12 +51,12 @@ type ServiceNetwork struct {
 }
 
 // Objects returns what must exist before the first request, for Registry.Seed.
-func (n *ServiceNetwork) Objects() []registry.Object {
-	objects := []registry.Object{n.cidr()}
-	if registry.For[*corev1.Service](n.Registry).Entry(metav1.NamespaceDefault, defaultName) == nil {
+func (n *ServiceNetwork) Objects() []resource.Object {
+	objects := []resource.Object{n.cidr()}
+	if client.For[*corev1.Service](n.Registry).Entry(metav1.NamespaceDefault, defaultName) == nil {
 		service, address := n.service(), n.Ranges[0].Masked().Addr().Next()
 		// If another Service has taken the address, this one waits until it is free.
-		held, _ := registry.For[*networkingv1.IPAddress](n.Registry).GetCached("", address.String())
+		held, _ := client.For[*networkingv1.IPAddress](n.Registry).GetCached("", address.String())
 		if record := allocator.NewIPAddress(address, service); held == nil || validation.Equal(held.Spec, record.Spec) {
 			objects = append(objects, record, service)
 		}
@@ -100,7 +102,7 @@ func (n *ServiceNetwork) Reconcile(ctx context.Context) error {
 func (n *ServiceNetwork) reconcileEndpoints(ctx context.Context) error {
 	n.announcing.Lock()
 	defer n.announcing.Unlock()
-	if n.Registry.Store().Shared() {
+	if n.Registry.IsReplica() {
 		if err := n.announce(!n.withdrawn.Load()); err != nil {
 			return err
 		}
@@ -115,8 +117,8 @@ func (n *ServiceNetwork) reconcileEndpoints(ctx context.Context) error {
 }
 
 // conform writes past validation, which would refuse a server that advertises a loopback address.
-func conform[T registry.Object](ctx context.Context, reg *registry.Registry, want T, adopt func(have, want T)) error {
-	_, err := registry.For[T](reg).Overwrite(ctx, want.GetNamespace(), want.GetName(), func(have T) error {
+func conform[T resource.Object](ctx context.Context, reg *registry.Registry, want T, adopt func(have, want T)) error {
+	_, err := client.For[T](reg).Overwrite(ctx, want.GetNamespace(), want.GetName(), func(have T) error {
 		adopt(have, want)
 		return nil
 	})

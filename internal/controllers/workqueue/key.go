@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A Key names a piece of work: most often an object. A key for a whole namespace has only Namespace set.
@@ -14,7 +14,7 @@ type Key struct {
 }
 
 // KeyOf returns the key of a stored object.
-func KeyOf(collection string, entry *registry.Entry) Key {
+func KeyOf(collection string, entry *resource.Entry) Key {
 	return Key{Collection: collection, Namespace: entry.Namespace(), Name: entry.Name()}
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A Handler is told of one write. It must not block, write or call Manager.Current.
@@ -59,7 +60,7 @@ func NewManager(ctx context.Context, reg *registry.Registry, log *slog.Logger) *
 }
 
 // Watch has a handler told of a resource's objects, each as if it had just been created, and then of its writes.
-func (m *Manager) Watch(r *registry.Resource, handler Handler) {
+func (m *Manager) Watch(r *resource.Resource, handler Handler) {
 	m.byCollection[r.Storage.Collection] = append(m.byCollection[r.Storage.Collection], handler)
 }
 

@@ -13,8 +13,6 @@ import (
 	jsonserializer "k8s.io/apimachinery/pkg/runtime/serializer/json"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
-
-	"github.com/keelson/keelson/internal/level"
 )
 
 // A Format is an encoding on the wire, named by its media type.
@@ -81,7 +79,7 @@ func decodeProtobuf(body []byte, into runtime.Object) (Decoded, error) {
 	if err := message.Unmarshal(raw); err != nil {
 		return decoded, err
 	}
-	level.StripNewer(into)
+	StripNewer(into)
 	return decoded, nil
 }
 
@@ -90,10 +88,10 @@ func decodeJSON(body []byte, into runtime.Object) (Decoded, error) {
 	var err error
 	if generic, ok := into.(*unstructured.Unstructured); ok {
 		generic.Object, strictErrors, err = DecodeGeneric(body)
-	} else if !level.DecodeFast(body, into) {
-		strictErrors, err = strictjson.UnmarshalStrict(level.HideNewer(body, reflect.TypeOf(into).Elem()), into)
+	} else if !DecodeFast(body, into) {
+		strictErrors, err = strictjson.UnmarshalStrict(HideNewer(body, reflect.TypeOf(into).Elem()), into)
 	}
-	decoded := Decoded{Kind: into.GetObjectKind().GroupVersionKind(), Recognized: true, StrictErrors: Unhide(strictErrors)}
+	decoded := Decoded{Kind: into.GetObjectKind().GroupVersionKind(), Recognized: true, StrictErrors: UnhideAll(strictErrors)}
 	if err != nil || len(strictErrors) > 0 || decoded.Kind.Version == "" || decoded.Kind.Kind == "" {
 		// The reference reads the kind in a pass of its own, which ignores case and fails first.
 		kind, err := jsonserializer.DefaultMetaFactory.Interpret(body)
@@ -117,17 +115,17 @@ func withoutEmbedded(err error) error {
 
 // DecodeGeneric reads a JSON object that has no Go type, and says which keys are repeated.
 func DecodeGeneric(body []byte) (content map[string]any, strictErrors []error, err error) {
-	if !level.DecodeFast(body, &content) {
+	if !DecodeFast(body, &content) {
 		content = map[string]any{}
 		strictErrors, err = strictjson.UnmarshalStrict(body, &content)
 	}
 	return content, strictErrors, err
 }
 
-// Unhide restores the names of fields that level.HideNewer renamed, in the errors about them.
-func Unhide(strictErrors []error) []error {
+// UnhideAll restores the names of fields that level.HideNewer renamed, in the errors about them.
+func UnhideAll(strictErrors []error) []error {
 	for i, strictError := range strictErrors {
-		strictErrors[i] = errors.New(level.Unhide(strictError.Error()))
+		strictErrors[i] = errors.New(Unhide(strictError.Error()))
 	}
 	return strictErrors
 }

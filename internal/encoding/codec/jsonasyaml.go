@@ -4,14 +4,12 @@ import (
 	"math"
 	"slices"
 	"unicode/utf8"
-
-	"github.com/keelson/keelson/internal/level"
 )
 
 // DecodeJSONAsYAML is the fast path for a YAML document that is written as JSON, as most apply patches are.
 // YAML is not quite a superset of JSON, so it declines whatever a YAML parser might refuse or read otherwise.
 func DecodeJSONAsYAML(body []byte) (content map[string]any, ok bool) {
-	if !spelledAsYAML(body) || !level.DecodeFast(body, &content) {
+	if !spelledAsYAML(body) || !DecodeFast(body, &content) {
 		return nil, false
 	}
 	// By way of YAML, 2.0 becomes an integer.

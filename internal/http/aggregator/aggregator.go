@@ -21,6 +21,7 @@ import (
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -40,10 +41,8 @@ type Config struct {
 // An Aggregator is the first link of a server's chain of handlers.
 type Aggregator struct {
 	Config
-	// Next gets the requests that are for no extension server. It is set before the first request.
-	Next request.Handler
 
-	services registry.Client[apiregistration.APIService]
+	services client.Client[apiregistration.APIService]
 	view     *registry.View[*snapshot]
 	// last is the edition that the next is made from. Only the view's build uses it.
 	last *snapshot
@@ -62,7 +61,7 @@ type snapshot struct {
 
 // New returns an aggregator, which proxies to nothing new until Run has found it available.
 func New(config Config) *Aggregator {
-	a := &Aggregator{Config: config, services: registry.For[apiregistration.APIService](config.Registry), last: &snapshot{}}
+	a := &Aggregator{Config: config, services: client.For[apiregistration.APIService](config.Registry), last: &snapshot{}}
 	a.view = registry.NewView(config.Registry, a.build, a.services.Resource())
 	return a
 }
@@ -106,21 +105,25 @@ func sameRegistration(a, b apiregistration.APIService) bool {
 	return a == b || a.UID == b.UID && validation.Equal(a.Spec, b.Spec)
 }
 
-// Serve is a request.Handler.
-func (a *Aggregator) Serve(w http.ResponseWriter, r *request.Request) error {
+// Handler returns a handler that proxies the requests for extension servers, and passes the others to next.
+func (a *Aggregator) Handler(next request.Handler) request.Handler {
+	return func(w http.ResponseWriter, r *request.Request) error { return a.serve(w, r, next) }
+}
+
+func (a *Aggregator) serve(w http.ResponseWriter, r *request.Request, next request.Handler) error {
 	e := a.snapshot()
 	if len(e.backends) == 0 {
-		return a.Next(w, r)
+		return next(w, r)
 	}
 	path, openAPI := strings.CutPrefix(r.URL.Path, openAPIv3Path)
 	gv := groupVersionOf(path)
 	b := e.backends[gv]
 	switch {
 	case b == nil, openAPI && b.documents().v3URL == "":
-		return a.Next(w, r)
+		return next(w, r)
 	case openAPI && path != pathOf(gv):
 		// Every user may get /openapi/*, so only the document itself is passed on.
-		return a.Next(w, r)
+		return next(w, r)
 	case apiregistration.Available(e.services[gv]).Status != registrationv1.ConditionTrue:
 		unavailable(w)
 		return nil

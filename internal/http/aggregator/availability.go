@@ -9,13 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/fields"
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/keelson/keelson/internal/apis/apiregistration"
 	"github.com/keelson/keelson/internal/egress"
-	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const (
@@ -30,7 +29,7 @@ func (b *backend) monitor(ctx context.Context) {
 	defer b.route.Close()
 	retry := shortestPause
 	for ctx.Err() == nil {
-		since, pause := b.Registry.Store().Revision(), longestPause
+		since, pause := b.Registry.Revision(), longestPause
 		if b.inspect(ctx) {
 			retry = shortestPause
 		} else {
@@ -68,13 +67,11 @@ func (b *backend) inspect(ctx context.Context) bool {
 }
 
 // dependencies selects the Service and its endpoints.
-func (b *backend) dependencies() []mvcc.Query {
+func (b *backend) dependencies() []resource.Selection {
 	service := b.registered.Spec.Service
-	services := registry.For[*corev1.Service](b.Registry).Resource().Storage.Collection
-	slices := registry.For[*discoveryv1.EndpointSlice](b.Registry).Resource().Storage.Collection
-	return []mvcc.Query{
-		{Collection: services, Namespace: service.Namespace, Fields: fields.OneTermEqualSelector(mvcc.NameField, service.Name)},
-		{Collection: slices, Namespace: service.Namespace, Labels: egress.SlicesOf(service.Name)},
+	return []resource.Selection{
+		{Resource: client.For[*corev1.Service](b.Registry).Resource(), Namespace: service.Namespace, Name: service.Name},
+		{Resource: client.For[*discoveryv1.EndpointSlice](b.Registry).Resource(), Namespace: service.Namespace, Labels: egress.SlicesOf(service.Name)},
 	}
 }
 
@@ -85,7 +82,7 @@ func (b *backend) diagnose(ctx context.Context) apiregistration.Condition {
 	}
 	wanted := b.registered.Spec.Service
 	named := fmt.Sprintf("service/%s in %q", wanted.Name, wanted.Namespace)
-	service, err := registry.For[*corev1.Service](b.Registry).GetCached(wanted.Namespace, wanted.Name)
+	service, err := client.For[*corev1.Service](b.Registry).GetCached(wanted.Namespace, wanted.Name)
 	switch {
 	case err != nil:
 		return failed("ServiceAccessError", "%s cannot be checked due to: %v", named, err)

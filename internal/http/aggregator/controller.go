@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/apis/apiregistration"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 const (
@@ -27,9 +27,9 @@ func (a *Aggregator) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	monitors, started := map[*backend]context.CancelFunc{}, false
-	definitions := registry.For[*apiextensionsv1.CustomResourceDefinition](a.Registry).Resource()
+	definitions := client.For[*apiextensionsv1.CustomResourceDefinition](a.Registry).Resource()
 	for ctx.Err() == nil {
-		since, e := a.Registry.Store().Revision(), a.snapshot()
+		since, e := a.Registry.Revision(), a.snapshot()
 		for b, stop := range monitors {
 			if e.backends[b.groupVersion] != b {
 				stop()

@@ -9,27 +9,27 @@ import (
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/keelson/keelson/internal/apis/apiregistration"
+	"github.com/keelson/keelson/internal/http/discovery"
 	"github.com/keelson/keelson/internal/http/openapi"
-	"github.com/keelson/keelson/internal/http/rest"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // merged is the server's own group versions together with those of the extension servers.
 type merged struct {
 	from       sources
-	directory  *rest.Directory
+	directory  *discovery.Directory
 	extensions []openapi.Extension
 }
 
 // sources are all that a merge depends on.
 type sources struct {
-	set             *registry.Set
+	set             *resource.Set
 	snapshot        *snapshot
 	documentChanges int64
 }
 
 // Directory returns what discovery lists. It returns the same one until something changes.
-func (a *Aggregator) Directory() *rest.Directory { return a.merge().directory }
+func (a *Aggregator) Directory() *discovery.Directory { return a.merge().directory }
 
 // Extensions returns what the extension servers add to OpenAPI. The result must not be changed.
 func (a *Aggregator) Extensions() []openapi.Extension { return a.merge().extensions }
@@ -54,17 +54,17 @@ func (a *Aggregator) merge() *merged {
 
 // A rankedVersion is a group version that discovery lists, with its APIService's name and priority.
 type rankedVersion struct {
-	rest.Listing
+	discovery.Listing
 	name     string
 	priority apiregistration.Priority
 }
 
 // rank returns the group versions by their groups' priority. Those of custom resources
 // come and go with the table, and do not wait for their APIServices to follow.
-func (s sources) rank(fixed *registry.Set) []rankedVersion {
+func (s sources) rank(fixed *resource.Set) []rankedVersion {
 	var ranked []rankedVersion
 	for gv, service := range s.snapshot.services {
-		listing := rest.Listing{GroupVersion: gv, Local: s.set.Version(gv)}
+		listing := discovery.Listing{GroupVersion: gv, Local: s.set.Version(gv)}
 		if b := s.snapshot.backends[gv]; b != nil {
 			listing.Local, listing.Remote = nil, b.documents().discovery
 		} else if listing.Local == nil && service.Labels[apiregistration.ManagedLabel] == apiregistration.ManagedAlways {
@@ -77,7 +77,7 @@ func (s sources) rank(fixed *registry.Set) []rankedVersion {
 			// A fixed version whose APIService has been deleted is not listed, as in the reference.
 			gv := local.GroupVersion
 			if s.snapshot.services[gv] == nil && (fixed.Version(gv) == nil || gv.Group == "" || gv == registrationv1.SchemeGroupVersion) {
-				listing := rest.Listing{GroupVersion: gv, Local: local}
+				listing := discovery.Listing{GroupVersion: gv, Local: local}
 				ranked = append(ranked, rankedVersion{listing, apiregistration.NameOf(gv), apiregistration.PriorityOf(gv)})
 			}
 		}
@@ -89,11 +89,11 @@ func (s sources) rank(fixed *registry.Set) []rankedVersion {
 }
 
 // arrange makes groups of ranked versions. A group has the highest priority of its versions.
-func arrange(ranked []rankedVersion) *rest.Directory {
-	directory, groups, priority := &rest.Directory{}, map[string]*rest.Group{}, map[string]int32{}
+func arrange(ranked []rankedVersion) *discovery.Directory {
+	directory, groups, priority := &discovery.Directory{}, map[string]*discovery.Group{}, map[string]int32{}
 	for _, r := range ranked {
 		if name := r.GroupVersion.Group; groups[name] == nil {
-			groups[name], priority[name] = &rest.Group{Name: name}, r.priority.Group
+			groups[name], priority[name] = &discovery.Group{Name: name}, r.priority.Group
 			directory.Legacy = append(directory.Legacy, groups[name])
 		}
 	}
@@ -105,7 +105,7 @@ func arrange(ranked []rankedVersion) *rest.Directory {
 		group.Versions = append(group.Versions, r.Listing)
 	}
 	// The two forms of discovery break ties differently, and the legacy one begins with APIService's own group.
-	directory.Groups = slices.SortedFunc(slices.Values(directory.Legacy), func(a, b *rest.Group) int {
+	directory.Groups = slices.SortedFunc(slices.Values(directory.Legacy), func(a, b *discovery.Group) int {
 		return cmp.Or(cmp.Compare(priority[b.Name], priority[a.Name]), strings.Compare(a.Name, b.Name))
 	})
 	if i := slices.Index(directory.Legacy, groups[registrationv1.GroupName]); i > 0 {

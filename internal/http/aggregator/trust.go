@@ -12,12 +12,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/keelson/keelson/internal/auth/authn"
-	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const (
@@ -37,13 +36,10 @@ type Trust struct {
 // PublishTrust keeps the ConfigMap from which extension servers learn it, until ctx ends.
 // What is there already stays, since other servers on the same store may have other authorities.
 func (a *Aggregator) PublishTrust(ctx context.Context, current func() (Trust, error)) {
-	configMaps := registry.For[*corev1.ConfigMap](a.Registry)
-	query := mvcc.Query{
-		Collection: configMaps.Resource().Storage.Collection, Namespace: metav1.NamespaceSystem,
-		Fields: fields.OneTermEqualSelector(mvcc.NameField, trustName),
-	}
+	configMaps := client.For[*corev1.ConfigMap](a.Registry)
+	record := resource.Selection{Resource: configMaps.Resource(), Namespace: metav1.NamespaceSystem, Name: trustName}
 	for ctx.Err() == nil {
-		since, pause := a.Registry.Store().Revision(), trustInterval
+		since, pause := a.Registry.Revision(), trustInterval
 		trust, err := current()
 		if err == nil && len(trust.ClientCAs)+len(trust.Proxies.CAs) == 0 {
 			return // no flag names an authority, so there never will be one
@@ -55,11 +51,11 @@ func (a *Aggregator) PublishTrust(ctx context.Context, current func() (Trust, er
 			a.Log.Warn("cannot keep the ConfigMap "+trustName, "error", err)
 			pause = retryAfter
 		}
-		a.Registry.AwaitMatch(ctx, since, pause, query)
+		a.Registry.AwaitMatch(ctx, since, pause, record)
 	}
 }
 
-func (t Trust) publish(ctx context.Context, configMaps registry.Client[*corev1.ConfigMap], now time.Time) error {
+func (t Trust) publish(ctx context.Context, configMaps client.Client[*corev1.ConfigMap], now time.Time) error {
 	present, err := configMaps.GetCached(metav1.NamespaceSystem, trustName)
 	switch {
 	case err != nil:

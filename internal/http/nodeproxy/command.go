@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/proxy"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A session is what exec and attach have in common: a container, and which of its streams are wanted.
@@ -22,7 +22,7 @@ func sessionOf(query url.Values) *session {
 	}
 }
 
-func (g *Gateway) attach(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
+func (g *Gateway) attach(req *resource.Request, w http.ResponseWriter, r *http.Request) error {
 	options := sessionOf(r.URL.Query())
 	if err := runAdmission(req, r, options); err != nil {
 		return err
@@ -30,7 +30,7 @@ func (g *Gateway) attach(req *registry.Request, w http.ResponseWriter, r *http.R
 	return g.join(req, w, r, options, nil)
 }
 
-func (g *Gateway) exec(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
+func (g *Gateway) exec(req *resource.Request, w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	s := sessionOf(query)
 	o := &corev1.PodExecOptions{
@@ -44,7 +44,7 @@ func (g *Gateway) exec(req *registry.Request, w http.ResponseWriter, r *http.Req
 }
 
 // join connects a client to a container's streams. The kubelet's path begins with the subresource's name.
-func (g *Gateway) join(req *registry.Request, w http.ResponseWriter, r *http.Request, s *session, command []string) error {
+func (g *Gateway) join(req *resource.Request, w http.ResponseWriter, r *http.Request, s *session, command []string) error {
 	pod, err := fetch[*corev1.Pod](req, req.Namespace, req.Name)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (g *Gateway) join(req *registry.Request, w http.ResponseWriter, r *http.Req
 	return g.upgrade(w, r, location)
 }
 
-func (g *Gateway) kubeletRunning(req *registry.Request, pod *corev1.Pod) (*url.URL, error) {
+func (g *Gateway) kubeletRunning(req *resource.Request, pod *corev1.Pod) (*url.URL, error) {
 	if pod.Spec.NodeName == "" {
 		return nil, badRequest("pod %s does not have a host assigned", pod.Name)
 	}

@@ -19,13 +19,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 
-	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // log is a read, and so passes no admission.
-func (g *Gateway) log(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
+func (g *Gateway) log(req *resource.Request, w http.ResponseWriter, r *http.Request) error {
 	options, err := logOptions(r.URL.Query())
 	if err != nil {
 		return apierrors.NewBadRequest(err.Error())

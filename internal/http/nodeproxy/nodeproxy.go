@@ -20,7 +20,8 @@ import (
 
 	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/egress"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Config says how to reach kubelets.
@@ -83,10 +84,10 @@ func (g *Gateway) Close() {
 }
 
 // PodConnections returns the subresources of pods.
-func (g *Gateway) PodConnections() []registry.Connection {
-	upgrades := []registry.Verb{registry.Create, registry.Get}
-	return []registry.Connection{
-		{Name: "log", Kind: "Pod", Verbs: []registry.Verb{registry.Get}, Serve: g.log},
+func (g *Gateway) PodConnections() []resource.Connection {
+	upgrades := []resource.Verb{resource.Create, resource.Get}
+	return []resource.Connection{
+		{Name: "log", Kind: "Pod", Verbs: []resource.Verb{resource.Get}, Serve: g.log},
 		{Name: "exec", Kind: "PodExecOptions", Verbs: upgrades, Serve: g.exec},
 		{Name: "attach", Kind: "PodAttachOptions", Verbs: upgrades, Serve: g.attach},
 		{Name: "portforward", Kind: "PodPortForwardOptions", Verbs: upgrades, Serve: g.portForward},
@@ -95,28 +96,28 @@ func (g *Gateway) PodConnections() []registry.Connection {
 }
 
 // ServiceConnections returns the subresources of Services.
-func (g *Gateway) ServiceConnections() []registry.Connection {
+func (g *Gateway) ServiceConnections() []resource.Connection {
 	options := func(path string) runtime.Object { return &corev1.ServiceProxyOptions{Path: path} }
-	return []registry.Connection{proxyTo("ServiceProxyOptions", options, g.locateService)}
+	return []resource.Connection{proxyTo("ServiceProxyOptions", options, g.locateService)}
 }
 
 // NodeConnections returns the subresources of Nodes.
-func (g *Gateway) NodeConnections() []registry.Connection {
+func (g *Gateway) NodeConnections() []resource.Connection {
 	options := func(path string) runtime.Object { return &corev1.NodeProxyOptions{Path: path} }
-	return []registry.Connection{proxyTo("NodeProxyOptions", options, g.locateNode)}
+	return []resource.Connection{proxyTo("NodeProxyOptions", options, g.locateNode)}
 }
 
 // runAdmission runs admission on a connection with the given options.
-func runAdmission(req *registry.Request, r *http.Request, options runtime.Object) error {
+func runAdmission(req *resource.Request, r *http.Request, options runtime.Object) error {
 	if r.URL.Query().Has("dryRun") {
 		return apierrors.NewBadRequest("dryRun is not supported")
 	}
-	admission := req.Registry.Admission
+	admission := req.Registry.Admission()
 	if admission == nil {
 		return nil
 	}
 	options.GetObjectKind().SetGroupVersionKind(req.Resource.Body)
-	a := &registry.Attributes{Request: req, Operation: registry.Connecting, Options: options}
+	a := &resource.Attributes{Request: req, Operation: resource.Connecting, Options: options}
 	if err := admission.Mutate(a); err != nil {
 		return err
 	}
@@ -124,8 +125,8 @@ func runAdmission(req *registry.Request, r *http.Request, options runtime.Object
 }
 
 // fetch reads an object. Whatever is missing is reported as the request's own resource, as the reference does.
-func fetch[T registry.Object](req *registry.Request, namespace, name string) (T, error) {
-	obj, err := registry.For[T](req.Registry).Get(req.Context, namespace, name)
+func fetch[T resource.Object](req *resource.Request, namespace, name string) (T, error) {
+	obj, err := client.For[T](req.Registry).Get(req.Context, namespace, name)
 	if apierrors.IsNotFound(err) {
 		err = apierrors.NewNotFound(req.Resource.GroupResource(), name)
 	}
@@ -133,7 +134,7 @@ func fetch[T registry.Object](req *registry.Request, namespace, name string) (T,
 }
 
 // kubeletOf returns the URL, without a path, of a Node's kubelet.
-func (g *Gateway) kubeletOf(req *registry.Request, nodeName string) (*url.URL, error) {
+func (g *Gateway) kubeletOf(req *resource.Request, nodeName string) (*url.URL, error) {
 	node, err := fetch[*corev1.Node](req, "", nodeName)
 	if err != nil {
 		return nil, err

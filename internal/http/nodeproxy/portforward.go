@@ -19,10 +19,10 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
-func (g *Gateway) portForward(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
+func (g *Gateway) portForward(req *resource.Request, w http.ResponseWriter, r *http.Request) error {
 	options, asked := &corev1.PodPortForwardOptions{}, r.URL.Query()["ports"]
 	if err := metav1.Convert_Slice_string_To_Slice_int32(&asked, &options.Ports, nil); err != nil {
 		return apierrors.NewBadRequest(err.Error())

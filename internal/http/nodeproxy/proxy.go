@@ -19,18 +19,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/proxy"
 	netutils "k8s.io/utils/net"
 
-	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A target is what a proxy's URL gives as the name: [scheme:]name[:port].
 type target struct{ scheme, name, port string }
 
 // A locator finds the host and scheme of a target, and the route there.
-type locator func(req *registry.Request, to target) (*url.URL, *Route, error)
+type locator func(req *resource.Request, to target) (*url.URL, *Route, error)
 
-func proxyTo(kind string, options func(path string) runtime.Object, locate locator) registry.Connection {
-	serve := func(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
+func proxyTo(kind string, options func(path string) runtime.Object, locate locator) resource.Connection {
+	serve := func(req *resource.Request, w http.ResponseWriter, r *http.Request) error {
 		path, err := pathBelow(r)
 		if err != nil {
 			return err
@@ -49,9 +49,9 @@ func proxyTo(kind string, options func(path string) runtime.Object, locate locat
 		location.Path, location.RawQuery = utilnet.JoinPreservingTrailingSlash("", path), r.URL.RawQuery
 		return route.Forward(w, r, &proxy.UpgradeAwareHandler{Location: location, WrapTransport: true})
 	}
-	return registry.Connection{
+	return resource.Connection{
 		Name: "proxy", Kind: kind, HasPath: true, Serve: serve,
-		Verbs: []registry.Verb{registry.Create, registry.Delete, registry.Get, registry.Patch, registry.Update},
+		Verbs: []resource.Verb{resource.Create, resource.Delete, resource.Get, resource.Patch, resource.Update},
 	}
 }
 
@@ -68,7 +68,7 @@ func pathBelow(r *http.Request) (string, error) {
 	return path, nil
 }
 
-func (g *Gateway) locatePod(req *registry.Request, to target) (*url.URL, *Route, error) {
+func (g *Gateway) locatePod(req *resource.Request, to target) (*url.URL, *Route, error) {
 	pod, err := fetch[*corev1.Pod](req, req.Namespace, to.name)
 	if err != nil {
 		return nil, nil, err
@@ -85,7 +85,7 @@ func (g *Gateway) locatePod(req *registry.Request, to target) (*url.URL, *Route,
 	return to.at(address.String()), g.workload, nil
 }
 
-func (g *Gateway) locateNode(req *registry.Request, to target) (*url.URL, *Route, error) {
+func (g *Gateway) locateNode(req *resource.Request, to target) (*url.URL, *Route, error) {
 	kubelet, err := g.kubeletOf(req, to.name)
 	if err != nil {
 		return nil, nil, err
@@ -99,7 +99,7 @@ func (g *Gateway) locateNode(req *registry.Request, to target) (*url.URL, *Route
 	return to.at(kubelet.Hostname()), g.workload, nil
 }
 
-func (g *Gateway) locateService(req *registry.Request, to target) (*url.URL, *Route, error) {
+func (g *Gateway) locateService(req *resource.Request, to target) (*url.URL, *Route, error) {
 	portName, err := servicePortName(req, to)
 	if err != nil {
 		return nil, nil, err
@@ -128,7 +128,7 @@ func (g *Gateway) locateService(req *registry.Request, to target) (*url.URL, *Ro
 }
 
 // servicePortName returns the name of the port that a target gives by name or number.
-func servicePortName(req *registry.Request, to target) (string, error) {
+func servicePortName(req *resource.Request, to target) (string, error) {
 	number, err := strconv.ParseInt(to.port, 10, 64)
 	if err != nil {
 		return to.port, nil //nolint:nilerr // it is a name already
@@ -146,7 +146,7 @@ func servicePortName(req *registry.Request, to target) (string, error) {
 }
 
 // belongsToPod keeps whoever may write Endpoints from steering the proxy to any address that they like.
-func belongsToPod(req *registry.Request, address corev1.EndpointAddress) bool {
+func belongsToPod(req *resource.Request, address corev1.EndpointAddress) bool {
 	if address.TargetRef == nil {
 		return false
 	}

@@ -2,48 +2,27 @@ package openapi
 
 import (
 	"encoding/json"
-	"fmt"
 	"runtime"
-	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 // This file handles the kinds that bring their own schemas.
 
 const conventions = "More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md"
 
-type kindJSON struct {
-	Group   string `json:"group"`
-	Version string `json:"version"`
-	Kind    string `json:"kind"`
-}
-
-func CustomName(gvk schema.GroupVersionKind) string {
-	labels := strings.Split(gvk.Group, ".")
-	slices.Reverse(labels)
-	return strings.Join(append(labels, gvk.Version, gvk.Kind), ".")
-}
-
-// WithKind marks a schema, which is a JSON object that has members, as that of a kind.
-func WithKind(text string, gvk schema.GroupVersionKind) string {
-	kind, _ := json.Marshal(kindJSON(gvk)) // strings always encode
-	return text[:len(text)-1] + `,"x-kubernetes-group-version-kind":[` + string(kind) + `]}`
-}
-
 // prepareSchemas has the rows' own schemas made side by side. Each is made once, and a large one takes milliseconds.
-func (o *outline) prepareSchemas(resources []*registry.Resource) {
+func (o *outline) prepareSchemas(resources []*resource.Resource) {
 	var making errgroup.Group
 	making.SetLimit(runtime.GOMAXPROCS(0))
 	for _, res := range resources {
-		if res.Dynamic == nil {
+		if res.Schema == nil || res.Schema.V2 == nil {
 			continue
 		}
 		publish := res.Schema.V3
@@ -62,26 +41,26 @@ func (o *outline) prepareSchemas(resources []*registry.Resource) {
 // typeOf returns the name of a kind's schema, which it adds if it is the row's own, or its list's.
 func (r resourceOutline) typeOf(gvk schema.GroupVersionKind) string {
 	main := r.resource.Main()
-	if name, found := BuiltInName(gvk); found && (main.Schema == nil || gvk.Group != main.Body.Group) {
+	if name, found := openapischema.BuiltInName(gvk); found && (main.HasGeneratedSchema() || gvk.Group != main.Body.Group) {
 		return name
 	}
-	name := CustomName(gvk)
+	name := openapischema.CustomName(gvk)
 	if _, done := r.schemas[name]; done {
 		return name
 	}
 	text := `{"type":"object","x-kubernetes-preserve-unknown-fields":true}`
 	switch {
 	case gvk.Kind == main.ListKind:
-		r.define(name, WithKind(r.withSelectableFields(r.listSchema()), gvk))
+		r.schemas.Define(name, openapischema.WithKind(r.withSelectableFields(r.listSchema()), gvk))
 		return name
-	case main.Schema == nil || gvk != main.Body:
+	case main.HasGeneratedSchema() || gvk != main.Body:
 	case r.swagger && main.Schema.V2 != nil:
-		r.include(metaTypes + "ObjectMeta")
+		r.schemas.Include(metaTypes + "ObjectMeta")
 		text, r.inV2Form[name] = main.Schema.V2(), true
 	default:
 		text = main.Schema.V3()
 	}
-	r.define(name, WithKind(r.withSelectableFields(text), gvk))
+	r.schemas.Define(name, openapischema.WithKind(r.withSelectableFields(text), gvk))
 	return name
 }
 
@@ -105,30 +84,14 @@ func (r resourceOutline) withSelectableFields(text string) string {
 func (r resourceOutline) listSchema() string {
 	main, doc := r.resource.Main(), metav1.TypeMeta{}.SwaggerDoc()
 	metadata := spec.Schema{}
-	metadata.AllOf = []spec.Schema{*spec.RefSchema(RefPrefix + metaTypes + "ListMeta")}
+	metadata.AllOf = []spec.Schema{*spec.RefSchema(openapischema.RefPrefix + metaTypes + "ListMeta")}
 	list := (&spec.Schema{}).Typed("object", "").WithRequired("items").
 		WithDescription(main.ListKind+" is a list of "+main.Kind).
 		SetProperty("apiVersion", *spec.StringProperty().WithDescription(doc["apiVersion"])).
 		SetProperty("kind", *spec.StringProperty().WithDescription(doc["kind"])).
 		SetProperty("metadata", *metadata.WithDescription("Standard list metadata. " + conventions + "#types-kinds")).
-		SetProperty("items", *spec.ArrayProperty(spec.RefSchema(RefPrefix + r.typeOf(main.Body))).
+		SetProperty("items", *spec.ArrayProperty(spec.RefSchema(openapischema.RefPrefix + r.typeOf(main.Body))).
 			WithDescription("List of " + main.Plural + ". " + conventions))
 	text, _ := json.Marshal(list) // it holds only strings
 	return string(text)
-}
-
-// TypeConverterOf returns the converter for field tracking of a kind's versions, given their v3 schemas.
-func TypeConverterOf(versions map[schema.GroupVersionKind]string, preserveUnknownFields bool) (managedfields.TypeConverter, error) {
-	o := &outline{schemas: map[string]string{}}
-	for gvk, text := range versions {
-		o.define(CustomName(gvk), WithKind(text, gvk))
-	}
-	models := map[string]*spec.Schema{}
-	for name, text := range o.schemas {
-		models[name] = &spec.Schema{}
-		if err := models[name].UnmarshalJSON([]byte(text)); err != nil {
-			return nil, fmt.Errorf("the schema of %s: %w", name, err)
-		}
-	}
-	return managedfields.NewTypeConverter(models, preserveUnknownFields)
 }

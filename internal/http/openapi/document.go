@@ -14,7 +14,8 @@ import (
 	gnosticv3 "github.com/google/gnostic-models/openapiv3"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 // A dialect is a version of OpenAPI.
@@ -41,7 +42,7 @@ type encoding struct{ protobuf, gzip bool }
 type document struct {
 	dialect dialect
 	// resources are those that the document describes. It is current for as long as they are in the table.
-	resources []*registry.Resource
+	resources []*resource.Resource
 	fill      func(o *outline)
 	hash      string
 	created   time.Time
@@ -53,11 +54,11 @@ type document struct {
 // buildDigest stands for the code and the schemas that documents are made from.
 var buildDigest = sync.OnceValue(func() [sha512.Size]byte {
 	build, _ := debug.ReadBuildInfo()
-	return sha512.Sum512(fmt.Append(nil, digest, build))
+	return sha512.Sum512(fmt.Append(nil, openapischema.Digest(), build))
 })
 
 // newDocument hashes what the document will be made from, so that naming it does not build it.
-func newDocument(path string, d dialect, resources []*registry.Resource, fill func(o *outline)) *document {
+func newDocument(path string, d dialect, resources []*resource.Resource, fill func(o *outline)) *document {
 	hash := sha512.New()
 	fmt.Fprintf(hash, "%x %s\n", buildDigest(), path)
 	for _, part := range d.parts {
@@ -67,7 +68,7 @@ func newDocument(path string, d dialect, resources []*registry.Resource, fill fu
 		if main.Schema != nil {
 			fmt.Fprintln(hash, main.Schema.Digest)
 		}
-		for _, res := range slices.Concat([]*registry.Resource{main}, main.Subresources) {
+		for _, res := range slices.Concat([]*resource.Resource{main}, main.Subresources) {
 			fmt.Fprintln(hash, res.GroupVersion, res.Path(), res.Kind, res.ListKind, res.Namespaced, res.Body, res.Verbs)
 		}
 	}

@@ -1,3 +1,4 @@
+// Package openapi serves the OpenAPI v2 and v3 documents, which it derives from the served resources.
 package openapi
 
 import (
@@ -15,7 +16,7 @@ import (
 
 	"github.com/munnerz/goautoneg"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const (
@@ -26,12 +27,12 @@ const (
 // NewHandler returns the handler of /openapi/v2, /openapi/v3 and the paths below that.
 // It describes the table and the extensions that are current at each request, and does no work before the first.
 // extensions may be nil.
-func NewHandler(set func() *registry.Set, extensions func() []Extension) http.Handler {
+func NewHandler(set func() *resource.Set, extensions func() []Extension) http.Handler {
 	return &handler{table: set, extensions: extensions}
 }
 
 type handler struct {
-	table      func() *registry.Set
+	table      func() *resource.Set
 	extensions func() []Extension
 
 	mu      sync.Mutex
@@ -40,7 +41,7 @@ type handler struct {
 
 // A catalog is the documents of one table.
 type catalog struct {
-	table      *registry.Set
+	table      *resource.Set
 	extensions []Extension
 	// documents are by URL path.
 	documents map[string]*document
@@ -79,9 +80,9 @@ func (h *handler) catalog() *catalog {
 }
 
 // newCatalog keeps each earlier document that would be made from the same rows and parts.
-func newCatalog(set *registry.Set, extensions []Extension, earlier map[string]*document) *catalog {
+func newCatalog(set *resource.Set, extensions []Extension, earlier map[string]*document) *catalog {
 	c := &catalog{table: set, extensions: extensions, documents: map[string]*document{}, created: time.Now()}
-	put := func(path string, d dialect, resources []*registry.Resource, fill func(o *outline)) *document {
+	put := func(path string, d dialect, resources []*resource.Resource, fill func(o *outline)) *document {
 		doc := earlier[path]
 		if doc == nil || !slices.Equal(doc.resources, resources) || !slices.Equal(doc.dialect.parts, d.parts) {
 			doc = newDocument(path, d, resources, fill)
@@ -90,7 +91,7 @@ func newCatalog(set *registry.Set, extensions []Extension, earlier map[string]*d
 		return doc
 	}
 	index := map[string]IndexEntry{}
-	putV3 := func(name string, resources []*registry.Resource, fill func(o *outline)) {
+	putV3 := func(name string, resources []*resource.Resource, fill func(o *outline)) {
 		path := v3Path + "/" + name
 		index[name] = IndexEntry{put(path, v3Dialect(), resources, fill).hashURL(path)}
 	}
@@ -98,7 +99,7 @@ func newCatalog(set *registry.Set, extensions []Extension, earlier map[string]*d
 	for name, fill := range serverPaths() {
 		putV3(name, nil, fill)
 	}
-	var allRows []*registry.Resource
+	var allRows []*resource.Resource
 	for _, group := range set.Groups {
 		if name := group.Name; name != "" {
 			putV3("apis/"+name, nil, func(o *outline) { o.addGroup(name) })

@@ -16,27 +16,27 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
-func testRows() (pods, deployments *registry.Resource) {
-	pods = registry.Define(registry.Kind[*corev1.Pod]{
-		Names: registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Pod", Plural: "pods", Namespaced: true},
-		Connections: []registry.Connection{
-			{Name: "log", Kind: "Pod", Verbs: []registry.Verb{registry.Get}},
-			{Name: "proxy", Kind: "PodProxyOptions", Verbs: []registry.Verb{registry.Get, registry.Update}, HasPath: true},
+func testRows() (pods, deployments *resource.Resource) {
+	pods = resource.Define(resource.Kind[*corev1.Pod]{
+		Names: resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Pod", Plural: "pods", Namespaced: true},
+		Connections: []resource.Connection{
+			{Name: "log", Kind: "Pod", Verbs: []resource.Verb{resource.Get}},
+			{Name: "proxy", Kind: "PodProxyOptions", Verbs: []resource.Verb{resource.Get, resource.Update}, HasPath: true},
 		},
 	})
-	return pods, registry.Define(registry.Kind[*appsv1.Deployment]{
-		Names: registry.Names{GroupVersion: appsv1.SchemeGroupVersion, Kind: "Deployment", Plural: "deployments", Namespaced: true},
-		Scale: &registry.Scale[*appsv1.Deployment]{},
+	return pods, resource.Define(resource.Kind[*appsv1.Deployment]{
+		Names: resource.Names{GroupVersion: appsv1.SchemeGroupVersion, Kind: "Deployment", Plural: "deployments", Namespaced: true},
+		Scale: &resource.Scale[*appsv1.Deployment]{},
 	})
 }
 
 func testHandler() http.Handler {
 	pods, deployments := testRows()
-	set := registry.NewSet([]*registry.Resource{pods, deployments})
-	return NewHandler(func() *registry.Set { return set }, nil)
+	set := resource.NewSet([]*resource.Resource{pods, deployments})
+	return NewHandler(func() *resource.Set { return set }, nil)
 }
 
 func get(h http.Handler, url string, header ...string) *httptest.ResponseRecorder {
@@ -123,8 +123,8 @@ func TestProtobuf(t *testing.T) {
 
 func TestOnlyChangedDocumentsAreRebuilt(t *testing.T) {
 	pods, deployments := testRows()
-	set := registry.NewSet([]*registry.Resource{pods, deployments})
-	h := &handler{table: func() *registry.Set { return set }}
+	set := resource.NewSet([]*resource.Resource{pods, deployments})
+	h := &handler{table: func() *resource.Set { return set }}
 	url, before := indexedURL(t, h, "apis/apps/v1"), h.catalog().documents
 	for path, doc := range before {
 		if doc.encoded != nil {
@@ -133,7 +133,7 @@ func TestOnlyChangedDocumentsAreRebuilt(t *testing.T) {
 	}
 	_, changed := testRows()
 	changed.Subresources = nil
-	set = registry.NewSet([]*registry.Resource{pods, changed})
+	set = resource.NewSet([]*resource.Resource{pods, changed})
 	for path, doc := range h.catalog().documents {
 		if rebuilt := doc != before[path]; rebuilt != (path == v2Path || path == v3Path+"/apis/apps/v1") {
 			t.Errorf("%s: rebuilt is %v", path, rebuilt)

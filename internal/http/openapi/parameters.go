@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 // A parameter is part of a URL: of its query, or of its path.
@@ -22,7 +24,7 @@ func prettyParameter() parameter {
 
 // queryParameters returns the fields of a generated options type that a query can hold, but for those named.
 func queryParameters(optionsType string, without ...string) []parameter {
-	text, _ := generatedSchemas.find(optionsType)
+	text, _ := openapischema.Generated(optionsType)
 	var options struct {
 		Properties map[string]struct {
 			Type, Description string

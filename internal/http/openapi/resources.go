@@ -4,7 +4,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 const (
@@ -13,10 +14,10 @@ const (
 )
 
 // addVersion adds the paths of a group version's rows.
-func (o *outline) addVersion(version *registry.Version) {
+func (o *outline) addVersion(version *resource.Version) {
 	gv := version.GroupVersion
 	word, tag := groupWord(gv.Group)+upperFirst(gv.Version), lowerFirst(groupWord(gv.Group))+"_"+gv.Version
-	if version.Resources[0].Dynamic == nil {
+	if version.Resources[0].OpenAPIStyle().DiscoveryPath {
 		o.addReadOnly(versionPath(gv), tag, "get"+word+"APIResources", "get available resources",
 			metaTypes+"APIResourceList", objectMedia()...)
 	}
@@ -33,7 +34,7 @@ func (o *outline) addVersion(version *registry.Version) {
 // A resourceOutline adds the paths of one row.
 type resourceOutline struct {
 	*outline
-	resource        *registry.Resource
+	resource        *resource.Resource
 	root, word, tag string
 }
 
@@ -57,25 +58,25 @@ func (r resourceOutline) addResource() {
 	collection, inCollection := r.collection()
 	item, inItem := r.item()
 	list := r.listing("list", "list", "list objects of kind "+kind, "")
-	if r.resource.Allows(registry.List) {
+	if r.resource.Allows(resource.List) {
 		list.response = r.typeOf(r.resource.GroupVersion.WithKind(r.resource.ListKind))
 	}
 	watchList := r.listing("watch", "watchlist", "watch individual changes to a list of "+kind+watchIsStale+".", "List")
-	watchable := r.resource.Allows(registry.Watch) && r.resource.Dynamic == nil
+	watchable := r.resource.OpenAPIStyle().WatchPaths
 	if watchable {
 		list.description = "list or watch objects of kind " + kind
 		r.add(r.root+"/watch"+collection, inCollection, watchList)
 		r.add(r.root+"/watch"+item, inItem, r.listing("watch", "watch", "watch changes to an object of kind "+kind+
 			watchIsStale+", filtered to a single item with the 'fieldSelector' parameter.", ""))
 	}
-	operations := r.operations(registry.Create, registry.DeleteCollection)
-	if r.resource.Allows(registry.List) {
+	operations := r.operations(resource.Create, resource.DeleteCollection)
+	if r.resource.Allows(resource.List) {
 		operations = append(operations, list)
 	}
 	r.add(r.root+collection, inCollection, operations...)
-	r.add(r.root+item, inItem, r.operations(registry.Get, registry.Update, registry.Delete, registry.Patch)...)
+	r.add(r.root+item, inItem, r.operations(resource.Get, resource.Update, resource.Delete, resource.Patch)...)
 
-	if r.resource.Namespaced && r.resource.Allows(registry.List) {
+	if r.resource.Namespaced && r.resource.Allows(resource.List) {
 		list.id = "list" + r.word + kind + "ForAllNamespaces"
 		r.add(r.root+"/"+r.resource.Plural, nil, list)
 	}
@@ -89,11 +90,11 @@ func (r resourceOutline) addSubresource() {
 	path, inPath := r.item()
 	path = r.root + path + "/" + r.resource.Subresource
 	switch connection := r.resource.Connection; {
-	case connection == nil, r.resource.Schema != nil:
+	case connection == nil, !r.resource.HasGeneratedSchema():
 		r.add(path, inPath, r.operations(r.resource.Verbs...)...)
 	case r.resource.Body.Kind == r.resource.Kind:
 		// A connection that has its parent's kind, as a pod's log does, is documented as a read.
-		read := r.operation(registry.Get)
+		read := r.operation(resource.Get)
 		read.response, read.produces = plainString, append([]string{"text/plain"}, read.produces...)
 		read.parameters = append(queryParameters(coreTypes+r.resource.Kind+upperFirst(r.resource.Subresource)+"Options"), read.parameters...)
 		r.add(path, inPath, read)
@@ -110,15 +111,15 @@ func (r resourceOutline) base(method, action, verb, infix, suffix string) operat
 	if r.resource.Namespaced {
 		infix += "Namespaced"
 	}
+	style := r.resource.OpenAPIStyle()
 	op := operation{
-		method: method, action: action, tag: r.tag, kind: r.resource.Body,
+		method: method, action: action, tag: r.tag, kind: style.OperationKind,
 		id:       verb + r.word + infix + r.resource.Kind + upperFirst(r.resource.Subresource) + suffix,
 		consumes: []string{anyMedia}, produces: objectMedia(),
 	}
-	if r.resource.Dynamic != nil {
+	if !style.BinaryMedia {
 		op.produces = op.produces[:2]
 		op.consumes = op.produces
-		op.kind = r.resource.Main().Body // even for scale
 	}
 	return op
 }
@@ -126,7 +127,7 @@ func (r resourceOutline) base(method, action, verb, infix, suffix string) operat
 func (r resourceOutline) listing(verb, action, description, suffix string) operation {
 	op := r.base(http.MethodGet, action, verb, "", suffix)
 	op.description, op.parameters, op.response = description, r.verbs.list, metaTypes+"WatchEvent"
-	if r.resource.Dynamic == nil {
+	if r.resource.OpenAPIStyle().BinaryMedia {
 		op.produces = append(op.produces, "application/json;stream=watch", "application/vnd.kubernetes.protobuf;stream=watch")
 	}
 	return op
@@ -134,10 +135,10 @@ func (r resourceOutline) listing(verb, action, description, suffix string) opera
 
 func (r resourceOutline) connects(suffix string) []operation {
 	methods := []string{http.MethodGet, http.MethodPost}
-	if r.resource.Allows(registry.Update) {
+	if r.resource.Allows(resource.Update) {
 		methods = append(methods, http.MethodPut, http.MethodDelete, http.MethodOptions, http.MethodHead, http.MethodPatch)
 	}
-	options, _ := BuiltInName(r.resource.Body)
+	options, _ := openapischema.BuiltInName(r.resource.Body)
 	var operations []operation
 	for _, method := range methods {
 		op := r.base(method, "connect", "connect", upperFirst(strings.ToLower(method)), suffix)
@@ -149,7 +150,7 @@ func (r resourceOutline) connects(suffix string) []operation {
 }
 
 // operations returns the operations of those verbs that the row has.
-func (r resourceOutline) operations(verbs ...registry.Verb) []operation {
+func (r resourceOutline) operations(verbs ...resource.Verb) []operation {
 	var operations []operation
 	for _, verb := range verbs {
 		if r.resource.Allows(verb) {
@@ -159,7 +160,7 @@ func (r resourceOutline) operations(verbs ...registry.Verb) []operation {
 	return operations
 }
 
-func (r resourceOutline) operation(verb registry.Verb) operation {
+func (r resourceOutline) operation(verb resource.Verb) operation {
 	object, part := r.typeOf(r.resource.Body), ""
 	if r.resource.Subresource != "" {
 		part = r.resource.Subresource + " of "
@@ -170,29 +171,29 @@ func (r resourceOutline) operation(verb registry.Verb) operation {
 		op.description, op.parameters, op.body, op.response, op.alsoCodes = description, parameters, body, response, alsoCodes
 	}
 	switch verb {
-	case registry.Create:
+	case resource.Create:
 		op = r.base(http.MethodPost, "post", "create", "", "")
 		fill("create "+some, r.verbs.create, object, object, http.StatusCreated, http.StatusAccepted)
-	case registry.Update:
+	case resource.Update:
 		op = r.base(http.MethodPut, "put", "replace", "", "")
 		fill("replace "+specified, r.verbs.update, object, object, http.StatusCreated)
-	case registry.Patch:
+	case resource.Patch:
 		op = r.base(http.MethodPatch, "patch", "patch", "", "")
 		fill("partially update "+specified, r.verbs.patch, metaTypes+"Patch", object, http.StatusCreated)
 		op.consumes = r.patchMedia()
-		if r.resource.Dynamic != nil {
+		if !r.resource.OpenAPIStyle().PatchCreates {
 			op.alsoCodes = nil
 		}
-	case registry.Delete:
+	case resource.Delete:
 		op = r.base(http.MethodDelete, "delete", "delete", "", "")
 		if !r.resource.DocumentsDeletedObject() {
 			object = metaTypes + "Status"
 		}
 		fill("delete "+some, r.verbs.delete, metaTypes+"DeleteOptions", object, http.StatusAccepted)
-	case registry.DeleteCollection:
+	case resource.DeleteCollection:
 		op = r.base(http.MethodDelete, "deletecollection", "delete", "Collection", "")
 		fill("delete collection of "+r.resource.Kind, r.verbs.deleteCollection, metaTypes+"DeleteOptions", metaTypes+"Status")
-		if r.resource.Dynamic != nil {
+		if !r.resource.OpenAPIStyle().DeleteCollectionBody {
 			op.parameters, op.body = r.verbs.list, ""
 		}
 	default:

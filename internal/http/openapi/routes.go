@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 const (
@@ -47,7 +49,7 @@ type route struct {
 type outline struct {
 	routes map[string]*route
 	// schemas are the OpenAPI v3 schemas that the routes lead to, as JSON, by name.
-	schemas map[string]string
+	schemas openapischema.Set
 	verbs   *verbParameters
 	// swagger says that the outline is for v2, and inV2Form names the schemas that need no rewriting for it.
 	swagger  bool
@@ -56,7 +58,7 @@ type outline struct {
 
 func newOutline(swagger bool) *outline {
 	return &outline{
-		routes: map[string]*route{}, schemas: map[string]string{}, verbs: loadVerbParameters(),
+		routes: map[string]*route{}, schemas: openapischema.Set{}, verbs: loadVerbParameters(),
 		swagger: swagger, inV2Form: map[string]bool{},
 	}
 }
@@ -72,8 +74,8 @@ func (o *outline) add(path string, inPath []parameter, operations ...operation) 
 	for i := range operations {
 		op := &operations[i]
 		op.parameters = slices.DeleteFunc(sortParameters(op.parameters), func(p parameter) bool { return slices.Contains(common, p) })
-		o.include(op.body)
-		o.include(op.response)
+		o.schemas.Include(op.body)
+		o.schemas.Include(op.response)
 	}
 	o.routes[path] = &route{sortParameters(append(common, inPath...)), operations}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 const v2Refs = "#/definitions/"
@@ -58,7 +60,7 @@ func (o *outline) v2() ([]byte, error) {
 			continue
 		}
 		var schema spec.Schema
-		if err := json.Unmarshal([]byte(strings.ReplaceAll(text, RefPrefix, v2Refs)), &schema); err != nil {
+		if err := json.Unmarshal([]byte(strings.ReplaceAll(text, openapischema.RefPrefix, v2Refs)), &schema); err != nil {
 			return nil, fmt.Errorf("the schema of %s: %w", name, err)
 		}
 		downgrade(&schema)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 // The parts that both versions of OpenAPI write alike.
@@ -23,12 +24,12 @@ type (
 		UniqueItems bool   `json:"uniqueItems,omitempty"`
 	}
 	operationJSON struct {
-		Tags        []string             `json:"tags"`
-		Description string               `json:"description"`
-		OperationID string               `json:"operationId"`
-		Responses   map[int]responseJSON `json:"responses"`
-		Action      string               `json:"x-kubernetes-action,omitempty"`
-		Kind        kindJSON             `json:"x-kubernetes-group-version-kind,omitzero"`
+		Tags        []string                    `json:"tags"`
+		Description string                      `json:"description"`
+		OperationID string                      `json:"operationId"`
+		Responses   map[int]responseJSON        `json:"responses"`
+		Action      string                      `json:"x-kubernetes-action,omitempty"`
+		Kind        openapischema.KindExtension `json:"x-kubernetes-group-version-kind,omitzero"`
 	}
 	// A responseJSON has Content in v3, and Schema in v2.
 	responseJSON struct {
@@ -60,7 +61,7 @@ func (o operation) common(success responseJSON) operationJSON {
 		success.Description = http.StatusText(code)
 		responses[code] = success
 	}
-	return operationJSON{[]string{o.tag}, o.description, o.id, responses, o.action, kindJSON(o.kind)}
+	return operationJSON{[]string{o.tag}, o.description, o.id, responses, o.action, openapischema.KindExtension(o.kind)}
 }
 
 type (
@@ -143,7 +144,7 @@ func v3Parameters(parameters []parameter) []v3Parameter {
 func contentOf(typeName string, media []string) v3Content {
 	content := v3Content{}
 	for _, mediaType := range media {
-		content[mediaType] = v3Media{refer(RefPrefix, typeName)}
+		content[mediaType] = v3Media{refer(openapischema.RefPrefix, typeName)}
 	}
 	return content
 }

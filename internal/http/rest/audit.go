@@ -7,6 +7,7 @@ import (
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // The audit gets what the client sent and was shown, as JSON whichever format it asked for.
@@ -32,7 +33,7 @@ func (x *exchange) inJSON() *exchange {
 	return &copied
 }
 
-func (x *exchange) noteResult(result registry.Result) {
+func (x *exchange) noteResult(result resource.Result) {
 	seen := x.r.Exchanged
 	if seen == nil || !seen.WantsResponse {
 		return

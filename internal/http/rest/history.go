@@ -7,38 +7,41 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/history"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // wantsHistory reports whether a get asks to see a stored object as its history.
-func wantsHistory(req *registry.Request, r *request.Request) bool {
-	if req.Verb != registry.Get || !strings.Contains(r.Header.Get("Accept"), history.Kind) {
+func wantsHistory(req *resource.Request, r *request.Request) bool {
+	if req.Verb != resource.Get || !strings.Contains(r.Header.Get("Accept"), history.Kind) {
 		return false
 	}
 	res := req.Resource
 	as, _ := Negotiate(r, func(as Representation) bool {
 		return as.View.Empty() || as.Format == codec.JSON && as.View == history.View()
 	})
-	return !as.View.Empty() && res.Parent == nil && res.Stored() && res.Allows(registry.Watch)
+	return !as.View.Empty() && res.Parent == nil && res.Stored() && res.Allows(resource.Watch)
 }
 
 // history answers with an object's retained revisions.
 func (x *exchange) history() error {
 	x.r.Notes.Annotate("keelson/history", "true")
 	// A watch of this one object is what shows its past.
-	if err := x.require(registry.Watch, x.r.Namespace); err != nil {
+	if err := x.require(resource.Watch, x.r.Namespace); err != nil {
 		x.r.Notes.Annotate("keelson/history-decision", "forbid")
 		return err
 	}
-	kept, past := x.Registry.Store(), x.visiblePast()
+	x.req.MayReadClusterWide = func() bool {
+		return x.require(resource.Get, "") == nil && x.require(resource.Watch, "") == nil
+	}
+	past := x.Registry.VisibleHistory(x.req)
 	head := history.History{
 		Kind: history.Kind, APIVersion: history.View().GroupVersion().String(), Revisions: []history.Revision{},
-		Latest: past.Revision, Since: history.Mark{Revision: past.CompactRevision, Time: past.Since.UTC()}, Replica: kept.Shared(),
+		Latest: past.Revision, Since: history.Mark{Revision: past.CompactRevision, Time: past.Since.UTC()}, Replica: x.Registry.IsReplica(),
 	}
-	head.Retention.Age.Duration, head.Retention.Bytes = kept.Retention()
+	head.Retention.Age.Duration, head.Retention.Bytes = x.Registry.Retention()
 	frame, err := json.Marshal(head)
 	if err != nil {
 		return err
@@ -51,28 +54,13 @@ func (x *exchange) history() error {
 	return b.finish(err)
 }
 
-// visiblePast returns the object's past, without what is a former namespace's and not the user's to see.
-func (x *exchange) visiblePast() mvcc.KeyHistory {
-	kept, collection := x.Registry.Store(), x.req.Resource.Storage.Collection
-	x.req.MayReadClusterWide = func() bool {
-		return x.require(registry.Get, "") == nil && x.require(registry.Watch, "") == nil
-	}
-	// The boundary is found first: if it is trimmed from the history meanwhile, so is all that it hides.
-	boundary, hidden := x.Registry.HiddenPast(x.req, kept.CompactRevision(collection))
-	past := kept.KeyHistory(collection, mvcc.Key(x.req.Namespace, x.req.Name))
-	if hidden && past.CompactRevision < boundary.Revision {
-		return boundary.Cut(past)
-	}
-	return past
-}
-
 // requireBase asks for the right to see the state that the first retained write replaced.
 // No watch shows that, since it reports what is written. Only a list at an old revision does.
 func (x *exchange) requireBase(past mvcc.KeyHistory) error {
 	if past.Base == nil || len(past.Events) == 0 || past.Events[0].Entry == nil {
 		return nil // there is no such state, or it is the current one, or the watch of its deletion shows it
 	}
-	return x.require(registry.List, x.r.Namespace)
+	return x.require(resource.List, x.r.Namespace)
 }
 
 func (x *exchange) appendRevisions(b *body, past mvcc.KeyHistory) error {
@@ -112,9 +100,9 @@ func (x *exchange) appendRevisions(b *body, past mvcc.KeyHistory) error {
 }
 
 // revisionsOf returns the revisions without their objects, and the entry that holds the object of each.
-func revisionsOf(past mvcc.KeyHistory) (revisions []history.Revision, entries []*mvcc.Entry) {
+func revisionsOf(past mvcc.KeyHistory) (revisions []history.Revision, entries []*resource.Entry) {
 	if past.Base != nil {
-		revisions, entries = []history.Revision{{Revision: past.Base.Revision, Type: history.Existing}}, []*mvcc.Entry{past.Base}
+		revisions, entries = []history.Revision{{Revision: past.Base.Revision, Type: history.Existing}}, []*resource.Entry{past.Base}
 	}
 	for _, event := range past.Events {
 		change, entry := history.Modified, event.Entry

@@ -84,7 +84,7 @@ type customList struct {
 
 func listFrame(kind schema.GroupVersionKind, listing registry.Listing, d *renderer) []byte {
 	items, meta := placeholders(listing), listing.Meta
-	if d.wholeObjects() && d.resource.Unstructured() {
+	if d.wholeObjects() && d.resource.ListsHaveSortedKeys() {
 		list := customList{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Items: items}
 		list.Meta.Continue, list.Meta.RemainingItemCount, list.Meta.ResourceVersion = meta.Continue, meta.RemainingItemCount, meta.ResourceVersion
 		return plainJSON(list)

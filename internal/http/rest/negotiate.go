@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A Representation is the form in which a client wants its answer.
@@ -67,8 +67,8 @@ func wantsPretty(r *request.Request) bool {
 	return strings.HasPrefix(agent, "curl") || strings.HasPrefix(agent, "Wget") || strings.HasPrefix(agent, "Mozilla")
 }
 
-func negotiateFor(req *registry.Request, r *request.Request) (Representation, error) {
-	res, watching := req.Resource, req.Verb == registry.Watch
+func negotiateFor(req *resource.Request, r *request.Request) (Representation, error) {
+	res, watching := req.Resource, req.Verb == resource.Watch
 	offered := func(as Representation) bool {
 		protobuf := as.Format == codec.Protobuf
 		if as.View.Empty() {
@@ -78,13 +78,13 @@ func negotiateFor(req *registry.Request, r *request.Request) (Representation, er
 			return false
 		}
 		if as.View.Kind == tableView {
-			return !protobuf && res.Allows(registry.Get)
+			return !protobuf && res.Allows(resource.Get)
 		}
 		return as.View.Kind == metadataView || as.View.Kind == metadataListView
 	}
 	as, found := Negotiate(r, offered)
 	if !found {
-		return as, ErrNotAcceptable(r, !res.Main().Unstructured(), req.Verb == registry.List || watching)
+		return as, ErrNotAcceptable(r, res.HasRoutes(), req.Verb == resource.List || watching)
 	}
 	if watching {
 		if as, found = Negotiate(r, func(as Representation) bool { return as.Format != codec.YAML && offered(as) }); !found {

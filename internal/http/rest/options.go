@@ -26,8 +26,8 @@ import (
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
-	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 func (x *exchange) readWriteOptions() {
@@ -39,7 +39,7 @@ func (x *exchange) readWriteOptions() {
 func (x *exchange) listOptions() (*registry.ListOptions, error) {
 	query := x.r.Query
 	options := &registry.ListOptions{
-		Watch:                x.req.Verb == registry.Watch,
+		Watch:                x.req.Verb == resource.Watch,
 		AllowWatchBookmarks:  x.r.Flag("allowWatchBookmarks"),
 		SendInitialEvents:    x.optionalFlag("sendInitialEvents"),
 		ResourceVersion:      query.Get("resourceVersion"),
@@ -64,8 +64,8 @@ func (x *exchange) listOptions() (*registry.ListOptions, error) {
 	}
 	if name := x.req.Name; name != "" {
 		if options.FieldSelector.Empty() {
-			options.FieldSelector = fields.OneTermEqualSelector(mvcc.NameField, name)
-		} else if selected, _ := options.FieldSelector.RequiresExactMatch(mvcc.NameField); selected != name {
+			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name)
+		} else if selected, _ := options.FieldSelector.RequiresExactMatch(metav1.ObjectNameField); selected != name {
 			return nil, badRequest("fieldSelector metadata.name doesn't match requested name")
 		}
 	}
@@ -203,11 +203,11 @@ func (x *exchange) readBody() ([]byte, error) {
 	defer request.Interrupt(r.Context(), http.NewResponseController(x.w).SetReadDeadline, 0)()
 	// A declared length is trusted only so far, since declaring costs a client nothing.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(r.Body, registry.MaxBodyBytes+1)); err != nil {
+	if _, err := body.ReadFrom(io.LimitReader(r.Body, resource.MaxBodyBytes+1)); err != nil {
 		return nil, cmp.Or(r.Context().Err(), badRequest("cannot read the request's body: %v", err))
 	}
-	if body.Len() > registry.MaxBodyBytes {
-		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", registry.MaxBodyBytes))
+	if body.Len() > resource.MaxBodyBytes {
+		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", resource.MaxBodyBytes))
 	}
 	return body.Bytes(), nil
 }

@@ -14,17 +14,16 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A renderer turns entries into items: objects, or their metadata, as they stand in a list.
 // An item is protobuf without an envelope, or JSON, which lacks its kind if the object has a Go type.
 type renderer struct {
 	ctx      context.Context
-	store    *mvcc.Store
-	resource *registry.Resource
+	registry *registry.Registry
+	resource *resource.Resource
 	protobuf bool
 	// kind is the items' kind: the row's own, or that of metadata.
 	kind schema.GroupVersionKind
@@ -39,7 +38,7 @@ func (x *exchange) renderer(protobuf bool, kind schema.GroupVersionKind) *render
 		encoding = "protobuf "
 	}
 	return &renderer{
-		ctx: x.req.Context, store: x.Registry.Store(), resource: res, protobuf: protobuf, kind: kind,
+		ctx: x.req.Context, registry: x.Registry, resource: res, protobuf: protobuf, kind: kind,
 		format: encoding + kind.Kind + kind.Version + res.GroupVersion.Group + res.GroupVersion.Version + res.Storage.Encoding.CacheEpoch,
 	}
 }
@@ -56,18 +55,18 @@ func (x *exchange) itemRenderer() *renderer {
 func (d *renderer) wholeObjects() bool { return d.kind == d.resource.Body }
 
 // batches splits entries into those to decode at once: few, unless each decoding may call a webhook.
-func batches(res *registry.Resource, entries []*mvcc.Entry) iter.Seq[[]*mvcc.Entry] {
-	if res.Unstructured() && res.Storage.Encoding.Converts {
+func batches(res *resource.Resource, entries []*resource.Entry) iter.Seq[[]*resource.Entry] {
+	if res.DecodeMayCallWebhook() {
 		return slices.Chunk(entries, max(1, len(entries)))
 	}
 	return slices.Chunk(entries, 64)
 }
 
 // each calls visit with the item of each entry, in order. Items are shared.
-func (d *renderer) each(entries []*mvcc.Entry, visit func(item []byte) error) error {
+func (d *renderer) each(entries []*resource.Entry, visit func(item []byte) error) error {
 	var items [][]byte
 	for batch := range batches(d.resource, entries) {
-		var missing []*mvcc.Entry
+		var missing []*resource.Entry
 		items = items[:0]
 		for _, entry := range batch {
 			item := d.ready(entry)
@@ -87,7 +86,7 @@ func (d *renderer) each(entries []*mvcc.Entry, visit func(item []byte) error) er
 				}
 				objects = objects[1:]
 				if batch[i].Revision != 0 {
-					d.store.CacheEncoding(batch[i], d.format, item)
+					d.registry.CacheEncoding(batch[i], d.format, item)
 				}
 			}
 			if err := visit(item); err != nil {
@@ -99,16 +98,16 @@ func (d *renderer) each(entries []*mvcc.Entry, visit func(item []byte) error) er
 }
 
 // one returns an entry's item.
-func (d *renderer) one(entry *mvcc.Entry) (item []byte, err error) {
+func (d *renderer) one(entry *resource.Entry) (item []byte, err error) {
 	item = d.ready(entry)
 	if item == nil {
-		err = d.each([]*mvcc.Entry{entry}, func(made []byte) error { item = made; return nil })
+		err = d.each([]*resource.Entry{entry}, func(made []byte) error { item = made; return nil })
 	}
 	return item, err
 }
 
 // ready returns an entry's item if that needs no decoding, and otherwise nil.
-func (d *renderer) ready(entry *mvcc.Entry) []byte {
+func (d *renderer) ready(entry *resource.Entry) []byte {
 	if d.resource.Verbatim(entry) && codec.IsJSON(entry.Data) != d.protobuf {
 		if d.wholeObjects() {
 			return entry.Data
@@ -120,26 +119,26 @@ func (d *renderer) ready(entry *mvcc.Entry) []byte {
 	}
 	item, cached := entry.CachedEncoding(d.format)
 	if !cached && d.transcodes(entry) {
-		item = level.ProtobufToJSON(entry.Data, d.resource.Type)
+		item = codec.ProtobufToJSON(entry.Data, d.resource.Type)
 		if item != nil && entry.Revision != 0 {
-			d.store.CacheEncoding(entry, d.format, item)
+			d.registry.CacheEncoding(entry, d.format, item)
 		}
 	}
 	return item
 }
 
 // transcodes reports whether an entry's item is its protobuf turned into JSON.
-func (d *renderer) transcodes(entry *mvcc.Entry) bool {
+func (d *renderer) transcodes(entry *resource.Entry) bool {
 	return !d.protobuf && d.wholeObjects() && d.resource.Storage.Encoding.PlainProtobuf && d.resource.Verbatim(entry)
 }
 
 // appendUncached is appendObject for an entry that nobody else may ever read as JSON, if it transcodes.
-func (d *renderer) appendUncached(out []byte, entry *mvcc.Entry) ([]byte, bool) {
+func (d *renderer) appendUncached(out []byte, entry *resource.Entry) ([]byte, bool) {
 	if entry == nil || !d.transcodes(entry) {
 		return out, false
 	}
 	head := d.appendKind(out)
-	whole, ok := level.AppendProtobufAsJSON(head, entry.Data, d.resource.Type)
+	whole, ok := codec.AppendProtobufAsJSON(head, entry.Data, d.resource.Type)
 	if !ok {
 		return out, false
 	}
@@ -147,7 +146,7 @@ func (d *renderer) appendUncached(out []byte, entry *mvcc.Entry) ([]byte, bool) 
 	return whole, true
 }
 
-func (d *renderer) decode(entries []*mvcc.Entry) ([]registry.Object, error) {
+func (d *renderer) decode(entries []*resource.Entry) ([]resource.Object, error) {
 	if len(entries) == 0 {
 		return nil, nil
 	}
@@ -163,13 +162,13 @@ func (d *renderer) encode(obj runtime.Object) ([]byte, error) {
 		}
 		partial.SetGroupVersionKind(d.kind)
 		obj = partial
-	} else if !d.resource.Unstructured() {
+	} else if !d.resource.ItemsNameTheirKind() {
 		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
 	}
 	if d.protobuf {
 		return obj.(codec.Message).Marshal()
 	}
-	return level.MarshalJSON(obj)
+	return codec.MarshalJSON(obj)
 }
 
 // appendObject appends an item as it stands alone, naming its kind.
@@ -177,7 +176,7 @@ func (d *renderer) appendObject(out, item []byte) []byte {
 	switch {
 	case d.protobuf:
 		return codec.AppendEnvelope(out, d.kind, item)
-	case !d.wholeObjects() || d.resource.Unstructured():
+	case !d.wholeObjects() || d.resource.ItemsNameTheirKind():
 		return append(out, item...)
 	}
 	return append(append(d.appendKind(out), ','), item[1:]...)

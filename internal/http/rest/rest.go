@@ -1,5 +1,5 @@
 // Package rest serves the resource table over HTTP: routes, options,
-// content negotiation, watch streams and discovery.
+// content negotiation and watch streams.
 //
 // Reads write the store's bytes, or a cached rendition of them, between a
 // head and a tail. Only tables and YAML decode on every request.
@@ -8,11 +8,11 @@ package rest
 import (
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -20,7 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A Handler serves /api and /apis.
@@ -28,18 +28,12 @@ type Handler struct {
 	Registry *registry.Registry
 	// Authorizer is asked before an update or patch creates an object, and before the past is shown.
 	Authorizer authorizer.UnconditionalAuthorizer
-	// Address is the host and port that /api advertises.
-	Address string
 	// MinWatchTimeout is the least time for which a watch without a timeout stays open.
 	MinWatchTimeout time.Duration
-	// Directory, if set, says what discovery lists in place of the registry's table. It returns the same one until that changes.
-	Directory func() *Directory
 	// Retired returns what is closed when a dynamic row has been replaced or removed, which ends its watches.
-	Retired func(*registry.Resource) <-chan struct{}
+	Retired func(*resource.Resource) <-chan struct{}
 	// Next gets the requests that are for no served group.
 	Next request.Handler
-
-	cached atomic.Pointer[documents]
 }
 
 // An exchange is one request for a resource, on its way to an answer.
@@ -47,14 +41,14 @@ type exchange struct {
 	*Handler
 	w   http.ResponseWriter
 	r   *request.Request
-	req *registry.Request
+	req *resource.Request
 	as  Representation
 }
 
 // Serve is a request.Handler.
 func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	if !r.IsResourceRequest() {
-		return h.serveDiscovery(w, r)
+		return h.Next(w, r)
 	}
 	if strings.HasPrefix(r.URL.Path, "//") || strings.HasPrefix(r.URL.Path, "/apis//") {
 		return h.Next(w, r) // it is authorized as a resource, but no route has such a path
@@ -66,8 +60,8 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 		}
 		return ErrNoRoute()
 	}
-	if res.Dynamic != nil {
-		// The reference has no router for custom resources, and so other refusals.
+	if !res.HasRoutes() {
+		// Without a router, kube-apiserver refuses these in other words.
 		switch everywhere := res.Namespaced && !r.InNamespace; {
 		case r.InNamespace && !res.Namespaced, everywhere && r.Verb != "list" && r.Verb != "watch":
 			return h.Next(w, r)
@@ -101,19 +95,19 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 		return err
 	}
 	switch req.Verb {
-	case registry.Get:
+	case resource.Get:
 		return x.get()
-	case registry.List:
+	case resource.List:
 		return x.list()
-	case registry.Watch:
+	case resource.Watch:
 		return x.watch()
-	case registry.Create:
+	case resource.Create:
 		return x.create()
-	case registry.Update:
+	case resource.Update:
 		return x.update()
-	case registry.Patch:
+	case resource.Patch:
 		return x.patch()
-	case registry.Delete:
+	case resource.Delete:
 		return x.delete()
 	default:
 		return x.deleteCollection()
@@ -121,9 +115,9 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 }
 
 // route matches a request's path and method against a row and its subresources.
-func route(res *registry.Resource, r *request.Request) (*registry.Request, error) {
-	req := &registry.Request{
-		Context: r.Context(), User: r.User, Verb: registry.Verb(r.Verb), Resource: res,
+func route(res *resource.Resource, r *request.Request) (*resource.Request, error) {
+	req := &resource.Request{
+		Context: r.Context(), User: r.User, Verb: resource.Verb(r.Verb), Resource: res,
 		UserAgent: r.UserAgent(), Notes: &r.Notes,
 	}
 	named := len(r.Parts) > 1
@@ -140,9 +134,9 @@ func route(res *registry.Resource, r *request.Request) (*registry.Request, error
 	everywhere := res.Namespaced && req.Namespace == ""
 	switch {
 	case target == nil, r.PathVerb == "proxy", r.InNamespace && !res.Namespaced,
-		r.PathVerb != "" && !target.Allows(registry.Watch),
-		named && (everywhere || req.Name == "" || target.Parent == nil && !target.Allows(registry.Get)),
-		everywhere && !target.Allows(registry.List),
+		r.PathVerb != "" && !target.Allows(resource.Watch),
+		named && (everywhere || req.Name == "" || target.Parent == nil && !target.Allows(resource.Get)),
+		everywhere && !target.Allows(resource.List),
 		len(r.Parts) > 3 && (target.Connection == nil || !target.Connection.HasPath):
 		return nil, ErrNoRoute()
 	case !allowed(req, r, everywhere):
@@ -154,17 +148,17 @@ func route(res *registry.Resource, r *request.Request) (*registry.Request, error
 	return req, nil
 }
 
-func allowed(req *registry.Request, r *request.Request, everywhere bool) bool {
+func allowed(req *resource.Request, r *request.Request, everywhere bool) bool {
 	if connection := req.Resource.Connection; connection != nil {
 		// A proxy passes on every method.
 		return connection.HasPath || r.Method != http.MethodHead && req.Resource.Allows(req.Verb)
 	}
 	switch req.Verb {
-	case registry.Get, registry.List, registry.Watch:
+	case resource.Get, resource.List, resource.Watch:
 		return r.Method == http.MethodGet && req.Resource.Allows(req.Verb)
-	case registry.Create:
+	case resource.Create:
 		return !everywhere && (req.Name == "" || req.Resource.Parent != nil) && req.Resource.Allows(req.Verb)
-	case registry.DeleteCollection:
+	case resource.DeleteCollection:
 		return !everywhere && req.Resource.Allows(req.Verb)
 	}
 	return req.Name != "" && req.Resource.Allows(req.Verb)
@@ -174,7 +168,7 @@ func allowed(req *registry.Request, r *request.Request, everywhere bool) bool {
 func (x *exchange) mayCreate() error {
 	r := x.r
 	return authz.Require(r.Context(), x.Authorizer, authorizer.AttributesRecord{
-		User: r.User, Verb: string(registry.Create), ResourceRequest: true, Path: r.URL.Path,
+		User: r.User, Verb: string(resource.Create), ResourceRequest: true, Path: r.URL.Path,
 		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Subresource: r.Subresource,
 		Namespace: r.Namespace, Name: r.Name,
 	})
@@ -186,22 +180,23 @@ func (x *exchange) mayReadClusterWide() bool {
 }
 
 // require asks whether the user may use a verb in a namespace, on the resource and name of the request.
-func (x *exchange) require(verb registry.Verb, namespace string) error {
+func (x *exchange) require(verb resource.Verb, namespace string) error {
 	r := x.r
 	question := authorizer.AttributesRecord{
 		User: r.User, Verb: string(verb), ResourceRequest: true, Path: r.URL.Path,
 		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Namespace: namespace, Name: r.Name,
 	}
-	if r.Name != "" && verb != registry.Get {
-		question.FieldSelectorRequirements = fields.OneTermEqualSelector(mvcc.NameField, r.Name).Requirements()
+	if r.Name != "" && verb != resource.Get {
+		question.FieldSelectorRequirements = fields.OneTermEqualSelector(metav1.ObjectNameField, r.Name).Requirements()
 	}
 	return authz.Require(r.Context(), x.Authorizer, question)
 }
 
+// ErrNoRoute is the router's 404.
 func ErrNoRoute() error { return ErrGeneric(http.StatusNotFound, "") }
 
-func errMethodNotAllowed(req *registry.Request) error {
-	if req.Resource.Main().Unstructured() {
+func errMethodNotAllowed(req *resource.Request) error {
+	if !req.Resource.HasRoutes() {
 		return apierrors.NewMethodNotSupported(req.Resource.GroupResource(), string(req.Verb))
 	}
 	return ErrGeneric(http.StatusMethodNotAllowed, "")

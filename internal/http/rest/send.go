@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // sendResult answers with one object.
-func (x *exchange) sendResult(code int, result registry.Result) error {
+func (x *exchange) sendResult(code int, result resource.Result) error {
 	if status, ok := result.Object.(*metav1.Status); ok {
 		status.SetGroupVersionKind(statusKind)
 		x.r.Exchanged.NoteStatus(status)
@@ -38,7 +38,7 @@ func (x *exchange) sendResult(code int, result registry.Result) error {
 }
 
 // An appender appends one object in the client's representation, as protobuf or compact JSON.
-type appender func(out []byte, result registry.Result) ([]byte, error)
+type appender func(out []byte, result resource.Result) ([]byte, error)
 
 func (x *exchange) objectAppender() (appender, error) {
 	if x.as.View.Kind == tableView {
@@ -46,7 +46,7 @@ func (x *exchange) objectAppender() (appender, error) {
 		return t.appendTable, err
 	}
 	d := x.itemRenderer()
-	return func(out []byte, result registry.Result) ([]byte, error) {
+	return func(out []byte, result resource.Result) ([]byte, error) {
 		if !x.r.IsReadOnly() {
 			if whole, ok := d.appendUncached(out, result.Entry); ok {
 				return whole, nil
@@ -60,7 +60,7 @@ func (x *exchange) objectAppender() (appender, error) {
 	}, nil
 }
 
-func (d *renderer) result(result registry.Result) ([]byte, error) {
+func (d *renderer) result(result resource.Result) ([]byte, error) {
 	if result.Entry != nil {
 		return d.one(result.Entry)
 	}
@@ -92,6 +92,7 @@ func SendEncoded(w http.ResponseWriter, r *request.Request, code int, as Represe
 	return b.finish(err)
 }
 
+// Marshal encodes an object that is not a resource's, and that has its kind set.
 func Marshal(format codec.Format, obj runtime.Object) ([]byte, error) {
 	if format != codec.Protobuf {
 		return json.Marshal(obj)

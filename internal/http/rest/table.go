@@ -7,8 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
-	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // table is a metav1.Table whose rows are already encoded.
@@ -54,8 +53,8 @@ func (t *tableWriter) frame(meta metav1.ListMeta, rows []json.RawMessage) []byte
 }
 
 // appendTable is an appender of tables with one row.
-func (t *tableWriter) appendTable(out []byte, result registry.Result) (_ []byte, err error) {
-	obj, _ := result.Object.(registry.Object)
+func (t *tableWriter) appendTable(out []byte, result resource.Result) (_ []byte, err error) {
+	obj, _ := result.Object.(resource.Object)
 	if result.Entry != nil {
 		if obj, err = t.req.Resource.Object(t.req.Context, result.Entry); err != nil {
 			return out, err
@@ -68,7 +67,7 @@ func (t *tableWriter) appendTable(out []byte, result registry.Result) (_ []byte,
 	return append(out, t.frame(metav1.ListMeta{ResourceVersion: obj.GetResourceVersion()}, []json.RawMessage{row})...), nil
 }
 
-func (t *tableWriter) eachRow(entries []*mvcc.Entry, visit func(row []byte) error) error {
+func (t *tableWriter) eachRow(entries []*resource.Entry, visit func(row []byte) error) error {
 	entries, err := t.req.Resource.InRowOrder(t.req.Context, entries)
 	if err != nil {
 		return err
@@ -92,7 +91,7 @@ func (t *tableWriter) eachRow(entries []*mvcc.Entry, visit func(row []byte) erro
 	return nil
 }
 
-func (t *tableWriter) row(obj registry.Object, now time.Time) ([]byte, error) {
+func (t *tableWriter) row(obj resource.Object, now time.Time) ([]byte, error) {
 	row := t.req.Resource.Row(obj, now)
 	if t.included != nil {
 		item, err := t.included.encode(obj)

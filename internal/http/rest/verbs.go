@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 func (x *exchange) get() error {
@@ -54,7 +54,7 @@ func (x *exchange) update() error {
 	return x.sendWritten(x.Registry.Update(x.req, obj))
 }
 
-func (x *exchange) readObject(optionsKind string) (registry.Object, error) {
+func (x *exchange) readObject(optionsKind string) (resource.Object, error) {
 	format, err := x.bodyFormat()
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (x *exchange) patch() error {
 	media, _, _ := strings.Cut(x.r.Header.Get("Content-Type"), ";")
 	patchType, accepted := types.PatchType(strings.TrimSpace(media)), x.req.Resource.PatchTypes()
 	if !slices.Contains(accepted, patchType) {
-		if x.req.Resource.Main().Unstructured() {
+		if !x.req.Resource.HasRoutes() {
 			return errUnsupportedMedia(accepted...)
 		}
 		return ErrGeneric(http.StatusUnsupportedMediaType, "415: Unsupported Media Type")
@@ -103,7 +103,7 @@ func (x *exchange) patch() error {
 	return x.sendWritten(x.Registry.Patch(x.req, patchType, body, ptr.Deref(options.Force, false)))
 }
 
-func (x *exchange) sendWritten(result registry.Result, err error) error {
+func (x *exchange) sendWritten(result resource.Result, err error) error {
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -94,7 +95,7 @@ func (s *watchSession) run(ctx context.Context) error {
 		bookmarks = s.nextBookmark()
 	}
 	var retired <-chan struct{}
-	if res := s.req.Resource; res.Dynamic != nil {
+	if res := s.req.Resource; res.Removable() {
 		retired = s.Retired(res)
 	}
 	taker, err := turnTaker{turns: turns}, s.out.flush()
@@ -108,7 +109,7 @@ func (s *watchSession) run(ctx context.Context) error {
 			return s.sendChanges()
 		case <-bookmarks:
 			bookmarks = s.nextBookmark()
-			reached := s.Registry.Store().Revision()
+			reached := s.Registry.Revision()
 			// A watcher that has been cut off is missing changes, and must not be moved past them.
 			if err = s.sendChanges(); err == nil && ctx.Err() == nil && reached >= s.Revision {
 				err = cmp.Or(s.sendBookmark(reached, nil), s.out.flush())
@@ -151,15 +152,15 @@ func (s *watchSession) sendChanges() error {
 	return cmp.Or(failure, s.out.flush())
 }
 
-func (s *watchSession) sendEntry(eventType watch.EventType, entry *mvcc.Entry) error {
-	return s.out.write(eventType, func(out []byte) ([]byte, error) { return s.appendOne(out, registry.Result{Entry: entry}) })
+func (s *watchSession) sendEntry(eventType watch.EventType, entry *resource.Entry) error {
+	return s.out.write(eventType, func(out []byte) ([]byte, error) { return s.appendOne(out, resource.Result{Entry: entry}) })
 }
 
 func (s *watchSession) sendBookmark(revision int64, annotations map[string]string) error {
 	mark := s.req.Resource.New()
 	mark.SetResourceVersion(strconv.FormatInt(revision, 10))
 	mark.SetAnnotations(annotations)
-	return s.out.write(watch.Bookmark, func(out []byte) ([]byte, error) { return s.appendOne(out, registry.Result{Object: mark}) })
+	return s.out.write(watch.Bookmark, func(out []byte) ([]byte, error) { return s.appendOne(out, resource.Result{Object: mark}) })
 }
 
 // fail tells the client why its watch ends, if it still listens.

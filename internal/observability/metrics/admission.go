@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/keelson/keelson/internal/registry"
 )
 
 // The two steps of admission.
@@ -58,11 +56,11 @@ func (m *Metrics) Timer(step, plugin string) *Timer {
 }
 
 // Record notes one run.
-func (t *Timer) Record(operation registry.Operation, rejected bool, took time.Duration) {
+func (t *Timer) Record(operation string, rejected bool, took time.Duration) {
 	if t == nil {
 		return
 	}
-	slot := slices.Index([]registry.Operation{"CREATE", "UPDATE", "DELETE", "CONNECT"}, operation)
+	slot := slices.Index([]string{"CREATE", "UPDATE", "DELETE", "CONNECT"}, operation)
 	if rejected || slot < 0 {
 		t.series(operation, rejected).Observe(took.Seconds())
 		return
@@ -75,15 +73,15 @@ func (t *Timer) Record(operation registry.Operation, rejected bool, took time.Du
 	(*series).Observe(took.Seconds())
 }
 
-func (t *Timer) series(operation registry.Operation, rejected bool) prometheus.Observer {
-	return t.family.WithLabelValues(slices.Concat(t.labels, []string{string(operation), strconv.FormatBool(rejected)})...)
+func (t *Timer) series(operation string, rejected bool) prometheus.Observer {
+	return t.family.WithLabelValues(slices.Concat(t.labels, []string{operation, strconv.FormatBool(rejected)})...)
 }
 
 // A WebhookCall is the outcome of asking an admission webhook.
 type WebhookCall struct {
 	Name      string
 	Mutating  bool
-	Operation registry.Operation
+	Operation string
 	Took      time.Duration
 	// Failed says that there was no valid answer, and FailsOpen that the write then goes on.
 	Failed, FailsOpen bool
@@ -96,7 +94,7 @@ func (m *Metrics) Called(c WebhookCall) {
 	if m == nil {
 		return
 	}
-	step, operation := "validating", string(c.Operation)
+	step, operation := "validating", c.Operation
 	if c.Mutating {
 		step = Admit
 	}

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/keelson/keelson/internal/flowcontrol"
 )
 
 type flow struct {
@@ -38,20 +36,20 @@ func (m *Metrics) defineFlow() {
 	}
 }
 
-// Seated records what flow control's Admit returned.
-func (s *Span) Seated(ticket *flowcontrol.Ticket, refusal error) {
-	s.queued, s.rejected = ticket.Waited, refusal != nil
+// Seated records how flow control classified the request, how long it waited, and why it got no seat if it got none.
+func (s *Span) Seated(flowSchema, level string, waited time.Duration, refusal error) {
+	s.queued, s.rejected = waited, refusal != nil
 	m := &s.metrics.flow
 	switch {
-	case ticket.Schema == "":
+	case flowSchema == "":
 	case refusal != nil:
-		m.rejected.WithLabelValues(ticket.Schema, ticket.Level, refusal.Error()).Inc()
-		m.waits.WithLabelValues(ticket.Schema, ticket.Level, "false").Observe(ticket.Waited.Seconds())
+		m.rejected.WithLabelValues(flowSchema, level, refusal.Error()).Inc()
+		m.waits.WithLabelValues(flowSchema, level, "false").Observe(waited.Seconds())
 	default:
-		series := m.series.get([2]string{ticket.Schema, ticket.Level})
+		series := m.series.get([2]string{flowSchema, level})
 		series.dispatched.Inc()
-		series.wait.Observe(ticket.Waited.Seconds())
-		if !s.request.LongRunning() { // a watch gives its seat back at once
+		series.wait.Observe(waited.Seconds())
+		if !s.longRunning { // a watch gives its seat back at once
 			s.flow = series
 			series.executing.Inc()
 		}

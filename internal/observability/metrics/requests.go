@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/request"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 type requests struct {
@@ -79,11 +77,11 @@ func (m *Metrics) defineRequests() {
 
 // A Span measures one request, from Begin to End.
 type Span struct {
-	metrics *Metrics
-	request *request.Request
-	target  Target
-	began   time.Time
-	open    prometheus.Gauge
+	metrics     *Metrics
+	longRunning bool
+	target      Target
+	began       time.Time
+	open        prometheus.Gauge
 
 	// These are set by Seated.
 	flow     *flowSeries
@@ -91,42 +89,57 @@ type Span struct {
 	rejected bool
 }
 
-// Begin starts to measure a request. row is what it addresses, or nil.
-func (m *Metrics) Begin(r *request.Request, res *registry.Resource) Span {
-	s := Span{metrics: m, request: r, target: targetOf(r, res), began: time.Now()}
-	if r.LongRunning() {
-		s.open = m.requests.longRunning.WithLabelValues(s.target.values()...)
+// Begin starts to measure a request.
+func (m *Metrics) Begin(target Target, longRunning, readOnly bool) Span {
+	s := Span{metrics: m, target: target, longRunning: longRunning, began: time.Now()}
+	if longRunning {
+		s.open = m.requests.longRunning.WithLabelValues(target.values()...)
 	} else {
-		s.open = m.requests.inFlight.get(r.IsReadOnly())
+		s.open = m.requests.inFlight.get(readOnly)
 	}
 	s.open.Inc()
 	return s
 }
 
-// End records the answer's status and size, and returns how long it took.
-func (s *Span) End(code, bytes int) time.Duration {
-	m, r, took := &s.metrics.requests, s.request, time.Since(s.began)
+// A Result is how a request ended.
+type Result struct {
+	Code          int
+	ResponseBytes int
+	BodyBytes     int64
+	// APIVerb is the verb as authorization names it, and GroupVersion is zero unless the path named a resource.
+	APIVerb      string
+	GroupVersion schema.GroupVersion
+	DryRun       bool
+	InWebhooks   time.Duration
+	// TimedOut says that the server gave up on the request.
+	TimedOut bool
+	// CertificateExpiry is zero unless an authenticated client showed a certificate.
+	CertificateExpiry time.Time
+}
+
+// End records the result, and returns how long the request took.
+func (s *Span) End(r Result) time.Duration {
+	m, took := &s.metrics.requests, time.Since(s.began)
 	s.open.Dec()
 	s.flow.left(took - s.queued)
-	o := outcome{Target: s.target, code: code, dryRun: r.Query.Has("dryRun")}
-	if o.Resource != "" && r.ContentLength > 0 {
-		o.bodyVerb = r.Verb
-	} else if o.Resource == "" && r.IsResourceRequest() && code < http.StatusMultipleChoices {
+	o := outcome{Target: s.target, code: r.Code, dryRun: r.DryRun}
+	if o.Resource != "" && r.BodyBytes > 0 {
+		o.bodyVerb = r.APIVerb
+	} else if o.Resource == "" && !r.GroupVersion.Empty() && r.Code < http.StatusMultipleChoices {
 		// Only an extension server answers so, which bounds these two by the APIServices.
-		o.Component, o.Group, o.Version = "aggregator", r.Group, r.Version
+		o.Component, o.Group, o.Version = "aggregator", r.GroupVersion.Group, r.GroupVersion.Version
 	}
 	series := m.outcomes.get(o)
 	series.total.Inc()
 	series.duration.Observe(took.Seconds())
-	observe(series.sli, max(took-s.queued-time.Duration(r.Notes.InWebhooks.Load()), 0).Seconds())
-	observe(series.responseSize, float64(bytes))
-	observe(series.bodySize, float64(r.ContentLength))
-	if s.rejected || code == http.StatusGatewayTimeout && r.Context().Err() != nil {
-		m.terminations.WithLabelValues(o.values(strconv.Itoa(code))...).Inc()
+	observe(series.sli, max(took-s.queued-r.InWebhooks, 0).Seconds())
+	observe(series.responseSize, float64(r.ResponseBytes))
+	observe(series.bodySize, float64(r.BodyBytes))
+	if s.rejected || r.TimedOut {
+		m.terminations.WithLabelValues(o.values(strconv.Itoa(r.Code))...).Inc()
 	}
-	// A stranger's certificate must not set off the alert for those that expire.
-	if r.User != nil && r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
-		m.certificates.Observe(r.TLS.PeerCertificates[0].NotAfter.Sub(s.began).Seconds())
+	if !r.CertificateExpiry.IsZero() {
+		m.certificates.Observe(r.CertificateExpiry.Sub(s.began).Seconds())
 	}
 	return took
 }

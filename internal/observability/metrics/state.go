@@ -4,16 +4,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
-
-	"github.com/keelson/keelson/internal/flowcontrol"
-	"github.com/keelson/keelson/internal/registry"
 )
 
 // State is what a scrape reads from the server, so that requests need not keep it current.
 type State struct {
-	Registry *registry.Registry
-	Flow     *flowcontrol.Controller
-	Version  func() version.Info
+	// Objects counts those of each resource.
+	Objects        func() map[schema.GroupResource]int
+	PriorityLevels func() []PriorityLevel
+	Version        func() version.Info
 	// Available says of each APIService whether it is.
 	Available func() map[string]bool
 }
@@ -38,7 +36,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 
 	byName := gauge("apiserver_storage_objects", "Objects stored.", "resource")
 	byGroup := gauge("apiserver_resource_objects", "Objects stored.", "group", "resource")
-	for resource, count := range c.objects() {
+	for resource, count := range c.Objects() {
 		byName(float64(count), resource.String())
 		byGroup(float64(count), resource.Group, resource.Resource)
 	}
@@ -46,7 +44,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	nominal := gauge("apiserver_flowcontrol_nominal_limit_seats", "A level's share of the seats.", "priority_level")
 	inUse := gauge("apiserver_flowcontrol_current_executing_seats", "Seats that a level's requests hold.", "priority_level")
 	waiting := gauge("apiserver_flowcontrol_current_inqueue_requests", "Requests in a level's queues.", "priority_level")
-	for _, load := range c.Flow.Loads() {
+	for _, load := range c.PriorityLevels() {
 		nominal(float64(load.NominalSeats), load.Level)
 		inUse(float64(load.SeatsInUse), load.Level)
 		waiting(float64(load.Waiting), load.Level)
@@ -58,13 +56,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// objects counts each collection once, under the first resource that serves it.
-func (c collector) objects() map[schema.GroupResource]int {
-	counts, counted := map[schema.GroupResource]int{}, map[string]bool{}
-	for _, res := range c.Registry.Served().Resources() {
-		if collection := res.Storage.Collection; res.Stored() && !counted[collection] {
-			counts[res.GroupResource()], counted[collection] = c.Registry.Store().Count(collection), true
-		}
-	}
-	return counts
+// A PriorityLevel is the state of one priority level.
+type PriorityLevel struct {
+	Level                                      string
+	NominalSeats, SeatsInUse, Running, Waiting int
 }

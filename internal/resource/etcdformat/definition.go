@@ -8,13 +8,13 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // olderDefinition is how a CustomResourceDefinition is stored. It has another shape than v1.
 var olderDefinition = v1beta1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
 
-func readDefinition(value []byte) (registry.Object, error) {
+func readDefinition(value []byte) (resource.Object, error) {
 	var older v1beta1.CustomResourceDefinition
 	if err := strictjson.UnmarshalCaseSensitivePreserveInts(value, &older); err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func readDefinition(value []byte) (registry.Object, error) {
 		apiextensionsv1.Convert_apiextensions_CustomResourceDefinition_To_v1_CustomResourceDefinition(&hub, served, nil))
 }
 
-func olderDefinitionOf(obj registry.Object) (registry.Object, error) {
+func olderDefinitionOf(obj resource.Object) (resource.Object, error) {
 	var hub internal.CustomResourceDefinition
 	older := &v1beta1.CustomResourceDefinition{}
 	older.SetGroupVersionKind(olderDefinition)

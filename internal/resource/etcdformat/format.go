@@ -16,7 +16,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -24,12 +24,12 @@ import (
 // It implements etcd.Format.
 type Format struct {
 	// resources has the versions of each collection, the stored one first.
-	resources map[string][]*registry.Resource
+	resources map[string][]*resource.Resource
 }
 
 // New returns the format of the rows.
-func New(resources []*registry.Resource) *Format {
-	f := &Format{resources: map[string][]*registry.Resource{}}
+func New(resources []*resource.Resource) *Format {
+	f := &Format{resources: map[string][]*resource.Resource{}}
 	for _, res := range resources {
 		collection := res.Storage.Collection
 		if res.Stored() && res.Storage.Encoding.Converts {
@@ -85,7 +85,7 @@ func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) (
 }
 
 // decode also returns the version in which the value is.
-func decode(versions []*registry.Resource, value []byte) (*registry.Resource, registry.Object, schema.GroupVersion, error) {
+func decode(versions []*resource.Resource, value []byte) (*resource.Resource, resource.Object, schema.GroupVersion, error) {
 	format := codec.Protobuf
 	if codec.IsJSON(value) {
 		format = codec.JSON
@@ -148,7 +148,7 @@ func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) (
 	return value, "", err
 }
 
-func encode(ctx context.Context, versions []*registry.Resource, collection string, data []byte) ([]byte, error) {
+func encode(ctx context.Context, versions []*resource.Resource, collection string, data []byte) ([]byte, error) {
 	if versions == nil {
 		return append(slices.Clip(data), '\n'), nil
 	}

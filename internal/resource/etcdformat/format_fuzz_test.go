@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/encoding/codec"
 )
 
@@ -24,7 +25,7 @@ func FuzzValue(f *testing.F) {
 	f.Add("a.test/widgets/b", []byte(`{"metadata":{"labels":{"a":"b"}},"size":1}`))
 	f.Add("apiextensions.k8s.io/customresourcedefinitions/a", []byte(
 		`{"kind":"CustomResourceDefinition","apiVersion":"apiextensions.k8s.io/v1beta1","spec":{"version":"v1","validation":{"openAPIV3Schema":{}}}}`))
-	format := New(apis.Resources(apis.Config{}))
+	format := New(apis.Resources(core.Config{}, core.Deps{}))
 	f.Fuzz(func(t *testing.T, path string, value []byte) {
 		collection, key, known := format.Locate(path)
 		if !known {

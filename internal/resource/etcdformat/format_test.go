@@ -19,6 +19,7 @@ import (
 	apiregistrationv1beta1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1beta1"
 
 	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/encoding/codec"
 )
 
@@ -72,7 +73,7 @@ func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
 		}
 	}
 	served := map[schema.GroupKind]reflect.Type{}
-	for _, versions := range New(apis.Resources(apis.Config{})).resources {
+	for _, versions := range New(apis.Resources(core.Config{}, core.Deps{})).resources {
 		res := versions[0]
 		served[res.Body.GroupKind()] = res.Type
 		if kind := res.Storage.Version.WithKind(res.Kind); kind != res.Body && kind != olderDefinition {
@@ -96,7 +97,7 @@ func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
 }
 
 func TestOlderVersionIsStaleOrRefused(t *testing.T) {
-	format := New(apis.Resources(apis.Config{}))
+	format := New(apis.Resources(core.Config{}, core.Deps{}))
 	data, _ := (&networkingv1beta1.IngressClass{}).Marshal()
 	value := codec.AppendEnvelope(nil, networkingv1beta1.SchemeGroupVersion.WithKind("IngressClass"), data)
 	if _, header, err := format.Read(t.Context(), "ingressclasses", "", value); err != nil || header.StorageFormat == "" {

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/encoding/codec"
 )
 
 // Internal wraps a value of a k8s.io/api type for an error message. kube-apiserver prints such a
@@ -56,7 +56,7 @@ func (p *internalPrinter) fields(v reflect.Value) {
 		return
 	}
 	for i := range v.NumField() {
-		if name := v.Type().Field(i).Name; !level.IsNewer(v.Type(), name) {
+		if name := v.Type().Field(i).Name; !codec.IsNewer(v.Type(), name) {
 			p.field(v, name)
 		}
 	}

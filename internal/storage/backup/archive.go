@@ -29,9 +29,6 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// Route is where a server hands out a backup. With the parameter pki=true, it has the server's keys.
-const Route = "/keelson/v1/backup"
-
 const (
 	magic  = "keelson backup "
 	format = 1

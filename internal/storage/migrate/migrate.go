@@ -8,17 +8,19 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/keelson/keelson/internal/controllers/system"
-	"github.com/keelson/keelson/internal/server"
+	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/etcd"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // Options say what to move, and what may be given up for it.
 type Options struct {
-	// Config names the data directory, etcd and the encryption keys.
-	Config server.Config
+	DataDir, EtcdPrefix string
+	Now                 func() time.Time
+	// Open loads the encryption keys, and prepares to speak to etcd.
+	Open func(ctx context.Context) (*Stores, error)
 	// Overwrite replaces what the target has.
 	Overwrite bool
 	// SkipUnknown leaves behind what keelson does not serve. Otherwise that stops the migration.
@@ -26,6 +28,24 @@ type Options struct {
 	// LowerVersions accepts an etcd whose revision cannot be raised to the data directory's.
 	LowerVersions bool
 	Progress      mvcc.Progress
+}
+
+// Stores is what a server reads and writes its stores with.
+type Stores struct {
+	Keyring *encryption.Keyring
+	// Format is without encryption, and Etcd has it with.
+	Format etcd.Format
+	Etcd   *etcd.Remote
+	// IsBuiltIn reports whether a collection is that of a built-in resource.
+	IsBuiltIn func(collection string) bool
+	// PeersCollection is where the servers that are running announce themselves.
+	PeersCollection string
+}
+
+// Close disconnects from etcd and the KMS plugins.
+func (stores *Stores) Close() {
+	stores.Keyring.Close()
+	_ = stores.Etcd.Close() // every write has been answered
 }
 
 // A Result says what was moved.
@@ -44,7 +64,7 @@ type Result struct {
 const definitions = "apiextensions.k8s.io/customresourcedefinitions"
 
 // choose returns the records to move, and describes the unknown, which begin with the given paths.
-func (o Options) choose(stores *server.Offline, all []mvcc.Record, paths []string) (chosen []mvcc.Record, skipped string, err error) {
+func (o Options) choose(stores *Stores, all []mvcc.Record, paths []string) (chosen []mvcc.Record, skipped string, err error) {
 	defined, unknown := map[string]bool{}, map[string]int{}
 	for _, record := range all {
 		if record.Collection == definitions {
@@ -56,11 +76,11 @@ func (o Options) choose(stores *server.Offline, all []mvcc.Record, paths []strin
 		folder, _, _ := strings.Cut(path, "/")
 		unknown[folder]++
 	}
-	now := o.Config.Now().UnixNano()
+	now := o.Now().UnixNano()
 	for _, record := range all {
 		switch name, expires := record.Collection, record.Entry.Expires; {
-		case name == system.PeersCollection, expires != 0 && expires <= now:
-		case stores.Format.IsBuiltIn(name), defined[name]:
+		case name == stores.PeersCollection, expires != 0 && expires <= now:
+		case stores.IsBuiltIn(name), defined[name]:
 			chosen = append(chosen, record)
 		default:
 			unknown[name]++
@@ -79,11 +99,11 @@ func (o Options) choose(stores *server.Offline, all []mvcc.Record, paths []strin
 }
 
 // checkIdle fails if a server has announced itself in etcd. One that does not is noticed when it writes.
-func checkIdle(ctx context.Context, remote *etcd.Remote) error {
-	live, _, err := remote.Count(ctx, system.PeersCollection)
+func (stores *Stores) checkIdle(ctx context.Context) error {
+	live, _, err := stores.Etcd.Count(ctx, stores.PeersCollection)
 	if live > 0 {
 		return fmt.Errorf("%w, by its record in %s: stop every server, and wait 15 s for any that was killed",
-			etcd.ErrInUse, remote.Key(system.PeersCollection, ""))
+			etcd.ErrInUse, stores.Etcd.Key(stores.PeersCollection, ""))
 	}
 	return err
 }

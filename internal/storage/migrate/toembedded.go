@@ -4,23 +4,22 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/keelson/keelson/internal/server"
 	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // ToEmbedded copies etcd's objects to the data directory.
 func ToEmbedded(ctx context.Context, o Options) (result Result, err error) {
-	target := backup.Target{Dir: o.Config.DataDir, Overwrite: o.Overwrite, Progress: o.Progress}
+	target := backup.Target{Dir: o.DataDir, Overwrite: o.Overwrite, Progress: o.Progress}
 	if _, err := target.Check(nil); err != nil {
 		return result, err
 	}
-	stores, err := server.OpenOffline(ctx, o.Config)
+	stores, err := o.Open(ctx)
 	if err != nil {
 		return result, err
 	}
 	defer stores.Close()
-	if err := checkIdle(ctx, stores.Etcd); err != nil {
+	if err := stores.checkIdle(ctx); err != nil {
 		return result, err
 	}
 	export, err := stores.Etcd.Export(ctx, o.Progress)
@@ -33,9 +32,9 @@ func ToEmbedded(ctx context.Context, o Options) (result Result, err error) {
 		return result, err
 	}
 	if len(contents.Records) == 0 {
-		return result, fmt.Errorf("etcd has no objects under %s: check --etcd-prefix", o.Config.Etcd.Prefix)
+		return result, fmt.Errorf("etcd has no objects under %s: check --etcd-prefix", o.EtcdPrefix)
 	}
-	copied, err := backup.Of(contents, stores.Keyring, o.Config.Now())
+	copied, err := backup.Of(contents, stores.Keyring, o.Now())
 	if err != nil {
 		return result, err
 	}

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/server"
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/etcd"
@@ -20,15 +19,15 @@ const maxRaise = 1_000_000
 
 // ToEtcd copies the data directory's objects to etcd.
 func ToEtcd(ctx context.Context, o Options) (result Result, err error) {
-	if _, err := os.Stat(filepath.Join(o.Config.DataDir, bolt.FileName)); err != nil {
+	if _, err := os.Stat(filepath.Join(o.DataDir, bolt.FileName)); err != nil {
 		return result, fmt.Errorf("there is no database to move (%w): check --data-dir", err)
 	}
-	stores, err := server.OpenOffline(ctx, o.Config)
+	stores, err := o.Open(ctx)
 	if err != nil {
 		return result, err
 	}
 	defer stores.Close()
-	journal, err := bolt.Open(o.Config.DataDir)
+	journal, err := bolt.Open(o.DataDir)
 	if err != nil {
 		return result, err
 	}
@@ -44,7 +43,7 @@ func ToEtcd(ctx context.Context, o Options) (result Result, err error) {
 		return result, err
 	}
 	in := etcd.Import{Overwrite: o.Overwrite, Progress: o.Progress}
-	if in.After, err = o.checkEtcd(ctx, stores.Etcd, revision); err != nil {
+	if in.After, err = o.checkEtcd(ctx, stores, revision); err != nil {
 		return result, err
 	}
 	result.Objects, result.Before, result.Encrypted = len(records), revision, map[string]int{}
@@ -65,17 +64,17 @@ func ToEtcd(ctx context.Context, o Options) (result Result, err error) {
 
 // checkEtcd returns the revision that etcd is to be raised to. A client that resumed
 // a watch from a revision that etcd has yet to reach would miss every change until then.
-func (o Options) checkEtcd(ctx context.Context, remote *etcd.Remote, revision int64) (int64, error) {
-	if err := checkIdle(ctx, remote); err != nil {
+func (o Options) checkEtcd(ctx context.Context, stores *Stores, revision int64) (int64, error) {
+	if err := stores.checkIdle(ctx); err != nil {
 		return 0, err
 	}
-	keys, reached, err := remote.Count(ctx, "")
+	keys, reached, err := stores.Etcd.Count(ctx, "")
 	switch {
 	case err != nil:
 		return 0, err
 	case keys > 0 && !o.Overwrite:
 		return 0, fmt.Errorf("etcd already has %d keys under %s: choose another --etcd-prefix, or add --overwrite to delete them",
-			keys, o.Config.Etcd.Prefix)
+			keys, o.EtcdPrefix)
 	case revision-reached <= maxRaise:
 		return revision, nil
 	case o.LowerVersions:
@@ -87,7 +86,7 @@ func (o Options) checkEtcd(ctx context.Context, remote *etcd.Remote, revision in
 }
 
 // valueOf returns what a server on etcd would have written, if such a server can read it.
-func valueOf(ctx context.Context, stores *server.Offline, record mvcc.Record) (etcd.Value, error) {
+func valueOf(ctx context.Context, stores *Stores, record mvcc.Record) (etcd.Value, error) {
 	value := etcd.Value{Key: stores.Etcd.Key(record.Collection, record.Entry.Key), Expires: record.Entry.Expires}
 	data, err := codec.Stamp(record.Entry.Data, 0)
 	if err == nil {

@@ -20,7 +20,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -28,15 +29,15 @@ const userPrefix = "system:node:"
 
 // A write is one by the kubelet of a node.
 type write struct {
-	*registry.Attributes
+	*resource.Attributes
 	node       string
 	authorizer authorizer.UnconditionalAuthorizer
 }
 
 // Admit refuses what a kubelet has no need to do. It lets everyone else pass.
-func Admit(a *registry.Attributes, auth authorizer.UnconditionalAuthorizer) error {
+func Admit(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer) error {
 	node, named := strings.CutPrefix(a.User.GetName(), userPrefix)
-	if !named || a.Operation == registry.Connecting || !slices.Contains(a.User.GetGroups(), user.NodesGroup) {
+	if !named || a.Operation == resource.Connecting || !slices.Contains(a.User.GetGroups(), user.NodesGroup) {
 		return nil
 	}
 	w := write{a, node, auth}
@@ -72,8 +73,8 @@ func (w write) refuse(format string, args ...any) error {
 }
 
 // find returns an object that must exist. The reference's error names the resource in the singular.
-func find[T registry.Object](w write, namespace, name string) (T, error) {
-	client := registry.For[T](w.Registry)
+func find[T resource.Object](w write, namespace, name string) (T, error) {
+	client := client.For[T](w.Registry)
 	obj, err := client.Get(w.Context, namespace, name)
 	r := client.Resource()
 	if apierrors.IsNotFound(err) {
@@ -152,7 +153,7 @@ func (w write) claim() error {
 	if w.Resource.Subresource != "status" {
 		return w.refuse("may only update PVC status")
 	}
-	rest := func(obj registry.Object) *corev1.PersistentVolumeClaim {
+	rest := func(obj resource.Object) *corev1.PersistentVolumeClaim {
 		claim := obj.(*corev1.PersistentVolumeClaim).DeepCopy()
 		claim.TypeMeta, claim.ResourceVersion, claim.ManagedFields = metav1.TypeMeta{}, "", nil
 		status := &claim.Status
@@ -168,17 +169,17 @@ func (w write) claim() error {
 // slice need not look at updates, since a slice's node is immutable and the authorizer knows it.
 func (w write) slice() error {
 	verb, obj := "create", w.Object
-	if w.Operation == registry.Deleting {
+	if w.Operation == resource.Deleting {
 		verb, obj = "delete", w.Old
 	}
-	if w.Operation != registry.Updating && ptr.Deref(obj.(*resourcev1.ResourceSlice).Spec.NodeName, "") != w.node {
+	if w.Operation != resource.Updating && ptr.Deref(obj.(*resourcev1.ResourceSlice).Spec.NodeName, "") != w.node {
 		return w.refuse("can only %s ResourceSlice with the same NodeName as the requesting node", verb)
 	}
 	return nil
 }
 
 func (w write) signingRequest() error {
-	if w.Operation != registry.Creating {
+	if w.Operation != resource.Creating {
 		return nil
 	}
 	spec := w.Object.(*certificatesv1.CertificateSigningRequest).Spec

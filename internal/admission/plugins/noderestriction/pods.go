@@ -5,7 +5,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -22,11 +22,11 @@ func (w write) pod() error {
 		return err
 	case subresource != "":
 		return w.refuse("unexpected pod subresource %q, only 'status' and 'eviction' are allowed", subresource)
-	case w.Operation == registry.Creating:
+	case w.Operation == resource.Creating:
 		return w.mirrorPod(w.Object.(*corev1.Pod))
-	case w.Operation != registry.Deleting:
+	case w.Operation != resource.Deleting:
 		return w.refuse("unexpected operation %q, node %q can only create and delete mirror pods", w.Operation, w.node)
-	case w.Verb == registry.DeleteCollection:
+	case w.Verb == resource.DeleteCollection:
 		// kube-apiserver looks for a pod with no name. A collection's deletion passes over what is not found.
 		return apierrors.NewNotFound(corev1.Resource("pod"), "")
 	case old.Spec.NodeName != w.node:

@@ -9,13 +9,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/pod-security-admission/api"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // maxCheckedPods bounds the work of a change of labels.
 const maxCheckedPods = 3000
 
-func (g *guard) validateNamespace(a *registry.Attributes, namespace *corev1.Namespace) error {
+func (g *guard) validateNamespace(a *resource.Attributes, namespace *corev1.Namespace) error {
 	levels, errs := api.PolicyToEvaluate(namespace.Labels, g.defaults)
 	if old, updating := a.Old.(*corev1.Namespace); updating {
 		before, oldErrs := api.PolicyToEvaluate(old.Labels, g.defaults)
@@ -57,8 +58,8 @@ func (g *guard) exemptionWarning(namespace *corev1.Namespace, levels api.Policy)
 }
 
 // checkExistingPods returns warnings about the pods in a namespace that a level would not admit.
-func (g *guard) checkExistingPods(a *registry.Attributes, level api.LevelVersion) (warnings []string) {
-	client := registry.For[*corev1.Pod](a.Registry)
+func (g *guard) checkExistingPods(a *resource.Attributes, level api.LevelVersion) (warnings []string) {
+	client := client.For[*corev1.Pod](a.Registry)
 	entries := client.Entries(a.Name, nil)
 	if len(entries) > maxCheckedPods {
 		warnings = append(warnings, fmt.Sprintf("new PodSecurity enforce level only checked against the first %d of %d existing pods", maxCheckedPods, len(entries)))

@@ -16,7 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 type guard struct {
@@ -25,7 +25,7 @@ type guard struct {
 }
 
 // Validating returns the function that judges pods, the workloads that make them, and namespaces' labels.
-func Validating(settings Settings) func(*registry.Attributes) error {
+func Validating(settings Settings) func(*resource.Attributes) error {
 	return (&guard{settings, sync.OnceValue(func() policy.Evaluator {
 		checks, err := policy.NewEvaluator(policy.DefaultChecks(), ptr.To(api.MajorMinorVersion(1, 34)))
 		if err != nil {
@@ -35,7 +35,7 @@ func Validating(settings Settings) func(*registry.Attributes) error {
 	})}).validate
 }
 
-func (g *guard) validate(a *registry.Attributes) error {
+func (g *guard) validate(a *resource.Attributes) error {
 	if pod, isPod := a.Object.(*corev1.Pod); isPod && a.Resource.Subresource != "status" {
 		return g.evaluatePod(a, &pod.ObjectMeta, &pod.Spec, true)
 	}
@@ -51,7 +51,7 @@ func (g *guard) validate(a *registry.Attributes) error {
 	return nil
 }
 
-func templateOf(obj registry.Object) *corev1.PodTemplateSpec {
+func templateOf(obj resource.Object) *corev1.PodTemplateSpec {
 	switch obj := obj.(type) {
 	case *corev1.PodTemplate:
 		return &obj.Template
@@ -73,12 +73,12 @@ func templateOf(obj registry.Object) *corev1.PodTemplateSpec {
 	return nil
 }
 
-func annotate(a *registry.Attributes, key, value string) {
+func annotate(a *resource.Attributes, key, value string) {
 	a.Notes.Annotate(api.AuditAnnotationPrefix+key, value)
 }
 
 // evaluatePod audits and warns. It enforces only for a pod, and not for a template.
-func (g *guard) evaluatePod(a *registry.Attributes, meta *metav1.ObjectMeta, spec *corev1.PodSpec, enforce bool) error {
+func (g *guard) evaluatePod(a *resource.Attributes, meta *metav1.ObjectMeta, spec *corev1.PodSpec, enforce bool) error {
 	switch {
 	case slices.Contains(g.exempt.Namespaces, a.Namespace):
 		annotate(a, api.ExemptionReasonAnnotationKey, "namespace")

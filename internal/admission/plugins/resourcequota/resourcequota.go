@@ -17,26 +17,28 @@ import (
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/apis/shared/quota"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 type enforcer struct {
-	quotas  registry.Client[*corev1.ResourceQuota]
+	quotas  client.Client[*corev1.ResourceQuota]
 	limited []LimitedResource
 	turns   turns
 }
 
 // Validating returns the function that charges a write, or refuses it.
-func Validating(reg *registry.Registry, config Configuration) func(*registry.Attributes) error {
-	return (&enforcer{quotas: registry.For[*corev1.ResourceQuota](reg), limited: config.LimitedResources}).validate
+func Validating(reg *registry.Registry, config Configuration) func(*resource.Attributes) error {
+	return (&enforcer{quotas: client.For[*corev1.ResourceQuota](reg), limited: config.LimitedResources}).validate
 }
 
 // chargeable reports whether a write can use more than was used before it.
-func chargeable(a *registry.Attributes) bool {
+func chargeable(a *resource.Attributes) bool {
 	if !quota.Counted(a.Resource) {
 		return false
 	}
-	if a.Operation != registry.Updating {
-		return a.Operation == registry.Creating && a.Resource.Subresource == ""
+	if a.Operation != resource.Updating {
+		return a.Operation == resource.Creating && a.Resource.Subresource == ""
 	}
 	switch obj := a.Object.(type) {
 	case *corev1.Pod:
@@ -48,7 +50,7 @@ func chargeable(a *registry.Attributes) bool {
 	return a.Resource.Subresource == "" && quota.Varies(a.Resource.GroupResource())
 }
 
-func (e *enforcer) validate(a *registry.Attributes) error {
+func (e *enforcer) validate(a *resource.Attributes) error {
 	if !chargeable(a) {
 		return nil
 	}
@@ -88,7 +90,7 @@ func (e *enforcer) validate(a *registry.Attributes) error {
 		}
 	}
 	for _, name := range charged {
-		_, err := e.quotas.Subresource("status").Update(a.Context, a.Namespace, name, func(q *corev1.ResourceQuota) error {
+		_, err := client.For[*corev1.ResourceQuota](a.Registry).Subresource("status").Update(a.Context, a.Namespace, name, func(q *corev1.ResourceQuota) error {
 			due, err := b.addedUsage(q)
 			q.Status.Used = amounts.Add(q.Status.Used, due)
 			return err
@@ -102,7 +104,7 @@ func (e *enforcer) validate(a *registry.Attributes) error {
 
 // A charge is a write, with all that its object uses.
 type charge struct {
-	write *registry.Attributes
+	write *resource.Attributes
 	usage corev1.ResourceList
 }
 
@@ -149,7 +151,7 @@ func (b charge) refuse(format string, args ...any) error {
 	return match.Forbidden(b.write, fmt.Errorf(format, args...))
 }
 
-func unspecified(obj registry.Object, names []corev1.ResourceName) string {
+func unspecified(obj resource.Object, names []corev1.ResourceName) string {
 	var missing []string
 	if pod, isPod := obj.(*corev1.Pod); isPod {
 		for _, name := range names {

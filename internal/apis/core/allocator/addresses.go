@@ -25,7 +25,8 @@ import (
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const managerOfAddresses = "ipallocator.k8s.io"
@@ -78,7 +79,7 @@ func parentOf(service *corev1.Service) *networkingv1.ParentReference {
 }
 
 // TakeAddress takes the given address for a Service. A dry run only checks that it is in range.
-func TakeAddress(req *registry.Request, service *corev1.Service, address netip.Addr) error {
+func TakeAddress(req *resource.Request, service *corev1.Service, address netip.Addr) error {
 	ranges, err := openRanges(req.Registry, Family(address))
 	if err != nil {
 		return err
@@ -96,12 +97,12 @@ func TakeAddress(req *registry.Request, service *corev1.Service, address netip.A
 }
 
 // TakeAnyAddress takes a free address of the family. A dry run returns that of a network, which nobody can hold.
-func TakeAnyAddress(req *registry.Request, service *corev1.Service, family corev1.IPFamily) (netip.Addr, error) {
+func TakeAnyAddress(req *resource.Request, service *corev1.Service, family corev1.IPFamily) (netip.Addr, error) {
 	ranges, err := openRanges(req.Registry, family)
 	if err != nil {
 		return netip.Addr{}, err
 	}
-	records := registry.For[*networkingv1.IPAddress](req.Registry)
+	records := client.For[*networkingv1.IPAddress](req.Registry)
 	for _, r := range ranges {
 		if req.DryRun {
 			return r.Addr(), nil
@@ -120,8 +121,8 @@ func TakeAnyAddress(req *registry.Request, service *corev1.Service, family corev
 	return netip.Addr{}, errFull
 }
 
-func record(req *registry.Request, service *corev1.Service, address netip.Addr) error {
-	_, err := registry.For[*networkingv1.IPAddress](req.Registry).Create(req.Context, NewIPAddress(address, service))
+func record(req *resource.Request, service *corev1.Service, address netip.Addr) error {
+	_, err := client.For[*networkingv1.IPAddress](req.Registry).Create(req.Context, NewIPAddress(address, service))
 	if apierrors.IsAlreadyExists(err) {
 		return errAddressTaken
 	}
@@ -129,17 +130,17 @@ func record(req *registry.Request, service *corev1.Service, address netip.Addr) 
 }
 
 // ReleaseAddress gives back an address, unless it has passed to another holder.
-func ReleaseAddress(ctx context.Context, reg *registry.Registry, service *corev1.Service, address netip.Addr) error {
-	held, err := registry.For[*networkingv1.IPAddress](reg).Get(ctx, "", address.String())
+func ReleaseAddress(ctx context.Context, reg resource.Registry, service *corev1.Service, address netip.Addr) error {
+	held, err := client.For[*networkingv1.IPAddress](reg).Get(ctx, "", address.String())
 	if err != nil || !ptr.Equal(held.Spec.ParentRef, parentOf(service)) {
 		return ignoreLostRace(err)
 	}
 	return erase(ctx, reg, held)
 }
 
-func erase(ctx context.Context, reg *registry.Registry, held *networkingv1.IPAddress) error {
+func erase(ctx context.Context, reg resource.Registry, held *networkingv1.IPAddress) error {
 	options := metav1.NewPreconditionDeleteOptions(string(held.UID))
-	return ignoreLostRace(registry.For[*networkingv1.IPAddress](reg).Delete(ctx, "", held.Name, *options))
+	return ignoreLostRace(client.For[*networkingv1.IPAddress](reg).Delete(ctx, "", held.Name, *options))
 }
 
 // ignoreLostRace drops an error which says that someone else got there first.
@@ -151,8 +152,8 @@ func ignoreLostRace(err error) error {
 }
 
 // openRanges returns the family's ranges that new addresses may come from.
-func openRanges(reg *registry.Registry, family corev1.IPFamily) ([]netip.Prefix, error) {
-	cidrs, err := registry.For[*networkingv1.ServiceCIDR](reg).ListCached("")
+func openRanges(reg resource.Registry, family corev1.IPFamily) ([]netip.Prefix, error) {
+	cidrs, err := client.For[*networkingv1.ServiceCIDR](reg).ListCached("")
 	var ranges []netip.Prefix
 	for _, cidr := range cidrs {
 		ready := apimeta.FindStatusCondition(cidr.Status.Conditions, networkingv1.ServiceCIDRConditionReady)

@@ -23,8 +23,10 @@ import (
 	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/apis/core/allocator"
 	"github.com/keelson/keelson/internal/controllers/system"
-	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -33,8 +35,8 @@ type cluster struct {
 	*testing.T
 	registry *registry.Registry
 	network  *system.ServiceNetwork
-	services registry.Client[*corev1.Service]
-	records  registry.Client[*networkingv1.IPAddress]
+	services client.Client[*corev1.Service]
+	records  client.Client[*networkingv1.IPAddress]
 	now      time.Time
 }
 
@@ -48,10 +50,10 @@ func newCluster(t *testing.T, ranges ...string) *cluster {
 	c.must(err)
 	t.Cleanup(func() { c.must(memory.Close()) })
 	c.registry = registry.New(registry.Config{
-		Store: memory, Types: openapi.TypeConverter(), Now: func() time.Time { return c.now },
-		Resources: append(apis.Resources(apis.Config{Core: config}), allocator.PortsResource()),
+		Store: memory, Types: openapischema.TypeConverter(), Now: func() time.Time { return c.now },
+		Resources: append(apis.Resources(config, core.Deps{}), allocator.PortsResource()),
 	})
-	c.services, c.records = registry.For[*corev1.Service](c.registry), registry.For[*networkingv1.IPAddress](c.registry)
+	c.services, c.records = client.For[*corev1.Service](c.registry), client.For[*networkingv1.IPAddress](c.registry)
 	c.network = &system.ServiceNetwork{
 		Registry: c.registry, Ranges: config.ServiceRanges, NodePorts: config.NodePorts,
 		Advertised: netip.MustParseAddrPort("127.0.0.1:6443"), KeepsEndpoints: true,
@@ -92,7 +94,7 @@ func (c *cluster) recorded() []string {
 	for _, entry := range c.records.Entries("", nil) {
 		taken = append(taken, entry.Name())
 	}
-	if bitmap, err := registry.For[*corev1.RangeAllocation](c.registry).Get(c.Context(), "", "servicenodeports"); err == nil {
+	if bitmap, err := client.For[*corev1.RangeAllocation](c.registry).Get(c.Context(), "", "servicenodeports"); err == nil {
 		bits := new(big.Int).SetBytes(bitmap.Data)
 		for i := range bits.BitLen() {
 			if bits.Bit(i) == 1 {
@@ -161,11 +163,11 @@ func TestFailedWritesAndDryRunsTakeNothing(t *testing.T) {
 	}
 	c.expect(3)
 
-	revision := c.registry.Store().Revision()
+	revision := c.registry.Revision()
 	_, err := c.services.DryRun(true).Create(t.Context(), newService("b", corev1.ServiceTypeLoadBalancer))
 	c.must(err)
 	c.must(c.services.DryRun(true).Delete(t.Context(), "default", "a", metav1.DeleteOptions{}))
-	if c.registry.Store().Revision() != revision {
+	if c.registry.Revision() != revision {
 		t.Fatal("a dry run wrote to the store")
 	}
 }
@@ -219,7 +221,7 @@ func TestRepair(t *testing.T) {
 	// This is what a crash leaves between taking and storing. It is also what a write in progress looks like.
 	c.create(newService("lost", corev1.ServiceTypeNodePort))
 	entry := c.services.Entry("default", "lost")
-	_, err := c.registry.Store().Commit(mvcc.Write{Collection: "services/specs", Key: entry.Key, Expect: entry.Revision})
+	err := c.registry.PutRecord(resource.Record{Resource: client.For[*corev1.Service](c.registry).Resource(), Key: entry.Key})
 	c.must(err)
 	c.must(repairer.Repair(t.Context()))
 	if taken := c.recorded(); len(taken) != 5 {
@@ -240,7 +242,7 @@ func TestDefaultServiceIsRestoredAndFollowsTheServer(t *testing.T) {
 		t.Fatalf("%v are taken", taken)
 	}
 	c.expect(1)
-	slice, err := registry.For[*discoveryv1.EndpointSlice](c.registry).Get(t.Context(), "default", "kubernetes")
+	slice, err := client.For[*discoveryv1.EndpointSlice](c.registry).Get(t.Context(), "default", "kubernetes")
 	c.must(err)
 	if slice.Endpoints[0].Addresses[0] != "127.0.0.2" || *slice.Ports[0].Port != 7443 {
 		t.Fatalf("the slice is %v", slice)

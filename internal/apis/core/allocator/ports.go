@@ -11,8 +11,8 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const portsName = "servicenodeports"
@@ -20,10 +20,10 @@ const portsName = "servicenodeports"
 var errPortTaken = errors.New("provided port is already allocated")
 
 // PortsResource returns the row of the bitmap of node ports. It has no verbs, so it is not served.
-func PortsResource() *registry.Resource {
-	res := registry.Define(registry.Kind[*corev1.RangeAllocation]{
-		Names:   registry.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "RangeAllocation", Plural: "rangeallocations"},
-		Storage: registry.Storage{Collection: "ranges"},
+func PortsResource() *resource.Resource {
+	res := resource.Define(resource.Kind[*corev1.RangeAllocation]{
+		Names:   resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "RangeAllocation", Plural: "rangeallocations"},
+		Storage: resource.Storage{Collection: "ranges"},
 	})
 	res.Verbs = nil
 	return res
@@ -48,13 +48,13 @@ type Ports struct {
 }
 
 // EditPorts applies edit to the ports in use, all or nothing. It calls edit again if it loses a race.
-func EditPorts(ctx context.Context, reg *registry.Registry, span utilnet.PortRange, dryRun bool, edit func(*Ports) error) error {
-	bitmaps := registry.For[*corev1.RangeAllocation](reg).DryRun(dryRun)
+func EditPorts(ctx context.Context, reg resource.Registry, span utilnet.PortRange, dryRun bool, edit func(*Ports) error) error {
+	bitmaps := client.For[*corev1.RangeAllocation](reg).DryRun(dryRun)
 	if bitmaps.Entry("", portsName) == nil {
 		if dryRun {
 			return edit(readPorts(&corev1.RangeAllocation{}, span, dryRun))
 		}
-		if err := createBitmap(ctx, reg, bitmaps.Resource()); err != nil {
+		if err := reg.PutRecord(resource.Record{Resource: bitmaps.Resource(), Key: portsName, Object: bitmaps.Resource().New(), OnlyIfAbsent: true}); err != nil {
 			return err
 		}
 	}
@@ -68,19 +68,8 @@ func EditPorts(ctx context.Context, reg *registry.Registry, span utilnet.PortRan
 	return err
 }
 
-func createBitmap(ctx context.Context, reg *registry.Registry, res *registry.Resource) error {
-	data, err := res.Storage.Encoding.Encode(ctx, res.New())
-	if err == nil {
-		_, err = reg.Store().Commit(mvcc.Write{Collection: res.Storage.Collection, Key: portsName, Data: data})
-	}
-	if errors.Is(err, mvcc.ErrConflict) {
-		return nil
-	}
-	return err
-}
-
 // ReleasePorts gives back node ports.
-func ReleasePorts(ctx context.Context, reg *registry.Registry, span utilnet.PortRange, ports sets.Set[int32]) error {
+func ReleasePorts(ctx context.Context, reg resource.Registry, span utilnet.PortRange, ports sets.Set[int32]) error {
 	if len(ports) == 0 {
 		return nil
 	}

@@ -16,7 +16,8 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Grace is how long an address or port may have no Service before it counts as leaked.
@@ -25,7 +26,7 @@ const Grace = 90 * time.Second
 
 // A Repairer makes the records of addresses and ports agree with the Services. It is for one goroutine.
 type Repairer struct {
-	Registry  *registry.Registry
+	Registry  resource.Registry
 	NodePorts utilnet.PortRange
 
 	// unheldSince says when each port was first seen to be in use without a Service.
@@ -34,7 +35,7 @@ type Repairer struct {
 
 // Repair records what Services hold, and frees what none has held for [Grace].
 func (r *Repairer) Repair(ctx context.Context) error {
-	services, err := registry.For[*corev1.Service](r.Registry).List(ctx, "", nil)
+	services, err := client.For[*corev1.Service](r.Registry).List(ctx, "", nil)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func (r *Repairer) Repair(ctx context.Context) error {
 }
 
 func (r *Repairer) repairAddresses(ctx context.Context, services []*corev1.Service) error {
-	records := registry.For[*networkingv1.IPAddress](r.Registry)
+	records := client.For[*networkingv1.IPAddress](r.Registry)
 	ours, err := records.List(ctx, "", labels.SelectorFromSet(labels.Set{networkingv1.LabelManagedBy: managerOfAddresses}))
 	errs := []error{err}
 	for _, held := range ours {
@@ -66,7 +67,7 @@ func (r *Repairer) holds(ctx context.Context, parent *networkingv1.ParentReferen
 	if parent == nil || parent.Group != "" || parent.Resource != "services" {
 		return false
 	}
-	service, err := registry.For[*corev1.Service](r.Registry).Get(ctx, parent.Namespace, parent.Name)
+	service, err := client.For[*corev1.Service](r.Registry).Get(ctx, parent.Namespace, parent.Name)
 	if err != nil {
 		return !apierrors.IsNotFound(err)
 	}
@@ -78,7 +79,7 @@ func (r *Repairer) repairPorts(ctx context.Context, services []*corev1.Service) 
 	for _, service := range services {
 		maps.Copy(held, NodePorts(service))
 	}
-	if len(held) == 0 && registry.For[*corev1.RangeAllocation](r.Registry).Entry("", portsName) == nil {
+	if len(held) == 0 && client.For[*corev1.RangeAllocation](r.Registry).Entry("", portsName) == nil {
 		return nil
 	}
 	now := r.Registry.Now()

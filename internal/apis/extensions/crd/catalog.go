@@ -21,13 +21,15 @@ import (
 	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // A Catalog serves the custom resources of one registry.
 type Catalog struct {
 	registry    *registry.Registry
-	definitions registry.Client[apiextensions.Definition]
+	definitions client.Client[apiextensions.Definition]
 	caller      *egress.Caller
 	log         *slog.Logger
 	view        *registry.View[*snapshot]
@@ -39,26 +41,31 @@ type Catalog struct {
 
 // An snapshot is the catalog at one revision.
 type snapshot struct {
-	set       *registry.Set
+	set       *resource.Set
 	resources map[types.UID]*customResource
 	schemas   map[string]*compiled
 }
 
-// New returns the catalog of a registry's definitions.
-func New(reg *registry.Registry, caller *egress.Caller, log *slog.Logger) *Catalog {
+// New returns the catalog of a registry's definitions. If the store is a fork,
+// origin is the catalog of the original, whose compiled schemas this one then shares.
+func New(reg *registry.Registry, caller *egress.Caller, log *slog.Logger, origin *Catalog) *Catalog {
 	c := &Catalog{
-		registry: reg, definitions: registry.For[apiextensions.Definition](reg), caller: caller, log: log,
-		last: &snapshot{set: registry.NewSet(nil)},
+		registry: reg, definitions: client.For[apiextensions.Definition](reg), caller: caller, log: log,
+		last: &snapshot{set: resource.NewSet(nil)},
+	}
+	if origin != nil {
+		from := origin.snapshot()
+		c.last.set, c.last.schemas, c.origin = from.set, from.schemas, from.resources
 	}
 	c.view = registry.NewView(reg, c.build, c.definitions.Resource())
 	return c
 }
 
-// Resources returns the rows of all served versions. It is a registry.Registry's Extra.
-func (c *Catalog) Resources() *registry.Set { return c.snapshot().set }
+// Resources returns the rows of all served versions. It is for registry.WithCustomResources.
+func (c *Catalog) Resources() *resource.Set { return c.snapshot().set }
 
 // Retired returns what is closed once a row has been replaced or removed. The row cannot hold it, since forks share rows.
-func (c *Catalog) Retired(res *registry.Resource) <-chan struct{} {
+func (c *Catalog) Retired(res *resource.Resource) <-chan struct{} {
 	for _, r := range c.snapshot().resources {
 		if slices.Contains(r.served, res.Main()) {
 			return r.retired
@@ -76,7 +83,7 @@ func (c *Catalog) snapshot() *snapshot {
 
 func (c *Catalog) build() (*snapshot, error) {
 	next := &snapshot{resources: map[types.UID]*customResource{}, schemas: map[string]*compiled{}}
-	var resources []*registry.Resource
+	var resources []*resource.Resource
 	for _, entry := range c.definitions.Entries("", nil) {
 		outline, err := apiextensions.OutlineOf(c.definitions, entry)
 		if err != nil {
@@ -95,13 +102,13 @@ func (c *Catalog) build() (*snapshot, error) {
 			close(old.retired)
 		}
 	}
-	slices.SortStableFunc(resources, func(a, b *registry.Resource) int {
+	slices.SortStableFunc(resources, func(a, b *resource.Resource) int {
 		return cmp.Or(strings.Compare(a.GroupVersion.Group, b.GroupVersion.Group),
 			version.CompareKubeAwareVersionStrings(b.GroupVersion.Version, a.GroupVersion.Version))
 	})
 	next.set = c.last.set
 	if !slices.Equal(resources, next.set.Resources()) {
-		next.set = registry.NewSet(resources)
+		next.set = resource.NewSet(resources)
 	}
 	c.last = next
 	return next, nil
@@ -111,7 +118,7 @@ func (c *Catalog) build() (*snapshot, error) {
 func (c *Catalog) shadowsBuiltIn(outline *apiextensions.Outline) bool {
 	group := c.registry.BuiltIn().Group(outline.Spec.Group)
 	return outline.Spec.Group == apiextensionsv1.GroupName || group != nil &&
-		slices.ContainsFunc(group.Versions, func(v *registry.Version) bool { return v.Resource(outline.Spec.Names.Plural) != nil })
+		slices.ContainsFunc(group.Versions, func(v *resource.Version) bool { return v.Resource(outline.Spec.Names.Plural) != nil })
 }
 
 // resourceFor returns a definition's rows, which are the last edition's if nothing that they rest on has changed.

@@ -11,17 +11,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/jsonpath"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
-func columns(declared []apiextensionsv1.CustomResourceColumnDefinition) []registry.Column[object] {
+func columns(declared []apiextensionsv1.CustomResourceColumnDefinition) []resource.Column[object] {
 	if len(declared) == 0 {
 		declared = []apiextensionsv1.CustomResourceColumnDefinition{{
 			Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp",
 			Description: metav1.ObjectMeta{}.SwaggerDoc()["creationTimestamp"],
 		}}
 	}
-	all := []registry.Column[object]{registry.NameColumn[object]()}
+	all := []resource.Column[object]{resource.NameColumn[object]()}
 	for _, c := range declared {
 		// A parsed path keeps state while it runs.
 		paths := &sync.Pool{New: func() any {
@@ -29,7 +29,7 @@ func columns(declared []apiextensionsv1.CustomResourceColumnDefinition) []regist
 			_ = path.Parse("{" + c.JSONPath + "}") // one that does not parse finds nothing
 			return path
 		}}
-		all = append(all, registry.Column[object]{
+		all = append(all, resource.Column[object]{
 			Definition: metav1.TableColumnDefinition{
 				Name: c.Name, Type: c.Type, Format: c.Format, Priority: c.Priority,
 				Description: cmp.Or(c.Description, "Custom resource definition column (in JSONPath format): "+c.JSONPath),
@@ -74,7 +74,7 @@ func cell(path *jsonpath.JSONPath, declared string, obj object, now time.Time) a
 			if then.UnmarshalQueryParameter(value) != nil {
 				return "<invalid>"
 			}
-			return registry.Age(then.Time, now)
+			return resource.Age(then.Time, now)
 		}
 	}
 	return nil

@@ -18,8 +18,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
-	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // compiled holds what is derived from one schema. Each part is made on first
@@ -53,7 +52,7 @@ func structuralOf(schema *internal.JSONSchemaProps) *structural.Structural {
 	return s
 }
 
-func newCompiled(definitions *registry.Resource, entry *mvcc.Entry, version int) *compiled {
+func newCompiled(definitions *resource.Resource, entry *resource.Entry, version int) *compiled {
 	stored := func() (*apiextensionsv1.CustomResourceValidation, error) {
 		obj, err := definitions.Object(context.Background(), entry)
 		if err != nil {

@@ -2,7 +2,7 @@ package crd
 
 import (
 	"github.com/keelson/keelson/internal/apis/apiextensions"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // This file has what the controller of definitions, in controllers/system, needs of a catalog.
@@ -17,7 +17,7 @@ func (c *Catalog) OverlapsBuiltIn(outline *apiextensions.Outline) bool {
 
 // Instances returns the resource of a definition's storage version, which need not be served.
 // It returns nil if the definition is gone or not established.
-func (c *Catalog) Instances(outline *apiextensions.Outline) *registry.Resource {
+func (c *Catalog) Instances(outline *apiextensions.Outline) *resource.Resource {
 	if r := c.snapshot().resources[outline.UID]; r != nil {
 		return r.stored
 	}

@@ -11,15 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
-	"github.com/keelson/keelson/internal/level"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // encoding returns how a version's objects are stored: in the storage version. A read prunes and defaults them by its schema.
-func (r *customResource) encoding(version int) registry.Encoding {
+func (r *customResource) encoding(version int) resource.Encoding {
 	storage, served := r.groupVersion(r.storage), r.groupVersion(version)
-	return registry.Encoding{
-		Encode: func(ctx context.Context, obj registry.Object) ([]byte, error) {
+	return resource.Encoding{
+		Encode: func(ctx context.Context, obj resource.Object) ([]byte, error) {
 			data, _, err := r.encode(ctx, obj)
 			return data, err
 		},
@@ -29,8 +28,8 @@ func (r *customResource) encoding(version int) registry.Encoding {
 	}
 }
 
-// encode is a registry.Dynamic's Encode.
-func (r *customResource) encode(ctx context.Context, obj registry.Object) (data []byte, changesOnRead bool, err error) {
+// encode is a resource.Dynamic's Encode.
+func (r *customResource) encode(ctx context.Context, obj resource.Object) (data []byte, changesOnRead bool, err error) {
 	stored, schema := obj.(object), r.schemas[r.storage]
 	if storage := r.groupVersion(r.storage); stored.GetAPIVersion() != storage.String() {
 		converted := []object{stored.DeepCopy()}
@@ -39,7 +38,7 @@ func (r *customResource) encode(ctx context.Context, obj registry.Object) (data 
 		}
 		stored = converted[0]
 	}
-	if data, err = level.MarshalJSON(stored); err != nil {
+	if data, err = codec.MarshalJSON(stored); err != nil {
 		return nil, false, err
 	}
 	if stored.GetGeneration() != 0 && schema.isPrunedAndDefaulted(stored, coercion{}) && schema.pruneCheck().complete(stored.Object) {
@@ -52,8 +51,8 @@ func (r *customResource) encode(ctx context.Context, obj registry.Object) (data 
 	return data, !reflect.DeepEqual(read.Object, stored.Object), nil
 }
 
-func (r *customResource) decoder(served schema.GroupVersion) func(context.Context, [][]byte) ([]registry.Object, error) {
-	return func(ctx context.Context, stored [][]byte) ([]registry.Object, error) {
+func (r *customResource) decoder(served schema.GroupVersion) func(context.Context, [][]byte) ([]resource.Object, error) {
+	return func(ctx context.Context, stored [][]byte) ([]resource.Object, error) {
 		objects := make([]object, len(stored))
 		for i, data := range stored {
 			content, _, err := codec.DecodeGeneric(data)
@@ -68,7 +67,7 @@ func (r *customResource) decoder(served schema.GroupVersion) func(context.Contex
 		if err := r.convert(ctx, objects, served); err != nil {
 			return nil, err
 		}
-		decoded := make([]registry.Object, len(objects))
+		decoded := make([]resource.Object, len(objects))
 		for i, obj := range objects {
 			decoded[i] = obj
 		}
@@ -102,10 +101,10 @@ func (r *customResource) conform(obj object) error {
 	return nil
 }
 
-// convertOne is a registry.Dynamic's Convert.
-func (r *customResource) convertOne(ctx context.Context, obj registry.Object, to schema.GroupVersion) (registry.Object, error) {
+// convertOne is a resource.Dynamic's Convert.
+func (r *customResource) convertOne(ctx context.Context, obj resource.Object, to schema.GroupVersion) (resource.Object, error) {
 	// Field tracking passes objects that hold values which a deep copy refuses, so they go through JSON.
-	data, err := level.MarshalJSON(obj)
+	data, err := codec.MarshalJSON(obj)
 	if err != nil {
 		return nil, err
 	}

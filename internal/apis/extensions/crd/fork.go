@@ -7,12 +7,6 @@ import (
 	"github.com/keelson/keelson/internal/apis/apiextensions"
 )
 
-// Inherit has the catalog of a forked store share what origin has compiled, or will. It comes before any other use.
-func (c *Catalog) Inherit(origin *Catalog) {
-	from := origin.snapshot()
-	c.last.set, c.last.schemas, c.origin = from.set, from.schemas, from.resources
-}
-
 // inherited returns the origin's resource for a definition that has not been written since the fork, or nil.
 func (c *Catalog) inherited(outline *apiextensions.Outline) *customResource {
 	if r := c.origin[outline.UID]; r != nil && r.outline.Entry == outline.Entry {

@@ -17,8 +17,9 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/egress"
-	"github.com/keelson/keelson/internal/http/openapi"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -36,9 +37,9 @@ type customResource struct {
 	// so that deleting the definition can wait for the last of them.
 	creating *sync.RWMutex
 
-	served []*registry.Resource
+	served []*resource.Resource
 	// stored is the row of the storage version, which need not be served.
-	stored  *registry.Resource
+	stored  *resource.Resource
 	storage int
 }
 
@@ -62,15 +63,15 @@ func (r *customResource) defineResources() {
 			for i, gv := range versions {
 				schemas[gv.WithKind(r.outline.Status.AcceptedNames.Kind)] = r.schemas[i].v3()
 			}
-			return openapi.TypeConverterOf(schemas, r.outline.Spec.PreserveUnknownFields)
+			return openapischema.TypeConverterOf(schemas, r.outline.Spec.PreserveUnknownFields)
 		})
 	}
-	all := make([]*registry.Resource, len(versions))
+	all := make([]*resource.Resource, len(versions))
 	for i, v := range r.outline.Spec.Versions {
 		kind := r.kind(i)
 		kind.Dynamic.Versions, kind.Schema.Types = versions, r.types
 		kind.Dynamic.Resources = all
-		res := registry.Define(kind)
+		res := resource.Define(kind)
 		all[i] = res
 		if v.Served {
 			r.served = append(r.served, res)
@@ -81,18 +82,18 @@ func (r *customResource) defineResources() {
 	}
 }
 
-func (r *customResource) kind(i int) registry.Kind[object] {
+func (r *customResource) kind(i int) resource.Kind[object] {
 	spec, names, schema := &r.outline.Spec, r.outline.Status.AcceptedNames, r.schemas[i]
 	v := &spec.Versions[i]
 	rules := &rules{kind: r.groupVersion(i).WithKind(names.Kind), schema: schema, scope: spec.Scope == apiextensionsv1.NamespaceScoped}
-	kind := registry.Kind[object]{
-		Names: registry.Names{
+	kind := resource.Kind[object]{
+		Names: resource.Names{
 			GroupVersion: r.groupVersion(i), Kind: names.Kind, ListKind: names.ListKind, Plural: names.Plural, Singular: names.Singular,
 			ShortNames: names.ShortNames, Categories: names.Categories, Namespaced: bool(rules.scope), Deprecation: r.deprecation(i),
 		},
-		Storage: registry.Storage{Collection: spec.Group + "/" + names.Plural, Version: r.groupVersion(r.storage), Encoding: r.encoding(i)},
-		Schema:  &registry.Schema{Digest: r.outline.Digests[i], V3: schema.v3, V2: schema.v2},
-		Dynamic: &registry.Dynamic{
+		Storage: resource.Storage{Collection: spec.Group + "/" + names.Plural, Version: r.groupVersion(r.storage), Encoding: r.encoding(i)},
+		Schema:  &resource.Schema{Digest: r.outline.Digests[i], V3: schema.v3, V2: schema.v2},
+		Dynamic: &resource.Dynamic{
 			Prune: func(obj object) ([]string, error) {
 				return r.schemaOf(obj).coerce(obj, coercion{keepUnknown: spec.PreserveUnknownFields, fromClient: true})
 			},
@@ -109,7 +110,7 @@ func (r *customResource) kind(i int) registry.Kind[object] {
 	}
 	for _, field := range v.SelectableFields {
 		name := strings.TrimPrefix(field.JSONPath, ".")
-		kind.Fields = append(kind.Fields, registry.Field[object]{Name: name})
+		kind.Fields = append(kind.Fields, resource.Field[object]{Name: name})
 		kind.Schema.SelectableFields = append(kind.Schema.SelectableFields, name)
 	}
 	if v.Subresources != nil && v.Subresources.Scale != nil {
@@ -117,10 +118,10 @@ func (r *customResource) kind(i int) registry.Kind[object] {
 		kind.Scale = rules.scale.subresource()
 	}
 	if v.Subresources != nil && v.Subresources.Status != nil {
-		kind.PrepareCreate = func(_ *registry.Request, obj object) { delete(obj.Object, "status") }
-		kind.PrepareUpdate = func(_ *registry.Request, obj, old object) { copyStatus(obj, old) }
+		kind.PrepareCreate = func(_ *resource.Request, obj object) { delete(obj.Object, "status") }
+		kind.PrepareUpdate = func(_ *resource.Request, obj, old object) { copyStatus(obj, old) }
 		kind.ResetFields = []string{"status"}
-		kind.Subresources = []registry.Subresource[object]{{
+		kind.Subresources = []resource.Subresource[object]{{
 			Name: "status", Prepare: keepAllButStatus, ResetFields: []string{"spec"},
 		}}
 	}
@@ -138,12 +139,12 @@ func (r *customResource) replicasPaths() map[schema.GroupVersion][]string {
 	return paths
 }
 
-func (r *customResource) advertised() []registry.Verb {
-	verbs := []registry.Verb{registry.Delete, registry.DeleteCollection, registry.Get, registry.List}
+func (r *customResource) advertised() []resource.Verb {
+	verbs := []resource.Verb{resource.Delete, resource.DeleteCollection, resource.Get, resource.List}
 	if !r.terminating() {
-		verbs = append(verbs, registry.Patch, registry.Create, registry.Update)
+		verbs = append(verbs, resource.Patch, resource.Create, resource.Update)
 	}
-	return append(verbs, registry.Watch)
+	return append(verbs, resource.Watch)
 }
 
 // deprecation returns a version's warning, which names the best version to use instead.
@@ -170,12 +171,12 @@ func (r *customResource) deprecation(i int) string {
 }
 
 // begin refuses to create an object whose definition is being deleted, since nothing would remove it.
-func (r *customResource) begin(req *registry.Request, _, old object) (func(bool), error) {
+func (r *customResource) begin(req *resource.Request, _, old object) (func(bool), error) {
 	if old != nil {
 		return nil, nil
 	}
 	r.creating.RLock()
-	definitions := registry.For[apiextensions.Definition](req.Registry)
+	definitions := client.For[apiextensions.Definition](req.Registry)
 	if entry := definitions.Entry("", r.outline.Name); entry != nil {
 		latest, err := apiextensions.OutlineOf(definitions, entry)
 		if err == nil && latest.UID == r.outline.UID && !apihelpers.IsCRDConditionTrue(latest.Definition, apiextensionsv1.Terminating) {
@@ -202,7 +203,7 @@ func copyStatus(to, from object) {
 	}
 }
 
-func keepAllButStatus(_ *registry.Request, obj, old object) {
+func keepAllButStatus(_ *resource.Request, obj, old object) {
 	kept := old.DeepCopy()
 	copyStatus(kept, obj)
 	kept.SetManagedFields(obj.GetManagedFields())

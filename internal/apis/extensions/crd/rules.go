@@ -21,7 +21,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -35,7 +35,7 @@ type rules struct {
 }
 
 // validate checks a create, if old is nil, or an update of the object or its status.
-func (r *rules) validate(f validation.Field, req *registry.Request, obj, old object) {
+func (r *rules) validate(f validation.Field, req *resource.Request, obj, old object) {
 	v, err := r.schema.validators()
 	if err != nil {
 		f.Add(field.InternalError(nil, err))
@@ -112,7 +112,7 @@ func (r *rules) validateStatus(f validation.Field, v *validators, obj, old objec
 
 // ratcheted passes on the broken rules that an update is forgiven, as warnings.
 type ratcheted struct {
-	notes  *registry.Notes
+	notes  *resource.Notes
 	schema *structural.Structural
 }
 

@@ -9,7 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -20,8 +20,8 @@ type scale struct {
 
 func keys(path string) []string { return strings.Split(strings.TrimPrefix(path, "."), ".") }
 
-func (s *scale) subresource() *registry.Scale[object] {
-	return &registry.Scale[object]{
+func (s *scale) subresource() *resource.Scale[object] {
+	return &resource.Scale[object]{
 		ReplicasPath: keys(s.SpecReplicasPath),
 		Read:         s.read,
 		Write: func(obj object, wanted int32) error {
@@ -36,7 +36,7 @@ func (s *scale) read(obj object) (int32, int32, string, error) {
 	selector, selectorErr := s.selector(obj)
 	err := cmp.Or(wantedErr, presentErr, selectorErr)
 	if err == nil && !found {
-		err = registry.ErrNoReplicas
+		err = resource.ErrNoReplicas
 	}
 	return int32(wanted), int32(present), selector, err
 }

@@ -15,12 +15,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Names fills in the kind and the plural from T.
-func Names[T registry.Object](names registry.Names) registry.Names {
+func Names[T resource.Object](names resource.Names) resource.Names {
 	if t := reflect.TypeFor[T](); t.Kind() == reflect.Pointer {
 		names.Kind = cmp.Or(names.Kind, t.Elem().Name())
 	}
@@ -30,14 +30,14 @@ func Names[T registry.Object](names registry.Names) registry.Names {
 }
 
 // Kind returns the declaration of a kind that is stored as JSON, beside custom resources. setDefaults may be nil.
-func Kind[T registry.Object](names registry.Names, setDefaults func(T), validate func(f validation.Field, obj, old T)) (registry.Kind[T], error) {
+func Kind[T resource.Object](names resource.Names, setDefaults func(T), validate func(f validation.Field, obj, old T)) (resource.Kind[T], error) {
 	if err := checkDeclaration(names, reflect.TypeFor[T]()); err != nil {
-		return registry.Kind[T]{}, fmt.Errorf("the kind %q of %q: %w", names.Kind, names.GroupVersion, err)
+		return resource.Kind[T]{}, fmt.Errorf("the kind %q of %q: %w", names.Kind, names.GroupVersion, err)
 	}
 	var none T
-	kind := registry.Kind[T]{
+	kind := resource.Kind[T]{
 		Names:   names,
-		Storage: registry.Storage{Collection: names.GroupVersion.Group + "/" + names.Plural, Encoding: encoding[T]()},
+		Storage: resource.Storage{Collection: names.GroupVersion.Group + "/" + names.Plural, Encoding: encoding[T]()},
 		Default: setDefaults,
 		Validate: func(f validation.Field, obj T) {
 			f.GenericMeta(obj, validation.Scope(names.Namespaced), validation.SubdomainName)
@@ -50,14 +50,14 @@ func Kind[T registry.Object](names registry.Names, setDefaults func(T), validate
 	if _, hasStatus := reflect.TypeFor[T]().Elem().FieldByName("Status"); !hasStatus {
 		return kind, nil
 	}
-	kind.PrepareCreate = func(_ *registry.Request, obj T) { part(obj, "Status").SetZero() }
-	kind.PrepareUpdate = func(_ *registry.Request, obj, old T) { part(obj, "Status").Set(part(old, "Status")) }
+	kind.PrepareCreate = func(_ *resource.Request, obj T) { part(obj, "Status").SetZero() }
+	kind.PrepareUpdate = func(_ *resource.Request, obj, old T) { part(obj, "Status").Set(part(old, "Status")) }
 	kind.ResetFields = []string{"status"}
-	kind.Subresources = []registry.Subresource[T]{{Name: "status", Prepare: keepAllButStatus[T], Validate: validate, ResetFields: []string{"spec"}}}
+	kind.Subresources = []resource.Subresource[T]{{Name: "status", Prepare: keepAllButStatus[T], Validate: validate, ResetFields: []string{"spec"}}}
 	return kind, nil
 }
 
-func checkDeclaration(names registry.Names, t reflect.Type) error {
+func checkDeclaration(names resource.Names, t reflect.Type) error {
 	embeds := func(name string, want reflect.Type, tag string) bool {
 		field, found := t.Elem().FieldByName(name)
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -75,12 +75,12 @@ func checkDeclaration(names registry.Names, t reflect.Type) error {
 	return nil
 }
 
-func part(obj registry.Object, name string) reflect.Value {
+func part(obj resource.Object, name string) reflect.Value {
 	return reflect.ValueOf(obj).Elem().FieldByName(name)
 }
 
 // content returns a shallow copy of an object without its metadata.
-func content[T registry.Object](obj T) T {
+func content[T resource.Object](obj T) T {
 	copied := reflect.New(reflect.TypeFor[T]().Elem())
 	copied.Elem().Set(reflect.ValueOf(obj).Elem())
 	bare := copied.Interface().(T)
@@ -89,7 +89,7 @@ func content[T registry.Object](obj T) T {
 	return bare
 }
 
-func keepAllButStatus[T registry.Object](_ *registry.Request, obj, old T) {
+func keepAllButStatus[T resource.Object](_ *resource.Request, obj, old T) {
 	kept := old.DeepCopyObject().(T)
 	part(kept, "Status").Set(part(obj, "Status"))
 	kept.SetManagedFields(obj.GetManagedFields())
@@ -97,7 +97,7 @@ func keepAllButStatus[T registry.Object](_ *registry.Request, obj, old T) {
 }
 
 // KeepingMetadata returns a conversion that also carries the metadata over, and that takes nil to nil.
-func KeepingMetadata[From, To registry.Object](convert func(From) To) func(From) To {
+func KeepingMetadata[From, To resource.Object](convert func(From) To) func(From) To {
 	return func(from From) (to To) {
 		if reflect.ValueOf(from).IsNil() {
 			return to
@@ -109,9 +109,9 @@ func KeepingMetadata[From, To registry.Object](convert func(From) To) func(From)
 }
 
 // encoding stores JSON without the kind, and with the sorted keys that stamping needs.
-func encoding[T registry.Object]() registry.Encoding {
-	return registry.Encoding{
-		Encode: func(_ context.Context, obj registry.Object) ([]byte, error) {
+func encoding[T resource.Object]() resource.Encoding {
+	return resource.Encoding{
+		Encode: func(_ context.Context, obj resource.Object) ([]byte, error) {
 			data, err := json.Marshal(obj)
 			if err != nil {
 				return nil, err
@@ -126,8 +126,8 @@ func encoding[T registry.Object]() registry.Encoding {
 			delete(fields, "kind")
 			return json.Marshal(fields)
 		},
-		Decode: func(_ context.Context, stored [][]byte) ([]registry.Object, error) {
-			objects := make([]registry.Object, len(stored))
+		Decode: func(_ context.Context, stored [][]byte) ([]resource.Object, error) {
+			objects := make([]resource.Object, len(stored))
 			for i, data := range stored {
 				objects[i] = reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
 				if err := json.Unmarshal(data, objects[i]); err != nil {

@@ -12,14 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Serving returns a subresource that answers a GET from the object.
-func Serving[T registry.Object](name, kind string, serve func(*registry.Request, http.ResponseWriter, *http.Request, T) error) registry.Connection {
-	return registry.Connection{Name: name, Kind: kind, Verbs: []registry.Verb{registry.Get},
-		Serve: func(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
+func Serving[T resource.Object](name, kind string, serve func(*resource.Request, http.ResponseWriter, *http.Request, T) error) resource.Connection {
+	return resource.Connection{Name: name, Kind: kind, Verbs: []resource.Verb{resource.Get},
+		Serve: func(req *resource.Request, w http.ResponseWriter, r *http.Request) error {
 			parent := *req
 			parent.Resource = req.Resource.Parent
 			result, err := req.Registry.Get(&parent, "")
@@ -35,19 +36,19 @@ func Serving[T registry.Object](name, kind string, serve func(*registry.Request,
 }
 
 // Changing returns a subresource at which a POST changes the object, which must stay valid and pass admission.
-func Changing[T registry.Object](name, kind string, validate func(f validation.Field, obj, old T), change func(*registry.Request, *http.Request, []byte, T) error) registry.Connection {
-	return registry.Connection{Name: name, Kind: kind, Verbs: []registry.Verb{registry.Create},
-		Serve: func(req *registry.Request, w http.ResponseWriter, r *http.Request) error {
-			body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, registry.MaxBodyBytes))
+func Changing[T resource.Object](name, kind string, validate func(f validation.Field, obj, old T), change func(*resource.Request, *http.Request, []byte, T) error) resource.Connection {
+	return resource.Connection{Name: name, Kind: kind, Verbs: []resource.Verb{resource.Create},
+		Serve: func(req *resource.Request, w http.ResponseWriter, r *http.Request) error {
+			body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, resource.MaxBodyBytes))
 			if err != nil {
-				return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", registry.MaxBodyBytes))
+				return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", resource.MaxBodyBytes))
 			}
 			dryRun := r.URL.Query()["dryRun"]
 			if errs := metavalidation.ValidateDryRun(field.NewPath("dryRun"), dryRun); len(errs) > 0 {
 				return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "UpdateOptions"}, "", errs)
 			}
 			req.DryRun = len(dryRun) > 0
-			objects := registry.Of[T](req.Registry, req.Resource.Parent).Within(req)
+			objects := client.Of[T](req.Registry, req.Resource.Parent).Within(req)
 			changed, err := objects.Overwrite(req.Context, req.Namespace, req.Name, func(obj T) error {
 				old := obj.DeepCopyObject().(T)
 				if err := change(req, r, body, obj); err != nil {
@@ -65,7 +66,7 @@ func Changing[T registry.Object](name, kind string, validate func(f validation.F
 	}
 }
 
-func validateWrite[T registry.Object](req *registry.Request, obj, old T, validate func(f validation.Field, obj, old T)) error {
+func validateWrite[T resource.Object](req *resource.Request, obj, old T, validate func(f validation.Field, obj, old T)) error {
 	req.Resource.Parent.Default(obj)
 	before, after := content(old), content(obj)
 	if status := part(after, "Status"); status.IsValid() {
@@ -87,5 +88,5 @@ func validateWrite[T registry.Object](req *registry.Request, obj, old T, validat
 		options.DryRun = []string{metav1.DryRunAll}
 	}
 	options.SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("UpdateOptions"))
-	return req.Registry.Admission.Validate(&registry.Attributes{Request: req, Operation: registry.Updating, Object: obj, Old: old, Options: options})
+	return req.Registry.Admission().Validate(&resource.Attributes{Request: req, Operation: resource.Updating, Object: obj, Old: old, Options: options})
 }

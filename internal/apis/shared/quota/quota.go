@@ -8,15 +8,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	amounts "k8s.io/apiserver/pkg/quota/v1"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Counted reports whether quotas apply to a resource.
-func Counted(r *registry.Resource) bool {
+func Counted(r *resource.Resource) bool {
 	group := r.GroupVersion.Group
 	return r.Namespaced && r.Stored() && (r.Plural != "events" || group != "" && group != "events.k8s.io")
 }
@@ -51,7 +51,7 @@ func counters(gr schema.GroupResource) []corev1.ResourceName {
 }
 
 // Usage returns what one object uses.
-func Usage(gr schema.GroupResource, obj registry.Object, now time.Time) corev1.ResourceList {
+func Usage(gr schema.GroupResource, obj resource.Object, now time.Time) corev1.ResourceList {
 	usage := counts(gr, 1)
 	switch obj := obj.(type) {
 	case *corev1.Pod:
@@ -80,8 +80,8 @@ func counts(gr schema.GroupResource, objects int) corev1.ResourceList {
 	return usage
 }
 
-func number[N int | int64](n N) resource.Quantity {
-	return *resource.NewQuantity(int64(n), resource.DecimalSI)
+func number[N int | int64](n N) apiresource.Quantity {
+	return *apiresource.NewQuantity(int64(n), apiresource.DecimalSI)
 }
 
 // Measured returns the names among limits that a resource's objects can use, in order.

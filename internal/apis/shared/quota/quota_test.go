@@ -5,14 +5,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	amounts "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/apis/shared/quota"
-	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -26,13 +29,13 @@ func TestTally(t *testing.T) {
 	memory, err := mvcc.Open(mvcc.Options{})
 	must(nil, err)
 	t.Cleanup(func() { must(nil, memory.Close()) })
-	reg := registry.New(registry.Config{Store: memory, Types: openapi.TypeConverter(), Now: time.Now, Resources: apis.Resources(apis.Config{})})
+	reg := registry.New(registry.Config{Store: memory, Types: openapischema.TypeConverter(), Now: time.Now, Resources: apis.Resources(core.Config{}, core.Deps{})})
 
-	meta, amount := metav1.ObjectMeta{Namespace: "a", GenerateName: "x"}, resource.MustParse
-	must(registry.For[*corev1.Secret](reg).Create(t.Context(), &corev1.Secret{ObjectMeta: meta}))
+	meta, amount := metav1.ObjectMeta{Namespace: "a", GenerateName: "x"}, apiresource.MustParse
+	must(client.For[*corev1.Secret](reg).Create(t.Context(), &corev1.Secret{ObjectMeta: meta}))
 	for _, requests := range []corev1.ResourceList{nil, {"cpu": amount("100m")}, {"cpu": amount("1")}} {
 		containers := []corev1.Container{{Name: "c", Image: "i", Resources: corev1.ResourceRequirements{Requests: requests}}}
-		must(registry.For[*corev1.Pod](reg).Create(t.Context(), &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: containers}}))
+		must(client.For[*corev1.Pod](reg).Create(t.Context(), &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: containers}}))
 	}
 	for _, want := range []corev1.ResourceQuotaSpec{
 		{Hard: corev1.ResourceList{"pods": amount("3"), "requests.cpu": amount("1100m"), "secrets": amount("1"), "count/jobs.batch": amount("0")}},
@@ -44,7 +47,7 @@ func TestTally(t *testing.T) {
 		// Counting an object again must not count it twice.
 		for range 2 {
 			for collection, r := range resources {
-				for _, entry := range registry.Of[registry.Object](reg, r).Entries("a", nil) {
+				for _, entry := range client.Of[resource.Object](reg, r).Entries("a", nil) {
 					must(tally.Set(t.Context(), collection+"/"+entry.Key, r, entry, reg.Now()))
 				}
 			}

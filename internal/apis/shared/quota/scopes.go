@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // A Scope is a condition on the objects that a quota applies to.
@@ -24,12 +24,12 @@ func Scopes(q *corev1.ResourceQuota) (scopes []Scope) {
 }
 
 // Covers reports whether an object is in all of a quota's scopes.
-func Covers(q *corev1.ResourceQuota, obj registry.Object) bool {
+func Covers(q *corev1.ResourceQuota, obj resource.Object) bool {
 	return !slices.ContainsFunc(Scopes(q), func(scope Scope) bool { return !InScope(scope, obj) })
 }
 
 // InScope reports whether an object is in a scope. Only pods and volume claims can be.
-func InScope(scope Scope, obj registry.Object) bool {
+func InScope(scope Scope, obj resource.Object) bool {
 	switch obj := obj.(type) {
 	case *corev1.Pod:
 		return podInScope(scope, obj)

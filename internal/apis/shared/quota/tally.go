@@ -5,14 +5,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // Resources returns the served resources whose objects can use something that a quota names, by collection.
-func Resources(set *registry.Set, q *corev1.ResourceQuota) map[string]*registry.Resource {
-	resources := map[string]*registry.Resource{}
+func Resources(set *resource.Set, q *corev1.ResourceQuota) map[string]*resource.Resource {
+	resources := map[string]*resource.Resource{}
 	for _, r := range set.Resources() {
 		if Counted(r) && resources[r.Storage.Collection] == nil && len(Measured(r.GroupResource(), q.Spec.Hard)) > 0 {
 			resources[r.Storage.Collection] = r
@@ -31,11 +31,11 @@ type Tally[K comparable] struct {
 
 type share struct {
 	name   corev1.ResourceName
-	amount resource.Quantity
+	amount apiresource.Quantity
 }
 
 // NewTally returns the tally of a quota that has no objects. A name that none of the resources measures is left out of it.
-func NewTally[K comparable](q *corev1.ResourceQuota, resources map[string]*registry.Resource) *Tally[K] {
+func NewTally[K comparable](q *corev1.ResourceQuota, resources map[string]*resource.Resource) *Tally[K] {
 	t := &Tally[K]{quota: q, shares: map[K][]share{}, total: corev1.ResourceList{}}
 	for _, r := range resources {
 		for _, name := range Measured(r.GroupResource(), q.Spec.Hard) {
@@ -47,7 +47,7 @@ func NewTally[K comparable](q *corev1.ResourceQuota, resources map[string]*regis
 
 // Set counts an object as it is now, in place of what it was. entry is nil if it is gone.
 // If it will use less after some time without being written, that time is returned.
-func (t *Tally[K]) Set(ctx context.Context, key K, r *registry.Resource, entry *registry.Entry, now time.Time) (expires time.Time, _ error) {
+func (t *Tally[K]) Set(ctx context.Context, key K, r *resource.Resource, entry *resource.Entry, now time.Time) (expires time.Time, _ error) {
 	var usage corev1.ResourceList
 	switch gr := r.GroupResource(); {
 	case entry == nil:

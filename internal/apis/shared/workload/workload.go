@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -94,15 +94,15 @@ func RunsForever(f validation.Field, kind string, template *corev1.PodTemplateSp
 }
 
 // ContainersColumn returns the column of the names of a template's containers.
-func ContainersColumn[T registry.Object](template func(T) *corev1.PodTemplateSpec) registry.Column[T] {
-	return registry.Text("Containers", "Names of each container in the template.", func(obj T) string {
+func ContainersColumn[T resource.Object](template func(T) *corev1.PodTemplateSpec) resource.Column[T] {
+	return resource.Text("Containers", "Names of each container in the template.", func(obj T) string {
 		return joinContainers(template(obj), func(c *corev1.Container) string { return c.Name })
 	})
 }
 
 // ImagesColumn returns the column of the images of a template's containers.
-func ImagesColumn[T registry.Object](template func(T) *corev1.PodTemplateSpec) registry.Column[T] {
-	return registry.Text("Images", "Images referenced by each container in the template.", func(obj T) string {
+func ImagesColumn[T resource.Object](template func(T) *corev1.PodTemplateSpec) resource.Column[T] {
+	return resource.Text("Images", "Images referenced by each container in the template.", func(obj T) string {
 		return joinContainers(template(obj), func(c *corev1.Container) string { return c.Image })
 	})
 }
@@ -117,8 +117,8 @@ func joinContainers(template *corev1.PodTemplateSpec, part func(*corev1.Containe
 }
 
 // SelectorColumn returns the wide column of an object's selector.
-func SelectorColumn[T registry.Object](description string, selector func(T) *metav1.LabelSelector) registry.Column[T] {
-	return registry.Text("Selector", description, func(obj T) string { return metav1.FormatLabelSelector(selector(obj)) }).Wide()
+func SelectorColumn[T resource.Object](description string, selector func(T) *metav1.LabelSelector) resource.Column[T] {
+	return resource.Text("Selector", description, func(obj T) string { return metav1.FormatLabelSelector(selector(obj)) }).Wide()
 }
 
 // ReplicaCounts are the status of a ReplicaSet or ReplicationController.

@@ -1,0 +1,108 @@
+// Package plugins holds kube-apiserver's admission plugins, one to a file, and makes the chain of those that are enabled.
+package plugins
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/admission/match"
+	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/metrics"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
+)
+
+// Config says which plugins run, and how.
+type Config struct {
+	// Enable and Disable name the plugins whose default is overridden.
+	Enable, Disable []string
+	// RestrictNodes turns NodeRestriction on by default. Without it the Node authorizer lets
+	// a kubelet write a pod that earns it any Secret.
+	RestrictNodes bool
+	// File is the path of an AdmissionConfiguration, or "".
+	File string
+	// NotReadySeconds and UnreachableSeconds are how long a pod tolerates such a node by default.
+	NotReadySeconds, UnreachableSeconds int64
+}
+
+// Deps are what plugins need besides their settings.
+type Deps struct {
+	// Registry is for reading. A plugin that writes uses its request's, which has admission.
+	Registry   *registry.Registry
+	Authorizer authorizer.UnconditionalAuthorizer
+	Webhooks   *egress.Caller
+	Log        *slog.Logger
+	Metrics    *metrics.Metrics
+	// Own is the embedding program's plugin. It runs after the fixed ones, and before policies, webhooks and quota.
+	Own admission.Plugin
+}
+
+// inputs are what one plugin is made from.
+type inputs struct {
+	Config
+	Deps
+	settings settings
+	// earlier are the plugins before this one.
+	earlier []admission.Named
+}
+
+// NewChain returns the chain of the enabled plugins.
+func NewChain(config Config, deps Deps) (*admission.Chain, error) {
+	known := plugins(config)
+	for _, name := range slices.Concat(config.Enable, config.Disable) {
+		if !slices.ContainsFunc(known, func(p listing) bool { return p.name == name }) {
+			return nil, fmt.Errorf("the admission plugin %q is unknown: choose among %s", name, strings.Join(names(known), ", "))
+		}
+	}
+	settings, err := readSettings(config.File)
+	if err != nil {
+		return nil, fmt.Errorf("--admission-control-config-file: %w", err)
+	}
+	in := inputs{Config: config, Deps: deps, settings: settings}
+	chain := []admission.Named{{Plugin: paramAccess(in)}}
+	for _, p := range known {
+		if p.name == firstConfigurable {
+			chain = append(chain, admission.Named{Plugin: deps.Own})
+		}
+		enabled, disabled := slices.Contains(config.Enable, p.name), slices.Contains(config.Disable, p.name)
+		switch {
+		case enabled && disabled:
+			return nil, fmt.Errorf("the admission plugin %s is both enabled and disabled: choose one", p.name)
+		case enabled && p.make == nil:
+			return nil, fmt.Errorf("keelson does not implement the admission plugin %s: do not enable it", p.name)
+		case p.make != nil && (enabled || p.onByDefault && !disabled):
+			in.earlier = chain
+			chain = append(chain, admission.Named{Name: p.name, Plugin: p.make(in)})
+		}
+	}
+	return admission.NewChain(chain, deps.Metrics), nil
+}
+
+func names(known []listing) []string {
+	var implemented []string
+	for _, p := range known {
+		if p.make != nil {
+			implemented = append(implemented, p.name)
+		}
+	}
+	return implemented
+}
+
+// is reports whether a write is to a resource, given as "pods" or "pods/resize", of a group.
+func is(a *resource.Attributes, group, path string) bool {
+	plural, subresource, _ := strings.Cut(path, "/")
+	r := a.Resource
+	return r.GroupResource() == schema.GroupResource{Group: group, Resource: plural} && r.Subresource == subresource
+}
+
+// forbidden returns a plugin's refusal, naming the object as well as it can.
+func forbidden(a *resource.Attributes, cause error) *apierrors.StatusError {
+	return match.Forbidden(a, cause)
+}

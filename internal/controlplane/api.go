@@ -1,0 +1,125 @@
+package controlplane
+
+import (
+	"crypto/tls"
+	"net/http"
+	"path/filepath"
+	"slices"
+
+	"github.com/keelson/keelson/internal/admission/plugins"
+	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/core"
+	"github.com/keelson/keelson/internal/apis/core/allocator"
+	"github.com/keelson/keelson/internal/apis/extensions/crd"
+	"github.com/keelson/keelson/internal/auth/authn"
+	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/auth/serviceaccount"
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/http/nodeproxy"
+	"github.com/keelson/keelson/internal/observability/metrics"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
+)
+
+// An api is the registry and all that it asks about a request.
+type api struct {
+	resources     []*resource.Resource
+	registry      *registry.Registry
+	catalog       *crd.Catalog
+	resolver      *egress.Resolver
+	authenticator *authn.Authenticator
+	authorizer    *authz.Chain
+	metrics       *metrics.Metrics
+}
+
+// newAPI builds the registry in layers. Custom resources, authorization, admission and authentication each read
+// the store through the registry so far, and each becomes a part of the next. No layer changes once it is made.
+func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
+	resources, err := declareResources(cfg, deps, life)
+	if err != nil {
+		return nil, err
+	}
+	isServed, err := servedBy(cfg.RuntimeConfig, resources, deps.Extension.WithoutBuiltIns)
+	if err != nil {
+		return nil, err
+	}
+	series := metrics.New()
+	files := configfile.Watcher{Spawn: life.Go, Log: deps.Logger}
+	var originCatalog *crd.Catalog
+	var originTokens *serviceaccount.Tokens
+	if origin := deps.Origin; origin != nil {
+		originCatalog, originTokens = origin.api.catalog, origin.api.authenticator.Accounts
+	}
+
+	reg := registry.New(registry.Config{
+		Store: deps.Storage.store, Resources: resources, IsServed: isServed, Types: openapischema.TypeConverter(), Now: deps.Now,
+	})
+	resolver := &egress.Resolver{Registry: reg, Dialer: deps.Dialer, ToEndpoints: cfg.RouteToEndpoints, Self: deps.Local.String()}
+	webhooks := egress.NewCaller(resolver)
+	life.onClose(func() error { webhooks.Close(); return nil })
+	catalog := crd.New(reg, webhooks, deps.Logger, originCatalog)
+	reg = reg.WithCustomResources(catalog.Resources)
+
+	authorizer, err := authz.New(cfg.Authorization, authz.Deps{Registry: reg, Files: files, Hook: deps.Extension.Authorize})
+	if err != nil {
+		return nil, err
+	}
+	reg = reg.WithAuthorizer(authorizer)
+
+	chain, err := plugins.NewChain(cfg.Admission, plugins.Deps{
+		Registry: reg, Authorizer: authorizer, Webhooks: webhooks, Log: deps.Logger, Metrics: series, Own: deps.Extension.Admission,
+	})
+	if err != nil {
+		return nil, err
+	}
+	reg = reg.WithAdmission(chain)
+
+	authenticator, err := authn.New(life.Context(), authenticationConfig(cfg, deps), authn.Deps{
+		Registry: reg, Files: files, Hook: deps.Extension.Authenticate, Origin: originTokens,
+	})
+	if err != nil {
+		return nil, err
+	}
+	reg = reg.WithTokens(authenticator)
+
+	return &api{
+		resources: resources, registry: reg, catalog: catalog, resolver: resolver,
+		authenticator: authenticator, authorizer: authorizer, metrics: series,
+	}, nil
+}
+
+// declareResources returns the built-in resources, and then the program's own.
+func declareResources(cfg *config.Config, deps *Deps, life *lifetime) ([]*resource.Resource, error) {
+	gateway, err := nodeproxy.New(cfg.Kubelet, deps.Dialer)
+	if err != nil {
+		return nil, err
+	}
+	life.onClose(func() error { gateway.Close(); return nil })
+	outside := core.Deps{
+		PodConnections: gateway.PodConnections(), ServiceConnections: gateway.ServiceConnections(), NodeConnections: gateway.NodeConnections(),
+	}
+	if cfg.ProbeComponents {
+		// They serve certificates of their own making, and are sent no credentials.
+		outside.ComponentTransport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
+	}
+	return appendOwnKinds(builtInResources(cfg, outside), deps.Extension.Kinds)
+}
+
+func builtInResources(cfg *config.Config, outside core.Deps) []*resource.Resource {
+	return append(apis.Resources(cfg.Core, outside), allocator.PortsResource())
+}
+
+func authenticationConfig(cfg *config.Config, deps *Deps) authn.Config {
+	settings := cfg.Authentication
+	settings.ClientCAs = slices.Concat(settings.ClientCAs, deps.ClientCAs)
+	if cfg.Authorization.File == "" && slices.Contains(cfg.Authorization.Modes, "AlwaysAllow") {
+		settings.Anonymous = false // or anyone could do anything
+	}
+	if cfg.DataDir != "" {
+		settings.ServiceAccounts.OwnKeyFile = filepath.Join(cfg.DataDir, "pki", "sa.key")
+	}
+	return settings
+}

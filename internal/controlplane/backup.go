@@ -1,0 +1,113 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/storage/backup"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// A backupHandler sends a snapshot of the whole store.
+type backupHandler struct {
+	storage    *Storage
+	resources  []*resource.Resource
+	authorizer *authz.Chain
+	dataDir    string
+	// timeout is how long the client may leave the response unread.
+	timeout time.Duration
+	now     func() time.Time
+	log     *slog.Logger
+}
+
+func (h *backupHandler) serve(w http.ResponseWriter, r *request.Request) error {
+	if r.Method != http.MethodGet {
+		return apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false)
+	}
+	withPKI := r.Flag("pki") && h.dataDir != ""
+	if err := h.authorize(r, withPKI); err != nil {
+		return err
+	}
+	if err := h.storage.store.Barrier(r.Context()); err != nil {
+		return err
+	}
+	taken, err := backup.Of(h.contents(), h.storage.keyring, h.now())
+	if err == nil && withPKI {
+		taken.PKI, err = backup.ReadPKI(h.dataDir)
+	}
+	if err != nil {
+		return apierrors.NewInternalError(fmt.Errorf("no whole backup can be taken: %w", err))
+	}
+	h.log.Info("sending a backup", "user", r.User.GetName(), "revision", taken.Revision, "objects", taken.Objects, "pki", len(taken.PKI) > 0)
+
+	// It may take any time, but a client that stops reading must not keep the old objects in memory.
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	out := pacedWriter{w, time.AfterFunc(h.timeout, cancel), h.timeout}
+	defer out.stalled.Stop()
+	defer request.Interrupt(ctx, http.NewResponseController(w).SetWriteDeadline, 0)()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if taken.Write(out) != nil {
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+// authorize asks for the rights to all that a backup gives away. Roles that allow every URL are
+// common, and harmless on kube-apiserver, so the right to the route is not enough.
+func (h *backupHandler) authorize(r *request.Request, withPKI bool) error {
+	needs := []authorizer.AttributesRecord{{Verb: "list", APIGroup: "*", Resource: "*"}, {Verb: "list", Resource: "secrets"}}
+	if withPKI {
+		// Whoever has the authority's key can be anyone.
+		needs = append(needs, authorizer.AttributesRecord{Verb: "*", APIGroup: "*", Resource: "*"})
+	}
+	for _, need := range needs {
+		need.User, need.ResourceRequest = r.User, true
+		if err := authz.Require(r.Context(), h.authorizer, need); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *backupHandler) contents() backup.Contents {
+	records, revision := h.storage.store.Contents()
+	now, lives := h.now(), map[string]time.Duration{}
+	for _, res := range h.resources {
+		lives[res.Storage.Collection] = max(lives[res.Storage.Collection], res.Storage.TTL)
+	}
+	records = slices.DeleteFunc(records, func(r mvcc.Record) bool { return r.Collection == system.PeersCollection })
+	for i, record := range records {
+		// A replica does not know how long etcd's leases have left.
+		if entry, life := record.Entry, lives[record.Collection]; life > 0 && entry.Expires == 0 {
+			header := entry.Header
+			header.Expires = now.Add(life).UnixNano()
+			records[i].Entry = &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: entry.Data, Header: header}
+		}
+	}
+	return backup.Contents{Records: records, Revision: revision, Unused: backup.Ahead(revision, now)}
+}
+
+// A pacedWriter puts off a timer with each write.
+type pacedWriter struct {
+	w       http.ResponseWriter
+	stalled *time.Timer
+	timeout time.Duration
+}
+
+func (p pacedWriter) Write(data []byte) (int, error) {
+	p.stalled.Reset(p.timeout)
+	return p.w.Write(data)
+}

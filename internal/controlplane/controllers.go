@@ -1,0 +1,80 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/apiregistration"
+	"github.com/keelson/keelson/internal/apis/rbac"
+	"github.com/keelson/keelson/internal/auth/serviceaccount"
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/registry/client"
+)
+
+// forkDelay lets a fork's first requests go ahead of its controllers, which begin by reading everything and seldom find work.
+const forkDelay = 20 * time.Millisecond
+
+func newServiceNetwork(cfg *config.Config, deps *Deps, reg *registry.Registry) *system.ServiceNetwork {
+	return &system.ServiceNetwork{
+		Registry: reg, Log: deps.Logger, Ranges: cfg.Core.ServiceRanges, NodePorts: cfg.Core.NodePorts,
+		Advertised: deps.Advertised, KeepsEndpoints: cfg.EndpointReconciler != "none",
+	}
+}
+
+// bootstrap creates the objects that every server has. A fork has them already.
+func bootstrap(ctx context.Context, deps *Deps, reg *registry.Registry, network *system.ServiceNetwork, life *lifetime) error {
+	if deps.Origin != nil {
+		return nil
+	}
+	restarted := !deps.Storage.forked && client.For[*rbacv1.ClusterRole](reg).Count() > 0
+	now := reg.Now()
+	objects := slices.Concat(apis.Bootstrap(serviceaccount.TrackingRecord(now)), network.Objects(), apiregistration.Bootstrap(reg.BuiltIn()))
+	if err := reg.Seed(ctx, objects); err != nil {
+		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
+	}
+	if restarted {
+		life.Go(func(ctx context.Context) {
+			if err := rbac.Restore(ctx, reg); err != nil && ctx.Err() == nil {
+				deps.Logger.Error("cannot restore the bootstrap roles and bindings", "error", err)
+			}
+		})
+	}
+	return nil
+}
+
+func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.ServiceNetwork, life *lifetime) *workqueue.Manager {
+	reg, log := api.registry, deps.Logger
+	manager := workqueue.NewManager(life.Context(), reg, log)
+	system.RegisterDefinitions(manager, api.catalog)
+	system.RegisterFlowControl(manager)
+	if cfg.Standalone {
+		system.RegisterPolicyStatus(manager)
+	}
+	lifecycle.Register(manager, lifecycle.Config{Controllers: cfg.Lifecycle, RootCA: deps.RootCA})
+	var delay time.Duration
+	if deps.Origin != nil {
+		delay = forkDelay
+	}
+	life.Go(func(context.Context) { manager.Run(delay) })
+
+	life.Go(network.Run)
+	life.Go(func(ctx context.Context) {
+		serviceaccount.KeepTrackingRecord(ctx, reg, func(err error) {
+			log.Warn("cannot keep the record of legacy token tracking", "error", err)
+		})
+	})
+	if host, err := os.Hostname(); err == nil && !cfg.Standalone {
+		life.Go(func(ctx context.Context) { system.Identity(ctx, reg, host, log) })
+	}
+	return manager
+}

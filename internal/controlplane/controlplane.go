@@ -1,0 +1,183 @@
+// Package controlplane makes one API server, an http.Handler, from its settings and dependencies.
+// It knows nothing of listeners or TLS: package host has those.
+//
+// [New] builds the parts from the bottom up, and gives each the ones below it:
+//
+//	storage.go      the store, on memory, a data directory or etcd
+//	api.go          the registry, with custom resources, authorization, admission and authentication
+//	handler.go      the filters and the chain of handlers
+//	controllers.go  the bootstrap objects and the background work
+package controlplane
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
+	"github.com/keelson/keelson/internal/controlplane/background"
+	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/http/aggregator"
+	"github.com/keelson/keelson/internal/http/filters"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// An Environment is what a program gives a server that is not plain data. The zero value is useful.
+type Environment struct {
+	// Logger defaults to one that discards the log.
+	Logger *slog.Logger
+	// Now is the server's clock. The default is time.Now.
+	Now func() time.Time
+	// Dialer, if set, makes every connection to a kubelet, pod, Service, extension server or webhook.
+	Dialer    egress.Dialer
+	Extension Extension
+	TestHooks filters.TestHooks
+}
+
+// WithDefaults returns the environment with a logger and a clock.
+func (e Environment) WithDefaults() Environment {
+	if e.Logger == nil {
+		e.Logger = slog.New(slog.DiscardHandler)
+	}
+	if e.Now == nil {
+		e.Now = time.Now
+	}
+	return e
+}
+
+// Deps are what a control plane gets from its host.
+type Deps struct {
+	// Environment has its defaults.
+	Environment
+	// Storage is closed by the control plane, or by New if that fails.
+	Storage *Storage
+	// Advertised is where the cluster reaches the server, and Local where this machine does.
+	Advertised, Local netip.AddrPort
+	// ClientCAs are trusted besides those that the settings name.
+	ClientCAs []*x509.Certificate
+	// RootCA is what pods are told to trust the server by, as PEM.
+	RootCA []byte
+	// Origin is the control plane that Storage was forked from, or nil. The two share keys and compiled schemas.
+	Origin *ControlPlane
+}
+
+// A ControlPlane is the whole API of one cluster, and its background work.
+type ControlPlane struct {
+	handler     http.Handler
+	api         *api
+	storage     *Storage
+	frontProxy  *frontProxy
+	network     *system.ServiceNetwork
+	controllers *workqueue.Manager
+	log         *slog.Logger
+
+	// lifetime ends background work and long-running requests.
+	lifetime *lifetime
+	draining *atomic.Bool
+}
+
+// A lifetime is a control plane's background work, and what is to be closed once that has ended.
+type lifetime struct {
+	*background.Group
+	closers []func() error
+}
+
+func (l *lifetime) onClose(closer func() error) { l.closers = append(l.closers, closer) }
+
+func (l *lifetime) close(storage *Storage) error {
+	l.Stop()
+	if storage.store.Shared() {
+		_ = storage.store.Close() // first, or background work would wait for an etcd that is away
+	}
+	l.Wait()
+	var errs []error
+	for _, closer := range l.closers {
+		errs = append(errs, closer())
+	}
+	return errors.Join(append(errs, storage.Close())...)
+}
+
+// New returns a control plane that is ready for requests. ctx bounds only the start.
+func New(ctx context.Context, cfg config.Config, deps Deps) (_ *ControlPlane, err error) {
+	life := &lifetime{Group: background.NewGroup(ctx)}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, life.close(deps.Storage))
+		}
+	}()
+	if cfg, err = withExtension(ctx, cfg, deps.Extension); err != nil {
+		return nil, err
+	}
+	api, err := newAPI(&cfg, &deps, life)
+	if err != nil {
+		return nil, err
+	}
+	proxy, err := newFrontProxy(&cfg, deps.Origin)
+	if err != nil {
+		return nil, err
+	}
+	aggregation := aggregator.New(aggregator.Config{
+		Registry: api.registry, Resolver: api.resolver, Log: deps.Logger, Metrics: api.metrics,
+		Certificate: proxy.certificate, RejectRedirects: cfg.RejectRedirects,
+	})
+	draining := &atomic.Bool{}
+	handler, err := newHandler(&cfg, &deps, api, aggregation, life, draining.Load)
+	if err != nil {
+		return nil, err
+	}
+	network := newServiceNetwork(&cfg, &deps, api.registry)
+	if err := bootstrap(ctx, &deps, api.registry, network, life); err != nil {
+		return nil, err
+	}
+	life.Go(aggregation.Run)
+	life.Go(func(ctx context.Context) {
+		aggregation.PublishTrust(ctx, func() (aggregator.Trust, error) { return proxy.trust(api.authenticator) })
+	})
+	return &ControlPlane{
+		handler: handler, api: api, storage: deps.Storage, frontProxy: proxy, network: network, log: deps.Logger,
+		controllers: startControllers(&cfg, &deps, api, network, life), lifetime: life, draining: draining,
+	}, nil
+}
+
+// ServeHTTP implements http.Handler.
+func (c *ControlPlane) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.handler.ServeHTTP(w, r) }
+
+// ClientCAs returns the CAs whose certificates mean something to the control plane at this moment.
+func (c *ControlPlane) ClientCAs() []*x509.Certificate {
+	return slices.Concat(c.api.authenticator.ClientCAs(), c.api.authenticator.FrontProxy().CAs)
+}
+
+// Store returns the control plane's store.
+func (c *ControlPlane) Store() *mvcc.Store { return c.storage.store }
+
+// Settle returns once the controllers have nothing left to do, or with what keeps them from doing it.
+func (c *ControlPlane) Settle(ctx context.Context) error { return c.controllers.Settle(ctx) }
+
+// Withdraw is the first step of a shutdown: the server stops being ready and leaves the
+// kubernetes Service, but goes on serving. If leaving takes long, its record is left to expire.
+func (c *ControlPlane) Withdraw() {
+	c.draining.Store(true)
+	done := make(chan error, 1)
+	go func() { done <- c.network.Withdraw(c.lifetime.Context()) }()
+	select {
+	case err := <-done:
+		if err != nil {
+			c.log.Warn("cannot withdraw from the kubernetes Service", "error", err)
+		}
+	case <-time.After(time.Second / 2):
+	}
+}
+
+// Stop is the second step: watches, streams and background work end. Other requests can still finish.
+func (c *ControlPlane) Stop() { c.lifetime.Stop() }
+
+// Close is the last step: it waits for the background work, and closes the audit log and the store.
+func (c *ControlPlane) Close() error { return c.lifetime.close(c.storage) }

@@ -1,0 +1,136 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/auth/audit"
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/flowcontrol"
+	"github.com/keelson/keelson/internal/http/aggregator"
+	"github.com/keelson/keelson/internal/http/discovery"
+	"github.com/keelson/keelson/internal/http/filters"
+	"github.com/keelson/keelson/internal/http/health"
+	"github.com/keelson/keelson/internal/http/openapi"
+	"github.com/keelson/keelson/internal/http/rest"
+	"github.com/keelson/keelson/internal/observability/metrics"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+)
+
+// newHandler returns the filters, and behind them the chain of handlers. Each handler passes on what is not its own:
+// the aggregator, discovery, the resources, and last the routes of the server itself.
+func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregator.Aggregator, life *lifetime, draining func() bool) (http.Handler, error) {
+	flow, err := flowcontrol.New(cfg.FlowControl, api.registry)
+	if err != nil {
+		return nil, err
+	}
+	auditor, err := audit.New(cfg.Audit, deps.Logger, deps.Now)
+	if err != nil {
+		return nil, err
+	}
+	life.onClose(auditor.Close)
+
+	apiIndex := discovery.New(api.registry, aggregation.Directory, deps.Advertised.String())
+	documents := plain(openapi.NewHandler(api.registry.Served, aggregation.Extensions))
+	backups := &backupHandler{
+		storage: deps.Storage, resources: api.resources, authorizer: api.authorizer,
+		dataDir: cfg.DataDir, timeout: cfg.RequestTimeout, now: deps.Now, log: deps.Logger,
+	}
+	own := routes{
+		"/version": serveVersion, "/version/": serveVersion,
+		"/openapi/v2": documents, "/openapi/v3": documents, "/openapi/v3/*": documents,
+		"/metrics":          plain(api.metrics.Handler(metricsState(api.registry, flow, aggregation), cfg.DisabledMetrics)),
+		"/metrics/slis":     plain(api.metrics.HealthHandler()),
+		request.BackupRoute: backups.serve,
+	}
+	if cfg.Profiling {
+		own["/debug/pprof/*"] = serveProfile
+	}
+	maps.Copy(own, health.Routes(healthChecks(life.Context(), cfg, deps, draining), api.metrics))
+	maps.Copy(own, api.authenticator.Accounts.Routes(externalAddress(cfg, deps)))
+	own["/"] = own.index(apiIndex.Paths)
+
+	resources := &rest.Handler{
+		Registry: api.registry, Authorizer: api.authorizer, Retired: api.catalog.Retired, MinWatchTimeout: cfg.MinWatchTimeout, Next: own.serve,
+	}
+	chain := aggregation.Handler(apiIndex.Handler(resources.Serve))
+	return filters.New(filters.Config{
+		Headers: cfg.HTTP.Headers, RequestTimeout: cfg.RequestTimeout, Running: life.Context(),
+		Registry: api.registry, Authenticator: api.authenticator, Authorizer: api.authorizer, Auditor: auditor, FlowControl: flow,
+		Metrics: api.metrics, Log: deps.Logger, TestHooks: deps.TestHooks,
+	}, chain), nil
+}
+
+func healthChecks(running context.Context, cfg *config.Config, deps *Deps, draining func() bool) health.Checks {
+	passes := func() error { return nil }
+	store := deps.Storage.store
+	// The store is healthy if it takes writes and, if it is a replica, is current.
+	storeHealth := func(timeout time.Duration) func() error {
+		return func() error {
+			ctx, cancel := context.WithTimeout(context.Background(), timeout)
+			defer cancel()
+			return errors.Join(store.Err(), store.Barrier(ctx))
+		}
+	}
+	notDraining := func() error {
+		if draining() {
+			return errors.New("process is shutting down")
+		}
+		return nil
+	}
+	// Probes and dashboards name these checks, so the store's is "etcd" whichever store it is.
+	live := []health.Check{{Name: "ping", Run: passes}, {Name: "log", Run: passes}, {Name: "etcd", Run: storeHealth(cfg.Etcd.HealthTimeout)}}
+	ready := []health.Check{{Name: "etcd-readiness", Run: storeHealth(cfg.Etcd.ReadyTimeout)}, {Name: "shutdown", Run: notDraining}}
+	// A restart does not help a KMS, so /livez does not ask about it.
+	var keys []health.Check
+	if keyring := deps.Storage.keyring; keyring.UsesKMS() || cfg.Encryption.Reload && cfg.Encryption.File != "" {
+		keys = []health.Check{{Name: "kms-providers", Run: keyring.Health}}
+	}
+	var own []health.Check
+	for _, name := range slices.Sorted(maps.Keys(deps.Extension.ReadyChecks)) {
+		check := deps.Extension.ReadyChecks[name]
+		own = append(own, health.Check{Name: name, Run: func() error {
+			ctx, cancel := context.WithTimeout(running, 5*time.Second)
+			defer cancel()
+			return check(ctx)
+		}})
+	}
+	return health.Checks{Livez: live, Healthz: slices.Concat(live, keys), Readyz: slices.Concat(live, ready, keys, own)}
+}
+
+func metricsState(reg *registry.Registry, flow *flowcontrol.Controller, aggregation *aggregator.Aggregator) metrics.State {
+	return metrics.State{
+		Version: Version, Available: aggregation.Availability, PriorityLevels: flow.Loads,
+		Objects: func() map[schema.GroupResource]int {
+			// Each collection counts once, under the first resource that serves it.
+			counts, counted := map[schema.GroupResource]int{}, map[string]bool{}
+			for _, res := range reg.Served().Resources() {
+				if collection := res.Storage.Collection; res.Stored() && !counted[collection] {
+					counts[res.GroupResource()], counted[collection] = reg.Count(res), true
+				}
+			}
+			return counts
+		},
+	}
+}
+
+// externalAddress returns the host and port by which those outside the cluster know the server.
+func externalAddress(cfg *config.Config, deps *Deps) string {
+	host := cfg.ExternalHostname
+	if host == "" {
+		return deps.Advertised.String()
+	}
+	if _, _, err := net.SplitHostPort(host); err == nil {
+		return host
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(deps.Advertised.Port())))
+}

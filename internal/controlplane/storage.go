@@ -1,0 +1,159 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/apis/core"
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/controlplane/background"
+	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/resource/etcdformat"
+	"github.com/keelson/keelson/internal/storage/bolt"
+	"github.com/keelson/keelson/internal/storage/encryption"
+	"github.com/keelson/keelson/internal/storage/mvcc"
+)
+
+// Storage is a control plane's store, with the keys that encrypt it and the work that keeps it.
+type Storage struct {
+	store   *mvcc.Store
+	keyring *encryption.Keyring
+	// forked says that the store began as a copy of another.
+	forked bool
+	tasks  *background.Group
+}
+
+// OpenStorage opens the store that the settings choose, or forks template if that is not nil.
+// With the embedded store, it holds the data directory's lock from then on.
+func OpenStorage(ctx context.Context, cfg *config.Config, env Environment, template *mvcc.Store) (*Storage, error) {
+	tasks := background.NewGroup(ctx)
+	format := etcdFormat(cfg, env.Extension)
+	keyring, err := loadKeys(ctx, cfg.Encryption, format, tasks, env.Logger)
+	var store *mvcc.Store
+	switch {
+	case err != nil:
+	case template != nil:
+		store, err = template.Fork(env.Now)
+	default:
+		store, err = openStore(ctx, cfg, env, keyring, format)
+	}
+	if err != nil {
+		tasks.Stop()
+		tasks.Wait()
+		keyring.Close()
+		return nil, err
+	}
+	tasks.Go(func(ctx context.Context) { sweep(ctx, store, env.Logger) })
+	return &Storage{store: store, keyring: keyring, forked: template != nil, tasks: tasks}, nil
+}
+
+// Close finishes the writes in progress, and releases the data directory or disconnects from etcd.
+func (s *Storage) Close() error {
+	s.tasks.Stop()
+	s.tasks.Wait()
+	s.keyring.Close()
+	return s.store.Close()
+}
+
+// etcdFormat returns the keys and encodings of etcd, which are worked out only if something asks.
+func etcdFormat(cfg *config.Config, extension Extension) func() *etcdformat.Format {
+	return sync.OnceValue(func() *etcdformat.Format {
+		// Reading and writing objects needs none of the subresources that lead out of the server.
+		resources := append(builtInResources(cfg, core.Deps{}), system.PeersResource())
+		for _, versions := range extension.Kinds {
+			resources = append(resources, versions...)
+		}
+		return etcdformat.New(resources)
+	})
+}
+
+// loadKeys returns a keyring even if there is no file, so that the server knows what it cannot read.
+// The caller closes it, also after an error.
+func loadKeys(ctx context.Context, cfg config.Encryption, format func() *etcdformat.Format, tasks *background.Group, log *slog.Logger) (*encryption.Keyring, error) {
+	keyring := &encryption.Keyring{Resource: func(collection string) (schema.GroupResource, bool) { return format().Resource(collection) }}
+	if cfg.File == "" {
+		return keyring, nil
+	}
+	load := func() error {
+		if err := keyring.Load(ctx, cfg.File); err != nil {
+			return fmt.Errorf("--encryption-provider-config: %w", err)
+		}
+		return nil
+	}
+	if !cfg.Reload {
+		return keyring, load()
+	}
+	return keyring, configfile.Watcher{Spawn: tasks.Go, Log: log}.Follow(func() error {
+		err := load()
+		ctx = tasks.Context() // the start's context bounds only the first load
+		return err
+	}, cfg.File)
+}
+
+func openStore(ctx context.Context, cfg *config.Config, env Environment, keyring *encryption.Keyring, format func() *etcdformat.Format) (*mvcc.Store, error) {
+	options := mvcc.Options{Now: env.Now, HistoryAge: cfg.HistoryAge, HistoryBytes: cfg.HistoryBytes}
+	switch backend := cfg.Backend(); backend {
+	case config.MemoryStore:
+	case config.EmbeddedStore:
+		if cfg.DataDir == "" {
+			return nil, errors.New("the embedded store needs a directory: set --data-dir")
+		}
+		warnOfLostDatabase(cfg.DataDir, env.Logger)
+		journal, err := bolt.Open(cfg.DataDir)
+		if err != nil {
+			return nil, err
+		}
+		options.Journal, options.StorageFormat = keyring.Journal(journal), keyring.StorageFormat
+	case config.EtcdStore:
+		remote, err := connectEtcd(ctx, cfg.Etcd, env, keyring.Format(format()))
+		if err != nil {
+			return nil, err
+		}
+		options.Remote, options.StorageFormat = remote, keyring.StorageFormat
+	case "":
+		return nil, errors.New("no store is chosen: set --etcd-servers, --data-dir or --storage-backend=memory")
+	default:
+		return nil, fmt.Errorf("keelson has no store %q: set --storage-backend to etcd3, embedded or memory", backend)
+	}
+	return mvcc.Open(options)
+}
+
+// warnOfLostDatabase speaks up about keys without a database, which a server makes first.
+// It is no error: the keys may be the user's own, or those of a server that ran on another store.
+func warnOfLostDatabase(dataDir string, log *slog.Logger) {
+	path := filepath.Join(dataDir, bolt.FileName)
+	keys, _ := os.ReadDir(filepath.Join(dataDir, "pki"))
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && len(keys) > 0 {
+		log.Warn("the data directory has keys but no database, so the server starts empty: "+
+			"if it had objects, stop it and run keelson restore --overwrite", "missing", path)
+	}
+}
+
+// sweep lets the store expire objects and history.
+func sweep(ctx context.Context, store *mvcc.Store, log *slog.Logger) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for reported := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		err := cmp.Or(store.Sweep(), store.Err())
+		if err != nil && !reported {
+			log.Error("the store cannot write", "error", err)
+		}
+		reported = err != nil
+	}
+}

@@ -1,0 +1,94 @@
+package codec
+
+import (
+	"bytes"
+	"reflect"
+	"sync"
+
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/keelson/keelson/internal/encoding/fastjson"
+)
+
+var (
+	fast    = fastjson.Codec{Unknown: IsNewer}
+	scratch = sync.Pool{New: func() any { return new([]byte) }}
+)
+
+// DecodeFast reads JSON into the zero value that into points to, if a strict reader
+// at the API level would find nothing wrong with it. Otherwise it leaves the value zero.
+func DecodeFast(data []byte, into any) bool { return fast.Decode(data, into) }
+
+// MarshalJSON encodes obj with the JSON tags that its fields have at the API level.
+func MarshalJSON(obj runtime.Object) ([]byte, error) {
+	return encodeAs(obj, bytes.Clone)
+}
+
+// ProtobufToJSON returns what MarshalJSON would for the t that a message holds, or nil if that must be decoded first.
+func ProtobufToJSON(message []byte, t reflect.Type) []byte {
+	buffer := scratch.Get().(*[]byte)
+	data, ok := AppendProtobufAsJSON((*buffer)[:0], message, t)
+	defer recycle(buffer, data)
+	if !ok {
+		return nil
+	}
+	return bytes.Clone(data)
+}
+
+// AppendProtobufAsJSON is ProtobufToJSON for those who have a buffer.
+func AppendProtobufAsJSON(out, message []byte, t reflect.Type) ([]byte, bool) {
+	if t == reflect.TypeFor[resourcev1.ResourceSlice]() {
+		return out, false
+	}
+	return fast.Transcode(out, message, t)
+}
+
+// JSONText is MarshalJSON for those who want a string.
+func JSONText(obj runtime.Object) (string, error) {
+	return encodeAs(obj, func(data []byte) string { return string(data) })
+}
+
+func encodeAs[T []byte | string](obj runtime.Object, keep func([]byte) T) (T, error) {
+	buffer := scratch.Get().(*[]byte)
+	data, err := fast.Append((*buffer)[:0], atLevel(obj))
+	defer recycle(buffer, data)
+	return keep(data), err
+}
+
+func recycle(buffer *[]byte, data []byte) {
+	const worthReusing = 256 << 10
+	if cap(data) <= worthReusing {
+		*buffer = data
+		scratch.Put(buffer)
+	}
+}
+
+// atLevel returns what to encode for obj.
+func atLevel(obj runtime.Object) any {
+	if generic, ok := obj.(*unstructured.Unstructured); ok {
+		return generic.Object
+	}
+	value, _ := Retagged(obj)
+	return value
+}
+
+// Retagged returns a pointer to a struct with obj's content and the JSON tags of the API level, and whether
+// that is not obj itself. One tag has changed since: a ResourceSlice without devices says so.
+func Retagged(obj runtime.Object) (value any, differs bool) {
+	slice, ok := obj.(*resourcev1.ResourceSlice)
+	if !ok || len(slice.Spec.Devices) > 0 {
+		return obj, false
+	}
+	type spec struct {
+		resourcev1.ResourceSliceSpec `json:",inline"`
+		Devices                      []resourcev1.Device `json:"devices"`
+	}
+	return &struct {
+		metav1.TypeMeta `json:",inline"`
+		Metadata        metav1.ObjectMeta `json:"metadata"`
+		Spec            spec              `json:"spec"`
+	}{slice.TypeMeta, slice.ObjectMeta, spec{slice.Spec, slice.Spec.Devices}}, true
+}

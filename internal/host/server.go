@@ -1,0 +1,84 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/keelson/keelson/internal/auth/authn"
+	"github.com/keelson/keelson/internal/config"
+)
+
+func newHTTPServer(cfg config.HTTP, security *tls.Config, handler http.Handler, log *slog.Logger) *http.Server {
+	timeout := cmp.Or(cfg.ClientTimeout, 32*time.Second)
+	return &http.Server{
+		Handler:   handler,
+		TLSConfig: security,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return withCorkable(authn.ConnectionContext(ctx), conn)
+		},
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: timeout,
+		IdleTimeout:       90 * time.Second,
+		MaxHeaderBytes:    1 << 20,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: cmp.Or(cfg.MaxStreams, 1000), MaxReadFrameSize: 256 << 10,
+			// A stream's deadline cannot end a write that waits for the socket.
+			WriteByteTimeout: timeout,
+		},
+	}
+}
+
+// counted returns a handler that keeps inFlight at the number of requests in progress, and corks their responses.
+func counted(next http.Handler, inFlight *atomic.Int64) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			reserveStack[[4 << 10]byte](nil)
+		} else {
+			reserveStack[[10 << 10]byte](nil)
+		}
+		inFlight.Add(1)
+		defer inFlight.Add(-1)
+		next.ServeHTTP(corking(w, r), r)
+	})
+}
+
+// reserveStack gives a request its deep stack in one step, while there is little to copy.
+// Growing by doubling would cost a twentieth of the request. The frame is never used.
+//
+//go:noinline
+func reserveStack[Frame [4 << 10]byte | [10 << 10]byte](use func(Frame)) {
+	if use != nil {
+		var frame Frame
+		use(frame)
+	}
+}
+
+// drain closes every connection once its requests are answered.
+func (h *Host) drain() {
+	ctx, giveUp := context.WithTimeout(context.Background(), h.config.RequestTimeout)
+	defer giveUp()
+	go func() {
+		// Shutdown also waits for clients to hang up, which some take seconds to do.
+		lastWrites := 200 * time.Millisecond
+		if h.config.Backend() == config.MemoryStore {
+			lastWrites = 2 * time.Millisecond // each test would wait for this, and no write outlasts the server anyway
+		}
+		for h.inFlight.Load() > 0 && ctx.Err() == nil {
+			time.Sleep(5 * time.Millisecond)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(lastWrites):
+			giveUp()
+		}
+	}()
+	if h.server.Shutdown(ctx) != nil {
+		_ = h.server.Close() // which reports only on the listener, and that is closed
+	}
+}

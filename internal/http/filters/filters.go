@@ -1,0 +1,101 @@
+// Package filters holds the steps that every request takes before a handler sees it.
+package filters
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/keelson/keelson/internal/auth/audit"
+	"github.com/keelson/keelson/internal/auth/authn"
+	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/flowcontrol"
+	"github.com/keelson/keelson/internal/http/rest"
+	"github.com/keelson/keelson/internal/observability/metrics"
+	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
+)
+
+// Config is what the filters are made of.
+type Config struct {
+	Headers        Headers
+	RequestTimeout time.Duration
+	// Running ends when the server stops, and long-running requests end with it.
+	Running context.Context
+
+	Registry      *registry.Registry
+	Authenticator *authn.Authenticator
+	Authorizer    *authz.Chain
+	Auditor       *audit.Auditor
+	FlowControl   *flowcontrol.Controller
+	Metrics       *metrics.Metrics
+	Log           *slog.Logger
+	TestHooks     TestHooks
+}
+
+// TestHooks let a test into a server. Either may be nil.
+type TestHooks struct {
+	// Intercept gets each authorized request, and hands it on to next or does not.
+	Intercept func(w http.ResponseWriter, r *request.Request, next request.Handler) error
+	// Answered is told a request's status before its client is.
+	Answered func(r *request.Request, code int)
+}
+
+// An exchange is a request and its response, on their way through the filters.
+type exchange struct {
+	w responseWriter
+	// raw is the request as it came. r is nil until withRequestInfo has read it.
+	raw *http.Request
+	r   *request.Request
+	// span measures the request, from withMetrics on.
+	span metrics.Span
+}
+
+// fail answers with an error.
+func (x *exchange) fail(err error) { rest.SendError(&x.w, x.r, err) }
+
+type (
+	handler func(x *exchange)
+	// A filter answers a request itself, or passes it to next.
+	filter func(x *exchange, next handler)
+)
+
+// New returns a handler that takes each request through the filters, and then to last.
+func New(c Config, last request.Handler) http.Handler {
+	inOrder := []filter{
+		c.withPanicRecovery,
+		c.withHeaders,
+		withRequestInfo,
+		c.withDeadline,
+		c.withMetrics,
+		c.withAuthentication,
+		c.withAudit,
+		c.withImpersonation,
+		c.withFlowControl,
+		c.withAuthorization,
+		c.withBarrier,
+	}
+	first := c.dispatch(last)
+	for _, step := range slices.Backward(inOrder) {
+		next := first
+		first = func(x *exchange) { step(x, next) }
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		first(&exchange{w: responseWriter{ResponseWriter: w}, raw: r})
+	})
+}
+
+// dispatch returns the end of the filters, which calls the handler and sends its error.
+func (c *Config) dispatch(last request.Handler) handler {
+	serve := last
+	if intercept := c.TestHooks.Intercept; intercept != nil {
+		serve = func(w http.ResponseWriter, r *request.Request) error { return intercept(w, r, last) }
+	}
+	return func(x *exchange) {
+		if err := serve(&x.w, x.r); err != nil {
+			x.fail(err)
+		}
+	}
+}

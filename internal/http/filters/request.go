@@ -1,0 +1,109 @@
+package filters
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/keelson/keelson/internal/request"
+)
+
+// withPanicRecovery logs a panic and breaks off its request, and no other.
+func (c *Config) withPanicRecovery(x *exchange, next handler) {
+	defer func() {
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+			c.Log.Error("a request panicked", "method", x.raw.Method, "path", x.raw.URL.Path, "cause", cause, "stack", string(debug.Stack()))
+		}
+		panic(http.ErrAbortHandler)
+	}()
+	next(x)
+}
+
+// withRequestInfo works out the verb and the resource that a request names.
+func withRequestInfo(x *exchange, next handler) {
+	r, err := request.Parse(x.raw)
+	if err != nil {
+		http.Error(&x.w, fmt.Sprintf("Internal Server Error: %q: failed to create RequestInfo: %v", x.raw.RequestURI, err),
+			http.StatusInternalServerError)
+		return
+	}
+	x.r = r
+	next(x)
+}
+
+// lateResponse is how long past its deadline a request may take to say that it timed out.
+const lateResponse = time.Second
+
+// withDeadline gives a request a context that ends at its deadline, or with the server if it is long-running.
+func (c *Config) withDeadline(x *exchange, next handler) {
+	r := x.r
+	if r.LongRunning() {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(c.Running, cancel)()
+		r.Request = r.WithContext(ctx)
+		next(x)
+		return
+	}
+	timeout := c.RequestTimeout
+	if text := r.Query.Get("timeout"); text != "" {
+		asked, err := time.ParseDuration(text)
+		if err != nil {
+			c.refuseUnauthenticated(x, apierrors.NewBadRequest("invalid timeout specified in the request URL - "+err.Error()))
+			return
+		}
+		if asked > 0 {
+			timeout = min(timeout, asked)
+		}
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), timeout)
+	defer cancel()
+	defer request.Interrupt(ctx, http.NewResponseController(x.w.ResponseWriter).SetWriteDeadline, lateResponse)()
+	r.Request = r.WithContext(ctx)
+	next(x)
+}
+
+// withFlowControl has a request wait for a seat, or turns it away.
+func (c *Config) withFlowControl(x *exchange, next handler) {
+	ticket, err := c.FlowControl.Acquire(x.w.Header(), x.r)
+	x.span.Seated(ticket.Schema, ticket.Level, ticket.Waited, err)
+	if err != nil {
+		x.w.Header().Set("Retry-After", "1")
+		http.Error(&x.w, "Too many requests, please try again later.", http.StatusTooManyRequests)
+		return
+	}
+	defer ticket.Release()
+	next(x)
+}
+
+// withBarrier makes a request see every write that any server on the same etcd had completed when it came.
+// A read that names a resourceVersion asks for less, and so works while etcd is away; so do the routes that are not the API's.
+func (c *Config) withBarrier(x *exchange, next handler) {
+	r := x.r
+	switch {
+	case !c.Registry.IsReplica():
+	case !r.IsResourceRequest():
+		if path := r.URL.Path; strings.HasPrefix(path, "/apis") || strings.HasPrefix(path, "/openapi") {
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second/4)
+			_ = c.Registry.Barrier(ctx) // stale discovery is better than none
+			cancel()
+		}
+	case r.IsReadOnly() && (r.Query.Get("resourceVersion") != "" || r.Query.Get("continue") != ""):
+	default:
+		if err := c.Registry.Barrier(r.Context()); err != nil {
+			x.fail(err)
+			return
+		}
+	}
+	next(x)
+}

@@ -1,0 +1,56 @@
+package openapischema
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+func TestEveryKindHasAnApplySchema(t *testing.T) {
+	for line := range strings.Lines(string(generatedKinds)) {
+		key, _, _ := strings.Cut(line, "\t")
+		parts := strings.Split(key, "/")
+		types, ref, found := ApplySchema(schema.GroupVersionKind{Group: parts[0], Version: parts[1], Kind: parts[2]})
+		if !found {
+			t.Fatalf("%s has no schema", key)
+		}
+		if atom, _ := types.Resolve(ref); atom.Map == nil || len(atom.Map.Fields) == 0 {
+			t.Errorf("%s has no fields", key)
+		}
+	}
+}
+
+func TestTypeConverter(t *testing.T) {
+	service := &corev1.Service{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+		Spec:     corev1.ServiceSpec{Selector: map[string]string{"a": "b"}, Ports: []corev1.ServicePort{{Port: 80}}},
+	}
+	value, err := TypeConverter().ObjectToTyped(service)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fields, err := value.ToFieldSet()
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The key has its default, and the selector is atomic.
+	got := fields.String()
+	if !strings.Contains(got, `.spec.ports[port=80,protocol="TCP"].port`) || strings.Contains(got, ".spec.selector.a") {
+		t.Errorf("fields:\n%s", got)
+	}
+	service.APIVersion = "v2"
+	if _, err := TypeConverter().ObjectToTyped(service); err == nil || !strings.Contains(err.Error(), "no corresponding type") {
+		t.Errorf("an unknown version: %v", err)
+	}
+}
+
+func BenchmarkLoadPodSchema(b *testing.B) {
+	for b.Loop() {
+		loadedKinds.Clear()
+		loadedTypes.Clear()
+		ApplySchema(corev1.SchemeGroupVersion.WithKind("Pod"))
+	}
+}

@@ -1,0 +1,58 @@
+package openapischema
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/keelson/keelson/internal/resource"
+)
+
+// Inlined returns the schema of a resource's body without references. A type inside itself is a bare object.
+func Inlined(res *resource.Resource) (*spec.Schema, error) {
+	name, _ := BuiltInName(res.Body)
+	text, found := generatedSchemas.find(name)
+	if res.Schema != nil {
+		text = res.Schema.V3()
+	} else if !found {
+		return nil, fmt.Errorf("%v has no schema", res.Body)
+	}
+	whole := &spec.Schema{}
+	if err := json.Unmarshal([]byte(text), whole); err != nil {
+		return nil, err
+	}
+	return whole, inline(whole, []string{name})
+}
+
+func inline(s *spec.Schema, within []string) error {
+	ref := s.Ref.String()
+	if len(s.AllOf) == 1 && ref == "" {
+		ref = s.AllOf[0].Ref.String()
+	}
+	if name, refers := strings.CutPrefix(ref, RefPrefix); refers {
+		text, found := generatedSchemas.find(name)
+		if !found || slices.Contains(within, name) {
+			text = `{"type":"object"}`
+		}
+		*s, within = spec.Schema{}, append(slices.Clip(within), name)
+		if err := json.Unmarshal([]byte(text), s); err != nil {
+			return err
+		}
+	}
+	for name, property := range s.Properties {
+		if err := inline(&property, within); err != nil {
+			return err
+		}
+		s.Properties[name] = property
+	}
+	if s.Items != nil && s.Items.Schema != nil {
+		return inline(s.Items.Schema, within)
+	}
+	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
+		return inline(s.AdditionalProperties.Schema, within)
+	}
+	return nil
+}
