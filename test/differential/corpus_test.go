@@ -101,8 +101,16 @@ func loadKinds(t *testing.T, reference *server) (all []*kind) {
 			harvest(step, byResource)
 		}
 	}
+	services := byResource["/api/v1/services"]
+	services.objects = slices.DeleteFunc(services.objects, claimsAddress)
+	services.parts[""] = slices.DeleteFunc(services.parts[""], claimsAddress)
 	return slices.DeleteFunc(all, func(k *kind) bool { return len(k.objects) == 0 })
 }
+
+var fixedAddress = regexp.MustCompile(`"127\.77\.|[nN]odePort":\d`)
+
+// claimsAddress reports whether a Service names its cluster IP or a node port, for which sequences would race.
+func claimsAddress(service object) bool { return fixedAddress.MatchString(toJSON(service)) }
 
 func discover(t *testing.T, reference *server, apiVersion, name string) *kind {
 	k := &kind{

@@ -44,7 +44,10 @@ func validateConfigMap(f validation.Field, c *corev1.ConfigMap) {
 func validateConfigMapUpdate(f validation.Field, c, old *corev1.ConfigMap) {
 	f.StrictMetaUpdate(c, old)
 	if sealed(f, c.Immutable, old.Immutable) {
-		sealedField(f.Child("data"), c.Data, old.Data)
+		// Unlike binaryData, data defaults to an empty map on kube-apiserver.
+		if len(c.Data)+len(old.Data) > 0 {
+			sealedField(f.Child("data"), c.Data, old.Data)
+		}
 		sealedField(f.Child("binaryData"), c.BinaryData, old.BinaryData)
 	}
 	validateConfigMap(f, c)

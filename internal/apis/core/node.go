@@ -32,11 +32,8 @@ func nodes(connections []resource.Connection) *resource.Resource {
 		Names:   clusterScoped("Node", "nodes", "no"),
 		Storage: resource.Storage{Collection: "minions"},
 		Default: defaultNode,
-		Canonicalize: func(n node) {
-			if len(n.Status.Allocatable) == 0 { // stored, it is absent, and so has its default
-				n.Status.Allocatable = n.Status.Capacity.DeepCopy()
-			}
-		},
+		// An empty allocatable is stored as none, which a read defaults to the capacity.
+		ChangesOnRead: func(n node) bool { return len(n.Status.Allocatable) == 0 && len(n.Status.Capacity) > 0 },
 		// A kubelet registers with its status.
 		PrepareCreate: func(_ *resource.Request, n node) { n.Spec.ConfigSource, n.Status.Config = nil, nil },
 		PrepareUpdate: func(_ *resource.Request, n, old node) {

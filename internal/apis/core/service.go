@@ -152,7 +152,6 @@ func prepareServiceUpdate(_ *resource.Request, s, old service) {
 		}
 		clearIfKept(&spec.IPFamilies, was.IPFamilies)
 		clearIfKept(&spec.IPFamilyPolicy, was.IPFamilyPolicy)
-		clearIfKept(&spec.InternalTrafficPolicy, was.InternalTrafficPolicy)
 	}
 	if lost(hasNodePorts) && portNodePorts(old).IsSuperset(portNodePorts(s)) {
 		for i := range spec.Ports {
