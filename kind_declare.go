@@ -10,7 +10,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// This file turns what kind.go declares into rows of the resource table.
+// This file turns what kind.go declares into resources.
 
 type declaration = resource.Resource
 

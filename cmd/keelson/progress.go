@@ -29,7 +29,7 @@ func isTerminal(out io.Writer) bool {
 	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
-// show is a store.Progress.
+// show is a mvcc.Progress.
 func (m *meter) show(step string, done, total int) {
 	pause := 5 * time.Second
 	if m.terminal {

@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// A Chain runs plugins in the reference's order. It implements resource.Admission.
+// A Chain runs plugins in kube-apiserver's order. It implements resource.Admission.
 type Chain struct {
 	mutating, validating step
 }

@@ -28,7 +28,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// Resources returns every built-in row, with groups and versions in the order of discovery.
+// Resources returns every built-in resource, with groups and versions in the order of discovery.
 func Resources(config core.Config, deps core.Deps) []*resource.Resource {
 	return slices.Concat(
 		core.Resources(config, deps),

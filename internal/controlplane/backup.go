@@ -70,7 +70,7 @@ func (h *backupHandler) serve(w http.ResponseWriter, r *request.Request) error {
 func (h *backupHandler) authorize(r *request.Request, withPKI bool) error {
 	needs := []authorizer.AttributesRecord{{Verb: "list", APIGroup: "*", Resource: "*"}, {Verb: "list", Resource: "secrets"}}
 	if withPKI {
-		// Whoever has the authority's key can be anyone.
+		// Whoever has the CA's key can be anyone.
 		needs = append(needs, authorizer.AttributesRecord{Verb: "*", APIGroup: "*", Resource: "*"})
 	}
 	for _, need := range needs {

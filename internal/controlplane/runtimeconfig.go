@@ -60,7 +60,7 @@ func canonicalKey(key string) string {
 	return key
 }
 
-// switchKeys returns the keys that apply to a row, the most specific first.
+// switchKeys returns the keys that apply to a resource, the most specific first.
 func switchKeys(res *resource.Resource) []string {
 	version := res.GroupVersion.Group + "/" + res.GroupVersion.Version
 	return []string{version + "/" + res.Plural, version, res.GroupVersion.Group, "api/ga", "api/all"}

@@ -25,7 +25,7 @@ import (
 type Endpoint struct {
 	URL     string
 	Service Service
-	// CABundle holds the authorities to trust, as PEM. Without it they are the machine's.
+	// CABundle holds the CAs to trust, as PEM. Without it they are the machine's.
 	CABundle string
 }
 

@@ -34,7 +34,7 @@ func (c *servingCertificate) follow(files configfile.Watcher, certFile, keyFile 
 	}, certFile, keyFile)
 }
 
-// tlsConfig returns the listener's settings, in which certificates and authorities are those of the moment.
+// tlsConfig returns the listener's settings, in which certificates and CAs are those of the moment.
 func tlsConfig(cfg *config.Config, serving *servingCertificate, clientCAs func() []*x509.Certificate, files configfile.Watcher) (*tls.Config, error) {
 	settings := cfg.TLS
 	base := &tls.Config{NextProtos: []string{"h2", "http/1.1"}}

@@ -72,7 +72,7 @@ func (e *otherVersionError) Error() string {
 	return fmt.Sprintf("the API version in the data (%s) does not match the expected API version (%s)", e.given, e.wanted)
 }
 
-// wrongKind words its errors as the reference does, which names its own Go packages.
+// wrongKind words its errors as kube-apiserver does, which names its own Go packages.
 func (reg *Registry) wrongKind(r *resource.Resource, given schema.GroupVersionKind) error {
 	switch {
 	case r.HasVersion(given.GroupVersion()) && given.Kind == r.Body.Kind:
@@ -85,7 +85,7 @@ func (reg *Registry) wrongKind(r *resource.Resource, given schema.GroupVersionKi
 	return runtime.NewNotRegisteredErrForKind(schemeOf(r.GroupVersion.Group), given)
 }
 
-// schemeOf names the one of the reference's three sets of kinds that has a group.
+// schemeOf names the one of kube-apiserver's three sets of kinds that has a group.
 func schemeOf(group string) string {
 	switch group {
 	case "apiextensions.k8s.io":

@@ -10,7 +10,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// useServerClock moves to the server's clock the time that the stock field manager, which
+// useServerClock moves to the server's clock the time that the upstream field manager, which
 // reads the machine's, has given the request's entry in managedFields since began.
 func (reg *Registry) useServerClock(req *resource.Request, obj resource.Object, operation metav1.ManagedFieldsOperationType, began time.Time) {
 	first, last, now := began.Unix(), time.Now().Unix(), metav1.NewTime(reg.now())

@@ -12,7 +12,7 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// A continuation is the content of a continue token. It is in the reference's
+// A continuation is the content of a continue token. It is in kube-apiserver's
 // format, so that a list can move between the two servers.
 type continuation struct {
 	Version  string `json:"v"`

@@ -2,7 +2,7 @@ package registry
 
 import "github.com/keelson/keelson/internal/resource"
 
-// ForgoQuickPaths makes a row's writes take the stock libraries' paths.
+// ForgoQuickPaths makes a resource's writes take the upstream libraries' paths.
 func (reg *Registry) ForgoQuickPaths(r *resource.Resource) error {
 	tracker, err := r.FieldTracker(reg.types, reg.fieldCache)
 	if err == nil {

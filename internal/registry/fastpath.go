@@ -57,7 +57,7 @@ func (reg *Registry) trackCreateFast(req *resource.Request, tracker *resource.Fi
 	return ok
 }
 
-// applyFast is the stock manager's Apply for the usual intent. It returns nil for any other.
+// applyFast is the upstream manager's Apply for the usual intent. It returns nil for any other.
 func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker, live resource.Object, intent *unstructured.Unstructured, force bool) resource.Object {
 	r := req.Resource
 	write := fieldmanager.Write{Manager: req.FieldManager, Now: reg.now(), Entries: managedFieldsOf(live), Force: force}
@@ -85,7 +85,7 @@ func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker
 			r.Default(obj)
 		}
 	}
-	// The stock manager keeps kubectl's record of a client-side apply current.
+	// The upstream manager keeps kubectl's record of a client-side apply current.
 	if obj == nil || req.FieldManager == "kubectl" && obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
 		return nil
 	}
@@ -106,7 +106,7 @@ func decodeFast(r *resource.Resource, text string) resource.Object {
 }
 
 // changesWhenStored reports whether a Go value has a part that would come back from the store in another form: a list or map
-// that is empty but not nil, or a quantity that is not canonical. JSON does not show that, but the stock manager compares
+// that is empty but not nil, or a quantity that is not canonical. JSON does not show that, but the upstream manager compares
 // atomic values as Go does, and so takes it for a change.
 func changesWhenStored(v reflect.Value) bool {
 	switch v.Kind() {

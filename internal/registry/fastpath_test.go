@@ -63,7 +63,7 @@ func genericRow(kind string) func(managedfields.TypeConverter) *resource.Resourc
 	}
 }
 
-// A side is a registry that counts its uses of the stock field manager.
+// A side is a registry that counts its uses of the upstream field manager.
 type side struct {
 	managedfields.TypeConverter
 	*registry.Registry

@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// An Unstructured's own accessors for managedFields cost more than the rest of a write. These go through quick JSON.
+// An Unstructured's own accessors for managedFields cost more than the rest of a write. These go through fastjson.
 
 var managedFieldsCodec fastjson.Codec
 

@@ -109,7 +109,7 @@ func (reg *Registry) window(req *resource.Request, options *ListOptions) (mvcc.W
 	}
 	switch match := options.ResourceVersionMatch; {
 	case options.ResourceVersion == "0":
-		window.Limit = 0 // as the reference does, when it answers from its cache
+		window.Limit = 0 // as kube-apiserver does, when it answers from its cache
 	case match == metav1.ResourceVersionMatchExact, match == "" && options.Limit > 0:
 		window.Revision = version
 	}

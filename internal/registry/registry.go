@@ -17,11 +17,11 @@ import (
 // Config is what a Registry is made of.
 type Config struct {
 	Store *mvcc.Store
-	// Resources are the rows that do not change while the server runs.
+	// Resources are the resources that do not change while the server runs.
 	Resources []*resource.Resource
-	// IsServed reports whether clients see a row. The server itself can use all of them.
+	// IsServed reports whether clients see a resource. The server itself can use all of them.
 	IsServed func(*resource.Resource) bool
-	// Types gives field tracking the schemas of those rows.
+	// Types gives field tracking the schemas of those resources.
 	Types managedfields.TypeConverter
 	Now   func() time.Time
 }
@@ -108,10 +108,10 @@ func (reg *Registry) Tokens() resource.Tokens { return reg.tokens }
 // Now returns the time by the server's clock.
 func (reg *Registry) Now() time.Time { return reg.now() }
 
-// BuiltIn returns the served rows that never change.
+// BuiltIn returns the served resources that never change.
 func (reg *Registry) BuiltIn() *resource.Set { return reg.builtIn }
 
-// Served returns all served rows. It returns the same table until a row changes.
+// Served returns all served resources. It returns the same set until a resource changes.
 func (reg *Registry) Served() *resource.Set {
 	if reg.custom == nil {
 		return reg.builtIn

@@ -37,7 +37,7 @@ func (r *Resource) Convert(ctx context.Context, obj Object, to schema.GroupVersi
 	return converted, nil
 }
 
-// resourceScheme is what the field tracking library needs of a runtime.Scheme, for one row.
+// resourceScheme is what the field tracking library needs of a runtime.Scheme, for one resource.
 type resourceScheme struct{ resource *Resource }
 
 func (s resourceScheme) New(schema.GroupVersionKind) (runtime.Object, error) {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Define returns the row for a kind, with its subresources.
+// Define returns the resource for a kind, with its subresources.
 func Define[T Object](kind Kind[T]) *Resource {
 	r := &Resource{
 		Names: kind.complete(),
@@ -58,7 +58,7 @@ func Define[T Object](kind Kind[T]) *Resource {
 	return r
 }
 
-// DefineVersion returns the row for a second version of a kind, whose objects
+// DefineVersion returns the resource for a second version of a kind, whose objects
 // are kept as the first version's. The rules in kind see only the second.
 // Its selectable fields are the first version's, under FieldAliases if it has any.
 func DefineVersion[T, Stored Object](first *Resource, kind Kind[T], toStored func(T) Stored, fromStored func(Stored) T) *Resource {

@@ -7,17 +7,17 @@ import (
 	"github.com/keelson/keelson/internal/encoding/codec"
 )
 
-// An Encoding turns a row's objects into stored bytes and back. The bytes are
+// An Encoding turns a resource's objects into stored bytes and back. The bytes are
 // protobuf without an envelope, or JSON.
 type Encoding struct {
 	Encode func(ctx context.Context, obj Object) ([]byte, error)
 	// Decode takes many at once, so that a conversion webhook is called once for a list.
 	Decode func(ctx context.Context, stored [][]byte) ([]Object, error)
 	// SchemaID is stored with the bytes. Unless Converts is set, bytes of the
-	// row's own Shape are served as they are, and never decoded for a read.
+	// resource's own Shape are served as they are, and never decoded for a read.
 	SchemaID string
 	Converts bool
-	// CacheEpoch changes whenever Decode might give another result, which voids cached renditions.
+	// CacheEpoch changes whenever Decode might give another result, which voids cached encodings.
 	CacheEpoch string
 	// PlainProtobuf says that Decode is protobuf's Unmarshal and nothing more.
 	PlainProtobuf bool

@@ -41,7 +41,7 @@ type Kind[T Object] struct {
 	// GenerationSeesGated makes a change to a gated field a new generation, though the field is dropped.
 	GenerationSeesGated bool
 	// ValidateWithLookup makes the checks that need other objects. It runs before Validate and ValidateUpdate,
-	// a facet's too. old is nil on create.
+	// a subresource's too. old is nil on create.
 	ValidateWithLookup func(f validation.Field, req *Request, obj, old T)
 	// Validate checks a new object, its metadata included.
 	Validate func(f validation.Field, obj T)
@@ -76,7 +76,7 @@ type Kind[T Object] struct {
 	// Columns default to the name and the time of creation.
 	Columns       []Column[T]
 	RowConditions func(obj T) []metav1.TableRowCondition
-	// RowOrder sorts a table's rows, which are otherwise in the order of the list.
+	// RowOrder sorts resources, which are otherwise in the order of the list.
 	RowOrder func(a, b T) int
 
 	Subresources []Subresource[T]
@@ -111,7 +111,7 @@ type Deletion[T Object] struct {
 // Its hooks take the place of the Kind's.
 type Subresource[T Object] struct {
 	Name string
-	// Verbs lists the facet's verbs, if they are not get, patch and update.
+	// Verbs lists the subresource's verbs, if they are not get, patch and update.
 	Verbs                 []Verb
 	Begin                 func(req *Request, obj, old T) (finish func(stored bool), err error)
 	Prepare               func(req *Request, obj, old T)
@@ -158,14 +158,14 @@ type Field[T Object] struct {
 	Value func(obj T) string
 }
 
-// Resource returns the row of an action that is a resource of its own, such as tokenreviews.
+// Resource returns the resource of an action that is a resource of its own, such as tokenreviews.
 func (a Action[T]) Resource(names Names) *Resource {
 	r := a.Subresource("", names.GroupVersion.WithKind(names.Kind))
 	r.Names = names.complete()
 	return r
 }
 
-// Subresource returns a row for Kind.Actions, whose requests carry the given kind.
+// Subresource returns a resource for Kind.Actions, whose requests carry the given kind.
 func (a Action[T]) Subresource(name string, body schema.GroupVersionKind) *Resource {
 	return &Resource{
 		Subresource: name, Verbs: []Verb{Create}, Body: body, Type: structOf[T](),

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// A Set is an immutable set of rows, arranged as discovery shows them.
+// A Set is an immutable set of resources, arranged as discovery shows them.
 type Set struct {
 	// Groups and their versions are in order of preference.
 	Groups []*Group
@@ -27,7 +27,7 @@ type Version struct {
 	Resources    []*Resource
 }
 
-// NewSet arranges rows. Groups and versions are preferred in the order in which they first appear.
+// NewSet arranges resources. Groups and versions are preferred in the order in which they first appear.
 func NewSet(resources []*Resource) *Set {
 	t := &Set{versions: map[schema.GroupVersion]*Version{}}
 	for _, res := range resources {
@@ -63,7 +63,7 @@ func (t *Set) Group(name string) *Group {
 // Version returns the group version, or nil.
 func (t *Set) Version(gv schema.GroupVersion) *Version { return t.versions[gv] }
 
-// Resource returns the row with the given plural, or nil. v may be nil.
+// Resource returns the resource with the given plural, or nil. v may be nil.
 func (v *Version) Resource(plural string) *Resource {
 	if v == nil {
 		return nil

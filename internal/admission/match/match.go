@@ -47,7 +47,7 @@ func (c *Criteria) compile(selector *metav1.LabelSelector) labels.Selector {
 // Exempt reports whether a write is to the configuration of admission itself, which must stay repairable.
 func Exempt(a *resource.Attributes) bool { return a.Resource.GroupVersion.Group == v1.GroupName }
 
-// Match returns the row as which the write matches: its own, or that of an equivalent version. It is nil if there is none.
+// Match returns the resource as which the write matches: its own, or that of an equivalent version. It is nil if there is none.
 func (c *Criteria) Match(a *resource.Attributes) (*resource.Resource, error) {
 	res := a.Resource
 	if len(c.rules) > 0 {

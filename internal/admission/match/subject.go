@@ -28,7 +28,7 @@ type Subject struct {
 	versioned *admission.VersionedAttributes
 }
 
-// NewSubject converts a write to a row's version.
+// NewSubject converts a write to a resource's version.
 func NewSubject(a *resource.Attributes, res *resource.Resource) (*Subject, error) {
 	s := &Subject{Resource: res}
 	var err error
@@ -68,7 +68,7 @@ func convert(a *resource.Attributes, obj resource.Object, res *resource.Resource
 // Subjects keeps a write's versions, while nothing changes it.
 type Subjects []*Subject
 
-// In returns the write in a row's version.
+// In returns the write in a resource's version.
 func (known *Subjects) In(a *resource.Attributes, res *resource.Resource) (*Subject, error) {
 	for _, s := range *known {
 		if s.Resource == res {

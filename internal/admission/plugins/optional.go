@@ -56,7 +56,7 @@ func denyServiceExternalIPs(inputs) admission.Plugin {
 		old, _ := a.Old.(*corev1.Service)
 		for _, ip := range service.Spec.ExternalIPs {
 			if old == nil || !slices.Contains(old.Spec.ExternalIPs, ip) {
-				return forbidden(a, errors.New("Use of external IPs is denied by admission control")) //nolint:staticcheck // the reference's words
+				return forbidden(a, errors.New("Use of external IPs is denied by admission control")) //nolint:staticcheck // kube-apiserver's words
 			}
 		}
 		return nil

@@ -2,7 +2,7 @@ package plugins
 
 import "github.com/keelson/keelson/internal/admission"
 
-// A listing is one of the reference's plugins. make is nil if keelson does not implement it.
+// A listing is one of kube-apiserver's plugins. make is nil if keelson does not implement it.
 type listing struct {
 	name        string
 	onByDefault bool
@@ -15,7 +15,7 @@ const firstConfigurable = "MutatingAdmissionPolicy"
 // inert is a plugin that admits everything, as those do whose feature is gated off at the API level.
 func inert(inputs) admission.Plugin { return admission.Plugin{} }
 
-// plugins lists all of the reference's plugins, in the order in which they run.
+// plugins lists all of kube-apiserver's plugins, in the order in which they run.
 func plugins(config Config) []listing {
 	const on, off = true, false
 	return []listing{

@@ -45,7 +45,7 @@ func runtimeClass(in inputs) admission.Plugin {
 	return admission.Plugin{Mutate: withClass(applyRuntimeClass), Validate: withClass(matchOverhead)}
 }
 
-// unusableName returns the error that the reference meets when it looks up a name that cannot be in a URL.
+// unusableName returns the error that kube-apiserver meets when it looks up a name that cannot be in a URL.
 func unusableName(name string) error {
 	if name == "" {
 		return errors.New("resource name may not be empty")

@@ -61,7 +61,7 @@ func serviceAccount(in inputs) admission.Plugin {
 		if refusal != nil && creating {
 			return forbidden(a, refusal)
 		}
-		return refusal // the reference answers 500 about an ephemeral container
+		return refusal // kube-apiserver answers 500 about an ephemeral container
 	}
 	return admission.Plugin{Validate: validate, Mutate: func(a *resource.Attributes) error {
 		pod := createdPod(a)

@@ -113,7 +113,7 @@ func typedEnvironment(reg *registry.Registry, spec v1.ValidatingAdmissionPolicyS
 	return env, nil
 }
 
-// typeOf returns nil where the type is not known. row may be nil.
+// typeOf returns nil where the type is not known. resource may be nil.
 func typeOf(res *resource.Resource, role string) *apiservercel.DeclType {
 	if res == nil {
 		return nil

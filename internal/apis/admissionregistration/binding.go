@@ -23,7 +23,7 @@ func bindings() *resource.Resource {
 			resource.NameColumn[binding](),
 			resource.Text("PolicyName", "PolicyName indicates the policy definition which the policy binding binded to",
 				func(b binding) string { return b.Spec.PolicyName }),
-			resource.Text("ParamRef", "ParamRef indicates the param resource which sets the configration param", paramCell), //nolint:misspell // the reference's words
+			resource.Text("ParamRef", "ParamRef indicates the param resource which sets the configration param", paramCell), //nolint:misspell // kube-apiserver's words
 			resource.AgeColumn[binding](),
 		},
 	})

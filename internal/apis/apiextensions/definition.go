@@ -18,7 +18,7 @@ import (
 // A Definition is a CustomResourceDefinition.
 type Definition = *apiextensionsv1.CustomResourceDefinition
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	var settling sync.Mutex
 	return []*resource.Resource{resource.Define(resource.Kind[Definition]{

@@ -22,7 +22,7 @@ type APIService = *registrationv1.APIService
 // A Condition is an APIService's.
 type Condition = registrationv1.APIServiceCondition
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{resource.Define(resource.Kind[APIService]{
 		Names: resource.Names{

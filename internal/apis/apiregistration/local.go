@@ -78,7 +78,7 @@ func NewLocal(gv schema.GroupVersion, managed string) APIService {
 	}
 }
 
-// Bootstrap returns the APIServices of a server's fixed rows. This kind's own group has none.
+// Bootstrap returns the APIServices of a server's built-in resources. This kind's own group has none.
 func Bootstrap(fixed *resource.Set) []resource.Object {
 	var objects []resource.Object
 	for _, group := range fixed.Groups {

@@ -17,7 +17,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources(pods podspec.Rules) []*resource.Resource {
 	r := rules{pods}
 	return []*resource.Resource{controllerRevisions(), r.daemonSets(), r.deployments(), r.replicaSets(), r.statefulSets()}
@@ -111,7 +111,7 @@ func numberAnnotation(obj metav1.Object, key string) (int64, error) {
 	return strconv.ParseInt(obj.GetAnnotations()[key], 10, 64)
 }
 
-// undecodable is the answer to a body that the reference cannot convert to its internal type.
+// undecodable is the answer to a body that kube-apiserver cannot convert to its internal type.
 func undecodable(kind string, err error) error {
 	return apierrors.NewBadRequest(fmt.Sprintf(`%s in version "v1" cannot be handled as a %[1]s: %v`, kind, err))
 }
@@ -120,5 +120,5 @@ func readyOf(ready int32, wanted *int32) string {
 	return fmt.Sprintf("%d/%d", ready, ptr.Deref(wanted, 0))
 }
 
-// aboutSelectors ends the descriptions of columns that the reference still takes from extensions/v1beta1.
+// aboutSelectors ends the descriptions of columns that kube-apiserver still takes from extensions/v1beta1.
 const aboutSelectors = "More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/labels/#label-selectors"

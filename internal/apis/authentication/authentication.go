@@ -12,7 +12,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{selfSubjectReviews(), tokenReviews()}
 }

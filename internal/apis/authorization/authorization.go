@@ -20,7 +20,7 @@ type (
 	rulesReview  = *authorizationv1.SelfSubjectRulesReview
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{
 		resource.Action[localReview]{

@@ -12,7 +12,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// refusal returns what the rules find wrong with a review. The reference names no kind in it.
+// refusal returns what the rules find wrong with a review. kube-apiserver names no kind in it.
 func refusal[T any](rules func(validation.Field, T), review T) error {
 	if errs := validation.Run(func(f validation.Field) { rules(f, review) }); len(errs) > 0 {
 		return apierrors.NewInvalid(schema.GroupKind{Group: authorizationv1.GroupName}, "", errs)

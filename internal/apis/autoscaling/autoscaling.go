@@ -18,7 +18,7 @@ type (
 	autoscalerV1 = *autoscalingv1.HorizontalPodAutoscaler
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	same := func(h autoscaler) autoscaler { return h }
 	v2 := kind(autoscalingv2.SchemeGroupVersion, same, func(h autoscaler, change func(autoscaler)) { change(h) })

@@ -14,7 +14,7 @@ import (
 
 const (
 	shownMetrics = 2
-	// onlyInV2 ends a description that the reference takes from an older version.
+	// onlyInV2 ends a description that kube-apiserver takes from an older version.
 	onlyInV2 = " If not set, the default metric will be set to 80% average CPU utilization."
 )
 

@@ -84,7 +84,7 @@ func validateMetric(f validation.Field, m autoscalingv2.MetricSpec, checkVersion
 		return validation.OneOf(f.Child("type"), m.Type, "ContainerResource", "External", "Object", "Pods", "Resource")
 	}
 	if !knownType() {
-		defer knownType() // the reference says it again after the sources' own errors
+		defer knownType() // kube-apiserver says it again after the sources' own errors
 	}
 	sources := [...]struct {
 		name     string

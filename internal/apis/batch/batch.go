@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources(pods podspec.Rules) []*resource.Resource {
 	r := rules{pods}
 	return []*resource.Resource{r.cronJobs(), r.jobs()}

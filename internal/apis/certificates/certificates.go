@@ -26,7 +26,7 @@ const (
 	failed   = certificatesv1.CertificateFailed
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{resource.Define(resource.Kind[signingRequest]{
 		Names: resource.Names{

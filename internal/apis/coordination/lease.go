@@ -11,7 +11,7 @@ import (
 
 type lease = *coordinationv1.Lease
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{resource.Define(resource.Kind[lease]{
 		Names: resource.Names{

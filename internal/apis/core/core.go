@@ -30,7 +30,7 @@ type Deps struct {
 	ComponentTransport http.RoundTripper
 }
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources(config Config, deps Deps) []*resource.Resource {
 	return []*resource.Resource{
 		bindings(),

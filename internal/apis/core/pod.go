@@ -51,7 +51,7 @@ func pods(config Config, connections []resource.Connection) *resource.Resource {
 			{Name: "spec.hostNetwork", Value: func(p pod) string { return strconv.FormatBool(p.Spec.HostNetwork) }},
 			{Name: "status.phase", Value: func(p pod) string { return string(p.Status.Phase) }},
 			{Name: "status.podIP", Value: func(p pod) string { return p.Status.PodIP }},
-			// The reference accepts this name, and no pod has a value for it.
+			// kube-apiserver accepts this name, and no pod has a value for it.
 			{Name: "status.podIPs", Value: func(pod) string { return "" }},
 			{Name: "status.nominatedNodeName", Value: func(p pod) string { return p.Status.NominatedNodeName }},
 		},
@@ -67,7 +67,7 @@ func pods(config Config, connections []resource.Connection) *resource.Resource {
 func podSpecChanged(p, old pod) bool { return !workload.Same(&p.Spec, &old.Spec) }
 
 func preparePod(req *resource.Request, p pod) {
-	// The reference believes a class that the client has filled in.
+	// kube-apiserver believes a class that the client has filled in.
 	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: cmp.Or(p.Status.QOSClass, podspec.QOSClass(&p.Spec))}
 	if len(p.Spec.SchedulingGates) > 0 {
 		p.Status.Conditions = []corev1.PodCondition{{

@@ -43,7 +43,7 @@ func bind(req *resource.Request, b *corev1.Binding) (runtime.Object, error) {
 		f.Child("target", "name").Present(b.Target.Name)
 	})
 	if len(errs) > 0 {
-		return nil, errs.ToAggregate() // the reference answers 500 too
+		return nil, errs.ToAggregate() // kube-apiserver answers 500 too
 	}
 	if b.Name == "" {
 		return nil, apierrors.NewBadRequest("Name parameter required.")

@@ -44,7 +44,7 @@ func replicationControllers(config Config) *resource.Resource {
 			r.validateControllerSpec(f.Child("spec"), &c.Spec, nil)
 		},
 		ValidateUpdate: func(f validation.Field, c, old rc) {
-			// The reference reports what is wrong with the spec twice.
+			// kube-apiserver reports what is wrong with the spec twice.
 			f.Meta(c, validation.Namespaced, validation.SubdomainName)
 			r.validateControllerSpec(f.Child("spec"), &c.Spec, old.Spec.Template)
 			f.StrictMetaUpdate(c, old)
@@ -126,7 +126,7 @@ func warnReplicationController(c, old replicationController) []string {
 	case old == nil:
 		return append(podspec.WarnName("Pod names and hostnames", c.Name), podspec.WarnTemplate("spec.template", c.Spec.Template)...)
 	case c.Generation != old.Generation:
-		return podspec.WarnTemplate("spec.template", old.Spec.Template) // the stored one, as in the reference
+		return podspec.WarnTemplate("spec.template", old.Spec.Template) // the stored one, as in kube-apiserver
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ import (
 
 type slice = *discoveryv1.EndpointSlice
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{resource.Define(resource.Kind[slice]{
 		Names: resource.Names{

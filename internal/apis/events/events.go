@@ -18,7 +18,7 @@ type (
 	event     = *eventsv1.Event
 )
 
-// Resources returns the rows of both groups. An event lasts for ttl after its last write.
+// Resources returns the resources of both groups. An event lasts for ttl after its last write.
 func Resources(ttl time.Duration) []*resource.Resource {
 	names := resource.Names{
 		GroupVersion: corev1.SchemeGroupVersion, Kind: "Event", Plural: "events", ShortNames: []string{"ev"}, Namespaced: true,

@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource { return []*resource.Resource{flowSchemas(), priorityLevels()} }
 
 func names(kind, plural string) resource.Names {

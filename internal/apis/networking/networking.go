@@ -7,7 +7,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{ingressClasses(), ingresses(), ipAddresses(), networkPolicies(), serviceCIDRs()}
 }

@@ -34,7 +34,7 @@ func networkPolicies() *resource.Resource {
 			f.Meta(p, validation.Namespaced, validation.SubdomainName)
 			validatePolicySpec(f.Child("spec"), p, options)
 			f.StrictMetaUpdate(p, old)
-			validatePolicySpec(f.Child("spec"), p, options) // the reference reports each fault twice
+			validatePolicySpec(f.Child("spec"), p, options) // kube-apiserver reports each fault twice
 		},
 		Warn: warnPolicy,
 		Columns: []resource.Column[policy]{

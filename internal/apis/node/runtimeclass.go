@@ -13,7 +13,7 @@ import (
 
 type runtimeClass = *nodev1.RuntimeClass
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{resource.Define(resource.Kind[runtimeClass]{
 		Names:                  resource.Names{GroupVersion: nodev1.SchemeGroupVersion, Kind: "RuntimeClass", Plural: "runtimeclasses"},

@@ -13,7 +13,7 @@ import (
 
 type budget = *policyv1.PodDisruptionBudget
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{resource.Define(resource.Kind[budget]{
 		Names: resource.Names{

@@ -96,7 +96,7 @@ func authorizeBinding(req *resource.Request, role rbacv1.RoleRef) error {
 	return requireHeld(req, rules)
 }
 
-// asRequested words a missing role as the reference does, with the request's own resource.
+// asRequested words a missing role as kube-apiserver does, with the request's own resource.
 func asRequested(req *resource.Request, err error) error {
 	if status, found := errors.AsType[*apierrors.StatusError](err); found && apierrors.IsNotFound(err) {
 		return apierrors.NewNotFound(req.Resource.GroupResource(), status.ErrStatus.Details.Name)

@@ -8,7 +8,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	return []*resource.Resource{clusterRoleBindings(), clusterRoles(), roleBindings(), roles()}
 }
@@ -20,7 +20,7 @@ func names(kind, plural string, scope validation.Scope) resource.Names {
 // validName asks the same of a prefix as of a whole name.
 func validName(name string, _ bool) []string { return validation.PathSegmentName(name, false) }
 
-// twice runs the rules for a whole object on an update, where the reference lists each of their errors two times.
+// twice runs the rules for a whole object on an update, where kube-apiserver lists each of their errors two times.
 func twice(rules func()) {
 	rules()
 	rules()

@@ -99,7 +99,7 @@ func validateQualifiedName(f validation.Field, name string) {
 	}
 	parts := strings.Split(name, "/")
 	if len(parts) > 2 {
-		return // the reference takes these unchecked
+		return // kube-apiserver takes these unchecked
 	}
 	if len(parts) == 2 && parts[0] == "" {
 		f.Required("the domain must not be empty")

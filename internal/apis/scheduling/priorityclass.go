@@ -23,7 +23,7 @@ const (
 	highestUserPriority = 1_000_000_000
 )
 
-// Resources returns the group's rows.
+// Resources returns the group's resources.
 func Resources() []*resource.Resource {
 	doc := schedulingv1.PriorityClass{}.SwaggerDoc()
 	return []*resource.Resource{resource.Define(resource.Kind[priorityClass]{

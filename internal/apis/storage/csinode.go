@@ -94,7 +94,7 @@ func validateTopologyKeys(f validation.Field, keys []string) {
 // validateCSINodeUpdate lets drivers come and go, but not change.
 func validateCSINodeUpdate(f validation.Field, n, old csiNode) {
 	validateCSINode(f, n)
-	validateCSINode(f, n) // the reference reports each fault twice
+	validateCSINode(f, n) // kube-apiserver reports each fault twice
 	for _, was := range old.Spec.Drivers {
 		for _, d := range n.Spec.Drivers {
 			if d.Name == was.Name && !validation.Equal(d, was) {

@@ -95,7 +95,7 @@ func validateVolumeError(f validation.Field, err *storagev1.VolumeError) {
 
 func validateAttachmentUpdate(f validation.Field, a, old attachment) {
 	validateAttachment(f, a)
-	validateAttachment(f, a) // the reference reports each fault twice
+	validateAttachment(f, a) // kube-apiserver reports each fault twice
 	if !validation.Equal(a.Spec, old.Spec) {
 		f.Child("spec").Invalid(validation.Internal(a.Spec), "field is immutable")
 	}

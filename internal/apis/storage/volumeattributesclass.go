@@ -18,7 +18,7 @@ func volumeAttributesClasses() *resource.Resource {
 		ValidateUpdate: func(f validation.Field, c, old attributesClass) {
 			f.StrictMetaUpdate(c, old)
 			validateAttributesClass(f, c)
-			validateAttributesClass(f, c) // the reference reports each fault twice
+			validateAttributesClass(f, c) // kube-apiserver reports each fault twice
 			frozen(f, "driverName", c.DriverName, old.DriverName)
 			frozen(f, "parameters", c.Parameters, old.Parameters)
 		},

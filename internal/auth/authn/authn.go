@@ -20,7 +20,7 @@ import (
 
 // Config says which credentials are accepted.
 type Config struct {
-	// ClientCAFile and ClientCAs hold the authorities of client certificates.
+	// ClientCAFile and ClientCAs hold the CAs of client certificates.
 	ClientCAFile string
 	ClientCAs    []*x509.Certificate
 	FrontProxy   FrontProxy

@@ -18,7 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/encoding/configfile"
 )
 
-// trust holds the present authorities for one use, or nil if certificates have no such use.
+// trust holds the present CAs for one use, or nil if certificates have no such use.
 type trust struct{ atomic.Pointer[authorities] }
 
 type authorities struct {
@@ -50,12 +50,12 @@ func (t *trust) certificates() []*x509.Certificate {
 	return nil
 }
 
-// ClientCAs returns the present authorities of users' certificates.
+// ClientCAs returns the present CAs of users' certificates.
 func (a *Authenticator) ClientCAs() []*x509.Certificate { return a.clients.certificates() }
 
 // A certificateResult is what a connection's certificate proved. Verifying costs more than most requests.
 type certificateResult struct {
-	// It holds for these authorities, until it expires.
+	// It holds for these CAs, until it expires.
 	clients, proxies *authorities
 	expires          time.Time
 

@@ -14,7 +14,7 @@ import (
 
 // FrontProxy says which proxies may name a request's user, and in which headers.
 type FrontProxy struct {
-	// CAFile and CAs hold the authorities of the proxies' client certificates.
+	// CAFile and CAs hold the CAs of the proxies' client certificates.
 	CAFile string
 	CAs    []*x509.Certificate
 	// AllowedNames, if there are any, are the common names that a proxy may have.
@@ -23,7 +23,7 @@ type FrontProxy struct {
 	UsernameHeaders, UIDHeaders, GroupHeaders, ExtraPrefixes []string
 }
 
-// FrontProxy returns the settings in force. Their CAs are all the present authorities: none, if no proxy is trusted.
+// FrontProxy returns the settings in force. Their CAs are all the present CAs: none, if no proxy is trusted.
 func (a *Authenticator) FrontProxy() FrontProxy {
 	current := a.frontProxy
 	current.CAs = a.proxies.certificates()

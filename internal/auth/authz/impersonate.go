@@ -89,7 +89,7 @@ func partsOf(who *user.DefaultInfo) (parts []authorizer.AttributesRecord) {
 	return parts
 }
 
-// asReferences returns parts as the reference's message spells them.
+// asReferences returns parts as kube-apiserver's message spells them.
 func asReferences(parts []authorizer.AttributesRecord) (references []corev1.ObjectReference) {
 	kinds := map[string]string{"groups": "Group", "userextras": "UserExtra", "uids": "UID"}
 	for _, part := range parts {

@@ -33,7 +33,7 @@ func NewCA(name string) (*Pair, error) {
 	})
 }
 
-// IssueServer returns a certificate for the hosts, which are names or addresses. ca is an authority.
+// IssueServer returns a certificate for the hosts, which are names or addresses. ca is a CA.
 func (ca *Pair) IssueServer(hosts ...string) (*Pair, error) {
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: hosts[0]}, KeyUsage: x509.KeyUsageDigitalSignature,
@@ -49,7 +49,7 @@ func (ca *Pair) IssueServer(hosts ...string) (*Pair, error) {
 	return issue(ca, leafLifetime, template)
 }
 
-// IssueClient returns a certificate for a user. ca is an authority.
+// IssueClient returns a certificate for a user. ca is a CA.
 func (ca *Pair) IssueClient(user string, groups ...string) (*Pair, error) {
 	return issue(ca, leafLifetime, &x509.Certificate{
 		Subject: pkix.Name{CommonName: user, Organization: groups}, KeyUsage: x509.KeyUsageDigitalSignature,

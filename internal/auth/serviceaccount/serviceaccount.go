@@ -46,7 +46,7 @@ const (
 	maxVerified = 8192
 )
 
-// Tokens is the authority behind service account tokens.
+// Tokens is the CA behind service account tokens.
 type Tokens struct {
 	config   Config
 	log      *slog.Logger

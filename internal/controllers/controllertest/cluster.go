@@ -112,7 +112,7 @@ func (c *Cluster) Must(err error) {
 	}
 }
 
-// patience bounds what would otherwise hang a test.
+// timeout bounds what would otherwise hang a test.
 const patience = time.Minute
 
 // TrySettle returns once the controllers have nothing left to do, or with what keeps them from doing it.

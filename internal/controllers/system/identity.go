@@ -58,7 +58,7 @@ func Identity(ctx context.Context, reg *registry.Registry, host string, log *slo
 	}
 }
 
-// identityName is the reference's, so that a server that takes its place on a host takes over its Lease.
+// identityName is kube-apiserver's, so that a server that takes its place on a host takes over its Lease.
 func identityName(host string) string {
 	var text []byte
 	for _, part := range []string{host, component} {

@@ -16,7 +16,7 @@ const (
 	peerLife        = 15 * time.Second
 )
 
-// PeersResource returns the row by which those records are stored. It is not served.
+// PeersResource returns the resource by which those records are stored. It is not served.
 func PeersResource() *resource.Resource {
 	res := resource.Define(resource.Kind[*corev1.Endpoints]{
 		Names:   resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Endpoints", Plural: PeersCollection},

@@ -154,7 +154,7 @@ func (n *ServiceNetwork) cidr() *networkingv1.ServiceCIDR {
 	return cidr
 }
 
-// owner returns an entry of managedFields. The reference makes these objects in steps, so tracking them whole would claim too much.
+// owner returns an entry of managedFields. kube-apiserver makes these objects in steps, so tracking them whole would claim too much.
 func (n *ServiceNetwork) owner(manager string, version schema.GroupVersion, fields string) metav1.ManagedFieldsEntry {
 	return metav1.ManagedFieldsEntry{
 		Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: version.String(),

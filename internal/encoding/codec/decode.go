@@ -93,7 +93,7 @@ func decodeJSON(body []byte, into runtime.Object) (Decoded, error) {
 	}
 	decoded := Decoded{Kind: into.GetObjectKind().GroupVersionKind(), Recognized: true, StrictErrors: UnhideAll(strictErrors)}
 	if err != nil || len(strictErrors) > 0 || decoded.Kind.Version == "" || decoded.Kind.Kind == "" {
-		// The reference reads the kind in a pass of its own, which ignores case and fails first.
+		// kube-apiserver reads the kind in a pass of its own, which ignores case and fails first.
 		kind, err := jsonserializer.DefaultMetaFactory.Interpret(body)
 		if err != nil {
 			return Decoded{}, err

@@ -1,4 +1,4 @@
-// Package fastjson encodes and decodes the JSON of well-formed API objects, in a fraction of the stock libraries' time.
+// Package fastjson encodes and decodes the JSON of well-formed API objects, in a fraction of the upstream libraries' time.
 //
 // It decides nothing. Encoding gives the bytes of encoding/json, and hands
 // that package whatever is unusual. Decoding gives the value of a strict

@@ -119,7 +119,7 @@ func parseStep(key string, from *typeSchema) (s step, ok bool) {
 	}
 	s = step{key[0], key[2:]}
 	if s.kind == 'f' && from.object != nil && !from.object.atomic {
-		// The stock diff always finds managedFields removed. Ours does not see them.
+		// The upstream diff always finds managedFields removed. Ours does not see them.
 		return s, tidy(s.name) && s.name != "managedFields"
 	}
 	if from.list == nil || from.list.atomic {

@@ -16,7 +16,7 @@ type Entries = []metav1.ManagedFieldsEntry
 
 const (
 	fieldsType = "FieldsV1"
-	// maxUpdaters is how many managers may update an object before the stock manager merges the oldest.
+	// maxUpdaters is how many managers may update an object before the upstream manager merges the oldest.
 	maxUpdaters = 10
 )
 
@@ -87,7 +87,7 @@ func (t *Tracker) Apply(write Write) (merged string, entries Entries, ok bool) {
 	w := walks.Get().(*walk)
 	defer w.release()
 	live, intent := w.open(&w.before, write.Live, t.root), w.open(&w.intent, write.Given, t.root)
-	// Where a list is empty, the stock manager may prune a field that is still applied.
+	// Where a list is empty, the upstream manager may prune a field that is still applied.
 	if !w.require(t.understands(write) && !w.emptyLists) || !w.distinct(t.root, intent) {
 		return "", nil, false
 	}

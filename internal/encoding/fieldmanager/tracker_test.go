@@ -13,7 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
-// Package registry holds whole writes equal to the stock manager's. These tests are of what its random writes do not reach.
+// Package registry holds whole writes equal to the upstream manager's. These tests are of what its random writes do not reach.
 
 func podTracker() *fieldmanager.Tracker {
 	schema, kind, _ := openapischema.ApplySchema(corev1.SchemeGroupVersion.WithKind("Pod"))

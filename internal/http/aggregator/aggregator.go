@@ -44,7 +44,7 @@ type Aggregator struct {
 
 	services client.Client[apiregistration.APIService]
 	view     *registry.View[*snapshot]
-	// last is the edition that the next is made from. Only the view's build uses it.
+	// last is the snapshot that the next is made from. Only the view's build uses it.
 	last *snapshot
 
 	// documentChanges counts the changes to what extension servers have said of themselves.

@@ -59,7 +59,7 @@ func (a *Aggregator) Run(ctx context.Context) {
 }
 
 // keepLocal gives each group version of custom resources an APIService, and removes those that are left over.
-// It leaves alone one that has no ManagedLabel, and puts right those of the fixed rows only when starting.
+// It leaves alone one that has no ManagedLabel, and puts right those of the built-in resources only when starting.
 func (a *Aggregator) keepLocal(ctx context.Context, e *snapshot, starting bool) error {
 	set, fixed := a.Registry.Served(), a.Registry.BuiltIn()
 	var errs []error

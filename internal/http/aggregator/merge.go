@@ -74,7 +74,7 @@ func (s sources) rank(fixed *resource.Set) []rankedVersion {
 	}
 	for _, group := range s.set.Groups {
 		for _, local := range group.Versions {
-			// A fixed version whose APIService has been deleted is not listed, as in the reference.
+			// A fixed version whose APIService has been deleted is not listed, as in kube-apiserver.
 			gv := local.GroupVersion
 			if s.snapshot.services[gv] == nil && (fixed.Version(gv) == nil || gv.Group == "" || gv == registrationv1.SchemeGroupVersion) {
 				listing := discovery.Listing{GroupVersion: gv, Local: local}

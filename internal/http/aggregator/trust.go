@@ -21,9 +21,9 @@ import (
 
 const (
 	trustName = "extension-apiserver-authentication"
-	// trustInterval is how long a reloaded authority can stay unpublished.
+	// trustInterval is how long a reloaded CA can stay unpublished.
 	trustInterval = 10 * time.Second
-	// expiryGrace keeps an authority published a little past its end, for clocks that are behind.
+	// expiryGrace keeps a CA published a little past its end, for clocks that are behind.
 	expiryGrace = 5 * time.Minute
 )
 
@@ -34,7 +34,7 @@ type Trust struct {
 }
 
 // PublishTrust keeps the ConfigMap from which extension servers learn it, until ctx ends.
-// What is there already stays, since other servers on the same store may have other authorities.
+// What is there already stays, since other servers on the same store may have other CAs.
 func (a *Aggregator) PublishTrust(ctx context.Context, current func() (Trust, error)) {
 	configMaps := client.For[*corev1.ConfigMap](a.Registry)
 	record := resource.Selection{Resource: configMaps.Resource(), Namespace: metav1.NamespaceSystem, Name: trustName}
@@ -42,7 +42,7 @@ func (a *Aggregator) PublishTrust(ctx context.Context, current func() (Trust, er
 		since, pause := a.Registry.Revision(), trustInterval
 		trust, err := current()
 		if err == nil && len(trust.ClientCAs)+len(trust.Proxies.CAs) == 0 {
-			return // no flag names an authority, so there never will be one
+			return // no flag names a CA, so there never will be one
 		}
 		if err == nil {
 			err = trust.publish(ctx, configMaps, a.Registry.Now())

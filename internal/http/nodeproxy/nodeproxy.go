@@ -124,7 +124,7 @@ func runAdmission(req *resource.Request, r *http.Request, options runtime.Object
 	return admission.Validate(a)
 }
 
-// fetch reads an object. Whatever is missing is reported as the request's own resource, as the reference does.
+// fetch reads an object. Whatever is missing is reported as the request's own resource, as kube-apiserver does.
 func fetch[T resource.Object](req *resource.Request, namespace, name string) (T, error) {
 	obj, err := client.For[T](req.Registry).Get(req.Context, namespace, name)
 	if apierrors.IsNotFound(err) {

@@ -17,7 +17,7 @@ import (
 
 const conventions = "More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md"
 
-// prepareSchemas has the rows' own schemas made side by side. Each is made once, and a large one takes milliseconds.
+// prepareSchemas has the resources' own schemas made side by side. Each is made once, and a large one takes milliseconds.
 func (o *outline) prepareSchemas(resources []*resource.Resource) {
 	var making errgroup.Group
 	making.SetLimit(runtime.GOMAXPROCS(0))
@@ -38,7 +38,7 @@ func (o *outline) prepareSchemas(resources []*resource.Resource) {
 	_ = making.Wait() // none fails
 }
 
-// typeOf returns the name of a kind's schema, which it adds if it is the row's own, or its list's.
+// typeOf returns the name of a kind's schema, which it adds if it is the resource's own, or its list's.
 func (r resourceOutline) typeOf(gvk schema.GroupVersionKind) string {
 	main := r.resource.Main()
 	if name, found := openapischema.BuiltInName(gvk); found && (main.HasGeneratedSchema() || gvk.Group != main.Body.Group) {
@@ -64,7 +64,7 @@ func (r resourceOutline) typeOf(gvk schema.GroupVersionKind) string {
 	return name
 }
 
-// withSelectableFields adds the row's selectable fields to a schema, which is a JSON object that has members.
+// withSelectableFields adds the resource's selectable fields to a schema, which is a JSON object that has members.
 func (r resourceOutline) withSelectableFields(text string) string {
 	type selectable struct {
 		FieldPath string `json:"fieldPath"`

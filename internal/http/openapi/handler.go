@@ -79,7 +79,7 @@ func (h *handler) catalog() *catalog {
 	return h.current
 }
 
-// newCatalog keeps each earlier document that would be made from the same rows and parts.
+// newCatalog keeps each earlier document that would be made from the same resources and parts.
 func newCatalog(set *resource.Set, extensions []Extension, earlier map[string]*document) *catalog {
 	c := &catalog{table: set, extensions: extensions, documents: map[string]*document{}, created: time.Now()}
 	put := func(path string, d dialect, resources []*resource.Resource, fill func(o *outline)) *document {

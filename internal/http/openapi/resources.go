@@ -13,7 +13,7 @@ const (
 	watchIsStale = ". deprecated: use the 'watch' parameter with a list operation instead"
 )
 
-// addVersion adds the paths of a group version's rows.
+// addVersion adds the paths of a group version's resources.
 func (o *outline) addVersion(version *resource.Version) {
 	gv := version.GroupVersion
 	word, tag := groupWord(gv.Group)+upperFirst(gv.Version), lowerFirst(groupWord(gv.Group))+"_"+gv.Version
@@ -31,14 +31,14 @@ func (o *outline) addVersion(version *resource.Version) {
 	}
 }
 
-// A resourceOutline adds the paths of one row.
+// A resourceOutline adds the paths of one resource.
 type resourceOutline struct {
 	*outline
 	resource        *resource.Resource
 	root, word, tag string
 }
 
-// collection returns the path of the row's collection below the root, and its parameters.
+// collection returns the path of the resource's collection below the root, and its parameters.
 func (r resourceOutline) collection() (string, []parameter) {
 	if !r.resource.Namespaced {
 		return "/" + r.resource.Plural, nil
@@ -106,7 +106,7 @@ func (r resourceOutline) addSubresource() {
 	}
 }
 
-// base returns what all the row's operations share. Their IDs have the form verb, group, infix, kind, suffix.
+// base returns what all the resource's operations share. Their IDs have the form verb, group, infix, kind, suffix.
 func (r resourceOutline) base(method, action, verb, infix, suffix string) operation {
 	if r.resource.Namespaced {
 		infix += "Namespaced"
@@ -149,7 +149,7 @@ func (r resourceOutline) connects(suffix string) []operation {
 	return operations
 }
 
-// operations returns the operations of those verbs that the row has.
+// operations returns the operations of those verbs that the resource has.
 func (r resourceOutline) operations(verbs ...resource.Verb) []operation {
 	var operations []operation
 	for _, verb := range verbs {

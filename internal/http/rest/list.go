@@ -70,7 +70,7 @@ type typedList struct {
 	Items []json.RawMessage `json:"items"`
 }
 
-// A customList has the sorted keys, and the ever-present continue, of the reference's custom resource lists.
+// A customList has the sorted keys, and the ever-present continue, of kube-apiserver's custom resource lists.
 type customList struct {
 	APIVersion string            `json:"apiVersion"`
 	Items      []json.RawMessage `json:"items"`

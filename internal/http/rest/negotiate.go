@@ -95,7 +95,7 @@ func negotiateFor(req *resource.Request, r *request.Request) (Representation, er
 	return as, nil
 }
 
-// ErrNotAcceptable has the reference's two wordings: its router's, if it has
+// ErrNotAcceptable has kube-apiserver's two wordings: its router's, if it has
 // a route and the client names no format that it knows, and else its handlers'.
 func ErrNotAcceptable(r *request.Request, routed, streams bool) error {
 	header := r.Header.Get("Accept")
@@ -119,7 +119,7 @@ func join[S ~string](names []S) string {
 	return strings.Join(text, ", ")
 }
 
-// acceptsLog is for a connection that the reference routes as a read. It answers in text/plain,
+// acceptsLog is for a connection that kube-apiserver routes as a read. It answers in text/plain,
 // and yet refuses a client that takes nothing else.
 func acceptsLog(r *request.Request) error {
 	if _, found := Negotiate(r, func(Representation) bool { return true }); found {

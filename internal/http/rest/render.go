@@ -25,7 +25,7 @@ type renderer struct {
 	registry *registry.Registry
 	resource *resource.Resource
 	protobuf bool
-	// kind is the items' kind: the row's own, or that of metadata.
+	// kind is the items' kind: the resource's own, or that of metadata.
 	kind schema.GroupVersionKind
 	// format names these items in the store's cache.
 	format string

@@ -1,7 +1,7 @@
-// Package rest serves the resource table over HTTP: routes, options,
+// Package rest serves the resource set over HTTP: routes, options,
 // content negotiation and watch streams.
 //
-// Reads write the store's bytes, or a cached rendition of them, between a
+// Reads write the store's bytes, or a cached encoding of them, between a
 // head and a tail. Only tables and YAML decode on every request.
 package rest
 
@@ -30,7 +30,7 @@ type Handler struct {
 	Authorizer authorizer.UnconditionalAuthorizer
 	// MinWatchTimeout is the least time for which a watch without a timeout stays open.
 	MinWatchTimeout time.Duration
-	// Retired returns what is closed when a dynamic row has been replaced or removed, which ends its watches.
+	// Retired returns what is closed when a dynamic resource has been replaced or removed, which ends its watches.
 	Retired func(*resource.Resource) <-chan struct{}
 	// Next gets the requests that are for no served group.
 	Next request.Handler
@@ -114,7 +114,7 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 	}
 }
 
-// route matches a request's path and method against a row and its subresources.
+// route matches a request's path and method against a resource and its subresources.
 func route(res *resource.Resource, r *request.Request) (*resource.Request, error) {
 	req := &resource.Request{
 		Context: r.Context(), User: r.User, Verb: resource.Verb(r.Verb), Resource: res,
@@ -164,7 +164,7 @@ func allowed(req *resource.Request, r *request.Request, everywhere bool) bool {
 	return req.Name != "" && req.Resource.Allows(req.Verb)
 }
 
-// mayCreate is a registry.Request's MayCreate.
+// mayCreate is a resource.Request's MayCreate.
 func (x *exchange) mayCreate() error {
 	r := x.r
 	return authz.Require(r.Context(), x.Authorizer, authorizer.AttributesRecord{
@@ -174,7 +174,7 @@ func (x *exchange) mayCreate() error {
 	})
 }
 
-// mayReadClusterWide is a registry.Request's MayReadClusterWide.
+// mayReadClusterWide is a resource.Request's MayReadClusterWide.
 func (x *exchange) mayReadClusterWide() bool {
 	return x.require(x.req.Verb, "") == nil
 }

@@ -67,7 +67,7 @@ func (d *renderer) result(result resource.Result) ([]byte, error) {
 	return d.encode(result.Object)
 }
 
-// errWrongView names the reference's Go type, as its message does.
+// errWrongView names kube-apiserver's Go type, as its message does.
 func (x *exchange) errWrongView(complaint, kind string) error {
 	group, _, _ := strings.Cut(x.req.Resource.Body.Group, ".")
 	return errUnacceptable(fmt.Sprintf("you requested %s, but the requested object %s (*%s.%s)",

@@ -21,7 +21,7 @@ type outcome struct {
 	Target
 	code   int
 	dryRun bool
-	// bodyVerb is the API's, if the request has a body for a row.
+	// bodyVerb is the API's, if the request has a body for a resource.
 	bodyVerb string
 }
 

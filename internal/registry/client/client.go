@@ -22,17 +22,17 @@ type Client[T resource.Object] struct {
 	template resource.Request
 }
 
-// For returns a client of the fixed resource whose Go type is T. It panics if there is none.
+// For returns a client of the built-in resource whose Go type is T. It panics if there is none.
 func For[T resource.Object](reg resource.Registry) Client[T] {
 	return Of[T](reg, reg.ResourceOf(reflect.TypeFor[T]().Elem()))
 }
 
-// Of returns a client of any row. T may be Object itself.
+// Of returns a client of any resource. T may be Object itself.
 func Of[T resource.Object](reg resource.Registry, res *resource.Resource) Client[T] {
 	return Client[T]{*resource.ServerRequest(reg, res)}
 }
 
-// Resource returns the client's row.
+// Resource returns the client's resource.
 func (c Client[T]) Resource() *resource.Resource { return c.template.Resource }
 
 // Subresource returns a client whose updates go to a subresource, such as "status".

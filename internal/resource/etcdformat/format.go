@@ -20,14 +20,14 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// A Format knows the fixed rows. Any other collection whose name begins with a group is a custom resource's.
+// A Format knows the built-in resources. Any other collection whose name begins with a group is a custom resource's.
 // It implements etcd.Format.
 type Format struct {
 	// resources has the versions of each collection, the stored one first.
 	resources map[string][]*resource.Resource
 }
 
-// New returns the format of the rows.
+// New returns the format of the resources.
 func New(resources []*resource.Resource) *Format {
 	f := &Format{resources: map[string][]*resource.Resource{}}
 	for _, res := range resources {
@@ -52,7 +52,7 @@ func (f *Format) Locate(path string) (collection, key string, known bool) {
 	return collection, key, key != "" && (f.resources[collection] != nil || strings.Contains(first, "."))
 }
 
-// IsBuiltIn reports whether a collection is one of the rows', and not a custom resource's.
+// IsBuiltIn reports whether a collection is one of the resources', and not a custom resource's.
 func (f *Format) IsBuiltIn(collection string) bool { return f.resources[collection] != nil }
 
 // Resource returns the name by which configuration files know a collection, or false if the API does not serve it.
@@ -154,7 +154,7 @@ func encode(ctx context.Context, versions []*resource.Resource, collection strin
 	}
 	res := versions[0]
 	kind := res.Storage.Version.WithKind(res.Kind)
-	// The rows that are not the core API server's own are under their group's name, and are JSON.
+	// The resources that are not the core API server's own are under their group's name, and are JSON.
 	if first, _, _ := strings.Cut(collection, "/"); !strings.Contains(first, ".") {
 		return codec.AppendEnvelope(nil, kind, data), nil
 	}

@@ -80,7 +80,7 @@ func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
 			older = append(older, kind)
 		}
 	}
-	// Its row has a type of its own, which is encoded through this one.
+	// Its resource has a type of its own, which is encoded through this one.
 	served[schema.GroupKind{Group: storagev1.GroupName, Kind: "CSINode"}] = reflect.TypeFor[storagev1.CSINode]()
 	for _, kind := range older {
 		obj, err := scheme.New(kind)

@@ -1,4 +1,4 @@
-// Package sample makes random API objects, for tests that hold a quick path equal to the plain one.
+// Package sample makes random API objects, for tests that hold a fast path equal to the plain one.
 // Values come from small alphabets, so that objects share keys and often differ in little.
 package sample
 

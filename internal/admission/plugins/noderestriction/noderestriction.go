@@ -72,7 +72,7 @@ func (w write) refuse(format string, args ...any) error {
 	return match.Forbidden(w.Attributes, fmt.Errorf(format, args...))
 }
 
-// find returns an object that must exist. The reference's error names the resource in the singular.
+// find returns an object that must exist. kube-apiserver's error names the resource in the singular.
 func find[T resource.Object](w write, namespace, name string) (T, error) {
 	client := client.For[T](w.Registry)
 	obj, err := client.Get(w.Context, namespace, name)

@@ -42,7 +42,7 @@ func (w write) podStatus(pod, old *corev1.Pod) error {
 	case !validation.Equal(pod.Labels, old.Labels):
 		return w.refuse("node %q cannot update labels through pod status", w.node)
 	case !validation.Equal(pod.Status.ResourceClaimStatuses, old.Status.ResourceClaimStatuses):
-		return w.refuse("node %q cannot update resource claim statues", w.node) //nolint:misspell // the reference's words
+		return w.refuse("node %q cannot update resource claim statues", w.node) //nolint:misspell // kube-apiserver's words
 	case !validation.Equal(pod.Status.ExtendedResourceClaimStatus, old.Status.ExtendedResourceClaimStatus):
 		return w.refuse("node %q cannot update extended resource claim status", w.node)
 	}

@@ -19,7 +19,7 @@ const portsName = "servicenodeports"
 
 var errPortTaken = errors.New("provided port is already allocated")
 
-// PortsResource returns the row of the bitmap of node ports. It has no verbs, so it is not served.
+// PortsResource returns the resource of the bitmap of node ports. It has no verbs, so it is not served.
 func PortsResource() *resource.Resource {
 	res := resource.Define(resource.Kind[*corev1.RangeAllocation]{
 		Names:   resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "RangeAllocation", Plural: "rangeallocations"},

@@ -1,7 +1,7 @@
-// Package crd turns CustomResourceDefinitions into rows of the resource table.
+// Package crd turns CustomResourceDefinitions into resources.
 //
 // The table is a view of the stored definitions, so it is right from the first
-// request after a start, and as soon as a write returns. Making a row costs
+// request after a start, and as soon as a write returns. Making a resource costs
 // little: a schema is compiled when an object first needs it, and once for all
 // versions and definitions that have an equal one.
 package crd
@@ -33,7 +33,7 @@ type Catalog struct {
 	caller      *egress.Caller
 	log         *slog.Logger
 	view        *registry.View[*snapshot]
-	// last is the edition that the next is made from. Only the view's build uses it.
+	// last is the snapshot that the next is made from. Only the view's build uses it.
 	last *snapshot
 	// origin is what was served when the store was forked, if it was.
 	origin map[types.UID]*customResource
@@ -61,10 +61,10 @@ func New(reg *registry.Registry, caller *egress.Caller, log *slog.Logger, origin
 	return c
 }
 
-// Resources returns the rows of all served versions. It is for registry.WithCustomResources.
+// Resources returns the resources of all served versions. It is for registry.WithCustomResources.
 func (c *Catalog) Resources() *resource.Set { return c.snapshot().set }
 
-// Retired returns what is closed once a row has been replaced or removed. The row cannot hold it, since forks share rows.
+// Retired returns what is closed once a resource has been replaced or removed. The resource cannot hold it, since forks share resources.
 func (c *Catalog) Retired(res *resource.Resource) <-chan struct{} {
 	for _, r := range c.snapshot().resources {
 		if slices.Contains(r.served, res.Main()) {
@@ -121,7 +121,7 @@ func (c *Catalog) shadowsBuiltIn(outline *apiextensions.Outline) bool {
 		slices.ContainsFunc(group.Versions, func(v *resource.Version) bool { return v.Resource(outline.Spec.Names.Plural) != nil })
 }
 
-// resourceFor returns a definition's rows, which are the last edition's if nothing that they rest on has changed.
+// resourceFor returns a definition's resources, which are the last snapshot's if nothing that they rest on has changed.
 func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *snapshot) *customResource {
 	schemas := make([]*compiled, len(outline.Digests))
 	for i, digest := range outline.Digests {
@@ -144,7 +144,7 @@ func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *snapshot) *c
 	if same := c.inherited(outline); same != nil {
 		r.types = same.types
 		if !same.callsWebhook() {
-			// Only a webhook's caller ties rows to a server.
+			// Only a webhook's caller ties resources to a server.
 			r.served, r.stored, r.storage, r.creating = same.served, same.stored, same.storage, same.creating
 			return r
 		}

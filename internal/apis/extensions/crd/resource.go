@@ -38,7 +38,7 @@ type customResource struct {
 	creating *sync.RWMutex
 
 	served []*resource.Resource
-	// stored is the row of the storage version, which need not be served.
+	// stored is the resource of the storage version, which need not be served.
 	stored  *resource.Resource
 	storage int
 }
