@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
+	"github.com/keelson/keelson/internal/storage/durable"
 )
 
 func standaloneCommand() *cobra.Command {
@@ -40,8 +41,11 @@ func standaloneCommand() *cobra.Command {
 			if err == nil {
 				err = s.WriteKubeconfig(path)
 			}
-			if err != nil {
-				return fmt.Errorf("cannot write the kubeconfig (%w): choose another --data-dir", err)
+			if durable.LacksSpace(err) {
+				// The server must run, since deleting objects through it may be the way to free space.
+				fmt.Fprintf(cmd.ErrOrStderr(), "cannot write the kubeconfig (%v): free space on its disk, and restart\n", err)
+			} else if err != nil {
+				return fmt.Errorf("cannot write the kubeconfig (%w): check the data directory's permissions", err)
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), exportLine(path))
 			return nil
@@ -99,6 +103,7 @@ func serve(cmd *cobra.Command, process config.Process, options keelson.Options, 
 	if options.Logger, err = configureProcess(process, cmd.ErrOrStderr()); err != nil {
 		return err
 	}
+	followContainerLimit()
 	s, err := keelson.Start(cmd.Context(), options)
 	if err != nil {
 		return err

@@ -49,6 +49,8 @@ type Config struct {
 	Encryption   Encryption
 	HistoryAge   time.Duration
 	HistoryBytes int
+	// QuotaBytes bounds the embedded store's database, unless it is 0.
+	QuotaBytes int
 
 	RequestTimeout  time.Duration
 	MinWatchTimeout time.Duration

@@ -37,7 +37,9 @@ type Environment struct {
 	// Now is the server's clock. The default is time.Now.
 	Now func() time.Time
 	// Dialer, if set, makes every connection to a kubelet, pod, Service, extension server or webhook.
-	Dialer    egress.Dialer
+	Dialer egress.Dialer
+	// Budget, if set, bounds the memory of this store together with others. By default it has one of its own.
+	Budget    *mvcc.Budget
 	Extension Extension
 	TestHooks filters.TestHooks
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -102,15 +103,22 @@ func loadKeys(ctx context.Context, cfg config.Encryption, format func() *etcdfor
 }
 
 func openStore(ctx context.Context, cfg *config.Config, env Environment, keyring *encryption.Keyring, format func() *etcdformat.Format) (*mvcc.Store, error) {
-	options := mvcc.Options{Now: env.Now, HistoryAge: cfg.HistoryAge, HistoryBytes: cfg.HistoryBytes}
-	switch backend := cfg.Backend(); backend {
+	options := mvcc.Options{Now: env.Now, HistoryAge: cfg.HistoryAge, HistoryBytes: cfg.HistoryBytes, Budget: env.Budget}
+	if options.Budget == nil {
+		options.Budget = newBudget(cfg.HistoryBytes, env.Logger)
+	}
+	backend := cfg.Backend()
+	if cfg.QuotaBytes != 0 && backend != config.EmbeddedStore {
+		return nil, errors.New("--quota-backend-bytes is for the embedded store: remove it, or give it to etcd")
+	}
+	switch backend {
 	case config.MemoryStore:
 	case config.EmbeddedStore:
 		if cfg.DataDir == "" {
 			return nil, errors.New("the embedded store needs a directory: set --data-dir")
 		}
 		warnOfLostDatabase(cfg.DataDir, env.Logger)
-		journal, err := bolt.Open(cfg.DataDir)
+		journal, err := bolt.OpenWith(cfg.DataDir, bolt.Options{QuotaBytes: int64(cfg.QuotaBytes), Logger: env.Logger})
 		if err != nil {
 			return nil, err
 		}
@@ -127,6 +135,16 @@ func openStore(ctx context.Context, cfg *config.Config, env Environment, keyring
 		return nil, fmt.Errorf("keelson has no store %q: set --storage-backend to etcd3, embedded or memory", backend)
 	}
 	return mvcc.Open(options)
+}
+
+// newBudget returns a memory budget that has room for the history, as far as the Go runtime's memory limit allows.
+func newBudget(historyBytes int, log *slog.Logger) *mvcc.Budget {
+	processLimit := debug.SetMemoryLimit(-1) // which only reads it
+	budget := mvcc.NewBudget(max(mvcc.DefaultBudgetBytes, 2*int64(historyBytes)), processLimit)
+	if room := budget.HistoryLimit(); room < int64(historyBytes) {
+		log.Info("the memory limit leaves less for history than --history-size", "limit", processLimit, "history", room)
+	}
+	return budget
 }
 
 // warnOfLostDatabase speaks up about keys without a database, which a server makes first.
@@ -153,6 +171,8 @@ func sweep(ctx context.Context, store *mvcc.Store, log *slog.Logger) {
 		err := cmp.Or(store.Sweep(), store.Err())
 		if err != nil && !reported {
 			log.Error("the store cannot write", "error", err)
+		} else if err == nil && reported {
+			log.Info("the store writes again")
 		}
 		reported = err != nil
 	}

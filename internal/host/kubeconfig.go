@@ -25,5 +25,5 @@ func (h *Host) WriteKubeconfig(path string) error {
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(path, data, 0o600)
+	return durable.Refresh(path, data, 0o600)
 }

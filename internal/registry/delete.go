@@ -26,11 +26,13 @@ func (reg *Registry) Delete(req *resource.Request, options *metav1.DeleteOptions
 			return resource.Result{}, err
 		}
 	}
+	var backoff conflictBackoff
 	for {
 		result, err := reg.tryDelete(req, options.DeepCopy())
 		if !errors.Is(err, mvcc.ErrConflict) {
 			return result, err
 		}
+		backoff.wait(req.Context)
 	}
 }
 
@@ -108,7 +110,9 @@ func (reg *Registry) tryDelete(req *resource.Request, options *metav1.DeleteOpti
 // finishDelete removes an object that this request has just marked, whoever else has written to it since.
 func (reg *Registry) finishDelete(req *resource.Request, marked *mvcc.Entry, obj resource.Object) (resource.Result, error) {
 	gone, err := reg.remove(req, marked, obj)
+	var backoff conflictBackoff
 	for errors.Is(err, mvcc.ErrConflict) {
+		backoff.wait(req.Context)
 		current := reg.current(req)
 		if current == nil {
 			return deleteResult(req, marked, obj, true), nil

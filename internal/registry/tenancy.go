@@ -11,8 +11,9 @@ import (
 // its new tenant's rights would therefore reach the former tenant's objects for as long as the history holds them.
 // So every read of an old revision asks HiddenPast first.
 //
-// Nothing is stored for this. The history is trimmed in the order of revisions, across all resources: while it
-// holds any write of the former tenant, it also holds the later write that made the namespace again.
+// Nothing is stored for this. The history of Namespaces shows when each was made or deleted. Resources lose
+// history at different speeds, so that may be gone while a former tenant's writes are still there. A read that
+// reaches such writes is then allowed only from the earliest revision at which the present namespace is known to have existed.
 
 const namespacesCollection = "namespaces"
 
@@ -35,7 +36,14 @@ func (reg *Registry) HiddenPast(req *resource.Request, from int64) (Boundary, bo
 	if current := reg.store.Get(namespacesCollection, namespace); current != nil && current.Revision <= from {
 		return Boundary{}, false
 	}
-	boundary, deleted := boundaryOf(reg.store.KeyHistory(namespacesCollection, namespace).Events)
+	past := reg.store.KeyHistory(namespacesCollection, namespace)
+	boundary, deleted := boundaryOf(past.Events)
+	if !reg.store.UnchangedBetween(collection, from, past.CompactRevision) {
+		deleted = true // for all that is known
+		if boundary.Revision == 0 {
+			boundary = oldestKnown(past)
+		}
+	}
 	if from >= boundary.Revision || req.MayReadClusterWide() {
 		return Boundary{}, false
 	}
@@ -54,6 +62,14 @@ func boundaryOf(events []*mvcc.Event) (boundary Boundary, deleted bool) {
 		}
 	}
 	return boundary, deleted
+}
+
+// oldestKnown returns the boundary of a Namespace that has been neither made nor deleted within its history.
+func oldestKnown(past mvcc.KeyHistory) Boundary {
+	if past.Base != nil {
+		return Boundary{past.Base.Revision - 1, past.Since}
+	}
+	return Boundary{past.CompactRevision, past.Since}
 }
 
 func (reg *Registry) hadObjects(collection, namespace string, revision int64) bool {
@@ -77,7 +93,7 @@ func (b Boundary) Cut(past mvcc.KeyHistory) mvcc.KeyHistory {
 // names, without those of a former namespace that are not the user's to see.
 func (reg *Registry) VisibleHistory(req *resource.Request) mvcc.KeyHistory {
 	collection := req.Resource.Storage.Collection
-	// The boundary is found first: if it is trimmed from the history meanwhile, so is all that it hides.
+	// The boundary is found first: trimming can then only take away from what is shown.
 	boundary, hidden := reg.HiddenPast(req, reg.store.CompactRevision(collection))
 	past := reg.store.KeyHistory(collection, mvcc.Key(req.Namespace, req.Name))
 	if hidden && past.CompactRevision < boundary.Revision {

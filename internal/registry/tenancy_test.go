@@ -10,7 +10,8 @@ import (
 
 // playTenancy makes the writes of a story, and returns the revision at its "read".
 // +n, ~n and -n create, update and delete the namespace, and +s and -s a Secret in it.
-// "other" writes elsewhere, and "trim" forgets the history so far.
+// "other" writes elsewhere, and "trim" forgets the history so far. "churn" rewrites
+// another Namespace until the Namespaces, and they alone, have lost theirs.
 func playTenancy(t *testing.T, s *mvcc.Store, story string) (from int64) {
 	for step := range strings.FieldsSeq(story) {
 		write := mvcc.Write{Collection: "secrets", Key: "shop/db", Data: []byte(`{"metadata":{"name":"a"}}`)}
@@ -20,6 +21,9 @@ func playTenancy(t *testing.T, s *mvcc.Store, story string) (from int64) {
 			continue
 		case step == "trim":
 			s.Compact(s.Revision())
+			continue
+		case step == "churn":
+			churnNamespaces(t, s)
 			continue
 		case step == "other":
 			write.Key = "other/db"
@@ -39,6 +43,20 @@ func playTenancy(t *testing.T, s *mvcc.Store, story string) (from int64) {
 	return from
 }
 
+func churnNamespaces(t *testing.T, s *mvcc.Store) {
+	write := mvcc.Write{Collection: namespacesCollection, Key: "busy", Data: []byte(`{"metadata":{}}`)}
+	for began := s.Revision(); s.CompactRevision(namespacesCollection) < began; {
+		events, err := s.Commit(write)
+		if err != nil {
+			t.Fatal(err)
+		}
+		write.Expect = events[0].Revision
+	}
+	if lost := s.CompactRevision("secrets"); lost != 0 {
+		t.Fatalf("the Secrets have lost their history up to %d", lost)
+	}
+}
+
 func TestHiddenPast(t *testing.T) {
 	for name, c := range map[string]struct {
 		story  string
@@ -53,10 +71,15 @@ func TestHiddenPast(t *testing.T) {
 		"only the last of three is shown":                {"+n -n +n +s read -s -n +n", true},
 		"what outlived its namespace is hidden":          {"+n +s -n read -s +n", true},
 		"even when the deletion is no longer retained":   {"+n +s -n trim read -s +n", true},
+		"a former one is hidden without its events":      {"+n read +s -s -n +n churn", true},
+		"also if only the new creation is retained":      {"+n read +s -s -n churn +n", true},
+		"also if only an update is retained":             {"+n read +s -s -n +n churn ~n", true},
+		"also if it is not made again":                   {"+n read +s -s -n churn", true},
+		"the present one is not, without its events":     {"+n +s -s -n +n read +s churn ~n", false},
 		"a trimmed history with nothing left hides none": {"+n +s -s -n trim read other +n", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			memory, err := mvcc.Open(mvcc.Options{})
+			memory, err := mvcc.Open(mvcc.Options{HistoryBytes: 64 << 10})
 			if err != nil {
 				t.Fatal(err)
 			}

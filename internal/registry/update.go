@@ -48,11 +48,13 @@ func (reg *Registry) Update(req *resource.Request, obj resource.Object) (resourc
 
 func (reg *Registry) update(req *resource.Request, e edit) (resource.Result, error) {
 	defer reg.writes.begin(req).end()
+	var backoff conflictBackoff
 	for {
 		result, err := reg.tryUpdate(req, e)
 		if !errors.Is(err, mvcc.ErrConflict) {
 			return result, err
 		}
+		backoff.wait(req.Context)
 	}
 }
 
@@ -224,6 +226,7 @@ func (reg *Registry) Modify(req *resource.Request, change func(obj resource.Obje
 
 // Overwrite implements resource.Registry.
 func (reg *Registry) Overwrite(req *resource.Request, change func(obj resource.Object) error) (resource.Result, error) {
+	var backoff conflictBackoff
 	for {
 		current := reg.current(req)
 		if current == nil {
@@ -239,5 +242,6 @@ func (reg *Registry) Overwrite(req *resource.Request, change func(obj resource.O
 		if entry, err := reg.put(req, obj, encoded{}, current); !errors.Is(err, mvcc.ErrConflict) {
 			return resource.Result{Entry: entry}, err
 		}
+		backoff.wait(req.Context)
 	}
 }

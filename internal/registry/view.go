@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // A View is a value compiled from some resources, such as an index of role
@@ -14,7 +15,7 @@ import (
 // write is in force by the time it returns, and an unread view costs nothing.
 type View[V any] struct {
 	build   func() (V, error)
-	sources []*atomic.Int64
+	sources []mvcc.Counter
 
 	mu      sync.Mutex
 	current atomic.Pointer[builtView[V]]

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"net/http"
 
@@ -115,11 +116,11 @@ func (reg *Registry) commit(req *resource.Request, write mvcc.Write) (*mvcc.Even
 	if err := req.Context.Err(); err != nil {
 		return nil, err
 	}
-	events, err := reg.store.Commit(write)
+	events, err := reg.store.CommitContext(req.Context, write)
 	switch {
 	case err == nil:
 		return events[0], nil
-	case errors.Is(err, mvcc.ErrConflict), errors.Is(err, mvcc.ErrUnavailable):
+	case errors.Is(err, mvcc.ErrConflict), errors.Is(err, mvcc.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
 		return nil, err
 	case errors.Is(err, codec.ErrNoMetadata):
 		return nil, apierrors.NewBadRequest(err.Error())

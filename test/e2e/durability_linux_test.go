@@ -20,6 +20,7 @@ import (
 
 func TestServerOnAFailingDisk(t *testing.T) {
 	t.Parallel()
+	advice := map[syscall.Errno]string{syscall.EIO: "restarted", syscall.ENOSPC: "free space"}
 	for errno, failing := range map[syscall.Errno]faultdisk.Call{syscall.EIO: faultdisk.Sync, syscall.ENOSPC: faultdisk.Write} {
 		t.Run(errno.Error(), func(t *testing.T) {
 			ctx, dir := t.Context(), t.TempDir()
@@ -51,7 +52,7 @@ func TestServerOnAFailingDisk(t *testing.T) {
 				harness.Must(t, callerOf(t, kubeconfig).shows(configMapsPath+"/failed", http.StatusNotFound))
 			}
 			expectOnlyKept()
-			harness.Must(t, callerOf(t, kubeconfig).shows("/readyz", http.StatusInternalServerError, "[-]etcd failed", database, errno.Error(), "restarted"))
+			harness.Must(t, callerOf(t, kubeconfig).shows("/readyz", http.StatusInternalServerError, "[-]etcd failed", database, errno.Error(), advice[errno]))
 			rescued := filepath.Join(t.TempDir(), "rescued.backup")
 			expectRun(t, true, "Saved", "backup", rescued, "--kubeconfig="+kubeconfig)
 			harness.Must(t, running.Process.Signal(syscall.SIGTERM))

@@ -19,7 +19,8 @@ var buildBinary = sync.OnceValue(func() (err error) {
 	if binaryDir, err = os.MkdirTemp("", "keelson-e2e-"); err != nil {
 		return err
 	}
-	out, err := exec.Command("go", "build", "-o", binaryDir, "github.com/keelson/keelson/cmd/keelson").CombinedOutput()
+	// It is built in its own module, which has the dependencies that only the command needs.
+	out, err := exec.Command("go", "build", "-C", "../..", "-o", binaryDir, "./cmd/keelson").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}

@@ -107,12 +107,12 @@ func TestAFirstTenantWatchesFromBeforeTheNamespace(t *testing.T) {
 
 func TestHistoryShowsAReplacedFirstStateOnlyWithList(t *testing.T) {
 	t.Parallel()
-	s := harness.Start(t, "--history-size=4Ki")
+	s := harness.Start(t, "--history-size=16Ki")
 	create(t, s, secretsPath, `{"metadata":{"name":"db"},"data":{"k":%q}}`, secretValue)
 	grantIn(t, s, "default", "watcher", "get", "watch")
 	grantIn(t, s, "default", "lister", "get", "watch", "list")
-	for i := range 20 { // which push the Secret's creation out of the history
-		create(t, s, configMapsPath, `{"metadata":{"name":"c%d"}}`, i)
+	for i := range 200 { // which push the Secret's creation out of the history
+		create(t, s, secretsPath, `{"metadata":{"name":"other-%d"}}`, i)
 	}
 	expect := func(user string, shown bool) {
 		t.Helper()

@@ -32,6 +32,7 @@ func Set(c *config.Config) *pflag.FlagSet {
 	addAudit(f, &c.Audit)
 	addFlowControl(f, &c.FlowControl)
 	f.StringVar(&c.DataDir, "data-dir", c.DataDir, "The directory of the embedded store.")
+	f.Var(byteSize{&c.QuotaBytes}, "quota-backend-bytes", "How large the embedded store's database may grow, as in 8Gi. By default only its disk limits it.")
 	f.Var(positiveDuration{&c.HistoryAge}, "history-age", "How long past revisions are kept, for watches, paged lists and keelson history.")
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")
 

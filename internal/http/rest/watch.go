@@ -143,6 +143,7 @@ func (s *watchSession) sendInitial() error {
 // sendChanges sends and flushes all that is queued.
 func (s *watchSession) sendChanges() error {
 	changes, failure := s.Watcher.Take()
+	defer s.Watcher.Release()
 	for _, change := range changes {
 		if err := s.sendEntry(change.Type, change.Entry()); err != nil {
 			return err

@@ -4,20 +4,26 @@
 //
 // Numbers are big-endian and 8 bytes long, unless record.go says otherwise.
 //
-//	bucket "meta"     "format", "revision", "forgotten", "floor": numbers (see mvcc.Marks)
+//	bucket "meta"     "format", "revision", "forgotten", "floor": numbers (see mvcc.Watermarks)
 //	                  "digest": optional (see digest.go)
-//	bucket "floors"   collection: number
+//	bucket "floors"   collection: its compact revision
 //	bucket "records"  revision: record (see record.go)
 //
 // Revisions only grow, so records are appended at the right edge of the tree.
+//
+// The list of free pages is not stored, since bbolt would write all of it at each commit. It is
+// found at each start, which reads the whole file anyway. A file that has such a list opens too.
 package bolt
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"runtime/debug"
+	"sync"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -35,22 +41,44 @@ var (
 	recordsBucket          = []byte("records")
 )
 
+// Options configure a Journal.
+type Options struct {
+	// QuotaBytes, unless it is 0, bounds the pages that are in use.
+	QuotaBytes int64
+	// Logger is told of failures that no write is told of. The default discards them.
+	Logger *slog.Logger
+}
+
 // A Journal is an open, locked database.
 type Journal struct {
+	options Options
+	// path is the database's name, and realPath the same without symbolic links.
+	path, realPath string
+	// quotaCause and diskCause say why a write is refused at each limit.
+	quotaCause, diskCause string
+
 	db       *bbolt.DB
 	file     *os.File
 	pageSize int
-	digest   digest
+	// size is the bytes of all pages, free or not.
+	size   int64
+	digest digest
 	// buffer holds the records of one batch, which bbolt reads until it commits.
 	buffer []byte
 	// appended counts towards residentBytes.
 	appended int
+
+	// shrinkage is the copy in progress, if any. None begins before shrinkAfter.
+	shrinkage   *shrinkage
+	shrinkAfter time.Time
+	// closing has the files that a copy has replaced.
+	closing sync.WaitGroup
 }
 
 // view reads the database, taking any failure for damage.
 func (j *Journal) view(read func(*bbolt.Tx) error) error {
 	if err := guarded(func() error { return j.db.View(read) }); err != nil {
-		return damaged(j.db.Path(), err)
+		return damaged(j.path, err)
 	}
 	return nil
 }
@@ -91,9 +119,10 @@ func (j *Journal) Replay(visit func(mvcc.Record) error) error {
 // residentBytes is about how much of the file may be in resident memory.
 const residentBytes = 4 << 20
 
-// Append implements mvcc.Journal. After it has failed, the journal is only good for closing.
+// Append implements mvcc.Journal.
 func (j *Journal) Append(batch mvcc.Batch) error {
 	var transaction int
+	before := j.digest
 	err := j.db.Update(func(tx *bbolt.Tx) error {
 		transaction = tx.ID()
 		// Each append reads a little of the mapping, and the kernel maps in all that is near.
@@ -104,13 +133,27 @@ func (j *Journal) Append(batch mvcc.Batch) error {
 		}
 		return j.put(tx, batch)
 	})
-	if err == nil || transaction == 0 {
+	if err == nil {
+		if j.shrinkage != nil {
+			j.shrinkage.follow(batch, len(j.buffer))
+		}
+		return j.measure()
+	}
+	if transaction == 0 {
 		return err
 	}
-	if stuck := j.withdraw(uint64(transaction)); stuck != nil {
-		return fmt.Errorf("%s: %w; a restart may show this write, which could not be taken back: %w", j.db.Path(), err, stuck)
+	j.digest = before
+	if refusedForSpace(err) && !j.hasMeta(uint64(transaction)) {
+		// Only free pages were written, and bbolt has rolled back, so the file is as good as before.
+		if j.shrinkage != nil {
+			j.abandonShrinkage()
+		}
+		return fmt.Errorf("%w: %s: %w: delete objects, or free space on its disk", mvcc.ErrNoSpace, j.path, err)
 	}
-	return fmt.Errorf("%s: %w", j.db.Path(), err)
+	if stuck := j.withdraw(uint64(transaction)); stuck != nil {
+		return fmt.Errorf("%s: %w; a restart may show this write, which could not be taken back: %w", j.path, err, stuck)
+	}
+	return fmt.Errorf("%s: %w", j.path, err)
 }
 
 func (j *Journal) put(tx *bbolt.Tx, batch mvcc.Batch) error {
@@ -135,11 +178,15 @@ func (j *Journal) put(tx *bbolt.Tx, batch mvcc.Batch) error {
 		}
 	}
 	for collection, compactRevision := range batch.Watermarks.CompactRevisions {
-		floors := tx.Bucket(compactRevisionsBucket)
-		if former := floors.Get([]byte(collection)); former != nil {
+		revisions := tx.Bucket(compactRevisionsBucket)
+		if former := revisions.Get([]byte(collection)); former != nil {
 			j.digest -= term(collection, readNumber(former))
 		}
-		errs = append(errs, floors.Put([]byte(collection), number(compactRevision)))
+		if compactRevision == 0 {
+			errs = append(errs, revisions.Delete([]byte(collection)))
+			continue
+		}
+		errs = append(errs, revisions.Put([]byte(collection), number(compactRevision)))
 		j.digest += term(collection, compactRevision)
 	}
 	meta := tx.Bucket(metaBucket)
@@ -149,22 +196,33 @@ func (j *Journal) put(tx *bbolt.Tx, batch mvcc.Batch) error {
 	return errors.Join(append(errs, meta.Put(digestKey, j.digest.stored(tx.ID(), &batch.Watermarks)))...)
 }
 
+// hasMeta reports whether the file may have a transaction's meta page, which is what commits it.
+func (j *Journal) hasMeta(transaction uint64) bool {
+	found, err := readMeta(j.file, metaOffset(transaction, j.pageSize))
+	return err != nil || found.transaction() == transaction
+}
+
 // withdraw takes a failed transaction out of the file. If only its last fsync failed,
 // its meta page is in the kernel's cache, where the next start would find it.
 func (j *Journal) withdraw(transaction uint64) error {
-	offset := metaOffset(transaction, j.pageSize)
-	if found, err := readMeta(j.file, offset); err == nil && found.transaction() != transaction {
+	if !j.hasMeta(transaction) {
 		return nil
 	}
 	before, err := readMeta(j.file, metaOffset(transaction-1, j.pageSize))
 	if err == nil {
-		_, err = j.file.WriteAt(before[:], offset)
+		_, err = j.file.WriteAt(before[:], metaOffset(transaction, j.pageSize))
 	}
 	return errors.Join(err, j.db.Sync())
 }
 
 // Close releases the lock.
-func (j *Journal) Close() error { return j.db.Close() }
+func (j *Journal) Close() error {
+	if j.shrinkage != nil {
+		j.abandonShrinkage()
+	}
+	j.closing.Wait()
+	return j.db.Close()
+}
 
 func number(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
 

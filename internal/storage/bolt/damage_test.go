@@ -59,7 +59,7 @@ func stateOf(t *testing.T, s *mvcc.Store) string {
 	return fmt.Sprint(state, complete)
 }
 
-// A victim is a small file with branches, long records, free pages, history and floors.
+// A victim is a small file with branches, long records, free pages, history and compact revisions.
 type victim struct {
 	dir, state string
 	whole      []byte

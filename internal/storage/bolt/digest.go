@@ -10,7 +10,7 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// A digest stands for the revisions that have records, and for the floors and marks. A record's own
+// A digest stands for the revisions that have records, and for the watermarks. A record's own
 // checksum cannot show that another is missing. It is a sum, so that a batch moves it by what it changes.
 //
 // It is stored as the number of its transaction, the sum, and the checksum of both. A file need not
@@ -31,7 +31,7 @@ func term(name string, n int64) digest {
 	return digest(x ^ x>>32)
 }
 
-// stored returns what a transaction keeps under digestKey. d has the records and the floors.
+// stored returns what a transaction keeps under digestKey. d has the records and the collections' compact revisions.
 func (d digest) stored(transaction int, marks *mvcc.Watermarks) []byte {
 	for key, mark := range markKeys(marks) {
 		d += term("/"+key, *mark)
@@ -40,7 +40,7 @@ func (d digest) stored(transaction int, marks *mvcc.Watermarks) []byte {
 	return binary.BigEndian.AppendUint32(out, crc32.ChecksumIEEE(out))
 }
 
-// checkDigest returns the digest of the records and floors that are there, if they are all that should be.
+// checkDigest returns the digest of the records and compact revisions that are there, if they are all that should be.
 func checkDigest(tx *bbolt.Tx, marks mvcc.Watermarks) (digest, error) {
 	var found digest
 	for collection, compactRevision := range marks.CompactRevisions {

@@ -183,11 +183,16 @@ func failWrite(t *testing.T, want syscall.Errno, hook func(faultdisk.Call) sysca
 		t.Errorf("the write gave %v, which should name the file and %q", err, want)
 	}
 	disk.Before(nil)
-	if _, later := s.Commit(mvcc.Write{Collection: "things", Key: "later", Data: object(nil)}); !errors.Is(later, err) || !errors.Is(s.Err(), err) {
-		t.Errorf("once the disk works again, a write gives %v and the store says %v", later, s.Err())
-	}
 	if changes, _ := watcher.Take(); len(changes) > 0 || objectsOf(t, s) != before || s.Revision() != revision {
 		t.Errorf("after %v, the store is at revision %d and a watcher has %d changes", err, s.Revision(), len(changes))
+	}
+	_, later := s.Commit(mvcc.Write{Collection: "things", Key: "later", Data: object(nil)})
+	if want == syscall.ENOSPC {
+		// A write that found no space has left the file as it was, so the store goes on.
+		must(t, errors.Join(later, s.Err()))
+		before = objectsOf(t, s)
+	} else if !errors.Is(later, err) || !errors.Is(s.Err(), err) {
+		t.Errorf("once the disk works again, a write gives %v and the store says %v", later, s.Err())
 	}
 	must(t, s.Close())
 
@@ -207,6 +212,8 @@ func failWrite(t *testing.T, want syscall.Errno, hook func(faultdisk.Call) sysca
 func TestWriteThatCannotBeTakenBackSaysSo(t *testing.T) {
 	t.Parallel()
 	dir := filled(t, mvcc.Options{}, 2)
+	// Growing the file would be one more flush.
+	must(t, os.Truncate(filepath.Join(dir, FileName), 1<<20))
 	disk := faultdisk.New(t, filepath.Join(dir, FileName))
 	s := openOnDisk(t, disk, dir, mvcc.Options{})
 	var previous faultdisk.Call

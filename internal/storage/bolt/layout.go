@@ -60,6 +60,8 @@ type pageMap struct {
 	used     []bool
 	// buffers holds the page that is being read at each depth.
 	buffers [maxDepth][]byte
+	// lastKey is the last key of the leaf that was read last.
+	lastKey []byte
 }
 
 // checkLayout fails unless every page is either free or in one place of a well-formed tree.
@@ -139,7 +141,7 @@ func (s *pageMap) read(id uint64, depth int) ([]byte, error) {
 	return page, nil
 }
 
-// tree surveys a page and all below it. first, unless nil, is the key under which its parent has it.
+// tree checks a page and all below it. first, unless nil, is the key under which its parent has it.
 func (s *pageMap) tree(id uint64, first []byte, depth int) error {
 	page, err := s.read(id, depth)
 	if err != nil {
@@ -172,6 +174,9 @@ func (s *pageMap) node(id uint64, page, first []byte, depth int) error {
 		var err error
 		previous = key
 		if kind == branchPage {
+			if i > 0 && bytes.Compare(s.lastKey, key) >= 0 {
+				return fmt.Errorf("the keys below page %d are out of order", id)
+			}
 			err = s.tree(native.Uint64(element[8:]), key, depth+1)
 		} else if word(0) != 0 {
 			err = s.bucket(id, value, depth+1)
@@ -180,10 +185,13 @@ func (s *pageMap) node(id uint64, page, first []byte, depth int) error {
 			return err
 		}
 	}
+	if kind == leafPage {
+		s.lastKey = append(s.lastKey[:0], previous...)
+	}
 	return nil
 }
 
-// bucket surveys the bucket that a value in page id describes.
+// bucket checks the bucket that a value in page id describes.
 func (s *pageMap) bucket(id uint64, value []byte, depth int) error {
 	switch {
 	case len(value) == bucketHead:

@@ -1,11 +1,14 @@
 package bolt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -19,7 +22,10 @@ var ErrLocked = errors.New("locked by another keelson")
 
 // Open locks and opens the database in a data directory, making both if they are missing.
 // It changes nothing in a file that it refuses.
-func Open(dir string) (*Journal, error) {
+func Open(dir string) (*Journal, error) { return OpenWith(dir, Options{}) }
+
+// OpenWith is Open with options.
+func OpenWith(dir string, options Options) (*Journal, error) {
 	path := filepath.Join(dir, FileName)
 	if err := durable.MakeDirectory(dir); err != nil {
 		return nil, unusable(dir, err)
@@ -43,6 +49,17 @@ func Open(dir string) (*Journal, error) {
 	if err := j.verify(); err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
+	if j.realPath, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, errors.Join(unusable(dir, err), j.Close())
+	}
+	j.options = options
+	j.options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	j.describeLimits()
+	// A server that was killed while it shrank the database has left its copy, or a rename that is not yet durable.
+	_ = os.Remove(j.realPath + copySuffix)
+	if err := durable.SyncDirectory(filepath.Dir(j.realPath)); errors.Is(err, syscall.EIO) {
+		return nil, errors.Join(fmt.Errorf("cannot sync %s (%w): check its disk", dir, err), j.Close())
+	}
 	return j, nil
 }
 
@@ -57,7 +74,14 @@ func CheckUnlocked(dir string) error {
 	return nil
 }
 
+func locked(dir string) error {
+	return fmt.Errorf("the data directory %s is %w: stop that one, or choose another directory", dir, ErrLocked)
+}
+
 func unusable(dir string, err error) error {
+	if durable.LacksSpace(err) {
+		return fmt.Errorf("cannot use the data directory %s (%w): free space on its disk", dir, err)
+	}
 	return fmt.Errorf("cannot use the data directory %s (%w): fix its permissions, or choose another directory", dir, err)
 }
 
@@ -70,29 +94,52 @@ func open(path string, readOnly bool) (*Journal, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
 		return nil, damaged(path, errors.New("the file is empty"))
 	}
-	j := &Journal{}
-	err := guarded(func() (err error) {
+	j := &Journal{path: path}
+	err := j.openDatabase(path, readOnly)
+	var pathError *fs.PathError
+	var errno syscall.Errno
+	dir := filepath.Dir(path)
+	switch {
+	case errors.Is(err, bbolterrors.ErrTimeout):
+		return nil, locked(dir)
+	case errors.As(err, &pathError):
+		return nil, unusable(dir, err)
+	case errors.As(err, &errno):
+		// bbolt returns the errors of mmap and flock bare.
+		return nil, fmt.Errorf("cannot lock %s or map it into memory (%w): check the limit on the address space "+
+			"(ulimit -v), and that the file system supports both", path, err)
+	case err != nil:
+		return nil, damaged(path, err)
+	}
+	// A server that shrinks its database lets go of the former file, which this process may have been waiting for.
+	opened, openedErr := j.file.Stat()
+	named, namedErr := os.Stat(path)
+	if err := errors.Join(openedErr, namedErr); err != nil {
+		return nil, errors.Join(unusable(dir, err), j.Close())
+	}
+	if !os.SameFile(opened, named) {
+		return nil, errors.Join(locked(dir), j.Close())
+	}
+	return j, nil
+}
+
+// growthStep is how far the file is extended at once. Each time costs an fsync.
+const growthStep = 4 << 20
+
+func (j *Journal) openDatabase(path string, readOnly bool) error {
+	return guarded(func() (err error) {
 		j.db, err = bbolt.Open(path, 0o600, &bbolt.Options{
-			ReadOnly: readOnly, Timeout: 100 * time.Millisecond, FreelistType: bbolt.FreelistMapType, NoStatistics: true,
+			ReadOnly: readOnly, Timeout: 100 * time.Millisecond, FreelistType: bbolt.FreelistMapType, NoFreelistSync: true,
 			OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
 				j.file, err = os.OpenFile(name, flag, mode)
 				return j.file, err
 			},
 		})
+		if err == nil {
+			j.db.AllocSize, j.pageSize = growthStep, j.db.Info().PageSize
+		}
 		return err
 	})
-	var pathError *fs.PathError
-	dir := filepath.Dir(path)
-	switch {
-	case errors.Is(err, bbolterrors.ErrTimeout):
-		return nil, fmt.Errorf("the data directory %s is %w: stop that one, or choose another directory", dir, ErrLocked)
-	case errors.As(err, &pathError):
-		return nil, unusable(dir, err)
-	case err != nil:
-		return nil, damaged(path, err)
-	}
-	j.pageSize = j.db.Info().PageSize
-	return j, nil
 }
 
 // verify checks what a well-formed file holds.
@@ -109,9 +156,9 @@ func (j *Journal) verify() error {
 	}
 	// A server that was killed may have left its last write in the kernel's cache. Clients are about to see it.
 	if err := j.db.Sync(); err != nil {
-		return fmt.Errorf("cannot sync %s (%w): check its disk", j.db.Path(), err)
+		return fmt.Errorf("cannot sync %s (%w): check its disk", j.path, err)
 	}
-	return nil
+	return j.measure()
 }
 
 func (j *Journal) checkFormat() error {
@@ -130,7 +177,7 @@ func (j *Journal) checkFormat() error {
 	})
 	if err == nil && found != format {
 		return fmt.Errorf("%s has format %d, and this keelson reads format %d: use the newer keelson that wrote it",
-			j.db.Path(), found, format)
+			j.path, found, format)
 	}
 	return err
 }
@@ -148,14 +195,7 @@ func create(path string) error {
 	if err != nil {
 		return err
 	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, compactRevisionsBucket, recordsBucket} {
-			if _, err := tx.CreateBucket(name); err != nil {
-				return err
-			}
-		}
-		return tx.Bucket(metaBucket).Put([]byte("format"), number(format))
-	})
+	err = db.Update(initialize)
 	if err := errors.Join(err, db.Sync(), db.Close()); err != nil {
 		return err
 	}
@@ -166,4 +206,13 @@ func create(path string) error {
 		}
 	}
 	return durable.SyncDirectory(filepath.Dir(path))
+}
+
+func initialize(tx *bbolt.Tx) error {
+	for _, name := range [][]byte{metaBucket, compactRevisionsBucket, recordsBucket} {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put([]byte("format"), number(format))
 }

@@ -2,11 +2,13 @@
 package durable
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 )
 
 // WriteFile replaces a file all at once, making its directory if need be.
@@ -28,6 +30,34 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 		return err
 	}
 	return SyncDirectory(dir)
+}
+
+// Refresh is WriteFile for a file that can be made again, and that is needed even when its disk is full.
+// It leaves alone a file that is right already. If there is no room for a second copy, it overwrites the first.
+func Refresh(path string, data []byte, mode fs.FileMode) error {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode() != mode {
+		return WriteFile(path, data, mode)
+	}
+	if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, data) {
+		return nil
+	}
+	if err := WriteFile(path, data, mode); !LacksSpace(err) {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if _, err := file.Write(data); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	return errors.Join(file.Truncate(int64(len(data))), file.Sync(), file.Close())
+}
+
+// LacksSpace reports whether an error says that the disk, or the user's share of it, has no room for more.
+func LacksSpace(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
 }
 
 // MakeDirectory makes a directory and its parents where they are missing, for their owner alone.

@@ -1,104 +1,78 @@
 package mvcc
 
 import (
-	"sort"
-	"sync/atomic"
-
-	"github.com/google/btree"
+	"strings"
+	"time"
 )
 
-const treeDegree = 16
-
-// An item is an entry in a tree. value is empty in a collection's own tree,
-// and in an index it is the label's or field's value.
-type item struct {
-	value, key string
-	entry      *Entry
-}
-
-func itemBefore(a, b item) bool {
-	if a.value != b.value {
-		return a.value < b.value
-	}
-	return a.key < b.key
-}
-
-// A tree is copied on write, so a clone is a snapshot that costs O(1) and is read without a lock.
-type tree = btree.BTreeG[item]
-
-// A collection is the objects of one resource. Store.mu guards it.
+// A collection is the objects and the history of one resource, in one state.
 type collection struct {
-	entries *tree
-	changed atomic.Int64
-	// unreadable counts the entries that cannot be read.
-	unreadable int
-	// history holds every event after floor.
-	history         []*Event
-	compactRevision int64
-	// snapshots are kept for the later pages of lists, the most recent last.
-	snapshots []snapshot
-	indexes   map[attribute]*index
-	watchers  watcherSets
+	name string
+	objects
+	// changed is the revision of the last write.
+	changed int64
+
+	// history has every event after trimmedRevision.
+	history         eventLog
+	trimmedRevision int64
+	// trimmedAt is the time of the last event that left the history, if that is known.
+	trimmedAt time.Time
+	// recordedBytes and trimmedBytes count all that has ever entered and left the history.
+	recordedBytes, trimmedBytes int64
+	churn                       churn
+
+	// readCache is shared by all versions of the collection. It is nil in one that has never been written.
+	readCache *readCache
+	// generation is that of the state for which this version was made.
+	generation int64
 }
 
-// A snapshot is a collection's entries from revision first to revision last.
-type snapshot struct {
-	first, last int64
-	entries     *tree
+func (c *collection) historyBytes() int64 { return c.recordedBytes - c.trimmedBytes }
+
+// objects are a collection's entries at one revision. A copy is a snapshot.
+type objects struct {
+	entries tree[*Entry]
+	// byNode is the declared index: every kubelet lists by it, so the writer keeps it and it always exists.
+	byNode keyIndex
+	// unreadable counts the entries that cannot be read, and namespaced those that have a namespace.
+	unreadable, namespaced int
 }
 
-const maxSnapshots = 8
-
-func (c *collection) get(key string) *Entry {
-	found, _ := c.entries.Get(item{key: key})
-	return found.entry
-}
-
-func (c *collection) apply(event *Event) {
-	setEntry(c.entries, event.Key(), event.Entry)
-	if event.Prev != nil && event.Prev.Unreadable != "" {
-		c.unreadable--
+func buildObjects(entries map[string]*Entry) objects {
+	o := objects{entries: buildTree(entries)}
+	o.byNode = buildKeyIndex(o.entries, scheduledNode)
+	for _, entry := range entries {
+		o.count(entry, 1)
 	}
-	if event.Entry != nil && event.Entry.Unreadable != "" {
-		c.unreadable++
-	}
-	for _, index := range c.indexes {
-		index.apply(event)
-	}
-	c.changed.Store(event.Revision)
+	return o
 }
 
-func setEntry(entries *tree, key string, entry *Entry) {
+// replace puts entry in the place of prev. One of them may be nil.
+func (o *objects) replace(prev, entry *Entry) {
 	if entry == nil {
-		entries.Delete(item{key: key})
+		o.entries = o.entries.without(prev.Key)
 	} else {
-		entries.ReplaceOrInsert(item{key: key, entry: entry})
+		o.entries = o.entries.with(entry.Key, entry)
+	}
+	o.byNode.replace(scheduledNode, prev, entry)
+	o.count(prev, -1)
+	o.count(entry, 1)
+}
+
+func (o *objects) count(entry *Entry, step int) {
+	if entry == nil {
+		return
+	}
+	if entry.Unreadable != "" {
+		o.unreadable += step
+	}
+	if strings.Contains(entry.Key, "/") {
+		o.namespaced += step
 	}
 }
 
-// since returns the events after a revision, which must not be below the floor.
-func (c *collection) since(revision int64) []*Event {
-	return c.history[sort.Search(len(c.history), func(i int) bool { return c.history[i].Revision > revision }):]
-}
-
-// at returns the entries as they were at a revision, which must not be below the floor.
-func (c *collection) at(revision int64) *tree {
-	later := c.since(revision)
-	if len(later) == 0 {
-		return c.entries.Clone()
-	}
-	for _, kept := range c.snapshots {
-		if kept.first <= revision && revision <= kept.last {
-			return kept.entries
-		}
-	}
-	entries := c.entries.Clone()
-	for i := len(later) - 1; i >= 0; i-- {
-		setEntry(entries, later[i].Key(), later[i].Prev)
-	}
-	if len(c.snapshots) == maxSnapshots {
-		c.snapshots = append(c.snapshots[:0], c.snapshots[1:]...)
-	}
-	c.snapshots = append(c.snapshots, snapshot{revision, later[0].Revision - 1, entries})
-	return entries
+// scheduledNode returns the node that an object is bound to, if there is one.
+func scheduledNode(e *Entry) (string, bool) {
+	node, _ := nodeAttribute().of(e)
+	return node, node != ""
 }

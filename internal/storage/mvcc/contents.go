@@ -4,26 +4,16 @@ import "iter"
 
 // All yields every object with its collection, as of one revision. It holds up no writer while it is read.
 func (s *Store) All() (entries iter.Seq2[string, *Entry], revision int64) {
-	s.mu.Lock() // cloning a tree changes it
-	defer s.mu.Unlock()
-	trees := make(map[string]*tree, len(s.collections))
-	for name, c := range s.collections {
-		if c.entries.Len() > 0 {
-			trees[name] = c.entries.Clone()
-		}
-	}
+	current := s.current.Load()
 	return func(yield func(string, *Entry) bool) {
-		more := true
-		for name, entries := range trees {
-			ascend(entries, "", "", "", func(entry *Entry) bool {
-				more = yield(name, entry)
-				return more
-			})
-			if !more {
-				return
+		for name, c := range current.collections.all() {
+			for _, entry := range c.entries.all() {
+				if !yield(name, entry) {
+					return
+				}
 			}
 		}
-	}, s.Revision()
+	}, current.revision
 }
 
 // Contents returns every object as of one revision, without time or author.

@@ -17,8 +17,11 @@ type Entry struct {
 	Data []byte
 	Header
 
-	encodings atomic.Pointer[cachedEncoding]
-	memos     atomic.Pointer[memo]
+	// cache is that of the store that wrote the entry, or nil. items is the first of the entry's items in it.
+	cache *cache
+	items atomic.Pointer[cacheItem]
+	// superseded says that the entry has been replaced or deleted.
+	superseded atomic.Bool
 }
 
 // A Header is what is known of an object without decoding it.
@@ -61,7 +64,8 @@ type Event struct {
 	Time        time.Time
 	Author
 
-	deletedObject atomic.Pointer[Entry]
+	// offset is how many bytes its collection's history had recorded before it.
+	offset int64
 }
 
 // An Author says who made a write, and with which verb.
@@ -77,26 +81,46 @@ func (e *Event) Key() string {
 	return e.Prev.Key
 }
 
-// DeletedObject returns Prev with the event's revision: what a watcher is told has been deleted.
-func (e *Event) DeletedObject() *Entry {
-	if entry := e.deletedObject.Load(); entry != nil {
-		return entry
-	}
-	data, err := codec.Stamp(e.Prev.Data, e.Revision)
-	if err != nil {
-		return e.Prev // cannot happen: these bytes have been stamped before
-	}
-	e.deletedObject.CompareAndSwap(nil, &Entry{Key: e.Prev.Key, Revision: e.Revision, Data: data, Header: e.Prev.Header})
-	return e.deletedObject.Load()
+func (e *Event) hasUnreadable() bool {
+	return e.Entry != nil && e.Entry.Unreadable != "" || e.Prev != nil && e.Prev.Unreadable != ""
 }
 
-// eventOverhead is roughly the memory of an Event and an Entry without their bytes.
-const eventOverhead = 320
+// DeletedObject returns Prev with the event's revision: what a watcher is told has been deleted.
+// It is a second copy of the object, so it is cached while watchers read it, and not kept with the history.
+func (e *Event) DeletedObject() *Entry {
+	same := func(c *cacheContent) bool {
+		deleted, is := c.value.(deletedObject)
+		return is && deleted.Revision == e.Revision
+	}
+	content := e.Prev.cached(same)
+	if content == nil {
+		data, err := codec.Stamp(e.Prev.Data, e.Revision)
+		if err != nil {
+			return e.Prev // cannot happen: these bytes have been stamped before
+		}
+		entry := &Entry{Key: e.Prev.Key, Revision: e.Revision, Data: data, Header: e.Prev.Header, cache: e.Prev.cache}
+		entry.superseded.Store(true)
+		content = e.Prev.cache.add(e.Prev, &cacheContent{value: deletedObject{entry}, bytes: entry.size()}, same)
+	}
+	return content.value.(deletedObject).Entry
+}
+
+// deletedObject is a type that no memo can have.
+type deletedObject struct{ *Entry }
+
+// About what an Entry takes without its bytes, and an Event with its slots in two logs.
+const (
+	entryOverhead = 176
+	eventOverhead = 176
+)
+
+// size is the memory of an entry, which may be nil.
+func (e *Entry) size() int64 {
+	if e == nil {
+		return 0
+	}
+	return int64(entryOverhead + len(e.Key) + cap(e.Data) + len(e.Labels.Encoded()) + len(e.Fields.Encoded()))
+}
 
 // retained is the memory that the event keeps alive beyond the live objects.
-func (e *Event) retained() int {
-	if e.Prev == nil {
-		return eventOverhead
-	}
-	return eventOverhead + len(e.Prev.Data)
-}
+func (e *Event) retained() int64 { return eventOverhead + e.Prev.size() }

@@ -11,33 +11,22 @@ func (s *Store) Fork(now func() time.Time) (*Store, error) {
 	if s.options.Journal != nil || s.options.Remote != nil {
 		return nil, errors.New("only the memory store can be forked")
 	}
-	s.mu.Lock() // cloning a tree changes it
-	defer s.mu.Unlock()
-	fork := &Store{
-		options:         s.options,
-		encodings:       &encodingCache{limit: s.options.CacheBytes, origin: s.encodings, inherited: s.Revision()},
-		collections:     make(map[string]*collection, len(s.collections)),
-		compactRevision: s.compactRevision,
-		trimmed:         s.Revision(),
-		expiries:        s.expiries.Clone(),
+	s.writeMu.Lock() // cloning a btree changes it
+	origin, expiries := s.current.Load(), s.expiries.Clone()
+	s.writeMu.Unlock()
+
+	collections := make(map[string]*collection, origin.collections.len())
+	for name, c := range origin.collections.all() {
+		collections[name] = &collection{name: name, objects: c.objects, changed: c.changed, trimmedRevision: c.changed, readCache: &readCache{}}
 	}
-	fork.options.Now = now
-	fork.revision.Store(s.Revision())
-	for name, c := range s.collections {
-		twin := &collection{entries: c.entries.Clone(), unreadable: c.unreadable, compactRevision: c.changed.Load()}
-		twin.changed.Store(twin.compactRevision)
-		fork.collections[name] = twin
-	}
+	options := s.options
+	options.Now = now
+	fork := newStore(options, &state{
+		revision: origin.revision, collections: buildTree(collections),
+		compactRevision: origin.compactRevision, removedRevision: origin.removedRevision, trimmedRevision: origin.revision,
+	}, expiries)
 	fork.sequencer = startSequencer(fork, nil, Watermarks{})
 	return fork, nil
-}
-
-// owner returns the cache of the store that wrote an entry. One lock must guard an entry's renditions, whichever fork reads it.
-func (c *encodingCache) owner(e *Entry) *encodingCache {
-	for c.origin != nil && e.Revision != 0 && e.Revision <= c.inherited {
-		c = c.origin
-	}
-	return c
 }
 
 // CompactAll puts every revision so far out of reach, the latest too, by moving on to one
@@ -46,10 +35,9 @@ func (s *Store) CompactAll() {
 	q := s.sequencer
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	q.revision++
-	s.trim(func(*Event) bool { return true })
-	s.compactRevision = q.revision
-	s.advance(q.revision)
+	t := s.begin()
+	t.revision = q.revision
+	t.compact(q.revision)
+	t.publish()
 }

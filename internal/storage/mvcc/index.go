@@ -1,39 +1,33 @@
 package mvcc
 
-import (
-	"time"
-
-	"github.com/google/btree"
-)
-
-// An index orders a collection by one label or field. It is built when a list
-// first asks for it and dropped when none has for a while, so start-up and
-// writes pay only for what is used.
-type index struct {
-	attribute attribute
-	items     *tree
-	used      time.Time
+// An attribute is something that objects are selected by.
+type attribute struct {
+	kind attributeKind
+	// name is that of a label or a selectable field.
+	name string
 }
+
+type attributeKind uint8
 
 const (
-	maxIndexes = 16
-	indexIdle  = time.Hour
-	// A scan of fewer entries than this is as quick as an index.
-	minIndexed = 32
+	noAttribute attributeKind = iota
+	labelAttribute
+	fieldAttribute
+	// keyAttribute is the namespace and the name together.
+	keyAttribute
 )
 
-// An attribute is a label or a selectable field.
-type attribute struct {
-	field bool
-	name  string
-}
+func nodeAttribute() attribute { return attribute{fieldAttribute, nodeField} }
 
+// of returns the attribute's value in an entry, which may be nil, and whether it has one.
 func (a attribute) of(e *Entry) (string, bool) {
 	switch {
 	case e == nil:
 		return "", false
-	case !a.field:
+	case a.kind == labelAttribute:
 		return e.Labels.Lookup(a.name)
+	case a.kind == keyAttribute:
+		return e.Key, true
 	case a.name == NameField:
 		return e.Name(), true
 	case a.name == NamespaceField:
@@ -42,34 +36,74 @@ func (a attribute) of(e *Entry) (string, bool) {
 	return e.Fields.Get(a.name), true
 }
 
-// indexBy returns the index of an attribute, or nil if the collection is better scanned.
-func (c *collection) indexBy(a attribute, now time.Time) *index {
-	found := c.indexes[a]
-	if found == nil {
-		if c.entries.Len() < minIndexed || len(c.indexes) == maxIndexes {
-			return nil
-		}
-		found = &index{attribute: a, items: btree.NewG(treeDegree, itemBefore)}
-		c.entries.Ascend(func(it item) bool {
-			found.apply(&Event{Entry: it.entry})
-			return true
-		})
-		if c.indexes == nil {
-			c.indexes = map[attribute]*index{}
-		}
-		c.indexes[a] = found
-	}
-	found.used = now
-	return found
+type keySet = tree[struct{}]
+
+// A keyIndex has the keys of a collection by the value of one attribute. A copy is a snapshot.
+// It holds no entries, so it keeps no replaced object alive, and a write that leaves the value alone costs it nothing.
+type keyIndex struct {
+	byValue tree[keySet]
+	keys    int
 }
 
-func (x *index) apply(event *Event) {
-	before, had := x.attribute.of(event.Prev)
-	after, has := x.attribute.of(event.Entry)
-	if had && (!has || before != after) {
-		x.items.Delete(item{value: before, key: event.Prev.Key})
+// About what an index takes for each key, and for each value.
+const (
+	indexKeyBytes   = 32
+	indexValueBytes = 160
+)
+
+func (x *keyIndex) bytes() int64 {
+	return int64(x.keys*indexKeyBytes + x.byValue.len()*indexValueBytes)
+}
+
+func buildKeyIndex(entries tree[*Entry], valueOf func(*Entry) (string, bool)) keyIndex {
+	var x keyIndex
+	keys := map[string]map[string]struct{}{}
+	for key, entry := range entries.all() {
+		value, has := valueOf(entry)
+		if !has {
+			continue
+		}
+		if keys[value] == nil {
+			keys[value] = map[string]struct{}{}
+		}
+		keys[value][key] = struct{}{}
+		x.keys++
+	}
+	sets := make(map[string]keySet, len(keys))
+	for value, set := range keys {
+		sets[value] = buildTree(set)
+	}
+	x.byValue = buildTree(sets)
+	return x
+}
+
+// replace files entry in the place of prev. Either may be nil.
+func (x *keyIndex) replace(valueOf func(*Entry) (string, bool), prev, entry *Entry) {
+	before, had := valueOf(prev)
+	after, has := valueOf(entry)
+	if had == has && before == after {
+		return
+	}
+	if had {
+		x.byValue = withoutMember(x.byValue, before, prev.Key)
+		x.keys--
 	}
 	if has {
-		x.items.ReplaceOrInsert(item{after, event.Entry.Key, event.Entry})
+		x.byValue = withMember(x.byValue, after, entry.Key, struct{}{})
+		x.keys++
 	}
+}
+
+// withMember adds to one of the sets in a tree.
+func withMember[V any](sets tree[tree[V]], set, key string, value V) tree[tree[V]] {
+	return sets.with(set, sets.get(set).with(key, value))
+}
+
+// withoutMember takes from one of the sets in a tree, and removes the set if that leaves it empty.
+func withoutMember[V any](sets tree[tree[V]], set, key string) tree[tree[V]] {
+	rest := sets.get(set).without(key)
+	if rest.len() == 0 {
+		return sets.without(set)
+	}
+	return sets.with(set, rest)
 }

@@ -1,9 +1,13 @@
 package mvcc
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
+
+// ErrNoSpace reports a write for which the disk or the quota has no room. It was not made, and a later one may succeed.
+var ErrNoSpace = errors.New("database space exceeded")
 
 // A Journal keeps a store's events on disk. The store makes one call at a time.
 type Journal interface {
@@ -12,8 +16,22 @@ type Journal interface {
 	// Replay calls visit with each record that has not been dropped, in the order of revisions.
 	Replay(visit func(Record) error) error
 	// Append returns once the whole batch is durable. A crash leaves all of it or none.
+	// After an error that wraps ErrNoSpace the journal is as it was. After any other it is only good for closing.
 	Append(batch Batch) error
+	// Space says how full the journal is.
+	Space() Space
+	// Shrink does a short step of giving unused space back, if that is due, and reports whether more steps
+	// are to come. After an error the journal is only good for closing.
+	Shrink() (more bool, err error)
 	Close() error
+}
+
+// A Space is how many bytes a journal's records take, and how many they may.
+type Space struct {
+	// Limit is 0 if none is known.
+	Used, Limit int64
+	// Cause names what sets the limit, and what the operator can do about it.
+	Cause string
 }
 
 // A Record is an event as a journal holds it.
@@ -26,13 +44,18 @@ type Record struct {
 }
 
 // Watermarks say how far the journal and its history reach.
+//
+// A record is part of the history if its revision is above Forgotten, CompactRevision and its collection's
+// entry in CompactRevisions. Any other record is a live object, or the state that the first retained event of its
+// key replaced. A record is dropped in the very batch that moves a mark past the event that replaced it:
+// one left behind would bring its object back, once the record of that object's deletion is dropped.
 type Watermarks struct {
 	// Revision is the highest ever used, even if its record is gone.
 	Revision int64
-	// Forgotten is the last revision that left the history. Records up to it are only live objects,
-	// or the previous states of later records.
+	// Forgotten is the revision up to which every event has left the history.
 	Forgotten int64
-	// CompactRevision is that of all collections, and Floors holds later ones. A batch has only those that moved.
+	// CompactRevision is that of all collections, and CompactRevisions holds later ones.
+	// A batch has only those that moved, with 0 for one that is to be removed.
 	CompactRevision  int64
 	CompactRevisions map[string]int64
 }
@@ -45,53 +68,126 @@ type Batch struct {
 	Watermarks Watermarks
 }
 
+// replay fills an empty store from its journal.
 func (s *Store) replay(journal Journal) (Watermarks, error) {
 	marks, err := journal.Watermarks()
 	if err != nil {
 		return marks, err
 	}
-	s.compactRevision, s.trimmed = marks.CompactRevision, marks.Forgotten
-	for name, compactRevision := range marks.CompactRevisions {
-		s.collection(name).compactRevision = compactRevision
+	t := s.begin()
+	defer t.publish()
+	t.revision, t.compactRevision = max(firstRevision, marks.Revision), marks.CompactRevision
+	t.trimmedRevision = marks.Forgotten
+	for name, revision := range marks.CompactRevisions {
+		c := t.edit(name)
+		c.changed, c.trimmedRevision = revision, revision
+		t.trimmedRevision = max(t.trimmedRevision, revision)
 	}
-	s.revision.Store(max(firstRevision, marks.Revision))
-	return marks, journal.Replay(func(record Record) error {
-		c := s.collection(record.Collection)
-		event := &Event{
-			Collection: record.Collection, Revision: record.Entry.Revision,
-			Entry: record.Entry, Prev: c.get(record.Entry.Key), Time: record.Time, Author: record.Author,
+	entries := map[string]map[string]*Entry{}
+	err = journal.Replay(func(record Record) error {
+		c, key := t.edit(record.Collection), record.Entry.Key
+		if entries[c.name] == nil {
+			entries[c.name] = map[string]*Entry{}
 		}
-		if record.Entry.Data == nil {
-			event.Entry = nil
+		revision, entry, prev := record.Entry.Revision, record.Entry, entries[c.name][key]
+		if revision > marks.Revision || entry.Data == nil && prev == nil {
+			return fmt.Errorf("the record of revision %d does not fit those before it", revision)
 		}
-		if event.Revision > marks.Revision || event.Entry == nil && event.Prev == nil {
-			return fmt.Errorf("the record of revision %d does not fit those before it", event.Revision)
+		if entry.Data == nil {
+			entry = nil
+			delete(entries[c.name], key)
+		} else {
+			entry.cache = s.cache
+			entries[c.name][key] = entry
 		}
-		s.apply(c, event)
-		if event.Revision > marks.Forgotten {
-			s.record(c, event)
+		s.noteReplacement(c.name, prev, entry)
+		c.changed = max(c.changed, revision)
+		if revision <= max(marks.Forgotten, t.compactRevisionOf(c)) {
+			c.trimmedRevision = max(c.trimmedRevision, revision)
+			return nil
+		}
+		event := &Event{Collection: c.name, Revision: revision, Entry: entry, Prev: prev, Time: record.Time, Author: record.Author}
+		t.record(c, event)
+		if revision > t.trimmedRevision {
+			t.log.append(event)
 		}
 		return nil
 	})
+	for name, content := range entries {
+		t.edit(name).objects = buildObjects(content)
+	}
+	return marks, err
 }
 
-// nextBatch returns what the journal needs for the events and for the history trimmed since marks.
-func (s *Store) nextBatch(events []*Event, marks Watermarks) Batch {
-	s.mu.Lock()
-	forgotten := s.forgotten
-	s.forgotten, marks.CompactRevision = nil, s.compactRevision
-	s.mu.Unlock()
+// A compaction is one step of dropping history, as the journal needs to know it. It keeps no object alive.
+// The journal may be given any number of the steps at once, as long as it gets them in order.
+type compaction struct {
+	kind       compactionKind
+	collection string
+	revision   int64
+	// replaced is the revision of the record that a trimmed event replaced, or 0.
+	replaced int64
+}
 
+type compactionKind uint8
+
+const (
+	trimmedWrite compactionKind = iota
+	trimmedDelete
+	compactedAll
+	removedCollection
+	forgottenUpTo
+)
+
+func compactionOf(trimmed *Event) compaction {
+	c := compaction{kind: trimmedWrite, collection: trimmed.Collection, revision: trimmed.Revision}
+	if trimmed.Entry == nil {
+		c.kind = trimmedDelete
+	}
+	if trimmed.Prev != nil {
+		c.replaced = trimmed.Prev.Revision
+	}
+	return c
+}
+
+// noteCompaction queues a step for the journal, if there is one. The caller holds writeMu.
+func (s *Store) noteCompaction(c compaction) {
+	if s.options.Journal != nil {
+		s.compactions = append(s.compactions, c)
+	}
+}
+
+func (s *Store) takeCompactions() []compaction {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	taken := s.compactions
+	s.compactions = nil
+	return taken
+}
+
+// newBatch returns what takes a journal from marks through the compactions and the events.
+func newBatch(marks Watermarks, compactions []compaction, events []*Event) Batch {
 	batch := Batch{Watermarks: marks}
-	batch.Watermarks.CompactRevisions = map[string]int64{}
-	for _, event := range forgotten {
-		if event.Prev != nil {
-			batch.Drop = append(batch.Drop, event.Prev.Revision)
+	next := &batch.Watermarks
+	next.CompactRevisions = map[string]int64{}
+	for _, c := range compactions {
+		if c.replaced != 0 {
+			batch.Drop = append(batch.Drop, c.replaced)
 		}
-		if event.Entry == nil {
-			batch.Drop = append(batch.Drop, event.Revision)
+		switch c.kind {
+		case trimmedWrite:
+			next.CompactRevisions[c.collection] = c.revision
+		case trimmedDelete:
+			next.CompactRevisions[c.collection] = c.revision
+			batch.Drop = append(batch.Drop, c.revision)
+		case compactedAll:
+			next.CompactRevision = max(next.CompactRevision, c.revision)
+		case removedCollection:
+			next.CompactRevisions[c.collection] = 0
+			next.CompactRevision = max(next.CompactRevision, c.revision)
+		case forgottenUpTo:
+			next.Forgotten = max(next.Forgotten, c.revision)
 		}
-		batch.Watermarks.Forgotten, batch.Watermarks.CompactRevisions[event.Collection] = event.Revision, event.Revision
 	}
 	for _, event := range events {
 		entry := event.Entry
@@ -99,7 +195,7 @@ func (s *Store) nextBatch(events []*Event, marks Watermarks) Batch {
 			entry = &Entry{Key: event.Prev.Key, Revision: event.Revision}
 		}
 		batch.Records = append(batch.Records, Record{event.Collection, entry, event.Time, event.Author})
-		batch.Watermarks.Revision = event.Revision
+		next.Revision = event.Revision
 	}
 	return batch
 }

@@ -10,7 +10,7 @@ type KeyHistory struct {
 	// Base is the entry from before the first of Events, or nil if there was none. Its own event is gone.
 	Base   *Entry
 	Events []*Event
-	// Events has every write to the key after Floor, and after Since, up to Revision.
+	// Events has every write to the key after CompactRevision, and after Since, up to Revision.
 	// CompactRevision and Since are zero if the collection has lost no history.
 	CompactRevision, Revision int64
 	Since                     time.Time
@@ -18,31 +18,39 @@ type KeyHistory struct {
 
 // KeyHistory returns the retained revisions of a key.
 func (s *Store) KeyHistory(collection, key string) KeyHistory {
-	s.mu.RLock()
-	past := KeyHistory{CompactRevision: s.compactRevision, Revision: s.Revision()}
-	if c := s.collections[collection]; c != nil {
-		// The search can be long, so it is made in a copy, without the lock.
-		past.Base, past.Events, past.CompactRevision = c.get(key), slices.Clone(c.history), s.compactRevisionOf(c)
+	for {
+		// A try fails only if the oldest events are trimmed while it reads them.
+		if past, complete := s.keyHistory(collection, key); complete {
+			return past
+		}
 	}
-	if past.CompactRevision > 0 {
-		past.Since = s.completeSince()
-	}
-	s.mu.RUnlock()
+}
 
-	past.Events = slices.DeleteFunc(past.Events, func(e *Event) bool { return e.Key() != key })
+func (s *Store) keyHistory(collection, key string) (KeyHistory, bool) {
+	current := s.current.Load()
+	c := current.collection(collection)
+	events, complete := s.eventsWith(c, 0, attribute{kind: keyAttribute}, key)
+	if !complete {
+		return KeyHistory{}, false
+	}
+	past := KeyHistory{Base: c.entries.get(key), CompactRevision: current.compactRevisionOf(c), Revision: current.revision}
+	if past.CompactRevision > 0 {
+		past.Since = s.completeSince(c)
+	}
+	past.Events = slices.DeleteFunc(events, func(e *Event) bool { return e.Key() != key })
 	if len(past.Events) > 0 {
 		past.Base = past.Events[0].Prev
 	}
-	return past
+	return past, true
 }
 
-// completeSince returns a time after which the history lacks no event. The caller holds mu.
-func (s *Store) completeSince() time.Time {
-	switch {
-	case !s.trimmedAt.IsZero() && s.trimmed >= s.compactRevision:
-		return s.trimmedAt
-	case len(s.history) > 0:
-		return s.history[0].Time
+// completeSince returns a time after which a collection's history lacks no event.
+func (s *Store) completeSince(c *collection) time.Time {
+	if !c.trimmedAt.IsZero() {
+		return c.trimmedAt
+	}
+	if oldest := c.oldest(); oldest != nil {
+		return oldest.Time
 	}
 	return s.options.Now()
 }

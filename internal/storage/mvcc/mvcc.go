@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,42 +27,43 @@ type Options struct {
 	Journal Journal
 	// Remote, in place of a Journal, makes the store a replica. The store closes it.
 	Remote Remote
-	// StorageFormat, if set, returns the Form that a write to a collection would get now, or why there can be none.
+	// StorageFormat, if set, returns the format that a write to a collection would be stored in now, or why there can be none.
 	StorageFormat func(collection string) (string, error)
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
+	// Budget bounds the store's memory, together with that of its forks and of all others that have
+	// the same. The default is a new one of DefaultBudgetBytes, or of twice HistoryBytes if that is more.
+	Budget *Budget
 	// HistoryBytes and HistoryAge bound past revisions. The defaults are 128 MiB and one hour.
 	HistoryBytes int
 	HistoryAge   time.Duration
-	// CacheBytes bounds renditions. The default is 256 MiB.
+	// CacheBytes bounds cached encodings and memos. The default is 256 MiB.
 	CacheBytes int
-	// BacklogBytes is how far a watcher may fall behind. The default is 32 MiB.
+	// BacklogBytes is how far one watcher may fall behind. The default is 32 MiB.
 	BacklogBytes int
+	// StallTimeout is how long the journal may take over one call before writes fail. The default is 5 seconds.
+	StallTimeout time.Duration
 }
 
 // A Store is an index and the sequencer that writes to it. It is safe for concurrent use.
 type Store struct {
 	options   Options
-	encodings *encodingCache
+	cache     *cache
 	sequencer *sequencer
+	watchers  watcherRegistry
 
-	// revision is the last one published. It moves after the watchers have been told.
-	revision atomic.Int64
+	// current is the state that readers see. staged is the same, or the one that is being published.
+	current, staged atomic.Pointer[state]
 
-	mu          sync.RWMutex
-	collections map[string]*collection
-	// compactRevision is that of a collection that has no later one of its own.
-	compactRevision int64
-	history         []*Event
-	historyBytes    int
-	// trimmed is the revision of the last event that left the history, and trimmedAt its time, if that is known.
-	trimmed   int64
-	trimmedAt time.Time
-	// forgotten are events that have left the history and are still in the journal.
-	forgotten []*Event
-	expiries  *btree.BTreeG[expiry]
-	// advanced, if anyone waits, is closed when the revision moves.
-	advanced chan struct{}
+	liveBytes, historyBytes, indexBytes, backlogBytes account
+	// journalHistoryLimit is how much history the journal has room for.
+	journalHistoryLimit atomic.Int64
+
+	// writeMu is held to make the next state, and guards what follows. No reader takes it.
+	writeMu  sync.Mutex
+	expiries *btree.BTreeG[expiry]
+	// compactions are what the journal has yet to learn of the history that has been dropped, in order.
+	compactions []compaction
 }
 
 // firstRevision is that of an empty store. To clients, 0 means "any".
@@ -76,65 +78,89 @@ func Open(options Options) (*Store, error) {
 	options.HistoryAge = cmp.Or(options.HistoryAge, time.Hour)
 	options.CacheBytes = cmp.Or(options.CacheBytes, 256<<20)
 	options.BacklogBytes = cmp.Or(options.BacklogBytes, 32<<20)
-	s := &Store{
-		options:     options,
-		encodings:   &encodingCache{limit: options.CacheBytes},
-		collections: map[string]*collection{},
-		expiries:    btree.NewG(treeDegree, expiry.before),
+	options.StallTimeout = cmp.Or(options.StallTimeout, 5*time.Second)
+	if options.Budget == nil {
+		options.Budget = NewBudget(max(DefaultBudgetBytes, 2*int64(options.HistoryBytes)), 0)
 	}
-	s.revision.Store(firstRevision)
+	s := newStore(options, &state{revision: firstRevision}, btree.NewG(16, expiry.before))
 	var marks Watermarks
 	if options.Journal != nil {
 		var err error
 		if marks, err = s.replay(options.Journal); err != nil {
+			s.releaseBudget()
 			return nil, errors.Join(err, options.Journal.Close())
 		}
 	}
 	s.sequencer = startSequencer(s, options.Journal, marks)
 	if options.Remote != nil {
 		if err := options.Remote.Follow(Replica{s}); err != nil {
-			return nil, errors.Join(err, options.Remote.Close())
+			return nil, errors.Join(err, s.Close())
 		}
 	}
 	return s, nil
 }
 
-// Close finishes the writes in progress and closes the journal.
+func newStore(options Options, first *state, expiries *btree.BTreeG[expiry]) *Store {
+	budget := options.Budget
+	s := &Store{
+		options:      options,
+		cache:        &cache{budget: budget, maxBytes: int64(options.CacheBytes), account: account{pool: &budget.cache}},
+		liveBytes:    account{pool: &budget.live},
+		historyBytes: account{pool: &budget.history},
+		indexBytes:   account{pool: &budget.indexes},
+		backlogBytes: account{pool: &budget.backlog},
+		expiries:     expiries,
+	}
+	s.journalHistoryLimit.Store(math.MaxInt64)
+	first.advanced = make(chan struct{})
+	s.current.Store(first)
+	s.staged.Store(first)
+	return s
+}
+
+// Close finishes the writes in progress, closes the journal, and gives the store's part of the budget back.
 func (s *Store) Close() error {
+	defer s.releaseBudget()
 	if s.options.Remote != nil {
 		return s.options.Remote.Close()
 	}
 	return s.sequencer.close()
 }
 
-// Err returns why the store refuses writes, or nil.
+func (s *Store) releaseBudget() {
+	s.cache.clear()
+	for _, a := range []*account{&s.liveBytes, &s.historyBytes, &s.indexBytes, &s.backlogBytes} {
+		a.set(0)
+	}
+}
+
+// Err returns why the store can make no write at all, or nil.
 func (s *Store) Err() error { return s.sequencer.err() }
 
-// Revision returns the latest revision.
-func (s *Store) Revision() int64 { return s.revision.Load() }
+// Revision returns the latest revision. It covers every entry that a read has returned.
+func (s *Store) Revision() int64 { return s.current.Load().revision }
 
-// Changed returns a counter of a collection's changes: the revision of its last write.
-// It is the same for the life of the store, so it can be kept and read without a lock.
-func (s *Store) Changed(collection string) *atomic.Int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return &s.collection(collection).changed
+// A Counter tells when one collection last changed.
+type Counter struct {
+	store      *Store
+	collection string
 }
+
+// Changed returns the counter of a collection's changes, which can be kept for the life of the store.
+func (s *Store) Changed(collection string) Counter { return Counter{s, collection} }
+
+// Load returns the revision of the collection's last write, without a lock. For an empty collection it may be a later one.
+func (c Counter) Load() int64 { return c.store.current.Load().collection(c.collection).changed }
 
 // Get returns the latest entry with the key, or nil.
 func (s *Store) Get(collection, key string) *Entry {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if c := s.collections[collection]; c != nil {
-		return c.get(key)
-	}
-	return nil
+	return s.current.Load().collection(collection).entries.get(key)
 }
 
-// Stale reports whether an entry would be held in another form if it were written again.
+// Stale reports whether an entry would be stored in another format if it were written again.
 func (s *Store) Stale(collection string, entry *Entry) bool {
-	form, err := s.storageFormatOf(collection)
-	return err == nil && form != entry.StorageFormat
+	format, err := s.storageFormatOf(collection)
+	return err == nil && format != entry.StorageFormat
 }
 
 func (s *Store) storageFormatOf(collection string) (string, error) {
@@ -146,27 +172,18 @@ func (s *Store) storageFormatOf(collection string) (string, error) {
 
 // Count returns how many objects a collection has.
 func (s *Store) Count(collection string) int {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if c := s.collections[collection]; c != nil {
-		return c.entries.Len()
-	}
-	return 0
+	return s.current.Load().collection(collection).entries.len()
 }
 
 // Advanced returns a channel that is closed once the store is past a revision, or earlier if it is not there yet.
 func (s *Store) Advanced(past int64) <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.Revision() > past {
-		closed := make(chan struct{})
-		close(closed)
-		return closed
+	current := s.current.Load()
+	if current.revision <= past {
+		return current.advanced
 	}
-	if s.advanced == nil {
-		s.advanced = make(chan struct{})
-	}
-	return s.advanced
+	closed := make(chan struct{})
+	close(closed)
+	return closed
 }
 
 // Await returns once the store has reached the revision, or ctx has ended.
@@ -179,55 +196,4 @@ func (s *Store) Await(ctx context.Context, revision int64) error {
 		}
 	}
 	return nil
-}
-
-// collection returns the named collection, which it makes if need be. The caller holds mu.
-func (s *Store) collection(name string) *collection {
-	c := s.collections[name]
-	if c == nil {
-		c = &collection{entries: btree.NewG(treeDegree, itemBefore)}
-		s.collections[name] = c
-	}
-	return c
-}
-
-// publish makes events visible.
-func (s *Store) publish(events []*Event) {
-	if len(events) == 0 {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, event := range events {
-		s.addEvent(s.collection(event.Collection), event)
-	}
-	s.advance(events[len(events)-1].Revision)
-}
-
-// addEvent takes an event into the index and the history, and tells the watchers. The caller holds mu.
-func (s *Store) addEvent(c *collection, event *Event) {
-	s.apply(c, event)
-	s.record(c, event)
-	c.notify(event)
-}
-
-// advance moves the revision, once all events up to it are admitted. The caller holds mu.
-func (s *Store) advance(revision int64) {
-	s.trim(func(*Event) bool { return s.historyBytes > s.options.HistoryBytes })
-	s.revision.Store(revision)
-	if s.advanced != nil {
-		close(s.advanced)
-		s.advanced = nil
-	}
-}
-
-func (s *Store) apply(c *collection, event *Event) {
-	c.apply(event)
-	s.encodings.release(event.Prev)
-	if event.Prev != nil && event.Prev.Expires != 0 {
-		s.expiries.Delete(expiry{event.Collection, event.Prev})
-	}
-	if event.Entry != nil && event.Entry.Expires != 0 {
-		s.expiries.ReplaceOrInsert(expiry{event.Collection, event.Entry})
-	}
 }

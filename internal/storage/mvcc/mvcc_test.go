@@ -14,7 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc/mvcctest"
 )
 
-func open(t *testing.T, options mvcc.Options) *mvcc.Store {
+func open(t testing.TB, options mvcc.Options) *mvcc.Store {
 	t.Helper()
 	s, err := mvcc.Open(options)
 	if err != nil {
@@ -28,8 +28,7 @@ func creation(key string) mvcc.Write {
 	return mvcc.Write{Collection: "things", Key: key, Data: []byte(`{"metadata":{}}`)}
 }
 
-func commit(t *testing.T, s *mvcc.Store, w mvcc.Write) *mvcc.Event {
-	t.Helper()
+func commit(t testing.TB, s *mvcc.Store, w mvcc.Write) *mvcc.Event {
 	events, err := s.Commit(w)
 	if err != nil {
 		t.Fatal(err)
@@ -39,7 +38,9 @@ func commit(t *testing.T, s *mvcc.Store, w mvcc.Write) *mvcc.Event {
 
 func TestMemoryMeetsTheContract(t *testing.T) {
 	for seed := range uint64(8) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { mvcctest.Run(t, mvcctest.Subject{Open: open}, seed, 2000) })
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			mvcctest.Run(t, mvcctest.Subject{Open: func(t *testing.T, o mvcc.Options) *mvcc.Store { return open(t, o) }}, seed, 2000)
+		})
 	}
 }
 
@@ -95,25 +96,25 @@ func TestSlowWatcherIsCutOffWithoutAGap(t *testing.T) {
 	}
 }
 
-func TestRenditionsAreBoundedAndReleased(t *testing.T) {
+func TestEncodingsAreBoundedAndReleased(t *testing.T) {
 	s := open(t, mvcc.Options{CacheBytes: 10_000})
 	var entries []*mvcc.Entry
 	for i := range 50 {
 		entries = append(entries, commit(t, s, creation(fmt.Sprint(i))).Entry)
-		s.CacheEncoding(entries[i], "form", make([]byte, 1000))
+		s.CacheEncoding(entries[i], "json", make([]byte, 1000))
 	}
 	var cached []*mvcc.Entry
 	for _, entry := range entries {
-		if _, found := entry.CachedEncoding("form"); found {
+		if _, found := entry.CachedEncoding("json"); found {
 			cached = append(cached, entry)
 		}
 	}
 	if len(cached) == 0 || len(cached) > 10 {
-		t.Fatalf("%d renditions of 1000 bytes are cached in 10,000", len(cached))
+		t.Fatalf("%d encodings of 1000 bytes are cached in 10,000", len(cached))
 	}
 	commit(t, s, mvcc.Write{Collection: "things", Key: cached[0].Key, Expect: cached[0].Revision})
-	if _, found := cached[0].CachedEncoding("form"); found {
-		t.Error("a deleted entry keeps its rendition")
+	if _, found := cached[0].CachedEncoding("json"); found {
+		t.Error("a deleted entry keeps its encoding")
 	}
 }
 
@@ -127,6 +128,8 @@ func newGatedJournal() gatedJournal { return gatedJournal{make(chan mvcc.Batch),
 
 func (gatedJournal) Watermarks() (mvcc.Watermarks, error) { return mvcc.Watermarks{}, nil }
 func (gatedJournal) Replay(func(mvcc.Record) error) error { return nil }
+func (gatedJournal) Space() mvcc.Space                    { return mvcc.Space{} }
+func (gatedJournal) Shrink() (bool, error)                { return false, nil }
 func (gatedJournal) Close() error                         { return nil }
 
 func (j gatedJournal) Append(batch mvcc.Batch) error {
@@ -163,10 +166,10 @@ func TestFailedAppendIsNeverVisibleAndEndsWrites(t *testing.T) {
 	s := open(t, mvcc.Options{Journal: journal})
 	before, failed := s.Revision(), commitLater(s, creation("a"))
 	<-journal.entered
-	journal.outcomes <- errors.New("no space left")
+	journal.outcomes <- errors.New("input/output error")
 	_, later := s.Commit(creation("b"))
 	for _, err := range []error{<-failed, later, s.Err()} {
-		if err == nil || !strings.Contains(err.Error(), "no space left") {
+		if err == nil || !strings.Contains(err.Error(), "input/output error") {
 			t.Errorf("got %v, want the journal's error", err)
 		}
 	}
@@ -195,4 +198,20 @@ func TestConcurrentUpdatesLoseNothing(t *testing.T) {
 	if moved := s.Revision() - start; moved != won.Load() {
 		t.Errorf("%d writes won, and the revision moved by %d", won.Load(), moved)
 	}
+}
+
+func startWatch(t testing.TB, s *mvcc.Store, q mvcc.Query, after int64) *mvcc.Watcher {
+	w, err := s.Watch(t.Context(), q, after)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return w
+}
+
+func take(t testing.TB, w *mvcc.Watcher) []mvcc.Change {
+	changes, err := w.Take()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return changes
 }

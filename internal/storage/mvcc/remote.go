@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/internal/encoding/codec"
 )
 
-// ErrUnavailable reports that a Remote cannot be reached. A write that fails with it may yet have been made.
+// ErrUnavailable reports that a Remote cannot be reached, or that a Journal has stalled. A write that fails with it may yet have been made.
 var ErrUnavailable = errors.New("the store is unavailable")
 
 // A Remote is a database that several servers share, and that gives writes
@@ -33,7 +33,7 @@ type Update struct {
 	Revision int64
 }
 
-func (u *Update) entry() *Entry {
+func (u *Update) entry(c *cache) *Entry {
 	if u.Data == nil {
 		return nil
 	}
@@ -41,10 +41,10 @@ func (u *Update) entry() *Entry {
 	if err != nil {
 		return &Entry{Key: u.Key, Revision: u.Revision, Data: []byte(Unreadable), Header: Header{Unreadable: u.Key + ": " + err.Error()}}
 	}
-	return &Entry{Key: u.Key, Revision: u.Revision, Data: data, Header: u.Header}
+	return &Entry{Key: u.Key, Revision: u.Revision, Data: data, Header: u.Header, cache: c}
 }
 
-// Unreadable is the Data of an entry that has a Fault.
+// Unreadable is the Data of an entry whose header says that it cannot be read.
 const Unreadable = `{"metadata":{}}`
 
 // Apply publishes updates, which are all that there are up to a revision. Several may share one.
@@ -52,47 +52,71 @@ func (r Replica) Apply(updates []Update, upTo int64) {
 	events, now := make([]*Event, 0, len(updates)), r.options.Now()
 	for i := range updates {
 		u := &updates[i]
-		events = append(events, &Event{Collection: u.Collection, Revision: u.Revision, Entry: u.entry(), Time: now, Author: u.Author})
+		events = append(events, &Event{Collection: u.Collection, Revision: u.Revision, Entry: u.entry(r.cache), Time: now, Author: u.Author})
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	t := r.begin()
+	t.events = make([]*Event, 0, len(events))
 	for i, event := range events {
-		c := r.collection(event.Collection)
-		event.Prev = c.get(updates[i].Key)
+		event.Prev = t.collection(event.Collection).entries.get(updates[i].Key)
 		if event.Prev != nil || event.Entry != nil {
-			r.addEvent(c, event)
+			t.add(event)
+			t.events = append(t.events, event)
 		}
 	}
-	r.advance(max(upTo, r.Revision()))
+	t.revision = max(t.revision, upTo)
+	t.publish()
 }
 
 // Replace sets the whole content, as it was at a revision. What happened
 // in between is unknown, so all history goes, and every watch ends with ErrCompacted.
 func (r Replica) Replace(content []Update, revision int64) {
-	fresh := make(map[location]*Entry, len(content))
+	fresh := map[string]map[string]*Entry{}
 	for i := range content {
-		fresh[location{content[i].Collection, content[i].Key}] = content[i].entry()
+		u := &content[i]
+		if fresh[u.Collection] == nil {
+			fresh[u.Collection] = map[string]*Entry{}
+		}
+		if entry := u.entry(r.cache); entry != nil {
+			fresh[u.Collection][u.Key] = entry
+		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.trim(func(*Event) bool { return true })
-	for name, c := range r.collections {
-		c.watchers.each(func(w *Watcher) { w.cancel(ErrCompacted) })
-		c.snapshots = nil
-		c.entries.Clone().Ascend(func(it item) bool {
-			at := location{name, it.key}
-			if now := fresh[at]; now == nil || now.Revision != it.entry.Revision || now.Unreadable != it.entry.Unreadable {
-				r.apply(c, &Event{Collection: name, Revision: revision, Entry: now, Prev: it.entry})
-			}
-			delete(fresh, at)
-			return true
-		})
+	t := r.begin()
+	t.compact(t.revision)
+	for name := range t.collections.all() {
+		if fresh[name] == nil {
+			fresh[name] = map[string]*Entry{}
+		}
 	}
-	for at, entry := range fresh {
-		r.apply(r.collection(at.collection), &Event{Collection: at.collection, Revision: revision, Entry: entry})
+	for name, entries := range fresh {
+		t.replaceCollection(name, entries, revision)
 	}
-	r.compactRevision = revision
-	r.advance(revision)
+	t.revision, t.compactRevision, t.trimmedRevision, t.endsWatches = revision, revision, revision, true
+	t.publish()
+}
+
+// replaceCollection gives a collection new entries, but keeps those that have not changed.
+func (t *transaction) replaceCollection(name string, entries map[string]*Entry, revision int64) {
+	former, changed := t.collection(name).entries, false
+	for key, prev := range former.all() {
+		entry := entries[key]
+		if entry != nil && entry.Revision == prev.Revision && entry.Unreadable == prev.Unreadable {
+			entries[key] = prev
+		} else {
+			t.store.noteReplacement(name, prev, nil)
+			changed = true
+		}
+	}
+	for key, entry := range entries {
+		if entry != former.get(key) {
+			t.store.noteReplacement(name, nil, entry)
+			changed = true
+		}
+	}
+	if changed {
+		c := t.edit(name)
+		c.objects, c.readCache = buildObjects(entries), &readCache{}
+		c.changed, c.trimmedRevision, c.trimmedAt = revision, revision, t.store.options.Now()
+	}
 }
 
 // Barrier returns once reads see every write that any server had completed when it was called.
@@ -131,15 +155,14 @@ func (s *Store) commitRemotely(writes []Write) ([]*Event, error) {
 
 // eventOf returns the published event of an update, or an equal one if the history has lost it already.
 func (s *Store) eventOf(u Update, prev *Entry) *Event {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if c := s.collections[u.Collection]; c != nil {
-		if later := c.since(u.Revision - 1); len(later) > 0 && later[0].Revision == u.Revision {
-			return later[0]
+	history := &s.current.Load().collection(u.Collection).history
+	if position := history.after(u.Revision - 1); position < history.end() {
+		if event := history.at(position); event != nil && event.Revision == u.Revision {
+			return event
 		}
 	}
 	if prev == nil && u.Data == nil {
 		prev = &Entry{Key: u.Key, Data: []byte(Unreadable)}
 	}
-	return &Event{Collection: u.Collection, Revision: u.Revision, Entry: u.entry(), Prev: prev, Time: s.options.Now(), Author: u.Author}
+	return &Event{Collection: u.Collection, Revision: u.Revision, Entry: u.entry(nil), Prev: prev, Time: s.options.Now(), Author: u.Author}
 }

@@ -1,8 +1,11 @@
 package mvcc
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
@@ -25,6 +28,12 @@ type Write struct {
 // Their keys must differ. It returns ErrConflict if any key is not as expected.
 // With a Remote, the others may have been made even so.
 func (s *Store) Commit(writes ...Write) ([]*Event, error) {
+	return s.CommitContext(context.Background(), writes...)
+}
+
+// CommitContext is Commit that stops waiting for the journal at ctx's deadline. The writes may then yet be made.
+// It does not stop for a cancellation, so that a client that hangs up leaves no outcome unknown.
+func (s *Store) CommitContext(ctx context.Context, writes ...Write) ([]*Event, error) {
 	for i := range writes {
 		if _, err := s.storageFormatOf(writes[i].Collection); err != nil && writes[i].Data != nil {
 			return nil, err
@@ -33,23 +42,41 @@ func (s *Store) Commit(writes ...Write) ([]*Event, error) {
 	if s.options.Remote != nil {
 		return s.commitRemotely(writes)
 	}
-	return s.sequencer.commit(writes)
+	events, err := s.sequencer.commit(ctx, writes)
+	if errors.Is(err, errNoRoom) {
+		// Space may have been freed since the journal last looked.
+		if err := s.sequencer.flush(ctx); err != nil {
+			return nil, err
+		}
+		return s.sequencer.commit(ctx, writes)
+	}
+	return events, err
 }
 
-// A sequencer gives writes their revisions. With a journal, the writes that
-// arrive during one append form the group for the next, and share its fsync.
+// A sequencer checks the preconditions of writes and gives them their revisions.
+//
+// Without a journal it publishes each write at once. With one, a write joins the open group, and one goroutine
+// takes that group, appends it with one fsync and publishes it, while the next group gathers. So groups are durable
+// and visible in the order of their revisions. A key has at most one write that is not yet published: the next waits
+// for its outcome, and is then checked against what readers see. That is why a group can fail without affecting
+// any other. Its revisions are then skipped; nobody has seen them.
 type sequencer struct {
 	store   *Store
 	journal Journal
 	wake    chan struct{}
 	stopped chan struct{}
 
+	// refusal, if set, is why no write will ever be made. full is why the journal cannot take even an empty batch.
+	refusal, full atomic.Pointer[error]
+	// stalled is closed while a call to the journal is overdue. It is replaced when that call returns.
+	stalled atomic.Pointer[chan struct{}]
+
 	mu       sync.Mutex
 	revision int64
 	open     *group
 	// pending holds the groups of the keys whose last write is not yet published.
 	pending map[location]*group
-	refusal error
+	room    room
 	closed  bool
 }
 
@@ -58,28 +85,33 @@ type location struct{ collection, key string }
 type group struct {
 	events  []*Event
 	writers int
-	done    chan struct{}
-	err     error
+	// growth is what the events add to the live objects.
+	growth int64
+	done   chan struct{}
+	err    error
 }
 
 func newGroup() *group { return &group{done: make(chan struct{})} }
 
 func startSequencer(s *Store, journal Journal, marks Watermarks) *sequencer {
 	q := &sequencer{store: s, journal: journal, revision: s.Revision()}
+	q.stalled.Store(new(make(chan struct{})))
 	if journal != nil {
 		q.wake, q.stopped = make(chan struct{}, 1), make(chan struct{})
 		q.open, q.pending = newGroup(), map[location]*group{}
-		go q.appendGroups(marks)
+		q.measureRoom()
+		go (&appender{sequencer: q, marks: marks}).run()
 	}
 	return q
 }
 
-func (q *sequencer) commit(writes []Write) ([]*Event, error) {
+func (q *sequencer) commit(ctx context.Context, writes []Write) ([]*Event, error) {
 	q.mu.Lock()
-	// A pending write may yet fail, and its revision is not known to anyone, so judge by its outcome.
 	for earlier := q.pendingFor(writes); earlier != nil; earlier = q.pendingFor(writes) {
 		q.mu.Unlock()
-		<-earlier.done
+		if err := q.await(ctx, earlier.done); err != nil {
+			return nil, err
+		}
 		q.mu.Lock()
 	}
 	events, err := q.sequence(writes)
@@ -97,11 +129,45 @@ func (q *sequencer) commit(writes []Write) ([]*Event, error) {
 	q.mu.Unlock()
 
 	q.nudge()
-	<-joined.done
+	if err := q.await(ctx, joined.done); err != nil {
+		return nil, err
+	}
 	if joined.err != nil {
 		return nil, joined.err
 	}
 	return events, nil
+}
+
+// flush returns once the journal is up to date, and its room has been measured.
+func (q *sequencer) flush(ctx context.Context) error {
+	q.mu.Lock()
+	open, closed := q.open, q.closed
+	q.mu.Unlock()
+	if closed {
+		return ErrClosed
+	}
+	q.nudge()
+	return q.await(ctx, open.done)
+}
+
+// await waits for the journal's goroutine, unless that stalls or ctx passes its deadline.
+func (q *sequencer) await(ctx context.Context, done <-chan struct{}) error {
+	for ended := ctx.Done(); ; ended = nil {
+		select {
+		case <-done:
+			return nil
+		case <-*q.stalled.Load():
+			return q.errStalled()
+		case <-ended:
+		}
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (q *sequencer) errStalled() error {
+	return fmt.Errorf("%w: the disk has not completed a write in %v", ErrUnavailable, q.store.options.StallTimeout)
 }
 
 func (q *sequencer) pendingFor(writes []Write) *group {
@@ -115,8 +181,8 @@ func (q *sequencer) pendingFor(writes []Write) *group {
 
 // sequence checks the writes and turns them into events. The caller holds mu.
 func (q *sequencer) sequence(writes []Write) ([]*Event, error) {
-	if q.refusal != nil {
-		return nil, q.refusal
+	if err := q.refused(); err != nil {
+		return nil, err
 	}
 	events, now := make([]*Event, len(writes)), q.store.options.Now()
 	for i, w := range writes {
@@ -134,9 +200,15 @@ func (q *sequencer) sequence(writes []Write) ([]*Event, error) {
 			if err != nil {
 				return nil, err
 			}
-			event.Entry = &Entry{Key: w.Key, Revision: event.Revision, Data: data, Header: w.Header}
+			event.Entry = &Entry{Key: w.Key, Revision: event.Revision, Data: data, Header: w.Header, cache: q.store.cache}
+			if prev != nil {
+				event.Entry.Key = prev.Key // the trees keep that string
+			}
 		}
 		events[i] = event
+	}
+	if err := q.claimRoom(events); err != nil {
+		return nil, err
 	}
 	q.revision += int64(len(events))
 	return events, nil
@@ -147,47 +219,6 @@ func (q *sequencer) nudge() {
 	select {
 	case q.wake <- struct{}{}:
 	default:
-	}
-}
-
-func (q *sequencer) appendGroups(marks Watermarks) {
-	defer close(q.stopped)
-	var failure error
-	for last, crowd := false, 0; !last; {
-		<-q.wake
-		q.linger(crowd)
-		q.mu.Lock()
-		current := q.open
-		q.open, last = newGroup(), q.closed
-		q.mu.Unlock()
-		// A wake-up may find no writer, and one straggler does not mean that the others are gone.
-		if current.writers > 0 {
-			crowd = max(current.writers, crowd/2)
-		}
-
-		batch := q.store.nextBatch(current.events, marks)
-		changed := len(batch.Records) > 0 || batch.Watermarks.Forgotten != marks.Forgotten || batch.Watermarks.CompactRevision != marks.CompactRevision
-		if failure == nil && changed {
-			// After a failed fsync nobody knows what the file holds, so there is no second try.
-			if err := q.journal.Append(batch); err != nil {
-				failure = fmt.Errorf("the store refuses writes until it is restarted, because one failed: %w", err)
-			}
-		}
-		marks = batch.Watermarks
-		if failure == nil {
-			q.store.publish(current.events)
-		}
-
-		q.mu.Lock()
-		for _, event := range current.events {
-			delete(q.pending, location{event.Collection, event.Key()})
-		}
-		if q.refusal == nil {
-			q.refusal = failure
-		}
-		q.mu.Unlock()
-		current.err = failure
-		close(current.done)
 	}
 }
 
@@ -210,21 +241,43 @@ func (q *sequencer) linger(crowd int) {
 	}
 }
 
+// refused returns why no write is to be started now, or nil.
+func (q *sequencer) refused() error {
+	if refusal := q.refusal.Load(); refusal != nil {
+		return *refusal
+	}
+	select {
+	case <-*q.stalled.Load():
+		return q.errStalled()
+	default:
+		return nil
+	}
+}
+
 func (q *sequencer) err() error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.refusal
+	err := q.refused()
+	if full := q.full.Load(); err == nil && full != nil {
+		return *full
+	}
+	return err
 }
 
 func (q *sequencer) close() error {
 	q.mu.Lock()
 	again := q.closed
-	q.closed, q.refusal = true, ErrClosed
+	q.closed = true
+	q.refusal.Store(new(ErrClosed))
 	q.mu.Unlock()
 	if again || q.journal == nil {
 		return nil
 	}
 	q.nudge()
-	<-q.stopped
+	if err := q.await(context.Background(), q.stopped); err != nil {
+		go func() {
+			<-q.stopped
+			_ = q.journal.Close() // the caller has been told of the stall, and is gone
+		}()
+		return err
+	}
 	return q.journal.Close()
 }

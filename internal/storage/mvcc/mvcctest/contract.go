@@ -77,7 +77,7 @@ type trial struct {
 	compacted int64
 }
 
-// Run plays random operations to a store and to the model, and compares every answer.
+// Run plays random operations to a store and to the model, and compares every result.
 func Run(t *testing.T, subject Subject, seed uint64, operations int) {
 	// A history this short is trimmed all the time.
 	options := mvcc.Options{HistoryBytes: 40 << 10}
@@ -95,6 +95,7 @@ func Run(t *testing.T, subject Subject, seed uint64, operations int) {
 		case roll < 99:
 			r.compacted = max(r.compacted, r.pastRevision())
 			r.store.Compact(r.compacted)
+			r.must(r.store.Sweep())
 		case subject.Durable:
 			r.must(r.store.Close())
 			r.store, r.watches = subject.Open(t, options), nil
@@ -192,8 +193,8 @@ func (r *trial) objectOf(e *mvcc.Entry) object {
 // refused reports whether a read of the past was refused, and checks that it was if and only if it had to be.
 func (r *trial) refused(collection string, revision int64, err error) bool {
 	r.Helper()
-	// The history always has room for this many of the model's writes.
-	const surelyKept = 50
+	// Even the collection that churns most keeps an eighth of the history, which is this many of the model's writes.
+	const surelyKept = 8
 	recent := len(r.log) <= surelyKept || revision >= r.log[len(r.log)-surelyKept].revision
 	switch compacted := errors.Is(err, mvcc.ErrCompacted); {
 	case compacted && recent && revision >= r.compacted, !compacted && revision < r.compacted:
