@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -87,7 +88,7 @@ func TestMatch(t *testing.T) {
 			res = res.Sub(c.subresource)
 		}
 		matched, err := New(c.criteria).Match(&resource.Attributes{
-			Request: &resource.Request{Resource: res, Name: "w"}, Operation: resource.Updating, Object: labelled("new"), Old: labelled("old"),
+			Request: &resource.Request{Registry: registry.New(registry.Config{}), Resource: res, Name: "w"}, Operation: resource.Updating, Object: labelled("new"), Old: labelled("old"),
 		})
 		got := ""
 		if matched != nil {

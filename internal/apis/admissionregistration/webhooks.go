@@ -117,13 +117,14 @@ func validateHook(f validation.Field, h hook, lenient leniency) {
 	}
 	validation.OneOf(f.Child("failurePolicy"), *h.FailurePolicy, v1.Fail, v1.Ignore)
 	validation.OneOf(f.Child("matchPolicy"), *h.MatchPolicy, v1.Equivalent, v1.Exact)
-	switch at := f.Child("sideEffects"); {
+	effects := f.Child("sideEffects")
+	switch {
 	case h.SideEffects == nil:
-		at.Required("must specify one of None, NoneOnDryRun")
+		effects.Required("must specify one of None, NoneOnDryRun")
 	case lenient.sideEffects:
-		validation.OneOf(at, *h.SideEffects, v1.SideEffectClassNone, v1.SideEffectClassNoneOnDryRun, v1.SideEffectClassSome, v1.SideEffectClassUnknown)
+		validation.OneOf(effects, *h.SideEffects, v1.SideEffectClassNone, v1.SideEffectClassNoneOnDryRun, v1.SideEffectClassSome, v1.SideEffectClassUnknown)
 	default:
-		validation.OneOf(at, *h.SideEffects, v1.SideEffectClassNone, v1.SideEffectClassNoneOnDryRun)
+		validation.OneOf(effects, *h.SideEffects, v1.SideEffectClassNone, v1.SideEffectClassNoneOnDryRun)
 	}
 	if seconds := *h.TimeoutSeconds; seconds < 1 || seconds > 30 {
 		f.Child("timeoutSeconds").Invalid(seconds, "the timeout value must be between 1 and 30 seconds")

@@ -115,7 +115,8 @@ func (s settings) Set(text string) error {
 		*s.value = map[string]string{}
 	}
 	for pair := range strings.SplitSeq(text, ",") {
-		if key, value, _ := strings.Cut(pair, "="); strings.TrimSpace(pair) != "" {
+		if strings.TrimSpace(pair) != "" {
+			key, value, _ := strings.Cut(pair, "=")
 			(*s.value)[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
 	}

@@ -119,7 +119,8 @@ func newCatalog(set *resource.Set, extensions []Extension, earlier map[string]*d
 		if extension.V2 != nil {
 			foreign = append(foreign, extension.V2)
 		}
-		if path := v3Path + "/" + name; extension.V3URL != "" {
+		path := v3Path + "/" + name
+		if extension.V3URL != "" {
 			index[name] = IndexEntry{extension.V3URL}
 		} else if extension.V2 != nil {
 			index[name] = IndexEntry{put(path, convertingDialect(extension.V2), nil, func(*outline) {}).hashURL(path)}
