@@ -10,7 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -52,7 +52,7 @@ func (r *Resource) readField(ctx context.Context, entry *Entry, name string) (st
 			return "", err
 		}
 	}
-	value, found := codec.JSONValue(data, strings.Split(name, ".")...)
+	value, found := jsonscan.Value(data, strings.Split(name, ".")...)
 	if !found || string(value) == "null" {
 		return "", nil
 	}

@@ -2,7 +2,6 @@ package codec
 
 import (
 	"bytes"
-	"encoding/json"
 	"strings"
 	"testing"
 
@@ -11,25 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
-
-func FuzzJSONValue(f *testing.F) {
-	for _, seed := range []string{`{"a":{"b":[1,{"b":"}"}]},"b":"\\"}`, `{"a":"\",\"b\":1"}`, `{"a":`, `{"a"`, `{"a":{}}`, `{"`, `[]`} {
-		f.Add([]byte(seed), "a", "b")
-	}
-	f.Fuzz(func(t *testing.T, data []byte, outer, inner string) {
-		JSONValue(data, outer, inner) // which must not panic
-		var whole map[string]any
-		if names, _ := json.Marshal(outer + inner); json.Unmarshal(data, &whole) != nil || string(names) != `"`+outer+inner+`"` {
-			return // the keys that are looked up are field names
-		}
-		compact, _ := json.Marshal(whole)
-		value, exists, _ := unstructured.NestedFieldNoCopy(whole, outer, inner)
-		want, _ := json.Marshal(value)
-		if got, found := JSONValue(compact, outer, inner); found != exists || found && !bytes.Equal(got, want) {
-			t.Errorf("%s has %s (%v) at %s.%s", compact, got, found, outer, inner)
-		}
-	})
-}
 
 func FuzzStoredProtobuf(f *testing.F) {
 	for _, meta := range []metav1.ObjectMeta{

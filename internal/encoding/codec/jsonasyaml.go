@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
 )
 
 // DecodeJSONAsYAML is the fast path for a YAML document that is written as JSON, as most apply patches are.
@@ -20,21 +22,19 @@ func DecodeJSONAsYAML(body []byte) (content map[string]any, ok bool) {
 func spelledAsYAML(text []byte) bool {
 	// YAML looks for a key's colon on the same line, and within 1,024 characters.
 	const longestKey = 1000
-	opened, inString := 0, false
+	keyAt := 0
+	for at := range jsonscan.Punctuation(text) {
+		if text[at] == '"' {
+			keyAt = at
+		} else if text[at] == ':' && (at == 0 || text[at-1] != '"' || at-keyAt > longestKey) {
+			return false
+		}
+	}
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
-		case c == '"':
-			inString = !inString
-			if inString {
-				opened = i
-			}
 		case c == '\\':
 			i++
 			if !isYAMLEscape(text[i:]) {
-				return false
-			}
-		case c == ':':
-			if !inString && (i == 0 || text[i-1] != '"' || i-opened > longestKey) {
 				return false
 			}
 		case c >= utf8.RuneSelf:

@@ -1,14 +1,13 @@
 package codec
 
 import (
-	"bytes"
-	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
 	"github.com/keelson/keelson/internal/encoding/structwalk"
 )
 
@@ -47,15 +46,14 @@ func HideNewer(body []byte, t reflect.Type) []byte {
 	if p == nil {
 		return body
 	}
-	s := scanner{rest: body}
+	s := newerKeys{Scanner: jsonscan.Scanner{Data: body}}
 	s.value(p, false, 0)
-	if s.keys == nil {
+	if s.found == nil {
 		return body
 	}
-	hidden := make([]byte, 0, len(body)+len(s.keys)*len(marker))
+	hidden := make([]byte, 0, len(body)+len(s.found)*len(marker))
 	done := 0
-	for _, fromEnd := range s.keys {
-		at := len(body) - fromEnd
+	for _, at := range s.found {
 		hidden = append(append(hidden, body[done:at]...), marker...)
 		done = at
 	}
@@ -68,114 +66,40 @@ func Unhide(message string) string { return strings.ReplaceAll(message, marker, 
 // maxDepth is deeper than any newer field. It bounds the recursion on hostile input.
 const maxDepth = 64
 
-// A scanner finds the keys of newer fields. It does not validate: every step consumes input, whatever that is.
-type scanner struct {
-	rest []byte
-	// keys are where the names begin, counted from the end of the input.
-	keys []int
+// newerKeys finds the keys of newer fields. It stops at anything malformed, which the decoder then reports.
+type newerKeys struct {
+	jsonscan.Scanner
+	// found has the offset of each name.
+	found []int
 }
 
-// next skips white space and separators, and returns the next byte, or 0 at the end.
-func (s *scanner) next() byte {
-	for ; len(s.rest) > 0; s.rest = s.rest[1:] {
-		if c := s.rest[0]; c > ' ' && c != ',' && c != ':' {
-			return c
+// value consumes a value that the plan describes, or a map of such values.
+func (s *newerKeys) value(p *structwalk.Plan, isMap bool, depth int) bool {
+	open := s.Peek()
+	switch {
+	case p == nil || depth > maxDepth || open != '{' && open != '[':
+		s.Pass()
+		return true
+	case open == '[':
+		return s.Each('[', ']', func() bool { return s.value(p, false, depth+1) })
+	}
+	return s.Each('{', '}', func() bool {
+		s.Peek()
+		nameAt := s.At + 1
+		key, ok := s.Text()
+		if !ok || !s.Take(':') {
+			return false
 		}
-	}
-	return 0
-}
-
-func (s *scanner) value(p *structwalk.Plan, isMap bool, depth int) {
-	open := s.next()
-	if p == nil || depth > maxDepth || (open != '{' && open != '[') {
-		s.skip()
-		return
-	}
-	s.rest = s.rest[1:]
-	for c := s.next(); c != 0; c = s.next() {
-		switch {
-		case c == '}' || c == ']':
-			s.rest = s.rest[1:]
-			return
-		case open == '[':
-			s.value(p, false, depth+1)
-		case c != '"':
-			s.rest = nil
-		case isMap:
-			s.quoted()
-			s.value(p, false, depth+1)
-		default:
-			s.member(p, depth)
+		if isMap {
+			return s.value(p, false, depth+1)
 		}
-	}
-}
-
-func (s *scanner) member(p *structwalk.Plan, depth int) {
-	fromEnd := len(s.rest) - 1
-	key := unquote(s.quoted())
-	for i := range p.Steps {
-		if step := &p.Steps[i]; step.Key == string(key) {
-			if step.Mark != "" {
-				s.keys = append(s.keys, fromEnd)
-			}
-			s.value(step.Below, step.InMap, depth+1)
-			return
+		var step structwalk.Step
+		if i := slices.IndexFunc(p.Steps, func(step structwalk.Step) bool { return step.Key == key }); i >= 0 {
+			step = p.Steps[i]
 		}
-	}
-	s.skip()
-}
-
-// skip consumes one value.
-func (s *scanner) skip() {
-	for depth := 0; ; {
-		switch s.next() {
-		case 0:
-			return
-		case '"':
-			s.quoted()
-		case '{', '[':
-			depth++
-			s.rest = s.rest[1:]
-		case '}', ']':
-			depth--
-			s.rest = s.rest[1:]
-		default:
-			for s.rest = s.rest[1:]; len(s.rest) > 0 && s.rest[0] != ',' && s.rest[0] != '}' && s.rest[0] != ']'; {
-				s.rest = s.rest[1:]
-			}
+		if step.Mark != "" {
+			s.found = append(s.found, nameAt)
 		}
-		if depth <= 0 {
-			return
-		}
-	}
-}
-
-// quoted consumes a string and returns it with its quotes, or nil if it has no end.
-func (s *scanner) quoted() []byte {
-	text := s.rest
-	for i := 1; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"':
-			s.rest = text[i+1:]
-			return text[:i+1]
-		}
-	}
-	s.rest = nil
-	return nil
-}
-
-func unquote(quoted []byte) []byte {
-	if quoted == nil {
-		return nil
-	}
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	var text string
-	if json.Unmarshal(quoted, &text) != nil {
-		return nil
-	}
-	return []byte(text)
+		return s.value(step.Below, step.InMap, depth+1)
+	})
 }

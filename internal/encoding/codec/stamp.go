@@ -11,6 +11,8 @@ import (
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
 )
 
 // ErrNoMetadata reports stored bytes that are not an object with metadata.
@@ -59,7 +61,7 @@ func Restamp(stored []byte, revision int64) ([]byte, error) {
 // Metadata returns the part of stored bytes that is the object's metadata, in the same form.
 func Metadata(stored []byte) ([]byte, error) {
 	if IsJSON(stored) {
-		if meta, found := JSONValue(stored, "metadata"); found {
+		if meta, found := jsonscan.Value(stored, "metadata"); found {
 			return meta, nil
 		}
 		return nil, ErrNoMetadata
@@ -79,9 +81,9 @@ func aroundMetadata(stored []byte) (before, after []byte) {
 	if _, rest, err := splitProtobuf(stored); err == nil {
 		return nil, rest
 	}
-	for m := range members(stored, 0) {
-		if string(m.key) == "metadata" {
-			return stored[:m.value], stored[m.end:]
+	for m := range jsonscan.Members(stored, 0) {
+		if string(m.Key) == "metadata" {
+			return stored[:m.Value], stored[m.End:]
 		}
 	}
 	return stored, nil
@@ -128,24 +130,24 @@ func stampProtobuf(stored []byte, version string) ([]byte, error) {
 
 // stampJSON relies on sorted keys, which is how maps are encoded.
 func stampJSON(stored []byte, version string) ([]byte, error) {
-	var meta member
-	for m := range members(stored, 0) {
-		if string(m.key) == "metadata" {
+	var meta jsonscan.Member
+	for m := range jsonscan.Members(stored, 0) {
+		if string(m.Key) == "metadata" {
 			meta = m
 			break
 		}
 	}
-	if meta.key == nil || stored[meta.value] != '{' {
+	if meta.Key == nil || stored[meta.Value] != '{' {
 		return nil, ErrNoMetadata
 	}
 	// The members before and after the version, without the commas that join them to it.
-	first, last := meta.value+1, meta.end-1
+	first, last := meta.Value+1, meta.End-1
 	before, after := stored[first:first], stored[last:last]
-	for m := range members(stored, meta.value) {
-		if string(m.key) < "resourceVersion" {
-			before = stored[first:m.end]
-		} else if string(m.key) > "resourceVersion" {
-			after = stored[m.start:last]
+	for m := range jsonscan.Members(stored, meta.Value) {
+		if string(m.Key) < "resourceVersion" {
+			before = stored[first:m.End]
+		} else if string(m.Key) > "resourceVersion" {
+			after = stored[m.Start:last]
 			break
 		}
 	}
@@ -177,7 +179,7 @@ func hasMetadata(stored []byte, name string, field protowire.Number) bool {
 	}
 	meta, _ := Metadata(stored)
 	if IsJSON(stored) {
-		_, found := JSONValue(meta, name)
+		_, found := jsonscan.Value(meta, name)
 		return found
 	}
 	for len(meta) > 0 {

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strconv"
 	"unsafe"
+
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
 )
 
 // Decode reads a document into the value that into points to, in which all that the document names is zero.
@@ -13,41 +15,41 @@ import (
 // it reports false and leaves the whole value zero.
 func (c *Codec) Decode(data []byte, into any) bool {
 	v := reflect.ValueOf(into).Elem()
-	p, d := c.planFor(v.Type()), decoder{scanner{data: data}}
-	if p != nil && d.value(p, v.Addr().UnsafePointer(), 0) && d.peek() == 0 && d.at == len(data) {
+	p, d := c.planFor(v.Type()), decoder{jsonscan.Scanner{Data: data}}
+	if p != nil && d.value(p, v.Addr().UnsafePointer(), 0) && d.Peek() == 0 && d.At == len(data) {
 		return true
 	}
 	v.SetZero()
 	return false
 }
 
-type decoder struct{ scanner }
+type decoder struct{ jsonscan.Scanner }
 
 // value reads into the zero value that v points to.
 func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
-	next := d.peek()
+	next := d.Peek()
 	if next == 'n' && p.valueKind != asMarshaler {
-		return d.word("null")
+		return d.Word("null")
 	}
 	depth++
-	if depth > maxDepth {
+	if depth > jsonscan.MaxDepth {
 		return false
 	}
 	switch p.valueKind {
 	case asString:
-		*(*string)(v), ok = d.text()
+		*(*string)(v), ok = d.Text()
 	case asBool:
-		*(*bool)(v), ok = next == 't', d.word("true") || d.word("false")
+		*(*bool)(v), ok = next == 't', d.Word("true") || d.Word("false")
 	case asInt32:
-		n, isInteger := d.integer()
+		n, isInteger := d.Integer()
 		*(*int32)(v), ok = int32(n), isInteger && int64(int32(n)) == n
 	case asInt64:
-		*(*int64)(v), ok = d.integer()
+		*(*int64)(v), ok = d.Integer()
 	case asFloat:
-		n, err := strconv.ParseFloat(string(d.number()), 64)
+		n, err := strconv.ParseFloat(string(d.Number()), 64)
 		*(*float64)(v), ok = n, err == nil
 	case asBase64:
-		raw, literal, _ := d.quoted()
+		raw, literal, _ := d.Quoted()
 		data, err := base64.StdEncoding.AppendDecode([]byte{}, raw)
 		*(*[]byte)(v), ok = data, literal && err == nil
 	case asPointer:
@@ -58,12 +60,12 @@ func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 	case asMap:
 		ok = d.typedMap(p, p.at(v), depth)
 	case asStringMap:
-		*(*map[string]string)(v), ok = decodeMap(d, d.text)
+		*(*map[string]string)(v), ok = decodeMap(d, d.Text)
 	case asStruct:
 		ok = d.object(p, v, depth)
 	case asMarshaler:
-		start := d.at
-		ok = d.skip(depth) && reflect.NewAt(p.typ, v).Interface().(json.Unmarshaler).UnmarshalJSON(d.data[start:d.at]) == nil
+		start := d.At
+		ok = d.Skip(depth) && reflect.NewAt(p.typ, v).Interface().(json.Unmarshaler).UnmarshalJSON(d.Data[start:d.At]) == nil
 	case asGeneric:
 		*(*any)(v), ok = d.generic(depth)
 	case asGenericMap:
@@ -74,8 +76,8 @@ func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 
 func (d *decoder) object(p *plan, v unsafe.Pointer, depth int) bool {
 	seen := uint64(1) // the bit of no field
-	return d.each('{', '}', func() bool {
-		name, literal, _ := d.quoted()
+	return d.Each('{', '}', func() bool {
+		name, literal, _ := d.Quoted()
 		if !literal || len(name) == 0 {
 			return false
 		}
@@ -85,13 +87,13 @@ func (d *decoder) object(p *plan, v unsafe.Pointer, depth int) bool {
 		}
 		seen |= 1 << number
 		f := &p.fields[number-1]
-		return d.take(':') && d.value(f.plan, unsafe.Add(v, f.offset), depth)
+		return d.Take(':') && d.value(f.plan, unsafe.Add(v, f.offset), depth)
 	})
 }
 
 func (d *decoder) slice(p *plan, v unsafe.Pointer, depth int) bool {
 	items, n := p.at(v), 0
-	ok := d.each('[', ']', func() bool {
+	ok := d.Each('[', ']', func() bool {
 		if n == items.Cap() {
 			items.Grow(max(2, n/2))
 		}
@@ -108,10 +110,10 @@ func (d *decoder) slice(p *plan, v unsafe.Pointer, depth int) bool {
 func (d *decoder) typedMap(p *plan, v reflect.Value, depth int) bool {
 	v.Set(reflect.MakeMap(p.typ))
 	key, member := reflect.New(p.typ.Key()).Elem(), reflect.New(p.elem.typ)
-	return d.each('{', '}', func() bool {
-		name, ok := d.text()
+	return d.Each('{', '}', func() bool {
+		name, ok := d.Text()
 		member.Elem().SetZero()
-		if !ok || !d.take(':') || !d.value(p.elem, member.UnsafePointer(), depth) {
+		if !ok || !d.Take(':') || !d.value(p.elem, member.UnsafePointer(), depth) {
 			return false
 		}
 		before := v.Len()
@@ -123,9 +125,9 @@ func (d *decoder) typedMap(p *plan, v reflect.Value, depth int) bool {
 
 func decodeMap[V any](d *decoder, decodeValue func() (V, bool)) (map[string]V, bool) {
 	members := map[string]V{}
-	return members, d.each('{', '}', func() bool {
-		key, ok := d.text()
-		if !ok || !d.take(':') {
+	return members, d.Each('{', '}', func() bool {
+		key, ok := d.Text()
+		if !ok || !d.Take(':') {
 			return false
 		}
 		before := len(members)
@@ -135,27 +137,27 @@ func decodeMap[V any](d *decoder, decodeValue func() (V, bool)) (map[string]V, b
 }
 
 func (d *decoder) generic(depth int) (any, bool) {
-	switch next := d.peek(); {
-	case depth > maxDepth:
+	switch next := d.Peek(); {
+	case depth > jsonscan.MaxDepth:
 		return nil, false
 	case next == '"':
-		return d.text()
+		return d.Text()
 	case next == '{':
 		return decodeMap(d, func() (any, bool) { return d.generic(depth + 1) })
 	case next == '[':
 		members := []any{}
-		ok := d.each('[', ']', func() bool {
+		ok := d.Each('[', ']', func() bool {
 			member, ok := d.generic(depth + 1)
 			members = append(members, member)
 			return ok
 		})
 		return members, ok
 	case next == 't', next == 'f':
-		return next == 't', d.word("true") || d.word("false")
+		return next == 't', d.Word("true") || d.Word("false")
 	case next == 'n':
-		return nil, d.word("null")
+		return nil, d.Word("null")
 	}
-	number := d.number()
+	number := d.Number()
 	if n, err := strconv.ParseInt(string(number), 10, 64); err == nil {
 		return n, true
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unsafe"
+
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
 )
 
 // Append appends what json.Marshal returns for a value, which is quick if that is a pointer or a generic map.
@@ -213,7 +215,7 @@ func (e *encoder) generic(value any) {
 
 func (e *encoder) asMarshaler(value json.Marshaler) {
 	data, err := value.MarshalJSON()
-	if s := (scanner{data: data}); err == nil && (isTidyTree(data) || s.skip(0) && s.at == len(data) && !s.untidy) {
+	if err == nil && (isTidyTree(data) || isTidy(data)) {
 		e.out = append(e.out, data...)
 	} else {
 		e.byLibrary(value)
@@ -226,7 +228,7 @@ func isTidyTree(data []byte) bool {
 	state, depth := beforeValue, 0
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
-		case c == '{' && state == beforeValue && depth < maxDepth:
+		case c == '{' && state == beforeValue && depth < jsonscan.MaxDepth:
 			state, depth = beforeKeyOrEnd, depth+1
 		case c == '}' && (state == beforeKeyOrEnd || state == afterValue) && depth > 0:
 			state, depth = afterValue, depth-1
@@ -234,7 +236,7 @@ func isTidyTree(data []byte) bool {
 			state = beforeKey
 		case c == '"' && (state == beforeKeyOrEnd || state == beforeKey):
 			for i++; i+1 < len(data); i++ {
-				if classes[data[i]] == ordinary {
+				if jsonscan.Ordinary(data[i]) {
 					continue
 				}
 				if data[i] != '\\' || data[i+1] != '"' {
@@ -258,7 +260,7 @@ func (e *encoder) text(text string) {
 	start, done := len(e.out)-1, 0
 	for i := range len(text) {
 		c := text[i]
-		if classes[c] == ordinary {
+		if jsonscan.Ordinary(c) {
 			continue
 		}
 		escape := strings.IndexByte("\"\\\n\t\r", c)
@@ -276,4 +278,10 @@ func (e *encoder) text(text string) {
 func (e *encoder) byLibrary(value any) {
 	data, err := json.Marshal(value)
 	e.out, e.stuck = append(e.out, data...), e.stuck || err != nil
+}
+
+// isTidy reports whether data is JSON that encoding/json would copy as it is.
+func isTidy(data []byte) bool {
+	s := jsonscan.Scanner{Data: data}
+	return s.Skip(0) && s.At == len(data) && !s.Untidy
 }

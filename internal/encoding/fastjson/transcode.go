@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
 )
 
 // Transcode appends the JSON of the struct that a protobuf message would decode into, without making that struct.
@@ -81,7 +83,7 @@ func (x *transcoder) require(ok bool) bool {
 }
 
 func (x *transcoder) value(v *wireValue, f wireField, depth int) {
-	if !x.require(f.kind == v.kind && depth < maxDepth) {
+	if !x.require(f.kind == v.kind && depth < jsonscan.MaxDepth) {
 		return
 	}
 	switch v.valueKind {

@@ -1,6 +1,11 @@
 package fieldmanager
 
-import "strings"
+import (
+	"strings"
+	"unsafe"
+
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
+)
 
 // A document is JSON with an index of its values, in the order in which they begin.
 type document struct {
@@ -21,71 +26,39 @@ const maxDepth = 128
 // load indexes compact JSON, and returns its root. It checks only what keeps every value's text within the document.
 func (d *document) load(text string) (root value, ok bool) {
 	d.text, d.spans = text, d.spans[:0]
-	return value{d, 0}, d.index(0, 0, 0) == len(text)
+	// The scanner only reads, so it can share the string's bytes.
+	s := jsonscan.Scanner{Data: unsafe.Slice(unsafe.StringData(text), len(text))}
+	return value{d, 0}, d.index(&s, 0, 0) && s.At == len(text) && !s.Untidy
 }
 
-// index adds the value that begins at an offset, and returns where it ends, or -1.
-func (d *document) index(key, at, depth int) int {
-	text, own := d.text, len(d.spans)
-	if at >= len(text) || depth > maxDepth {
-		return -1
+// index adds the next value, whose name begins at key if it is a member of an object.
+func (d *document) index(s *jsonscan.Scanner, key, depth int) (ok bool) {
+	own, start := len(d.spans), s.At
+	if start >= len(s.Data) || depth > maxDepth {
+		return false
 	}
-	d.spans = append(d.spans, span{key: int32(key), start: int32(at)})
-	switch text[at] {
-	case '"':
-		at = d.stringEnd(at)
+	d.spans = append(d.spans, span{key: int32(key), start: int32(start)})
+	switch s.Data[start] {
 	case '{':
-		at = d.indexMembers(at+1, '}', depth)
+		ok = s.Each('{', '}', func() bool {
+			name := s.At + 1
+			if s.Peek() != '"' {
+				return false
+			}
+			s.PassString()
+			return s.Take(':') && d.index(s, name, depth+1)
+		})
 	case '[':
-		at = d.indexMembers(at+1, ']', depth)
+		ok = s.Each('[', ']', func() bool { return d.index(s, 0, depth+1) })
+	case '"':
+		s.PassString()
+		ok = s.At-start >= len(`""`) && s.Data[s.At-1] == '"'
 	default:
-		for at++; at < len(text) && text[at] != ',' && text[at] != '}' && text[at] != ']'; {
-			at++
-		}
+		s.Pass()
+		ok = s.At > start
 	}
-	d.spans[own].end, d.spans[own].after = int32(at), int32(len(d.spans))
-	return at
-}
-
-func (d *document) indexMembers(at int, end byte, depth int) int {
-	if d.has(at, end) {
-		return at + 1
-	}
-	for {
-		key := at + 1
-		if end == '}' {
-			if !d.has(at, '"') {
-				return -1
-			}
-			at = d.stringEnd(at)
-			if !d.has(at, ':') {
-				return -1
-			}
-			at++
-		}
-		at = d.index(key, at, depth+1)
-		if d.has(at, end) {
-			return at + 1
-		}
-		if !d.has(at, ',') {
-			return -1
-		}
-		at++
-	}
-}
-
-func (d *document) has(at int, c byte) bool { return uint(at) < uint(len(d.text)) && d.text[at] == c }
-
-func (d *document) stringEnd(at int) int {
-	for at++; at < len(d.text); at++ {
-		switch d.text[at] {
-		case '"':
-			return at + 1
-		case '\\':
-			at++
-		}
-	}
-	return -1
+	d.spans[own].end, d.spans[own].after = int32(s.At), int32(len(d.spans))
+	return ok
 }
 
 // A value is part of a document. The zero value is absent.
