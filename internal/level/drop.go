@@ -31,7 +31,7 @@ func plannerOf(fields func() []gatedField) structwalk.Planner {
 		}
 		return byType
 	})
-	return structwalk.Planner{Marks: func(t reflect.Type) map[string]string { return byType()[t] }}
+	return structwalk.Planner{Mark: func(in reflect.Type, field string) string { return byType()[in][field] }}
 }
 
 var (

@@ -9,6 +9,7 @@ import (
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/encoding/structwalk"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -25,7 +26,7 @@ func (reg *Registry) trackUpdateFast(req *resource.Request, fast *fieldmanager.T
 	if len(write.Entries) == 0 && (write.Entries != nil || old.GetUID() != "") {
 		return false
 	}
-	if req.Resource.RoundTripsThroughProtobuf() && changesWhenStored(reflect.ValueOf(obj)) {
+	if req.Resource.RoundTripsThroughProtobuf() && changesWhenStored(obj) {
 		return false
 	}
 	var ok bool
@@ -108,39 +109,19 @@ func decodeFast(r *resource.Resource, text string) resource.Object {
 // changesWhenStored reports whether a Go value has a part that would come back from the store in another form: a list or map
 // that is empty but not nil, or a quantity that is not canonical. JSON does not show that, but the upstream manager compares
 // atomic values as Go does, and so takes it for a change.
-func changesWhenStored(v reflect.Value) bool {
-	switch v.Kind() {
-	case reflect.Pointer:
-		return !v.IsNil() && changesWhenStored(v.Elem())
-	case reflect.Struct:
-		if v.Type() == reflect.TypeFor[apiresource.Quantity]() {
-			return !isCanonical(v.Interface().(apiresource.Quantity))
+func changesWhenStored(obj resource.Object) bool {
+	return structwalk.AnyValue(reflect.ValueOf(obj), func(v reflect.Value) structwalk.Verdict {
+		isStruct := v.Kind() == reflect.Struct
+		switch {
+		case isStruct && v.Type() != reflect.TypeFor[apiresource.Quantity]():
+			return structwalk.Descend
+		case isStruct && !isCanonical(v.Interface().(apiresource.Quantity)), !isStruct && v.Len() == 0 && !v.IsNil():
+			return structwalk.Found
+		case isStruct, v.Len() == 0, v.Type().Elem().Kind() == reflect.String, v.Type().Elem().Kind() == reflect.Uint8:
+			return structwalk.Skip
 		}
-		for i := range v.NumField() {
-			if field := v.Field(i); field.CanInterface() && changesWhenStored(field) {
-				return true
-			}
-		}
-	case reflect.Map:
-		if v.Len() == 0 || v.Type().Elem().Kind() == reflect.String {
-			return v.Len() == 0 && !v.IsNil()
-		}
-		for entry := v.MapRange(); entry.Next(); {
-			if changesWhenStored(entry.Value()) {
-				return true
-			}
-		}
-	case reflect.Slice:
-		if v.Len() == 0 || v.Type().Elem().Kind() != reflect.Struct {
-			return v.Len() == 0 && !v.IsNil()
-		}
-		for i := range v.Len() {
-			if changesWhenStored(v.Index(i)) {
-				return true
-			}
-		}
-	}
-	return false
+		return structwalk.Descend
+	})
 }
 
 func isCanonical(q apiresource.Quantity) bool {

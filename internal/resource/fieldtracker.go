@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/encoding/structwalk"
 )
 
 var rawJSONHolders sync.Map // of reflect.Type to bool
@@ -24,32 +25,18 @@ func holdsRawJSON(t reflect.Type) bool {
 	if known, found := rawJSONHolders.Load(t); found {
 		return known.(bool)
 	}
-	seen := map[reflect.Type]bool{
-		reflect.TypeFor[unstructured.Unstructured](): true, reflect.TypeFor[metav1.FieldsV1](): true,
-		reflect.TypeFor[metav1.Time](): true, reflect.TypeFor[metav1.MicroTime](): true, reflect.TypeFor[metav1.Duration](): true,
-		reflect.TypeFor[apiresource.Quantity](): true, reflect.TypeFor[intstr.IntOrString](): true,
-	}
-	var holds func(t reflect.Type) bool
-	holds = func(t reflect.Type) bool {
-		if seen[t] {
-			return false
+	found := structwalk.AnyType(t, func(part reflect.Type) structwalk.Verdict {
+		switch part {
+		case reflect.TypeFor[unstructured.Unstructured](), reflect.TypeFor[metav1.FieldsV1](),
+			reflect.TypeFor[metav1.Time](), reflect.TypeFor[metav1.MicroTime](), reflect.TypeFor[metav1.Duration](),
+			reflect.TypeFor[apiresource.Quantity](), reflect.TypeFor[intstr.IntOrString]():
+			return structwalk.Skip // each value of these has one spelling
 		}
-		seen[t] = true
-		switch {
-		case t.Kind() == reflect.Interface, reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
-			return true
-		case t.Kind() == reflect.Pointer, t.Kind() == reflect.Slice, t.Kind() == reflect.Array, t.Kind() == reflect.Map:
-			return holds(t.Elem())
-		case t.Kind() == reflect.Struct:
-			for i := range t.NumField() {
-				if holds(t.Field(i).Type) {
-					return true
-				}
-			}
+		if part.Kind() == reflect.Interface || reflect.PointerTo(part).Implements(reflect.TypeFor[json.Marshaler]()) {
+			return structwalk.Found
 		}
-		return false
-	}
-	found := holds(t)
+		return structwalk.Descend
+	})
 	rawJSONHolders.Store(t, found)
 	return found
 }

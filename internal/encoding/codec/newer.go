@@ -14,16 +14,11 @@ import (
 // marker goes before the key of a newer field. No field's name has it, and quoting leaves it alone.
 const marker = "~newer~"
 
-var newer = structwalk.Planner{Marks: func(t reflect.Type) map[string]string {
-	fields := newerFields(t.PkgPath() + "." + t.Name())
-	if fields == nil {
-		return nil
+var newer = structwalk.Planner{Mark: func(in reflect.Type, field string) string {
+	if IsNewer(in, field) {
+		return marker
 	}
-	marks := map[string]string{}
-	for _, field := range fields {
-		marks[field] = marker
-	}
-	return marks
+	return ""
 }}
 
 // IsNewer reports whether the API level lacks a struct's field, given by its Go name.

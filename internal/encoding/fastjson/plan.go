@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
+
+	"github.com/keelson/keelson/internal/encoding/structwalk"
 )
 
 // A Codec remembers how each Go type is laid out. The zero value is ready, and safe for concurrent use.
@@ -156,8 +158,7 @@ func hasOwnEncoding(t reflect.Type) bool {
 }
 
 func (p *planner) addFields(to *plan, t reflect.Type, base uintptr) {
-	for i := range t.NumField() {
-		declared := t.Field(i)
+	for declared := range structwalk.Declared(t) {
 		f, kept := p.describe(declared)
 		f.offset = base + declared.Offset
 		switch {
@@ -177,22 +178,15 @@ func (p *planner) addFields(to *plan, t reflect.Type, base uintptr) {
 }
 
 // describe reads a field's tag. An embedded struct, whose fields are the outer one's, has no name.
-func (p *planner) describe(declared reflect.StructField) (f field, kept bool) {
-	tag := declared.Tag.Get("json")
-	options := strings.Split(tag, ",")
-	f.name, options = options[0], options[1:]
-	switch {
-	case tag == "-", !declared.IsExported() && !declared.Anonymous:
-		return f, false
-	case !declared.IsExported(), declared.Anonymous && f.name == "" && declared.Type.Kind() != reflect.Struct:
+func (p *planner) describe(declared structwalk.Field) (f field, kept bool) {
+	f.name = declared.Key
+	if !declared.IsExported() || f.name == "" && declared.Type.Kind() != reflect.Struct {
 		p.unusual = true
 		return f, false
-	case f.name == "" && !declared.Anonymous:
-		f.name = declared.Name
 	}
-	f.key, f.omitEmpty, f.omitZero = `"`+f.name+`":`, slices.Contains(options, "omitempty"), slices.Contains(options, "omitzero")
+	f.key, f.omitEmpty, f.omitZero = `"`+f.name+`":`, declared.Has("omitempty"), declared.Has("omitzero")
 	f.hasIsZero = f.omitZero && reflect.PointerTo(declared.Type).Implements(reflect.TypeFor[zeroer]())
-	p.require(!slices.Contains(options, "string") && strings.Trim(f.name, nameLetters) == "" &&
+	p.require(!declared.Has("string") && strings.Trim(f.name, nameLetters) == "" &&
 		(!f.omitZero || f.hasIsZero || !declared.Type.Implements(reflect.TypeFor[zeroer]())))
 	return f, true
 }

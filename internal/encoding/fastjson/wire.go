@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/keelson/keelson/internal/encoding/structwalk"
 )
 
 // A wireValue says how a Go type stands in protobuf.
@@ -74,8 +76,8 @@ func (p *wirePlanner) value(t reflect.Type) *wireValue {
 		v.valueKind, v.kind = asInt64, protowire.VarintType
 	case kind == reflect.Struct:
 		v.valueKind = asStruct
-		for i := range t.NumField() {
-			p.addMember(v, t.Field(i))
+		for declared := range structwalk.Declared(t) {
+			p.addMember(v, declared)
 		}
 		p.require(len(v.members) <= maxFields)
 	default:
@@ -84,7 +86,7 @@ func (p *wirePlanner) value(t reflect.Type) *wireValue {
 	return v
 }
 
-func (p *wirePlanner) addMember(to *wireValue, declared reflect.StructField) {
+func (p *wirePlanner) addMember(to *wireValue, declared structwalk.Field) {
 	f, kept := p.describe(declared)
 	if !kept {
 		return

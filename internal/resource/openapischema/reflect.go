@@ -1,7 +1,6 @@
 package openapischema
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/keelson/keelson/internal/encoding/structwalk"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -41,9 +41,7 @@ func DescribeGoTypes(versions []*resource.Resource) error {
 
 // describe returns the schema of a type's JSON. within lists the structs that it is a part of.
 func describe(t reflect.Type, within []reflect.Type) (*spec.Schema, error) {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
+	t = structwalk.Elem(t, reflect.Pointer)
 	s, sample := &spec.Schema{}, reflect.New(t).Interface()
 	// A struct that embeds one of k8s.io/api's has its method too, but not its package.
 	if named, ok := sample.(interface{ OpenAPIModelName() string }); ok && strings.HasPrefix(t.PkgPath(), "k8s.io/") {
@@ -80,21 +78,7 @@ func describe(t reflect.Type, within []reflect.Type) (*spec.Schema, error) {
 }
 
 func describeFields(s *spec.Schema, t reflect.Type, within []reflect.Type) error {
-	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		inner := field.Type
-		if inner.Kind() == reflect.Pointer {
-			inner = inner.Elem()
-		}
-		if name == "" && field.Anonymous && inner.Kind() == reflect.Struct {
-			if err := describeFields(s, inner, within); err != nil {
-				return err
-			}
-			continue
-		}
-		if name == "-" || !field.IsExported() {
-			continue
-		}
+	for field := range structwalk.Members(t) {
 		property, err := describe(field.Type, within)
 		if err != nil {
 			return fmt.Errorf("%s: %w", field.Name, err)
@@ -107,7 +91,7 @@ func describeFields(s *spec.Schema, t reflect.Type, within []reflect.Type) error
 		if strategy := field.Tag.Get("patchStrategy"); strategy != "" {
 			property.AddExtension("x-kubernetes-patch-strategy", strategy)
 		}
-		s.SetProperty(cmp.Or(name, field.Name), *property.WithDescription(field.Tag.Get("description")))
+		s.SetProperty(field.Key, *property.WithDescription(field.Tag.Get("description")))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/encoding/structwalk"
 )
 
 // Internal wraps a value of a k8s.io/api type for an error message. kube-apiserver prints such a
@@ -55,9 +56,9 @@ func (p *internalPrinter) fields(v reflect.Value) {
 		}
 		return
 	}
-	for i := range v.NumField() {
-		if name := v.Type().Field(i).Name; !codec.IsNewer(v.Type(), name) {
-			p.field(v, name)
+	for f := range structwalk.Declared(v.Type()) {
+		if !codec.IsNewer(f.In, f.Name) {
+			p.field(v, f.Name)
 		}
 	}
 }

@@ -1,10 +1,10 @@
-// Package structwalk finds the marked fields in and below a Go struct, such as those that an API level lacks.
+// Package structwalk walks Go types and values by reflection, as encoding/json sees them. Other packages
+// say what they look for, and leave tags, embedded structs and recursive types to this one.
 package structwalk
 
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -26,11 +26,12 @@ type Step struct {
 
 // A Planner makes plans, and remembers them.
 type Planner struct {
-	// Marks returns the marks of a struct's fields, by Go name.
-	Marks func(t reflect.Type) map[string]string
+	// Mark returns the mark of a struct's field, given by its Go name, or "".
+	Mark  func(in reflect.Type, field string) string
 	plans sync.Map // of reflect.Type to *Plan
 }
 
+// PlanFor returns the plan of a type, or nil if it has no marked field.
 func (p *Planner) PlanFor(t reflect.Type) *Plan {
 	if known, ok := p.plans.Load(t); ok {
 		return known.(*Plan)
@@ -59,34 +60,22 @@ func (p *Planner) PlanFor(t reflect.Type) *Plan {
 }
 
 func (p *Planner) explore(t reflect.Type, all map[reflect.Type]*Plan) *Plan {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
-		t = t.Elem()
-	}
+	t = Elem(t, reflect.Pointer, reflect.Slice, reflect.Map)
 	if t.Kind() != reflect.Struct {
 		return nil
 	}
 	if all[t] == nil {
 		made := &Plan{}
 		all[t] = made
-		made.Steps = p.stepsOf(t, nil, all)
+		made.Steps = p.stepsOf(t, all)
 	}
 	return all[t]
 }
 
-func (p *Planner) stepsOf(t reflect.Type, prefix []int, all map[reflect.Type]*Plan) []Step {
+func (p *Planner) stepsOf(t reflect.Type, all map[reflect.Type]*Plan) []Step {
 	var steps []Step
-	marks := p.Marks(t)
-	for i := range t.NumField() {
-		field := t.Field(i)
-		if !field.IsExported() {
-			continue
-		}
-		s := Step{index: append(slices.Clip(prefix), i), Mark: marks[field.Name], InMap: field.Type.Kind() == reflect.Map}
-		s.Key, _, _ = strings.Cut(field.Tag.Get("json"), ",")
-		if field.Anonymous && s.Key == "" && field.Type.Kind() == reflect.Struct {
-			steps = append(steps, p.stepsOf(field.Type, s.index, all)...)
-			continue
-		}
+	for field := range Members(t) {
+		s := Step{index: field.Index, Key: field.Key, Mark: p.Mark(field.In, field.Name), InMap: field.Type.Kind() == reflect.Map}
 		if s.Mark == "" {
 			s.Below = p.explore(field.Type, all)
 		}
