@@ -31,6 +31,7 @@ lint:
 
 generate:
 	cd tools && go generate ./...
+	go test ./internal/apis/rbac -run GeneratedPolicy -rewrite
 
 dist:
 	rm -rf dist

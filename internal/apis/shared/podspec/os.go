@@ -167,3 +167,11 @@ func (v *validator) hostProcess(spec validation.Field) {
 		spec.Forbidden("hostProcess containers are disallowed by cluster policy")
 	}
 }
+
+const (
+	lowerAlnum = "abcdefghijklmnopqrstuvwxyz0123456789"
+	alnum      = "ABCDEFGHIJKLMNOPQRSTUVWXYZ" + lowerAlnum
+)
+
+// only reports whether s has characters, all of them from the set.
+func only(s, set string) bool { return s != "" && strings.Trim(s, set) == "" }
