@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// kubeconfig finds a running server as kubectl does: by --kubeconfig, $KUBEconfig or ~/.kube/config.
+// kubeconfig finds a running server as kubectl does: by --kubeconfig, $KUBECONFIG or ~/.kube/config.
 type kubeconfig struct {
 	path      string
 	overrides clientcmd.ConfigOverrides
@@ -18,7 +18,7 @@ type kubeconfig struct {
 // addKubeconfig gives a command kubectl's --kubeconfig and --context.
 func addKubeconfig(cmd *cobra.Command) *kubeconfig {
 	k := &kubeconfig{}
-	cmd.Flags().StringVar(&k.path, "kubeconfig", "", "The kubeconfig file. The default is $KUBEconfig, or else ~/.kube/config.")
+	cmd.Flags().StringVar(&k.path, "kubeconfig", "", "The kubeconfig file. The default is $KUBECONFIG, or else ~/.kube/config.")
 	cmd.Flags().StringVar(&k.overrides.CurrentContext, "context", "", "The kubeconfig's context to use, in place of its current one.")
 	return k
 }
@@ -37,7 +37,7 @@ func (k *kubeconfig) load() (config *rest.Config, namespace string, err error) {
 		namespace, _, err = loaded.Namespace()
 	}
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("no kubeconfig names a server: set --kubeconfig or KUBEconfig")
+		return nil, "", errors.New("no kubeconfig names a server: set --kubeconfig or KUBECONFIG")
 	} else if err != nil {
 		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}

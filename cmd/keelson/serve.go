@@ -137,7 +137,7 @@ func defaultDataDir() string {
 // exportLine returns the shell's command that points kubectl at a kubeconfig.
 func exportLine(path string) string {
 	if runtime.GOOS == "windows" {
-		return "$env:KUBEconfig = '" + strings.ReplaceAll(path, "'", "''") + "'"
+		return "$env:KUBECONFIG = '" + strings.ReplaceAll(path, "'", "''") + "'"
 	}
-	return "export KUBEconfig='" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	return "export KUBECONFIG='" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }

@@ -48,7 +48,7 @@ func startCommand(t *testing.T, home string, args ...string) (*exec.Cmd, string)
 	harness.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	line, err := bufio.NewReader(out).ReadString('\n')
-	path, found := strings.CutPrefix(strings.TrimSpace(line), "export KUBEconfig=")
+	path, found := strings.CutPrefix(strings.TrimSpace(line), "export KUBECONFIG=")
 	if !found {
 		t.Fatalf("keelson printed %q (%v)", line, err)
 	}

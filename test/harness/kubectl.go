@@ -41,7 +41,7 @@ func (k Kubectl) Command(ctx context.Context, args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	Must(k.t, err)
 	run := exec.CommandContext(ctx, self, args...)
-	run.Env = append(os.Environ(), kubectlVariable+"=1", "KUBEconfig="+k.kubeconfig, "HOME="+k.home)
+	run.Env = append(os.Environ(), kubectlVariable+"=1", "KUBECONFIG="+k.kubeconfig, "HOME="+k.home)
 	return run
 }
 
