@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/auth/authz"
@@ -20,12 +22,20 @@ func (c *Config) withAuthentication(x *exchange, next handler) {
 	if answered := c.TestHooks.Answered; answered != nil {
 		x.w.onStatus = func(code int) { answered(r, code) }
 	}
+	// A stranger gets one round of requests for each handshake, which makes a flood of HTTP/2 resets costly to send.
+	if err != nil || isAnonymous(who) {
+		x.goAway()
+	}
 	if err != nil {
 		c.Log.Debug("a request is not authenticated", "path", r.URL.Path, "error", err)
 		c.refuseUnauthenticated(x, apierrors.NewUnauthorized("Unauthorized"))
 		return
 	}
 	next(x)
+}
+
+func isAnonymous(who user.Info) bool {
+	return who.GetName() == user.Anonymous || slices.Contains(who.GetGroups(), user.AllUnauthenticated)
 }
 
 // refuseUnauthenticated answers, and audits, a request that will not reach withAudit.
