@@ -56,6 +56,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 
 	reg := registry.New(registry.Config{
 		Store: deps.Storage.store, Resources: resources, IsServed: isServed, Types: openapischema.TypeConverter(), Now: deps.Now,
+		Log: deps.Logger,
 	})
 	resolver := &egress.Resolver{Registry: reg, Dialer: deps.Dialer, ToEndpoints: cfg.RouteToEndpoints, Self: deps.Local.String()}
 	webhooks := egress.NewCaller(resolver)

@@ -59,10 +59,10 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	maps.Copy(own, api.authenticator.Accounts.Routes(externalAddress(cfg, deps)))
 	own["/"] = own.index(apiIndex.Paths)
 
-	resources := &rest.Handler{
+	resources := rest.New(rest.Config{
 		Registry: api.registry, Authorizer: api.authorizer, Retired: api.catalog.Retired, MinWatchTimeout: cfg.MinWatchTimeout, Next: own.serve,
-	}
-	chain := aggregation.Handler(apiIndex.Handler(resources.Serve))
+	})
+	chain := aggregation.Handler(apiIndex.Handler(resources))
 	return filters.New(filters.Config{
 		Headers: cfg.HTTP.Headers, RequestTimeout: cfg.RequestTimeout, Running: life.Context(),
 		Registry: api.registry, Authenticator: api.authenticator, Authorizer: api.authorizer, Auditor: auditor, FlowControl: flow,

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,11 +18,6 @@ import (
 )
 
 const maxPatchOperations = 10000
-
-func init() {
-	// The library has no other way to bound a patch that doubles the object at each step.
-	atomic.CompareAndSwapInt64(&jsonpatch.AccumulatedCopySizeLimit, 0, resource.MaxBodyBytes)
-}
 
 // Patch changes an object by one of its PatchTypes. force is for apply.
 func (reg *Registry) Patch(req *resource.Request, patchType types.PatchType, patch []byte, force bool) (resource.Result, error) {
@@ -97,7 +91,7 @@ func applyOperations(document, patch []byte) ([]byte, []error, error) {
 		return nil, nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
 			"The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
 	}
-	patched, err := operations.Apply(document)
+	patched, err := codec.ApplyJSONPatch(operations, document, resource.MaxBodyBytes)
 	if err != nil {
 		return nil, nil, unprocessable(err)
 	}

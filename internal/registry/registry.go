@@ -1,11 +1,14 @@
 package registry
 
 import (
+	"cmp"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
@@ -24,6 +27,8 @@ type Config struct {
 	// Types gives field tracking the schemas of those resources.
 	Types managedfields.TypeConverter
 	Now   func() time.Time
+	// Log defaults to one that discards.
+	Log *slog.Logger
 }
 
 // A Registry runs the verbs of resources against a store.
@@ -39,6 +44,9 @@ type Registry struct {
 	writes     *inProgress
 	fieldCache *fieldmanager.Cache
 	merged     *atomic.Pointer[mergedSet]
+	log        *slog.Logger
+	// trackingFailures keeps a client that repeats a write from filling the log.
+	trackingFailures *rate.Sometimes
 
 	custom     func() *resource.Set
 	admission  resource.Admission
@@ -64,6 +72,7 @@ func New(config Config) *Registry {
 	return &Registry{
 		store: config.Store, types: config.Types, now: config.Now, builtIn: resource.NewSet(served), byType: byType,
 		writes: &inProgress{}, fieldCache: &fieldmanager.Cache{}, merged: &atomic.Pointer[mergedSet]{},
+		log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), trackingFailures: &rate.Sometimes{Interval: time.Second},
 	}
 }
 

@@ -32,7 +32,11 @@ func (reg *Registry) track(req *resource.Request, obj, old resource.Object) (res
 	began := time.Now()
 	tracked, err := trackWithLibrary(req, tracker.Upstream, obj, old)
 	if err != nil {
-		// An object that does not fit its schema is still written, and loses its owners.
+		// An object that does not fit its schema is still written, and loses its managedFields.
+		reg.trackingFailures.Do(func() {
+			reg.log.Error("cannot track the fields of an object, so it has no managedFields",
+				"resource", req.Resource.GroupResource().String(), "namespace", req.Namespace, "name", req.Name, "error", err)
+		})
 		obj.SetManagedFields(nil)
 		return obj, nil
 	}

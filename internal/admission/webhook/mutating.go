@@ -142,7 +142,7 @@ func (m *mutation) call(h *hook, s *match.Subject, patchKey string) (changed boo
 	case s.Object == nil:
 		return false, apierrors.NewInternalError(fmt.Errorf("admission webhook %q attempted to modify the object, which is not supported for this operation", h.Name))
 	}
-	patched, err := patch.Apply(request.Object.Raw)
+	patched, err := codec.ApplyJSONPatch(patch, request.Object.Raw, resource.MaxBodyBytes)
 	if err == nil {
 		changed, err = m.adopt(s, request.Object.Raw, patched)
 	}

@@ -23,8 +23,8 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// A Handler serves /api and /apis.
-type Handler struct {
+// Config is what the handler is made of.
+type Config struct {
 	Registry *registry.Registry
 	// Authorizer is asked before an update or patch creates an object, and before the past is shown.
 	Authorizer authorizer.UnconditionalAuthorizer
@@ -36,17 +36,26 @@ type Handler struct {
 	Next request.Handler
 }
 
+type handler struct {
+	Config
+	sending sendLimit
+}
+
+// New returns the handler of the resources below /api and /apis.
+func New(config Config) request.Handler {
+	return (&handler{Config: config, sending: newSendLimit()}).serve
+}
+
 // An exchange is one request for a resource, on its way to an answer.
 type exchange struct {
-	*Handler
+	*handler
 	w   http.ResponseWriter
 	r   *request.Request
 	req *resource.Request
 	as  Representation
 }
 
-// Serve is a request.Handler.
-func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
+func (h *handler) serve(w http.ResponseWriter, r *request.Request) error {
 	if !r.IsResourceRequest() {
 		return h.Next(w, r)
 	}
@@ -86,7 +95,7 @@ func (h *Handler) Serve(w http.ResponseWriter, r *request.Request) error {
 		return req.Resource.Connection.Serve(req, w, r.Request)
 	}
 
-	x := &exchange{Handler: h, w: w, r: r, req: req}
+	x := &exchange{handler: h, w: w, r: r, req: req}
 	req.MayReadClusterWide = x.mayReadClusterWide
 	if wantsHistory(req, r) {
 		return x.history()

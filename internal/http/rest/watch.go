@@ -98,13 +98,13 @@ func (s *watchSession) run(ctx context.Context) error {
 	if res := s.req.Resource; res.Removable() {
 		retired = s.Retired(res)
 	}
-	taker, err := turnTaker{turns: turns}, s.out.flush()
+	sender, err := limitedSender{limit: s.sending}, s.out.flush()
 	for err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-s.Watcher.Ready():
-			err = taker.inTurn(s.sendChanges)
+			err = sender.run(s.sendChanges)
 		case <-retired:
 			return s.sendChanges()
 		case <-bookmarks:

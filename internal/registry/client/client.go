@@ -220,3 +220,12 @@ func (c Client[T]) result(ctx context.Context, result resource.Result, err error
 func Memo[V any](entry *resource.Entry, derive func() (V, error)) (V, error) {
 	return mvcc.Memo(entry, derive)
 }
+
+// IgnoreLostRace drops an error which says that someone else created, changed or deleted the object first.
+// It is for loops that look again after every change.
+func IgnoreLostRace(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
