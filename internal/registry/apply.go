@@ -9,6 +9,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -27,10 +28,13 @@ func (reg *Registry) apply(req *resource.Request, old resource.Object, patch []b
 		live = req.Resource.New()
 	}
 	var obj resource.Object
-	if tracker.Fast != nil {
-		obj = reg.applyFast(req, tracker.Fast, live, intent, force)
-	}
-	if obj == nil {
+	done := fastpath.Apply.Try(func() bool {
+		if tracker.Fast != nil {
+			obj = reg.applyFast(req, tracker.Fast, live, intent, force)
+		}
+		return obj != nil
+	})
+	if !done {
 		began := time.Now()
 		applied, err := tracker.Upstream.Apply(live, intent, req.FieldManager, force)
 		if err != nil {

@@ -1,26 +1,30 @@
 package registry_test
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"log/slog"
 	"reflect"
-	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
+	"github.com/keelson/keelson/internal/apis"
+	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/encoding/fieldmanager"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/openapischema"
@@ -29,27 +33,37 @@ import (
 )
 
 var (
-	seed    = flag.Int64("seed", 1, "of the random writes")
-	stories = flag.Int("stories", 30, "how many objects of each kind get random writes")
+	seeds   = flag.Int64("seeds", 4, "How many seeds of random writes each kind gets.")
+	stories = flag.Int("stories", 3, "How many objects of each kind get random writes, for each seed.")
 )
 
-// lenient returns a kind that takes any object, and has a status.
-func lenient[T resource.Object](gv schema.GroupVersion, kind string) resource.Kind[T] {
-	return resource.Kind[T]{
-		Names:         resource.Names{GroupVersion: gv, Kind: kind, Plural: "things"},
-		PrepareCreate: func(_ *resource.Request, obj T) { obj.SetUID("same") },
-		ResetFields:   []string{"status"},
-		Subresources:  []resource.Subresource[T]{{Name: "status", ResetFields: []string{"spec", "metadata.labels"}}},
+// lenientRules take any object, and give it the same UID on both sides.
+func lenientRules(resetFields []string) resource.Kind[resource.Object] {
+	return resource.Kind[resource.Object]{
+		PrepareCreate: func(_ *resource.Request, obj resource.Object) { obj.SetUID("same") }, ResetFields: resetFields,
 	}
 }
 
-func typedRow[T resource.Object](gv schema.GroupVersion, kind string) func(managedfields.TypeConverter) *resource.Resource {
-	return func(managedfields.TypeConverter) *resource.Resource { return resource.Define(lenient[T](gv, kind)) }
+// builtIn returns a built-in resource that keeps, of its rules, only the fields that it resets.
+func builtIn(i int) func(managedfields.TypeConverter) *resource.Resource {
+	return func(managedfields.TypeConverter) *resource.Resource {
+		res := apis.Resources(core.Config{}, core.Deps{})[i]
+		for _, part := range append(res.Subresources, res) {
+			part.Rules = lenientRules(part.Rules.ResetFields)
+			part.Namespaced = false
+		}
+		return res
+	}
 }
 
-func genericRow(kind string) func(managedfields.TypeConverter) *resource.Resource {
+func custom(kind string) func(managedfields.TypeConverter) *resource.Resource {
 	return func(converter managedfields.TypeConverter) *resource.Resource {
-		k := lenient[*unstructured.Unstructured](corev1.SchemeGroupVersion, kind)
+		k := resource.Kind[*unstructured.Unstructured]{
+			Names:         resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: kind, Plural: "things"},
+			PrepareCreate: func(_ *resource.Request, obj *unstructured.Unstructured) { obj.SetUID("same") },
+			ResetFields:   []string{"status"},
+			Subresources:  []resource.Subresource[*unstructured.Unstructured]{{Name: "status", ResetFields: []string{"spec", "metadata.labels"}}},
+		}
 		k.Schema = &resource.Schema{Types: func() (managedfields.TypeConverter, error) { return converter, nil }}
 		k.Dynamic = &resource.Dynamic{Prune: func(*unstructured.Unstructured) ([]string, error) { return nil, nil }}
 		k.Storage.Encoding = resource.Encoding{
@@ -67,12 +81,12 @@ func genericRow(kind string) func(managedfields.TypeConverter) *resource.Resourc
 type side struct {
 	managedfields.TypeConverter
 	*registry.Registry
-	row       *resource.Resource
-	stockUses int
+	res          *resource.Resource
+	upstreamUses int
 }
 
 func (s *side) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
-	s.stockUses++
+	s.upstreamUses++
 	return s.TypeConverter.ObjectToTyped(obj, options...)
 }
 
@@ -84,10 +98,10 @@ type write struct {
 
 func (s *side) do(name string, w write) (outcome string, stored resource.Object) {
 	req := &resource.Request{
-		Context: context.Background(), Registry: s.Registry, User: &user.DefaultInfo{}, Resource: s.row, Name: name, FieldManager: w.manager,
+		Context: context.Background(), Registry: s.Registry, User: &user.DefaultInfo{}, Resource: s.res, Name: name, FieldManager: w.manager,
 	}
 	if w.status {
-		req.Resource = s.row.Sub("status")
+		req.Resource = s.res.Sub("status")
 	}
 	var result resource.Result
 	obj, err := s.Decode(req, codec.JSON, w.body)
@@ -102,7 +116,7 @@ func (s *side) do(name string, w write) (outcome string, stored resource.Object)
 		result, err = s.Update(req, obj)
 	}
 	if err == nil {
-		stored, err = s.row.Object(req.Context, result.Entry)
+		stored, err = s.res.Object(req.Context, result.Entry)
 	}
 	if err != nil {
 		return "refused", nil // always by the libraries, in words whose order varies
@@ -110,66 +124,91 @@ func (s *side) do(name string, w write) (outcome string, stored resource.Object)
 	return fmt.Sprintf("%q", result.Entry.Data), stored
 }
 
-func TestQuickWritesEqualTheStockLibraries(t *testing.T) {
-	builtIn, deduced := openapischema.TypeConverter(), managedfields.NewDeducedTypeConverter()
-	for name, c := range map[string]struct {
-		model     reflect.Type
-		row       func(managedfields.TypeConverter) *resource.Resource
-		converter managedfields.TypeConverter
-		absent    float64
-	}{
-		"Pod":            {reflect.TypeFor[corev1.Pod](), typedRow[*corev1.Pod](corev1.SchemeGroupVersion, "Pod"), builtIn, 0.85},
-		"Service":        {reflect.TypeFor[corev1.Service](), typedRow[*corev1.Service](corev1.SchemeGroupVersion, "Service"), builtIn, 0.6},
-		"Node":           {reflect.TypeFor[corev1.Node](), typedRow[*corev1.Node](corev1.SchemeGroupVersion, "Node"), builtIn, 0.6},
-		"Secret":         {reflect.TypeFor[corev1.Secret](), typedRow[*corev1.Secret](corev1.SchemeGroupVersion, "Secret"), builtIn, 0.6},
-		"StatefulSet":    {reflect.TypeFor[appsv1.StatefulSet](), typedRow[*appsv1.StatefulSet](appsv1.SchemeGroupVersion, "StatefulSet"), builtIn, 0.85},
-		"with a schema":  {reflect.TypeFor[corev1.Service](), genericRow("Service"), builtIn, 0.6},
-		"with no schema": {reflect.TypeFor[corev1.Service](), genericRow("Service"), deduced, 0.6},
-	} {
+// A subject is a kind whose writes are compared.
+type subject struct {
+	model     reflect.Type
+	declare   func(managedfields.TypeConverter) *resource.Resource
+	converter managedfields.TypeConverter
+}
+
+func TestFastWritesEqualTheLibraries(t *testing.T) {
+	generated, service := openapischema.TypeConverter(), reflect.TypeFor[corev1.Service]()
+	subjects := map[string]subject{
+		"with a schema":  {service, custom("Service"), generated},
+		"with no schema": {service, custom("Service"), managedfields.NewDeducedTypeConverter()},
+	}
+	for i, res := range apis.Resources(core.Config{}, core.Deps{}) {
+		if res.Stored() {
+			subjects[res.GroupResource().String()+"."+res.GroupVersion.Version] = subject{res.Type, builtIn(i), generated}
+		}
+	}
+	for name, s := range subjects {
 		t.Run(name, func(t *testing.T) {
-			now := time.Unix(1e9, 0)
-			quick, upstream := &side{TypeConverter: c.converter}, &side{TypeConverter: c.converter}
-			for _, s := range []*side{quick, upstream} {
-				memory, err := mvcc.Open(mvcc.Options{})
-				if err != nil {
-					t.Fatal(err)
-				}
-				s.row = c.row(s)
-				s.Registry = registry.New(registry.Config{
-					Store: memory, Resources: []*resource.Resource{s.row}, Types: s, Now: func() time.Time { return now },
-				})
-			}
-			for _, res := range []*resource.Resource{upstream.row, upstream.row.Sub("status")} {
-				if err := upstream.ForgoQuickPaths(res); err != nil {
-					t.Fatal(err)
-				}
-			}
-			story := story{Dice: sample.New(*seed, 300, c.absent), t: t, model: c.model, row: quick.row}
-			quickly := map[string]int{}
-			for i := range *stories {
-				story.begin(fmt.Sprint("thing-", i))
-				for range 12 {
-					now = now.Add(time.Duration(story.IntN(2)) * time.Second)
-					w, before := story.next(), quick.stockUses
-					got, gotObject := quick.do(story.name, w)
-					want, stored := upstream.do(story.name, w)
-					if got != want {
-						t.Fatalf("%s by %q (status %v, force %v) of\n%s\non\n%s\ngives\n%s\nand not\n%s", w.verb, w.manager, w.status, w.force,
-							w.body, story.text(story.stored), story.text(gotObject), story.text(stored))
-					}
-					if stored != nil {
-						story.stored = stored
-						if quick.stockUses == before {
-							quickly[w.verb]++
-						}
-					}
-				}
-			}
-			t.Log(quickly)
-			if slices.ContainsFunc([]string{"create", "update", "apply"}, func(verb string) bool { return quickly[verb] < *stories/10 }) {
-				t.Errorf("too few writes took the quick path: %v", quickly)
-			}
+			t.Parallel()
+			s.compare(t)
 		})
+	}
+}
+
+func (c subject) compare(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	fast, upstream := &side{TypeConverter: c.converter}, &side{TypeConverter: c.converter}
+	for _, s := range []*side{fast, upstream} {
+		memory, err := mvcc.Open(mvcc.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.res = c.declare(s)
+		s.Registry = registry.New(registry.Config{Store: memory, Resources: []*resource.Resource{s.res}, Types: s, Now: func() time.Time { return now }})
+	}
+	if tracker, err := fast.res.FieldTracker(fast, &fieldmanager.Cache{}); err == nil && tracker.Fast == nil {
+		t.Skip("the kind holds raw JSON, so it has no fast path")
+	}
+	for _, res := range []*resource.Resource{upstream.res, cmp.Or(upstream.res.Sub("status"), upstream.res)} {
+		if err := upstream.ForgoFastPaths(res); err != nil {
+			t.Fatal(err)
+		}
+	}
+	takenFast := map[string]int{}
+	for seed := range *seeds {
+		absent := []float64{0.6, 0.85}[seed%2]
+		story := story{Dice: sample.New(seed+1, 300, absent), t: t, model: c.model, res: fast.res}
+		for i := range *stories {
+			story.begin(fmt.Sprint("thing-", seed, "-", i))
+			for range 12 {
+				now = now.Add(time.Duration(story.IntN(2)) * time.Second)
+				w, before := story.next(), fast.upstreamUses
+				got, gotObject := fast.do(story.name, w)
+				want, stored := upstream.do(story.name, w)
+				if got != want {
+					t.Fatalf("seed %d: %s by %q (status %v, force %v) of\n%s\non\n%s\ngives\n%s\nand not\n%s", seed+1, w.verb, w.manager, w.status, w.force,
+						w.body, story.text(story.stored), story.text(gotObject), story.text(stored))
+				}
+				if stored != nil {
+					story.stored = stored
+					if fast.upstreamUses == before {
+						takenFast[w.verb]++
+					}
+				}
+			}
+		}
+	}
+	if takenFast["create"]+takenFast["update"] == 0 || takenFast["apply"] == 0 {
+		t.Errorf("too few writes took the fast path: %v", takenFast)
+	}
+}
+
+func TestFailedTrackingIsLogged(t *testing.T) {
+	var logged bytes.Buffer
+	memory, err := mvcc.Open(mvcc.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &side{res: custom("Service")(openapischema.TypeConverter())}
+	s.Registry = registry.New(registry.Config{Store: memory, Now: time.Now, Log: slog.New(slog.NewTextHandler(&logged, nil))})
+	_, stored := s.do("a", write{verb: "create", body: []byte(`{"apiVersion":"v1","kind":"Service","metadata":{"name":"a"},"spec":{"ports":"none"}}`)})
+	if stored == nil || stored.GetManagedFields() != nil || !strings.Contains(logged.String(), "name=a error=") {
+		t.Errorf("stored %v, and logged %q", stored, &logged)
 	}
 }
 
@@ -178,7 +217,7 @@ type story struct {
 	sample.Dice
 	t     *testing.T
 	model reflect.Type
-	row   *resource.Resource
+	res   *resource.Resource
 
 	name    string
 	stored  resource.Object
@@ -215,7 +254,7 @@ func (s *story) fresh() map[string]any {
 func (s *story) next() write {
 	w := write{
 		verb: sample.OneOf(s.Dice, "update", "apply", "apply", "strategic"), manager: sample.OneOf(s.Dice, "ann", "bob", "kubectl"),
-		status: s.IntN(4) == 0, force: s.IntN(3) > 0,
+		status: s.IntN(4) == 0 && s.res.Sub("status") != nil, force: s.IntN(3) > 0,
 	}
 	var body map[string]any
 	switch intent := s.intents[w.manager]; {
@@ -238,11 +277,11 @@ func (s *story) next() write {
 	if w.verb == "update" && s.IntN(2) == 0 {
 		metadata["managedFields"] = given["managedFields"]
 	}
-	body["apiVersion"], body["kind"], body["metadata"] = s.row.GroupVersion.String(), s.row.Kind, metadata
+	body["apiVersion"], body["kind"], body["metadata"] = s.res.GroupVersion.String(), s.res.Kind, metadata
 	if w.verb == "apply" {
 		s.intents[w.manager] = body
 	}
-	if w.verb == "strategic" && s.row.Unstructured() {
+	if w.verb == "strategic" && s.res.Unstructured() {
 		w.verb = "update"
 	}
 	w.body = s.text(body)

@@ -14,15 +14,19 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 func (reg *Registry) patchStrategically(req *resource.Request, old resource.Object, patch []byte) (obj resource.Object, err error) {
 	r := req.Resource
-	if tracker, _ := r.FieldTracker(reg.types, reg.fieldCache); tracker != nil && tracker.Fast != nil {
-		obj = patchSections(old, patch)
-	}
-	if obj == nil {
+	done := fastpath.StrategicMerge.Try(func() bool {
+		if tracker, _ := r.FieldTracker(reg.types, reg.fieldCache); tracker != nil && tracker.Fast != nil {
+			obj = patchSections(old, patch)
+		}
+		return obj != nil
+	})
+	if !done {
 		if obj, err = patchWhole(req, old, patch); err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
+	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -20,13 +21,17 @@ func (reg *Registry) track(req *resource.Request, obj, old resource.Object) (res
 	if err != nil {
 		return nil, err
 	}
-	if old == nil && tracker.Fast != nil && managedFieldsOf(obj) == nil && reg.trackCreateFast(req, tracker, obj) {
+	create := func() bool {
+		return tracker.Fast != nil && managedFieldsOf(obj) == nil && reg.trackCreateFast(req, tracker, obj)
+	}
+	if old == nil && fastpath.TrackCreate.Try(create) {
 		return obj, nil
 	}
 	if old == nil {
 		old = req.Resource.New()
 	}
-	if tracker.Fast != nil && reg.trackUpdateFast(req, tracker.Fast, obj, old) {
+	update := func() bool { return tracker.Fast != nil && reg.trackUpdateFast(req, tracker.Fast, obj, old) }
+	if fastpath.TrackUpdate.Try(update) {
 		return obj, nil
 	}
 	began := time.Now()

@@ -6,16 +6,17 @@ import (
 	"unicode/utf8"
 
 	"github.com/keelson/keelson/internal/encoding/jsonscan"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
 // DecodeJSONAsYAML is the fast path for a YAML document that is written as JSON, as most apply patches are.
 // YAML is not quite a superset of JSON, so it declines whatever a YAML parser might refuse or read otherwise.
 func DecodeJSONAsYAML(body []byte) (content map[string]any, ok bool) {
-	if !spelledAsYAML(body) || !DecodeFast(body, &content) {
-		return nil, false
-	}
-	// By way of YAML, 2.0 becomes an integer.
-	return content, content != nil && !HasWholeFloat(content)
+	ok = fastpath.JSONAsYAML.Try(func() bool {
+		// By way of YAML, 2.0 becomes an integer.
+		return spelledAsYAML(body) && DecodeFast(body, &content) && content != nil && !HasWholeFloat(content)
+	})
+	return content, ok
 }
 
 // spelledAsYAML reports whether a text, if it is JSON, has only characters, escapes and keys that mean the same in YAML.

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/keelson/keelson/internal/encoding/jsonscan"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
 // Decode reads a document into the value that into points to, in which all that the document names is zero.
@@ -15,12 +16,14 @@ import (
 // it reports false and leaves the whole value zero.
 func (c *Codec) Decode(data []byte, into any) bool {
 	v := reflect.ValueOf(into).Elem()
-	p, d := c.planFor(v.Type()), decoder{jsonscan.Scanner{Data: data}}
-	if p != nil && d.value(p, v.Addr().UnsafePointer(), 0) && d.Peek() == 0 && d.At == len(data) {
-		return true
+	done := fastpath.JSONDecode.Try(func() bool {
+		p, d := c.planFor(v.Type()), decoder{jsonscan.Scanner{Data: data}}
+		return p != nil && d.value(p, v.Addr().UnsafePointer(), 0) && d.Peek() == 0 && d.At == len(data)
+	})
+	if !done {
+		v.SetZero()
 	}
-	v.SetZero()
-	return false
+	return done
 }
 
 type decoder struct{ jsonscan.Scanner }

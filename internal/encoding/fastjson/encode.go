@@ -10,19 +10,23 @@ import (
 	"unsafe"
 
 	"github.com/keelson/keelson/internal/encoding/jsonscan"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
 // Append appends what json.Marshal returns for a value, which is quick if that is a pointer or a generic map.
 func (c *Codec) Append(out []byte, value any) ([]byte, error) {
 	e := encoder{out: out}
-	if generic, ok := value.(map[string]any); ok {
-		e.generic(generic)
-	} else if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer && !v.IsNil() && c.planFor(v.Type().Elem()) != nil {
-		e.value(c.planFor(v.Type().Elem()), v.UnsafePointer())
-	} else {
-		e.stuck = true
-	}
-	if !e.stuck {
+	done := fastpath.JSONEncode.Try(func() bool {
+		if generic, ok := value.(map[string]any); ok {
+			e.generic(generic)
+		} else if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer && !v.IsNil() && c.planFor(v.Type().Elem()) != nil {
+			e.value(c.planFor(v.Type().Elem()), v.UnsafePointer())
+		} else {
+			e.stuck = true
+		}
+		return !e.stuck
+	})
+	if done {
 		return e.out, nil
 	}
 	data, err := json.Marshal(value)

@@ -13,11 +13,20 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/keelson/keelson/internal/encoding/jsonscan"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
 // Transcode appends the JSON of the struct that a protobuf message would decode into, without making that struct.
 // It reports false for a type that it does not know how to read, and for bytes that the type's Marshal would not have written.
 func (c *Codec) Transcode(out, message []byte, t reflect.Type) ([]byte, bool) {
+	done := fastpath.ProtobufToJSON.Try(func() (ok bool) {
+		out, ok = c.transcode(out, message, t)
+		return ok
+	})
+	return out, done
+}
+
+func (c *Codec) transcode(out, message []byte, t reflect.Type) ([]byte, bool) {
 	v := c.wireValueOf(t)
 	if v == nil {
 		return out, false

@@ -4,6 +4,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
 // State is what a scrape reads from the server, so that requests need not keep it current.
@@ -48,6 +50,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		nominal(float64(load.NominalSeats), load.Level)
 		inUse(float64(load.SeatsInUse), load.Level)
 		waiting(float64(load.Waiting), load.Level)
+	}
+
+	declined := prometheus.NewDesc("keelson_fast_path_declines_total", "How often a fast path left the work to the library, in this process.", []string{"path"}, nil)
+	for path, count := range fastpath.Declines() {
+		out <- prometheus.MustNewConstMetric(declined, prometheus.CounterValue, float64(count), path)
 	}
 
 	unavailable := gauge("aggregator_unavailable_apiservice", "Whether an APIService is unavailable.", "name")

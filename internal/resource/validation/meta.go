@@ -16,7 +16,7 @@ type NameRule = apivalidation.ValidateNameFunc
 
 // SubdomainName is the rule for most kinds' names.
 func SubdomainName(name string, prefix bool) []string {
-	if isSubdomain(name) {
+	if plainly(isSubdomain, name) {
 		return nil
 	}
 	return apivalidation.NameIsDNSSubdomain(name, prefix)
@@ -54,13 +54,13 @@ func (f Field) Meta(obj metav1.Object, scope Scope, rule NameRule) {
 // GenericMeta validates the metadata of the object at f by the rules that hold for every kind.
 func (f Field) GenericMeta(obj metav1.Object, scope Scope, rule NameRule) {
 	meta := f.Child("metadata")
-	meta.addOfMeta(obj, apivalidation.ValidateObjectMetaAccessor(doubtful{obj}, bool(scope), rule, meta.Path()))
+	meta.addOfMeta(obj, apivalidation.ValidateObjectMetaAccessor(withoutPlainParts{obj}, bool(scope), rule, meta.Path()))
 }
 
 // MetaUpdate validates a change to the metadata of the object at f.
 func (f Field) MetaUpdate(obj, old metav1.Object) {
 	meta := f.Child("metadata")
-	meta.addOfMeta(obj, apivalidation.ValidateObjectMetaAccessorUpdate(doubtful{obj}, old, meta.Path()))
+	meta.addOfMeta(obj, apivalidation.ValidateObjectMetaAccessorUpdate(withoutPlainParts{obj}, old, meta.Path()))
 }
 
 // StrictMetaUpdate is MetaUpdate with Meta's rule for finalizers.

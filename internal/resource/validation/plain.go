@@ -7,11 +7,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+
+	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
-// These pass what is plainly valid, without the library's regular expressions. The library judges the rest.
+// These pass what is plainly valid, without the library's regular expressions. The library checks the rest.
 
 const longestName, longestSubdomain, longestPortName = 63, 253, 15
+
+// plainly reports whether a value is valid by one of the checks here.
+func plainly[T any](valid func(T) bool, value T) bool {
+	return fastpath.Names.Try(func() bool { return valid(value) })
+}
 
 func isLowerOrDigit(c byte) bool { return c-'a' < 26 || c-'0' < 10 }
 
@@ -79,28 +86,28 @@ func areAnnotations(annotations map[string]string) bool {
 
 // IsPlainSelector reports whether a selector is absent, or only matches valid labels.
 func IsPlainSelector(selector *metav1.LabelSelector) bool {
-	return selector == nil || len(selector.MatchExpressions) == 0 && areLabels(selector.MatchLabels)
+	return selector == nil || len(selector.MatchExpressions) == 0 && plainly(areLabels, selector.MatchLabels)
 }
 
-// doubtful is metadata that hides those of its costly parts which are plainly valid.
-type doubtful struct{ metav1.Object }
+// withoutPlainParts is metadata that hides those of its costly parts which are plainly valid.
+type withoutPlainParts struct{ metav1.Object }
 
-func (d doubtful) GetLabels() map[string]string {
-	if labels := d.Object.GetLabels(); !areLabels(labels) {
+func (d withoutPlainParts) GetLabels() map[string]string {
+	if labels := d.Object.GetLabels(); !plainly(areLabels, labels) {
 		return labels
 	}
 	return nil
 }
 
-func (d doubtful) GetAnnotations() map[string]string {
-	if annotations := d.Object.GetAnnotations(); !areAnnotations(annotations) {
+func (d withoutPlainParts) GetAnnotations() map[string]string {
+	if annotations := d.Object.GetAnnotations(); !plainly(areAnnotations, annotations) {
 		return annotations
 	}
 	return nil
 }
 
 // GetManagedFields spares a custom resource the conversion of its field sets, which no rule looks at.
-func (d doubtful) GetManagedFields() []metav1.ManagedFieldsEntry {
+func (d withoutPlainParts) GetManagedFields() []metav1.ManagedFieldsEntry {
 	generic, ok := d.Object.(*unstructured.Unstructured)
 	if !ok {
 		return d.Object.GetManagedFields()

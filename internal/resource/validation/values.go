@@ -29,32 +29,32 @@ func (f Field) Format(value string, rule func(string) []string) bool {
 
 // DNSLabel requires an RFC 1123 label.
 func (f Field) DNSLabel(value string) bool {
-	return isLabel(value) || f.Format(value, validation.IsDNS1123Label)
+	return plainly(isLabel, value) || f.Format(value, validation.IsDNS1123Label)
 }
 
 // DNSSubdomain requires an RFC 1123 subdomain.
 func (f Field) DNSSubdomain(value string) bool {
-	return isSubdomain(value) || f.Format(value, validation.IsDNS1123Subdomain)
+	return plainly(isSubdomain, value) || f.Format(value, validation.IsDNS1123Subdomain)
 }
 
 // QualifiedName requires a name such as a label's key.
 func (f Field) QualifiedName(value string) bool {
-	return isQualifiedName(value) || f.Format(value, validation.IsQualifiedName)
+	return plainly(isQualifiedName, value) || f.Format(value, validation.IsQualifiedName)
 }
 
 // LabelValue requires a string that a label may hold.
 func (f Field) LabelValue(value string) bool {
-	return isLabelValue(value) || f.Format(value, validation.IsValidLabelValue)
+	return plainly(isLabelValue, value) || f.Format(value, validation.IsValidLabelValue)
 }
 
 // PortName requires an IANA service name.
 func (f Field) PortName(value string) bool {
-	return isPortName(value) || f.Format(value, validation.IsValidPortName)
+	return plainly(isPortName, value) || f.Format(value, validation.IsValidPortName)
 }
 
 // ConfigKey requires a key of a ConfigMap or Secret.
 func (f Field) ConfigKey(value string) bool {
-	return isName(value) || f.Format(value, validation.IsConfigMapKey)
+	return plainly(isName, value) || f.Format(value, validation.IsConfigMapKey)
 }
 
 // Port requires a port number.
@@ -97,14 +97,14 @@ func (f Field) Immutable(value, old any) bool {
 
 // Labels requires valid label keys and values.
 func (f Field) Labels(labels map[string]string) {
-	if !areLabels(labels) {
+	if !plainly(areLabels, labels) {
 		f.Add(metavalidation.ValidateLabels(labels, f.Path())...)
 	}
 }
 
 // Annotations requires valid annotation keys, and not too many bytes.
 func (f Field) Annotations(annotations map[string]string) {
-	if !areAnnotations(annotations) {
+	if !plainly(areAnnotations, annotations) {
 		f.Add(apivalidation.ValidateAnnotations(annotations, f.Path())...)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -80,7 +81,12 @@ func newCompiled(definitions *resource.Resource, entry *resource.Entry, version 
 			if schema == nil || schema.OpenAPIV3Schema == nil {
 				return publishV3(nil)
 			}
-			if text := publishVerbatim(*schema.OpenAPIV3Schema); text != "" {
+			var text string
+			done := fastpath.PublishSchema.Try(func() bool {
+				text = publishVerbatim(*schema.OpenAPIV3Schema)
+				return text != ""
+			})
+			if done {
 				return text
 			}
 			converted, err := apiextensions.InternalSchema(schema)
@@ -138,7 +144,7 @@ type coercion struct {
 
 // coerce prunes an object and puts all metadata in it into canonical form. It returns the paths that it removed.
 func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]string, error) {
-	if c.isPrunedAndDefaulted(obj, how) {
+	if c.isPruned(obj, how) {
 		return nil, nil
 	}
 	if given, _ := obj.Object["metadata"].(map[string]any); given["managedFields"] != nil && !how.fromClient {
@@ -175,14 +181,21 @@ func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]strin
 	return unknown, err
 }
 
-// isPrunedAndDefaulted reports whether coerce would surely change nothing.
-func (c *compiled) isPrunedAndDefaulted(obj *unstructured.Unstructured, how coercion) bool {
+// isPruned reports whether coerce would surely change nothing.
+func (c *compiled) isPruned(obj *unstructured.Unstructured, how coercion) bool {
 	metadata, _ := obj.Object["metadata"].(map[string]any)
-	return canonicalMetadata(metadata) && (!how.fromClient || metadata["managedFields"] == nil) && c.pruneCheck().pruned(obj.Object)
+	return fastpath.Prune.Try(func() bool {
+		return canonicalMetadata(metadata) && (!how.fromClient || metadata["managedFields"] == nil) && c.pruneCheck().pruned(obj.Object)
+	})
+}
+
+// hasDefaults reports whether defaulting would surely change nothing.
+func (c *compiled) hasDefaults(obj *unstructured.Unstructured) bool {
+	return fastpath.Prune.Try(func() bool { return c.pruneCheck().complete(obj.Object) })
 }
 
 func (c *compiled) fillDefaults(obj *unstructured.Unstructured) {
-	if !c.pruneCheck().complete(obj.Object) {
+	if !c.hasDefaults(obj) {
 		defaulting.Default(obj.Object, c.structure())
 	}
 }

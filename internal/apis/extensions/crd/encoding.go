@@ -41,7 +41,7 @@ func (r *customResource) encode(ctx context.Context, obj resource.Object) (data 
 	if data, err = codec.MarshalJSON(stored); err != nil {
 		return nil, false, err
 	}
-	if stored.GetGeneration() != 0 && schema.isPrunedAndDefaulted(stored, coercion{}) && schema.pruneCheck().complete(stored.Object) {
+	if stored.GetGeneration() != 0 && schema.isPruned(stored, coercion{}) && schema.hasDefaults(stored) {
 		return data, false, nil
 	}
 	read := stored.DeepCopy()

@@ -41,7 +41,7 @@ func TestMouldSkipsOnlyWhatTheLibrariesLeaveAlone(t *testing.T) {
 			given := &unstructured.Unstructured{Object: map[string]any{"kind": "K", "metadata": d.metadata(), "a": d.value(2)}}
 			how := coercion{fromClient: d.IntN(2) == 0}
 			got, want := given.DeepCopy(), given.DeepCopy()
-			if quick.isPrunedAndDefaulted(got, how) {
+			if quick.isPruned(got, how) {
 				skipped++
 			}
 			unknown, err := quick.coerce(got, how)

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -70,7 +71,9 @@ func (r *rules) validate(f validation.Field, req *resource.Request, obj, old obj
 	case slices.ContainsFunc(errs, breaksAssumptions):
 		f.Add(field.Invalid(nil, nil,
 			"some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
-	case v.celFastPath.passes(req.Context, obj.Object, old == nil, new(int64(celconfig.RuntimeCELCostBudget))):
+	case fastpath.CEL.Try(func() bool {
+		return v.celFastPath.passes(req.Context, obj.Object, old == nil, new(int64(celconfig.RuntimeCELCostBudget)))
+	}):
 	default:
 		ctx := warning.WithWarningRecorder(req.Context, ratcheted{req.Notes, s})
 		broken, _ := v.rules().Validate(ctx, nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
@@ -90,7 +93,7 @@ func (r *rules) validateWhole(f validation.Field, v *validators, obj, old object
 		f.MetaUpdate(obj, old)
 	}
 	switch {
-	case v.schemaFastPath.passes(obj.Object):
+	case fastpath.Schema.Try(func() bool { return v.schemaFastPath.passes(obj.Object) }):
 	case old == nil:
 		f.Add(schemavalidation.ValidateCustomResource(nil, obj.Object, v.whole)...)
 	default:
