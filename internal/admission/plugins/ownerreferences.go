@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -30,7 +31,7 @@ func ownerReferencesPermissionEnforcement(in inputs) admission.Plugin {
 			return nil
 		}
 		if a.Operation == resource.Updating {
-			if allowed, why := may(in, a, "delete", a.Resource, a.Resource.Subresource, a.Name); !allowed {
+			if allowed, why := may(in, a, "delete", a.Resource, a.Resource.Subresource, match.Namespace(a), a.Name); !allowed {
 				return forbidden(a, errors.New("cannot set an ownerRef on a resource you can't delete: "+why))
 			}
 		}
@@ -50,32 +51,30 @@ func ownerReferencesPermissionEnforcement(in inputs) admission.Plugin {
 
 func mayBlock(in inputs, a *resource.Attributes, owner metav1.OwnerReference) error {
 	everything := &resource.Resource{Names: resource.Names{GroupVersion: schema.GroupVersion{Group: "*", Version: "*"}, Plural: "*"}}
-	if allowed, _ := may(in, a, "update", everything, "finalizers", "*"); allowed {
+	if allowed, _ := may(in, a, "update", everything, "finalizers", "", "*"); allowed {
 		return nil
 	}
 	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-	var res *resource.Resource
-	if version := in.Registry.Version(kind.GroupVersion()); version != nil {
-		res = version.OfKind(kind.Kind)
-	}
+	res := in.Registry.ResourceOfOwner(kind)
 	if res == nil {
 		return fmt.Errorf("cannot set blockOwnerDeletion in this case because cannot find RESTMapping for APIVersion %s Kind %s: no matches for kind %q in version %q",
 			owner.APIVersion, owner.Kind, owner.Kind, owner.APIVersion)
 	}
-	if allowed, why := may(in, a, "update", res, "finalizers", owner.Name); !allowed {
+	namespace := ""
+	if res.Namespaced {
+		namespace = match.Namespace(a)
+	}
+	if allowed, why := may(in, a, "update", res, "finalizers", namespace, owner.Name); !allowed {
 		return errors.New("cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on: " + why)
 	}
 	return nil
 }
 
-// may asks whether the writer may use a verb on an object, which is in the write's namespace if it is in any.
-func may(in inputs, a *resource.Attributes, verb string, res *resource.Resource, subresource, name string) (allowed bool, why string) {
+// may asks whether the writer may use a verb on an object.
+func may(in inputs, a *resource.Attributes, verb string, res *resource.Resource, subresource, namespace, name string) (allowed bool, why string) {
 	question := authorizer.AttributesRecord{
-		User: a.User, Verb: verb, ResourceRequest: true, Name: name,
+		User: a.User, Verb: verb, ResourceRequest: true, Namespace: namespace, Name: name,
 		APIGroup: res.GroupVersion.Group, APIVersion: res.GroupVersion.Version, Resource: res.Plural, Subresource: subresource,
-	}
-	if res.Namespaced {
-		question.Namespace = a.Namespace
 	}
 	decision, reason, err := in.Authorizer.Authorize(a.Context, question)
 	return decision == authorizer.DecisionAllow, fmt.Sprintf("%v, %v", reason, err)
