@@ -135,7 +135,8 @@ func (x *transcoder) members(v *wireValue, whole wireField, depth int) {
 		if !x.require(f.number >= last && int(f.number) < len(v.byNumber) && v.byNumber[f.number] != 0) {
 			return
 		}
-		if i := v.byNumber[f.number] - 1; f.number > last {
+		i := v.byNumber[f.number] - 1
+		if f.number > last {
 			found[i], present, last = f, present|1<<i, f.number
 		} else if !x.require(v.members[i].repeats()) {
 			return
