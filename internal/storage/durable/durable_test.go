@@ -26,3 +26,25 @@ func TestWriteFileReplacesAndLeavesNoDraft(t *testing.T) {
 		}
 	}
 }
+
+func TestRefreshWritesOnlyWhatDiffers(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	refresh := func(content string) os.FileInfo {
+		err := Refresh(path, []byte(content), 0o600)
+		info, statErr := os.Stat(path)
+		got, readErr := os.ReadFile(path)
+		if err != nil || statErr != nil || readErr != nil || string(got) != content || info.Mode() != 0o600 {
+			t.Fatalf("the file holds %q, want %q (%v, %v, %v)", got, content, err, statErr, readErr)
+		}
+		return info
+	}
+	first := refresh("a")
+	if !os.SameFile(first, refresh("a")) {
+		t.Error("a file that was right has been replaced, which needs space")
+	}
+	refresh("b")
+	if err := os.Chmod(path, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	refresh("b")
+}
