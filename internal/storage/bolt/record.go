@@ -16,7 +16,7 @@ import (
 //	checksum   4 bytes: CRC-32C of the revision and all that follows
 //	time       8 bytes: Unix nanoseconds
 //	expires    8 bytes: Unix nanoseconds, or 0
-//	collection, key, user, verb, shape, labels, fields: each after its length as a varint
+//	collection, key, user, verb, schema ID, labels, fields: each after its length as a varint
 //	data       the rest; none for a delete
 const recordHead = 4 + 8 + 8
 
@@ -25,7 +25,7 @@ func checksum(revision int64, body []byte) uint32 {
 	return crc32.Update(crc32.Checksum(number(revision), table), table, body)
 }
 
-// AppendRecord encodes a record, without its revision. Backups hold records in this form too.
+// AppendRecord encodes a record, without its revision. Backups hold records in this encoding too.
 func AppendRecord(out []byte, record mvcc.Record) []byte {
 	entry, start := record.Entry, len(out)
 	out = append(out, 0, 0, 0, 0)

@@ -17,21 +17,21 @@ type format struct {
 }
 
 func (f format) Read(ctx context.Context, collection, etcdKey string, value []byte) ([]byte, mvcc.Header, error) {
-	plain, form, err := f.keyring.open(ctx, collection, etcdKey, value, func(plain []byte) bool {
+	plain, storageFormat, err := f.keyring.open(ctx, collection, etcdKey, value, func(plain []byte) bool {
 		return bytes.HasPrefix(plain, []byte("k8s\x00")) || bytes.HasPrefix(plain, []byte(`{"`))
 	})
 	if err != nil {
 		return nil, mvcc.Header{}, err
 	}
 	data, header, err := f.Format.Read(ctx, collection, etcdKey, plain)
-	header.StorageFormat += form
+	header.StorageFormat += storageFormat
 	return data, header, err
 }
 
 func (f format) Write(ctx context.Context, collection, etcdKey string, data []byte) ([]byte, string, error) {
-	plain, form, err := f.Format.Write(ctx, collection, etcdKey, data)
+	plain, storageFormat, err := f.Format.Write(ctx, collection, etcdKey, data)
 	if key := f.keyring.writer(collection); key != nil && err == nil {
 		return key.seal(ctx, etcdKey, plain)
 	}
-	return plain, form, err
+	return plain, storageFormat, err
 }

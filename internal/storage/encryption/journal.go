@@ -50,13 +50,13 @@ func (j journal) Append(batch mvcc.Batch) error {
 	return j.Journal.Append(batch)
 }
 
-// sealEntry returns what is stored in the place of a record's entry, and its form.
+// sealEntry returns what is stored in the place of a record's entry, and its storage format.
 func (k *key) sealEntry(record mvcc.Record) (*mvcc.Entry, string, error) {
 	entry, place := record.Entry, placeOf(record)
 	plain := appendText(appendText(appendText(nil, place), entry.Labels.Encoded()), entry.Fields.Encoded())
-	sealed, form, err := k.seal(context.Background(), place, append(plain, entry.Data...))
+	sealed, storageFormat, err := k.seal(context.Background(), place, append(plain, entry.Data...))
 	header := mvcc.Header{SchemaID: entry.SchemaID, Expires: entry.Expires}
-	return &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: sealed, Header: header}, form, err
+	return &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: sealed, Header: header}, storageFormat, err
 }
 
 func (j journal) Replay(visit func(mvcc.Record) error) error {
@@ -81,18 +81,18 @@ func (j journal) decrypt(record mvcc.Record) error {
 		return nil
 	}
 	place := placeOf(record)
-	plain, form, err := j.keyring.open(context.Background(), record.Collection, place, entry.Data, func(plain []byte) bool {
+	plain, storageFormat, err := j.keyring.open(context.Background(), record.Collection, place, entry.Data, func(plain []byte) bool {
 		return bytes.HasPrefix(plain, appendText(nil, place))
 	})
 	if err != nil {
 		return fmt.Errorf("the data directory is left as it is, because %s (revision %d) cannot be read: %w", place, entry.Revision, err)
 	}
-	if form != "" {
+	if storageFormat != "" {
 		_, rest := cutText(plain)
 		labels, rest := cutText(rest)
 		fields, data := cutText(rest)
 		entry.Labels, entry.Fields = mvcc.PairsBuilder(labels).Pairs(), mvcc.PairsBuilder(fields).Pairs()
-		entry.Data, entry.StorageFormat = data, form
+		entry.Data, entry.StorageFormat = data, storageFormat
 	}
 	return nil
 }

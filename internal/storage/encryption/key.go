@@ -35,7 +35,7 @@ func (k *key) storageFormatOf(sealed []byte) string {
 	return k.storageFormat
 }
 
-// seal returns the value to store at a place, and its form. It makes no call to a plugin.
+// seal returns the value to store at a place, and its storage format. It makes no call to a plugin.
 func (k *key) seal(ctx context.Context, place string, plain []byte) ([]byte, string, error) {
 	sealed, err := k.cipher.TransformToStorage(ctx, plain, value.DefaultContext(place))
 	if err != nil {

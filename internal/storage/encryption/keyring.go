@@ -1,7 +1,7 @@
 // Package encryption encrypts objects at rest, as an EncryptionConfiguration says and in kube-apiserver's format.
 //
 // The index holds objects in the clear, so a value is decrypted once, when it is
-// loaded. Its entry's Form then names the key, by which an update can tell that it is stale.
+// loaded. Its entry's StorageFormat then names the key, by which an update can tell that it is stale.
 package encryption
 
 import (
@@ -32,7 +32,7 @@ type rules struct {
 	disconnect context.CancelFunc
 }
 
-// Load puts a file in force, once its KMS plugins answer. If it fails, the former keys stay.
+// Load puts a file in force, once its KMS plugins respond. If it fails, the former keys stay.
 func (k *Keyring) Load(ctx context.Context, path string) error {
 	config, err := readConfig(path)
 	if err != nil {
@@ -129,7 +129,7 @@ func (k *Keyring) writer(collection string) *key {
 	return nil
 }
 
-// open returns what a value holds, and its form. The value is bound to place.
+// open returns what a value holds, and its storage format. The value is bound to place.
 // Several keys may have one name, so fits must tell whether the right one was used.
 func (k *Keyring) open(ctx context.Context, collection, place string, stored []byte, fits func(plain []byte) bool) ([]byte, string, error) {
 	keys := k.keysFor(collection)

@@ -133,7 +133,7 @@ func (p *plugin) reseed(ctx context.Context, seed *kmsv2.State, keyID string) er
 		Transformer: cipher, UID: uid, CacheKey: cacheKey, KMSProviderName: p.name,
 		EncryptedObjectKeyID: keyID, EncryptedObjectAnnotations: object.Annotations,
 		EncryptedObjectEncryptedDEKSource: object.EncryptedDEKSource, EncryptedObjectEncryptedDEKSourceType: object.EncryptedDEKSourceType,
-		// form refuses a write before it has a revision. A journal must not fail after that.
+		// StorageFormat refuses a write before it has a revision. A journal must not fail after that.
 		ExpirationTimestamp: time.Now().AddDate(100, 0, 0),
 	}
 	return nil

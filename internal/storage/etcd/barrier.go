@@ -12,8 +12,13 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// A barrier gathers the callers that arrive while one question is with etcd, for the next.
-// None shares a question that was sent before it came, which could be answered with too old a revision.
+// A barrier makes reads from the replica linearizable. It learns etcd's revision with a linearizable
+// request, and holds its callers until the replica has applied everything up to that revision.
+//
+// One request is with etcd at a time, and the callers that arrive meanwhile share the next. A caller never joins a
+// request that has been sent already: etcd may have read its revision before a write that the caller knows to be
+// complete. So each caller sees every write that any server had acknowledged when it called, and the load on
+// etcd does not grow with the number of readers. next is the request that has not been sent, if anyone waits for one.
 type barrier struct {
 	mu    sync.Mutex
 	next  *barrierRequest
@@ -21,8 +26,8 @@ type barrier struct {
 }
 
 type barrierRequest struct {
-	answered chan struct{}
-	err      error
+	done chan struct{}
+	err  error
 }
 
 // Barrier implements mvcc.Remote.
@@ -31,13 +36,13 @@ func (r *Remote) Barrier(ctx context.Context) error {
 	b.mu.Lock()
 	q := b.next
 	if q == nil {
-		q = &barrierRequest{answered: make(chan struct{})}
+		q = &barrierRequest{done: make(chan struct{})}
 		b.next = q
 		b.asked <- struct{}{}
 	}
 	b.mu.Unlock()
 	select {
-	case <-q.answered:
+	case <-q.done:
 		return q.err
 	case <-ctx.Done():
 		return r.failure(ctx.Err())
@@ -46,7 +51,7 @@ func (r *Remote) Barrier(ctx context.Context) error {
 	}
 }
 
-func (r *Remote) answerBarriers() {
+func (r *Remote) serveBarriers() {
 	b := &r.barrier
 	for {
 		select {
@@ -59,7 +64,7 @@ func (r *Remote) answerBarriers() {
 		b.next = nil
 		b.mu.Unlock()
 		q.err = r.reachEtcd()
-		close(q.answered)
+		close(q.done)
 	}
 }
 

@@ -2,7 +2,7 @@
 //
 // Only the watch changes the index: a write goes to etcd, and returns once it
 // has come back. A consistent read first learns etcd's revision and waits for
-// the index to reach it; the reads that wait at one time share the question.
+// the index to reach it; the reads that wait at one time share one request.
 package etcd
 
 import (
@@ -48,7 +48,7 @@ type Format interface {
 	Locate(path string) (collection, key string, known bool)
 	// Read and Write get the whole key too, to which encryption binds a value.
 	Read(ctx context.Context, collection, etcdKey string, value []byte) ([]byte, mvcc.Header, error)
-	Write(ctx context.Context, collection, etcdKey string, data []byte) (value []byte, form string, err error)
+	Write(ctx context.Context, collection, etcdKey string, data []byte) (value []byte, storageFormat string, err error)
 }
 
 // A Remote is a connection to etcd. It implements mvcc.Remote.
@@ -156,11 +156,11 @@ func (r *Remote) operation(ctx context.Context, key string, sent *sentWrite) (cl
 	if err != nil {
 		return clientv3.Op{}, err
 	}
-	value, form, err := r.config.Format.Write(ctx, sent.Collection, key, unstamped)
+	value, storageFormat, err := r.config.Format.Write(ctx, sent.Collection, key, unstamped)
 	if err != nil {
 		return clientv3.Op{}, err
 	}
-	sent.value, sent.StorageFormat = string(value), form
+	sent.value, sent.StorageFormat = string(value), storageFormat
 	if sent.Expires == 0 {
 		return clientv3.OpPut(key, sent.value), nil
 	}

@@ -44,7 +44,7 @@ func (r *Remote) Follow(replica mvcc.Replica) error {
 		return err
 	}
 	r.workers.Go(r.follow)
-	r.workers.Go(r.answerBarriers)
+	r.workers.Go(r.serveBarriers)
 	if r.config.CompactEvery > 0 {
 		r.workers.Go(r.compact)
 	}
@@ -138,7 +138,7 @@ func (r *Remote) follow() {
 func (r *Remote) watch() error {
 	ctx, cancel := context.WithCancel(r.running)
 	defer cancel()
-	answers := r.client.Watch(ctx, r.config.Prefix, clientv3.WithPrefix(), clientv3.WithRev(r.replica.Revision()+1))
+	responses := r.client.Watch(ctx, r.config.Prefix, clientv3.WithPrefix(), clientv3.WithRev(r.replica.Revision()+1))
 	retry := time.NewTicker(retryUnreadable)
 	defer retry.Stop()
 	for {
@@ -152,7 +152,7 @@ func (r *Remote) watch() error {
 				return errReadable
 			}
 			continue
-		case response, open = <-answers:
+		case response, open = <-responses:
 		}
 		if err := response.Err(); err != nil || !open {
 			return err

@@ -7,7 +7,7 @@ import (
 
 // Memo returns the V that was derived from an entry before, or else derives and caches it.
 // There is one for each type V; all callers share it and none may change it.
-// It is counted in the store's budget, and may be evicted and derived again.
+// All that it points to is counted in the store's budget, and it may be evicted and derived again.
 func Memo[V any](e *Entry, derive func() (V, error)) (V, error) {
 	isV := func(c *cacheContent) bool {
 		_, is := c.value.(V)
@@ -78,7 +78,9 @@ func (s sizer) behindFields(v reflect.Value) (bytes int64) {
 		if field.Kind() == reflect.Struct && field.Type().PkgPath() == "sync" {
 			break // what a lock guards cannot be read here
 		}
-		bytes += s.behind(field)
+		if field.Type().PkgPath() != "sync/atomic" {
+			bytes += s.behind(field)
+		}
 	}
 	return bytes
 }
