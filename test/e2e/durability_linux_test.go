@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -76,4 +77,36 @@ func TestServerOnAFailingDisk(t *testing.T) {
 			expectOnlyKept()
 		})
 	}
+}
+
+func TestServerOnAFrozenDisk(t *testing.T) {
+	t.Parallel()
+	ctx, dir := t.Context(), t.TempDir()
+	disk, kubeconfig := faultdisk.New(t, filepath.Join(dir, bolt.FileName)), filepath.Join(dir, "admin.kubeconfig")
+	running := program(t, dir, "keelson", "--secure-port=0", "--data-dir="+dir)
+	out, err := running.StdoutPipe()
+	harness.Must(t, err)
+	disk.Do(func() { err = running.Start() })
+	harness.Must(t, err)
+	t.Cleanup(func() { _ = running.Wait() })
+	_, err = bufio.NewReader(out).ReadString('\n')
+	harness.Must(t, err)
+	configMaps, caller := configMapsOf(configIn(t, kubeconfig)), callerOf(t, kubeconfig)
+
+	frozen, thaw := context.WithCancel(ctx)
+	defer thaw()
+	disk.Before(func(faultdisk.Call) syscall.Errno {
+		<-frozen.Done()
+		return 0
+	})
+	if _, err := configMaps.Create(ctx, namedConfigMap("late"), metav1.CreateOptions{}); !apierrors.IsServiceUnavailable(err) {
+		t.Errorf("the write gave %v", err)
+	}
+	harness.Must(t, caller.shows("/readyz", http.StatusInternalServerError, "[-]etcd failed", "the disk has not completed a write"))
+	harness.Must(t, caller.shows(configMapsPath+"/late", http.StatusNotFound))
+
+	thaw()
+	harness.Eventually(t, func() error { return caller.shows("/readyz", http.StatusOK) })
+	_, err = configMaps.Create(ctx, namedConfigMap("next"), metav1.CreateOptions{})
+	harness.Must(t, err)
 }
