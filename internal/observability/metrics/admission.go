@@ -18,6 +18,14 @@ const (
 type admission struct {
 	steps, plugins, webhooks *prometheus.HistogramVec
 	rejections, failedOpen   *prometheus.CounterVec
+	// calls is by the call without its duration.
+	calls cache[WebhookCall, callSeries]
+}
+
+// callSeries are those that a call feeds. failures is nil if it went well.
+type callSeries struct {
+	duration prometheus.Observer
+	failures prometheus.Counter
 }
 
 func (m *Metrics) defineAdmission() {
@@ -34,6 +42,7 @@ func (m *Metrics) defineAdmission() {
 			"name", "type", "operation", "error_type", "rejection_code"),
 		failedOpen: m.counter(prefix+"webhook_fail_open_count", "Failures of a webhook that its policy ignored.", "name", "type"),
 	}
+	m.admission.calls.make, m.admission.calls.drop = m.admission.makeCall, m.admission.dropCall
 }
 
 // A Timer records the runs of a step of admission, or of one plugin in it. A nil Timer records nothing.
@@ -94,18 +103,47 @@ func (m *Metrics) Called(c WebhookCall) {
 	if m == nil {
 		return
 	}
-	step, operation := "validating", c.Operation
+	took := c.Took
+	c.Took, c.Refusal = 0, min(c.Refusal, 600)
+	series := m.admission.calls.get(c)
+	series.duration.Observe(took.Seconds())
+	if series.failures != nil {
+		series.failures.Inc()
+	}
+}
+
+// labelsOf returns the labels of a call's duration, and the family and labels of its failure, if it has one.
+func (a *admission) labelsOf(c WebhookCall) (duration []string, failures *prometheus.CounterVec, failure []string) {
+	step := "validating"
 	if c.Mutating {
 		step = Admit
 	}
 	rejected := c.Refusal != 0 || c.Failed && !c.FailsOpen
-	m.admission.webhooks.WithLabelValues(c.Name, step, operation, strconv.FormatBool(rejected)).Observe(c.Took.Seconds())
+	duration = []string{c.Name, step, c.Operation, strconv.FormatBool(rejected)}
 	switch {
 	case c.Refusal != 0:
-		m.admission.rejections.WithLabelValues(c.Name, step, operation, "no_error", strconv.Itoa(min(c.Refusal, 600))).Inc()
+		return duration, a.rejections, []string{c.Name, step, c.Operation, "no_error", strconv.Itoa(c.Refusal)}
 	case rejected:
-		m.admission.rejections.WithLabelValues(c.Name, step, operation, "calling_webhook_error", "0").Inc()
+		return duration, a.rejections, []string{c.Name, step, c.Operation, "calling_webhook_error", "0"}
 	case c.Failed:
-		m.admission.failedOpen.WithLabelValues(c.Name, step).Inc()
+		return duration, a.failedOpen, []string{c.Name, step}
+	}
+	return duration, nil, nil
+}
+
+func (a *admission) makeCall(c WebhookCall) callSeries {
+	duration, failures, failure := a.labelsOf(c)
+	series := callSeries{duration: a.webhooks.WithLabelValues(duration...)}
+	if failures != nil {
+		series.failures = failures.WithLabelValues(failure...)
+	}
+	return series
+}
+
+func (a *admission) dropCall(c WebhookCall) {
+	duration, failures, failure := a.labelsOf(c)
+	a.webhooks.DeleteLabelValues(duration...)
+	if failures != nil {
+		failures.DeleteLabelValues(failure...)
 	}
 }

@@ -7,9 +7,13 @@ import (
 )
 
 type flow struct {
-	series   cache[[2]string, *flowSeries] // by schema and level
-	waits    *prometheus.HistogramVec
-	rejected *prometheus.CounterVec
+	series   cache[[2]string, *flowSeries]   // by schema and level
+	refusals cache[[3]string, refusalSeries] // by schema, level and reason
+}
+
+type refusalSeries struct {
+	count prometheus.Counter
+	wait  prometheus.Observer
 }
 
 type flowSeries struct {
@@ -24,15 +28,28 @@ func (m *Metrics) defineFlow() {
 	dispatched := m.counter(prefix+"dispatched_requests_total", "Requests that got a seat.", schema, level)
 	executing := m.gauge(prefix+"current_executing_requests", "Requests that hold a seat.", schema, level)
 	execution := m.histogram(prefix+"request_execution_seconds", "How long requests held their seats.", seconds, schema, level, "type")
-	m.flow.waits = m.histogram(prefix+"request_wait_duration_seconds", "How long requests were in a queue.", seconds, schema, level, "execute")
-	m.flow.rejected = m.counter(prefix+"rejected_requests_total", "Requests that were turned away.", schema, level, "reason")
+	waits := m.histogram(prefix+"request_wait_duration_seconds", "How long requests were in a queue.", seconds, schema, level, "execute")
+	rejected := m.counter(prefix+"rejected_requests_total", "Requests that were turned away.", schema, level, "reason")
 	m.flow.series.make = func(names [2]string) *flowSeries {
 		return &flowSeries{
 			dispatched: dispatched.WithLabelValues(names[0], names[1]),
 			executing:  executing.WithLabelValues(names[0], names[1]),
-			wait:       m.flow.waits.WithLabelValues(names[0], names[1], "true"),
+			wait:       waits.WithLabelValues(names[0], names[1], "true"),
 			execution:  execution.WithLabelValues(names[0], names[1], "regular"),
 		}
+	}
+	m.flow.series.drop = func(names [2]string) {
+		dispatched.DeleteLabelValues(names[0], names[1])
+		executing.DeleteLabelValues(names[0], names[1])
+		waits.DeleteLabelValues(names[0], names[1], "true")
+		execution.DeleteLabelValues(names[0], names[1], "regular")
+	}
+	m.flow.refusals.make = func(labels [3]string) refusalSeries {
+		return refusalSeries{rejected.WithLabelValues(labels[:]...), waits.WithLabelValues(labels[0], labels[1], "false")}
+	}
+	m.flow.refusals.drop = func(labels [3]string) {
+		rejected.DeleteLabelValues(labels[:]...)
+		waits.DeleteLabelValues(labels[0], labels[1], "false")
 	}
 }
 
@@ -43,8 +60,9 @@ func (s *Span) Seated(flowSchema, level string, waited time.Duration, refusal er
 	switch {
 	case flowSchema == "":
 	case refusal != nil:
-		m.rejected.WithLabelValues(flowSchema, level, refusal.Error()).Inc()
-		m.waits.WithLabelValues(flowSchema, level, "false").Observe(waited.Seconds())
+		series := m.refusals.get([3]string{flowSchema, level, refusal.Error()})
+		series.count.Inc()
+		series.wait.Observe(waited.Seconds())
 	default:
 		series := m.series.get([2]string{flowSchema, level})
 		series.dispatched.Inc()

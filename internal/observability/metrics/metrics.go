@@ -2,6 +2,7 @@
 //
 // A series is made when it is first used, and the registry at the first scrape. No label
 // takes its value from a request's text: each is a constant, or a name that the server holds.
+// Prune drops the series of names that it no longer holds.
 package metrics
 
 import (
@@ -21,7 +22,7 @@ type Metrics struct {
 	flow      flow
 	admission admission
 
-	unavailable *prometheus.CounterVec
+	unavailable cache[[2]string, prometheus.Counter] // by name and reason
 	health      *prometheus.GaugeVec
 	healthRuns  *prometheus.CounterVec
 
@@ -35,7 +36,9 @@ func New() *Metrics {
 	m.defineRequests()
 	m.defineFlow()
 	m.defineAdmission()
-	m.unavailable = m.counter("aggregator_unavailable_apiservice_total", "How often an APIService was marked unavailable.", "name", "reason")
+	unavailable := m.counter("aggregator_unavailable_apiservice_total", "How often an APIService was marked unavailable.", "name", "reason")
+	m.unavailable.make = func(labels [2]string) prometheus.Counter { return unavailable.WithLabelValues(labels[:]...) }
+	m.unavailable.drop = func(labels [2]string) { unavailable.DeleteLabelValues(labels[:]...) }
 	m.health = m.gauge("kubernetes_healthcheck", "Whether a health check last passed.", "name", "type")
 	m.healthRuns = m.counter("kubernetes_healthchecks_total", "Runs of a health check.", "name", "status", "type")
 	return m
@@ -71,7 +74,7 @@ func (m *Metrics) Checked(endpoint, check string, passed bool) {
 // Unavailable records that an APIService was marked so. m may be nil.
 func (m *Metrics) Unavailable(service, reason string) {
 	if m != nil {
-		m.unavailable.WithLabelValues(service, reason).Inc()
+		m.unavailable.get([2]string{service, reason}).Inc()
 	}
 }
 
@@ -105,29 +108,4 @@ func handler(omit []string, fill func(*prometheus.Registry)) http.Handler {
 		families, err := registry().Gather()
 		return slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return slices.Contains(omit, f.GetName()) }), err
 	}), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
-}
-
-// A cache finds series by a struct, at a fraction of the cost of finding them by their labels.
-type cache[K comparable, V any] struct {
-	make func(K) V
-
-	mu   sync.RWMutex
-	kept map[K]V
-}
-
-func (c *cache[K, V]) get(key K) V {
-	c.mu.RLock()
-	value, found := c.kept[key]
-	c.mu.RUnlock()
-	if found {
-		return value
-	}
-	value = c.make(key) // two that race get the same series
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.kept == nil {
-		c.kept = map[K]V{}
-	}
-	c.kept[key] = value
-	return value
 }

@@ -12,7 +12,7 @@ import (
 type requests struct {
 	outcomes     cache[outcome, *outcomeSeries]
 	inFlight     cache[bool, prometheus.Gauge] // by whether they only read
-	longRunning  *prometheus.GaugeVec
+	longRunning  cache[Target, prometheus.Gauge]
 	terminations *prometheus.CounterVec
 	certificates prometheus.Histogram
 }
@@ -23,6 +23,13 @@ type outcome struct {
 	dryRun bool
 	// bodyVerb is the API's, if the request has a body for a resource.
 	bodyVerb string
+}
+
+func (o outcome) dryRunLabel() string {
+	if o.dryRun {
+		return "All"
+	}
+	return ""
 }
 
 // outcomeSeries are those that an outcome feeds. The last three may be nil.
@@ -38,25 +45,30 @@ func (m *Metrics) defineRequests() {
 	duration := m.histogram("apiserver_request_duration_seconds", "How long requests took.", seconds, targetLabels("dry_run")...)
 	sli := m.histogram("apiserver_request_sli_duration_seconds", "How long requests took, less their time in queues and admission webhooks.",
 		seconds[2:], targetLabels()...)
-	answerSize := m.histogram("apiserver_response_sizes", "The bytes in answers to reads.", prometheus.ExponentialBuckets(1000, 10, 7), targetLabels()...)
+	responseSize := m.histogram("apiserver_response_sizes", "The bytes in answers to reads.", prometheus.ExponentialBuckets(1000, 10, 7), targetLabels()...)
 	bodySize := m.histogram("apiserver_request_body_size_bytes", "The bytes in the bodies of writes.",
 		prometheus.LinearBuckets(50_000, 100_000, 31), "group", "resource", "verb")
 	m.requests.outcomes.make = func(o outcome) *outcomeSeries {
-		dryRun := ""
-		if o.dryRun {
-			dryRun = "All"
-		}
+		dryRun := o.dryRunLabel()
 		s := &outcomeSeries{total: total.WithLabelValues(o.values(dryRun, strconv.Itoa(o.code))...), duration: duration.WithLabelValues(o.values(dryRun)...)}
 		if !o.dryRun {
 			s.sli = sli.WithLabelValues(o.values()...)
 		}
 		if o.Target.Verb == http.MethodGet || o.Target.Verb == "LIST" {
-			s.responseSize = answerSize.WithLabelValues(o.values()...)
+			s.responseSize = responseSize.WithLabelValues(o.values()...)
 		}
 		if o.bodyVerb != "" {
 			s.bodySize = bodySize.WithLabelValues(o.Group, o.Resource, o.bodyVerb)
 		}
 		return s
+	}
+	m.requests.outcomes.drop = func(o outcome) {
+		total.DeleteLabelValues(o.values(o.dryRunLabel(), strconv.Itoa(o.code))...)
+		duration.DeleteLabelValues(o.values(o.dryRunLabel())...)
+		sli.DeleteLabelValues(o.values()...)
+		responseSize.DeleteLabelValues(o.values()...)
+		bodySize.DeleteLabelValues(o.Group, o.Resource, o.bodyVerb)
+		m.requests.terminations.DeleteLabelValues(o.values(strconv.Itoa(o.code))...)
 	}
 
 	inFlight := m.gauge("apiserver_current_inflight_requests", "Requests in progress, other than long-running ones.", "request_kind")
@@ -66,7 +78,9 @@ func (m *Metrics) defineRequests() {
 		}
 		return inFlight.WithLabelValues("mutating")
 	}
-	m.requests.longRunning = m.gauge("apiserver_longrunning_requests", "Open watches and streams.", targetLabels()...)
+	longRunning := m.gauge("apiserver_longrunning_requests", "Open watches and streams.", targetLabels()...)
+	m.requests.longRunning.make = func(t Target) prometheus.Gauge { return longRunning.WithLabelValues(t.values()...) }
+	m.requests.longRunning.drop = func(t Target) { longRunning.DeleteLabelValues(t.values()...) }
 	m.requests.terminations = m.counter("apiserver_request_terminations_total", "Requests that the server ended to defend itself.", targetLabels("code")...)
 	const hour, day = 3600, 24 * 3600
 	m.requests.certificates = register(m, prometheus.NewHistogram(prometheus.HistogramOpts{
@@ -93,7 +107,7 @@ type Span struct {
 func (m *Metrics) Begin(target Target, longRunning, readOnly bool) Span {
 	s := Span{metrics: m, target: target, longRunning: longRunning, began: time.Now()}
 	if longRunning {
-		s.open = m.requests.longRunning.WithLabelValues(target.values()...)
+		s.open = m.requests.longRunning.get(target)
 	} else {
 		s.open = m.requests.inFlight.get(readOnly)
 	}
