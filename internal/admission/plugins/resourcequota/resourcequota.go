@@ -2,7 +2,7 @@
 //
 // A charge is a compare-and-swap on the quota's status, made before the object is stored, so no
 // number of writers or servers can exceed a limit. A write that fails afterwards stays charged
-// until a controller recomputes the status.
+// until a controller recomputes the status. Writes that arrive together share one such swap.
 package resourcequota
 
 import (
@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	amounts "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/keelson/keelson/internal/admission/match"
@@ -24,7 +23,7 @@ import (
 type enforcer struct {
 	quotas  client.Client[*corev1.ResourceQuota]
 	limited []LimitedResource
-	turns   turns
+	batcher batcher
 }
 
 // Validating returns the function that charges a write, or refuses it.
@@ -74,32 +73,7 @@ func (e *enforcer) validate(a *resource.Attributes) error {
 	if err := b.requireCover(e.limited, quotas); err != nil || a.DryRun || len(charged) == 0 {
 		return err
 	}
-
-	done, err := e.turns.await(a.Context, a.Namespace)
-	if err != nil {
-		return err
-	}
-	defer done()
-	for _, name := range charged[1:] { // those before us in the queue may have filled any of them
-		if q, err := e.quotas.GetCached(a.Namespace, name); err != nil {
-			return err
-		} else if q != nil {
-			if _, err := b.addedUsage(q); err != nil {
-				return err
-			}
-		}
-	}
-	for _, name := range charged {
-		_, err := client.For[*corev1.ResourceQuota](a.Registry).Subresource("status").Update(a.Context, a.Namespace, name, func(q *corev1.ResourceQuota) error {
-			due, err := b.addedUsage(q)
-			q.Status.Used = amounts.Add(q.Status.Used, due)
-			return err
-		})
-		if gone := apierrors.IsNotFound(err) && e.quotas.Entry(a.Namespace, name) == nil; err != nil && !gone {
-			return err
-		}
-	}
-	return nil
+	return e.batcher.submit(b, charged, e.commit)
 }
 
 // A charge is a write, with all that its object uses.
