@@ -62,7 +62,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	webhooks := egress.NewCaller(resolver)
 	life.onClose(func() error { webhooks.Close(); return nil })
 	catalog := crd.New(reg, webhooks, deps.Logger, originCatalog)
-	reg = reg.WithCustomResources(catalog.Resources)
+	reg = reg.WithCustomResources(catalog)
 
 	authorizer, err := authz.New(cfg.Authorization, authz.Deps{Registry: reg, Files: files, Hook: deps.Extension.Authorize})
 	if err != nil {

@@ -56,6 +56,7 @@ func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.
 	reg, log := api.registry, deps.Logger
 	manager := workqueue.NewManager(life.Context(), reg, log)
 	system.RegisterDefinitions(manager, api.catalog)
+	system.RegisterAPIServices(manager)
 	system.RegisterFlowControl(manager)
 	if cfg.Standalone {
 		system.RegisterPolicyStatus(manager)

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/keelson/keelson/internal/auth/audit"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/flowcontrol"
@@ -21,8 +19,6 @@ import (
 	"github.com/keelson/keelson/internal/http/health"
 	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/http/rest"
-	"github.com/keelson/keelson/internal/observability/metrics"
-	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -39,7 +35,9 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	}
 	life.onClose(auditor.Close)
 
-	apiIndex := discovery.New(api.registry, aggregation.Directory, deps.Advertised.String())
+	life.Go(api.keepMetricsPruned)
+
+	apiIndex := discovery.New(api.registry, aggregation, deps.Advertised.String())
 	documents := plain(openapi.NewHandler(api.registry.Served, aggregation.Extensions))
 	backups := &backupHandler{
 		storage: deps.Storage, resources: api.resources, authorizer: api.authorizer,
@@ -48,7 +46,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	own := routes{
 		"/version": serveVersion, "/version/": serveVersion,
 		"/openapi/v2": documents, "/openapi/v3": documents, "/openapi/v3/*": documents,
-		"/metrics":          plain(api.metrics.Handler(metricsState(api.registry, flow, aggregation), cfg.DisabledMetrics)),
+		"/metrics":          plain(api.metricsHandler(flow, aggregation, cfg.DisabledMetrics)),
 		"/metrics/slis":     plain(api.metrics.HealthHandler()),
 		request.BackupRoute: backups.serve,
 	}
@@ -105,22 +103,6 @@ func healthChecks(running context.Context, cfg *config.Config, deps *Deps, drain
 		}})
 	}
 	return health.Checks{Livez: live, Healthz: slices.Concat(live, keys), Readyz: slices.Concat(live, ready, keys, own)}
-}
-
-func metricsState(reg *registry.Registry, flow *flowcontrol.Controller, aggregation *aggregator.Aggregator) metrics.State {
-	return metrics.State{
-		Version: Version, Available: aggregation.Availability, PriorityLevels: flow.Loads,
-		Objects: func() map[schema.GroupResource]int {
-			// Each collection counts once, under the first resource that serves it.
-			counts, counted := map[schema.GroupResource]int{}, map[string]bool{}
-			for _, res := range reg.Served().Resources() {
-				if collection := res.Storage.Collection; res.Stored() && !counted[collection] {
-					counts[res.GroupResource()], counted[collection] = reg.Count(res), true
-				}
-			}
-			return counts
-		},
-	}
 }
 
 // externalAddress returns the host and port by which those outside the cluster know the server.

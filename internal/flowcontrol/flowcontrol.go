@@ -16,12 +16,10 @@ import (
 	"sync"
 	"time"
 
-	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
-	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -44,7 +42,7 @@ var (
 type Controller struct {
 	config   Config
 	registry *registry.Registry
-	schemas  *registry.View[[]*schema]
+	schemas  *registry.View[schemaSet]
 	// reading and mutating are the limits without Fair.
 	reading, mutating *level
 
@@ -62,8 +60,7 @@ func New(config Config, reg *registry.Registry) (*Controller, error) {
 		reading:  &level{name: "readOnly", limits: limits{nominal: config.MaxReading, exempt: config.MaxReading == 0}},
 		mutating: &level{name: "mutating", limits: limits{nominal: config.MaxMutating, exempt: config.MaxMutating == 0}},
 	}
-	c.schemas = registry.NewView(reg, c.compile,
-		client.For[*flowcontrolv1.FlowSchema](reg).Resource(), client.For[*flowcontrolv1.PriorityLevelConfiguration](reg).Resource())
+	c.schemas = c.newView()
 	return c, nil
 }
 
@@ -84,14 +81,14 @@ func (c *Controller) Acquire(header http.Header, r *request.Request) (Ticket, er
 	if r.LongRunning() && (r.Verb != "watch" || !c.config.Fair) {
 		return Ticket{}, nil
 	}
-	s := c.classify(r)
+	s, assigned := c.classify(r)
 	if s == nil {
 		return Ticket{}, nil
 	}
 	if s.uid != nil {
-		header["X-Kubernetes-Pf-Flowschema-Uid"], header["X-Kubernetes-Pf-Prioritylevel-Uid"] = s.uid, s.levelUID
+		header["X-Kubernetes-Pf-Flowschema-Uid"], header["X-Kubernetes-Pf-Prioritylevel-Uid"] = s.uid, assigned.uid
 	}
-	ticket := Ticket{Schema: s.name, Level: s.level.name, place: place{level: s.level, seats: c.width(r)}}
+	ticket := Ticket{Schema: s.name, Level: assigned.level.name, place: place{level: assigned.level, seats: c.width(r)}}
 	c.mu.Lock()
 	w, err := c.seat(&ticket.place, s, r)
 	c.mu.Unlock()

@@ -1,8 +1,7 @@
 package flowcontrol
 
 import (
-	"cmp"
-	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -12,42 +11,131 @@ import (
 	"k8s.io/apiserver/pkg/util/shufflesharding"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/request"
 )
 
-// A schema is a FlowSchema whose priority level exists.
+// A schema is a FlowSchema.
 type schema struct {
-	name  string
-	spec  flowcontrolv1.FlowSchemaSpec
-	level *level
-	// uid and levelUID are the values of the answer's headers.
-	uid, levelUID []string
+	name string
+	spec flowcontrolv1.FlowSchemaSpec
+	// order sorts schemas as they are matched: by precedence, then by name.
+	order string
+	// uid is the value of the response's header.
+	uid []string
 }
 
-// compile brings the levels' limits up to date, and returns the schemas in the order of matching.
-func (c *Controller) compile() ([]*schema, error) {
-	flows, flowsErr := client.For[*flowcontrolv1.FlowSchema](c.registry).ListCached("")
-	priorities, prioritiesErr := client.For[*flowcontrolv1.PriorityLevelConfiguration](c.registry).ListCached("")
-	if err := errors.Join(flowsErr, prioritiesErr); err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.configure(priorities)
-	var schemas []*schema
-	for _, flow := range flows {
-		for _, priority := range priorities {
-			if priority.Name == flow.Spec.PriorityLevelConfiguration.Name {
-				schemas = append(schemas, &schema{flow.Name, flow.Spec, c.levels[priority.Name], []string{string(flow.UID)}, []string{string(priority.UID)}})
+func newSchema(flow *flowcontrolv1.FlowSchema) *schema {
+	return &schema{flow.Name, flow.Spec, fmt.Sprintf("%05d %s", flow.Spec.MatchingPrecedence, flow.Name), []string{string(flow.UID)}}
+}
+
+// subjects returns the names under which the schema is filed: those of its users and
+// groups, and the namespaces of its service accounts. Any of them may be "*".
+func (s *schema) subjects() (names []string) {
+	for _, rule := range s.spec.Rules {
+		for _, subject := range rule.Subjects {
+			switch {
+			case subject.User != nil:
+				names = append(names, subject.User.Name)
+			case subject.Group != nil:
+				names = append(names, subject.Group.Name)
+			case subject.ServiceAccount != nil:
+				names = append(names, subject.ServiceAccount.Namespace)
 			}
 		}
 	}
-	slices.SortStableFunc(schemas, func(a, b *schema) int { return cmp.Compare(a.spec.MatchingPrecedence, b.spec.MatchingPrecedence) })
-	return schemas, nil
+	return names
 }
 
-func (c *Controller) configure(priorities []*flowcontrolv1.PriorityLevelConfiguration) {
+// A configuredLevel is a level with the UID of its PriorityLevelConfiguration, as the value of the response's header.
+type configuredLevel struct {
+	level *level
+	uid   []string
+}
+
+// A schemaSet is the schemas and levels at one revision.
+type schemaSet struct {
+	bySubject registry.Index[string, *schema]
+	levels    map[string]configuredLevel
+}
+
+// newView follows the schemas, and keeps the levels' limits up to date.
+func (c *Controller) newView() *registry.View[schemaSet] {
+	bySubject := registry.NewIndex[string, *schema](strings.Compare)
+	applySchema := func(before, after *schema) {
+		if before != nil {
+			for _, name := range before.subjects() {
+				bySubject.Delete(name, before.order)
+			}
+		}
+		if after != nil {
+			for _, name := range after.subjects() {
+				bySubject.Set(name, after.order, after)
+			}
+		}
+	}
+	// A change to one level changes every level's share of the seats, so it makes levels nil, to be made again.
+	var levels map[string]configuredLevel
+	priorities := map[string]*flowcontrolv1.PriorityLevelConfiguration{}
+	applyLevel := func(before, after *flowcontrolv1.PriorityLevelConfiguration) {
+		levels = nil
+		if after == nil {
+			delete(priorities, before.Name)
+		} else {
+			priorities[after.Name] = after
+		}
+	}
+	snapshot := func() schemaSet {
+		if levels == nil {
+			levels = c.configure(priorities)
+		}
+		return schemaSet{bySubject.Snapshot(), levels}
+	}
+	flows, configurations := client.For[*flowcontrolv1.FlowSchema](c.registry), client.For[*flowcontrolv1.PriorityLevelConfiguration](c.registry)
+	return registry.NewView(c.registry, snapshot,
+		registry.Follow(flows.Resource(), client.Compiling(flows, newSchema), applySchema),
+		registry.Follow(configurations.Resource(), configurations.DecodeCached, applyLevel))
+}
+
+// first returns the first schema that matches a request and whose level exists, or nil.
+func (set schemaSet) first(r *request.Request) (first *schema) {
+	search := func(subject string) {
+		for s := range set.bySubject.In(subject) {
+			if first != nil && first.order <= s.order {
+				return
+			}
+			if s.matches(r) && set.levels[s.spec.PriorityLevelConfiguration.Name].level != nil {
+				first = s
+				return
+			}
+		}
+	}
+	search("*")
+	search(r.User.GetName())
+	for _, group := range r.User.GetGroups() {
+		search(group)
+	}
+	if account, isAccount := strings.CutPrefix(r.User.GetName(), "system:serviceaccount:"); isAccount {
+		namespace, _, _ := strings.Cut(account, ":")
+		search(namespace)
+	}
+	return first
+}
+
+func (s *schema) matches(r *request.Request) bool {
+	for i := range s.spec.Rules {
+		if matches(&s.spec.Rules[i], r) {
+			return true
+		}
+	}
+	return false
+}
+
+// configure gives each level its share of the seats, and returns the levels by name.
+func (c *Controller) configure(priorities map[string]*flowcontrolv1.PriorityLevelConfiguration) map[string]configuredLevel {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	total := 0
 	for _, priority := range priorities {
 		shares, _ := sharesOf(&priority.Spec)
@@ -56,18 +144,20 @@ func (c *Controller) configure(priorities []*flowcontrolv1.PriorityLevelConfigur
 	for name, l := range c.levels {
 		// A level that is gone lets its last requests through.
 		l.limits = (limits{exempt: true})
-		if l.running+l.waiting == 0 &&
-			!slices.ContainsFunc(priorities, func(p *flowcontrolv1.PriorityLevelConfiguration) bool { return p.Name == name }) {
+		if l.running+l.waiting == 0 && priorities[name] == nil {
 			delete(c.levels, name)
 		}
 	}
+	levels := map[string]configuredLevel{}
 	for _, priority := range priorities {
 		if c.levels[priority.Name] == nil {
 			c.levels[priority.Name] = &level{name: priority.Name, queues: map[int]*queue{}}
 		}
 		c.levels[priority.Name].limits = limitsOf(&priority.Spec, c.config.MaxReading+c.config.MaxMutating, max(total, 1))
+		levels[priority.Name] = configuredLevel{c.levels[priority.Name], []string{string(priority.UID)}}
 	}
 	c.dispatch()
+	return levels
 }
 
 func sharesOf(spec *flowcontrolv1.PriorityLevelConfigurationSpec) (shares, lendablePercent int) {
@@ -99,23 +189,21 @@ func limitsOf(spec *flowcontrolv1.PriorityLevelConfigurationSpec, seats, allShar
 	return l
 }
 
-// classify returns a request's schema, or nil if nothing limits it.
-func (c *Controller) classify(r *request.Request) *schema {
+// classify returns a request's schema and level. The schema is nil if nothing limits the request.
+func (c *Controller) classify(r *request.Request) (*schema, configuredLevel) {
 	if c.config.Fair {
-		schemas, _ := c.schemas.Get() // without them, the plain limits hold
-		for _, s := range schemas {
-			if slices.ContainsFunc(s.spec.Rules, func(rule flowcontrolv1.PolicyRulesWithSubjects) bool { return matches(&rule, r) }) {
-				return s
-			}
+		set, _ := c.schemas.Get() // a schema that cannot be read matches nothing
+		if s := set.first(r); s != nil {
+			return s, set.levels[s.spec.PriorityLevelConfiguration.Name]
 		}
 	}
 	switch {
 	case slices.Contains(r.User.GetGroups(), user.SystemPrivilegedGroup):
-		return nil
+		return nil, configuredLevel{}
 	case r.IsReadOnly():
-		return &schema{level: c.reading}
+		return &schema{}, configuredLevel{level: c.reading}
 	}
-	return &schema{level: c.mutating}
+	return &schema{}, configuredLevel{level: c.mutating}
 }
 
 func (s *schema) distinguish(r *request.Request) string {

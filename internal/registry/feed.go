@@ -68,7 +68,7 @@ func (reg *Registry) ResourceIn(collection string) *resource.Resource {
 	}
 	// A custom resource's collection is its group and its plural.
 	name, _, _ := strings.Cut(collection, "/")
-	group := reg.Served().Group(name)
+	group := reg.Group(name)
 	if group == nil {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -48,10 +49,19 @@ type Registry struct {
 	// trackingFailures keeps a client that repeats a write from filling the log.
 	trackingFailures *rate.Sometimes
 
-	custom     func() *resource.Set
+	custom     CustomResources
 	admission  resource.Admission
 	authorizer resource.Authorizer
 	tokens     resource.Tokens
+}
+
+// CustomResources are the resources that come and go.
+type CustomResources interface {
+	// Group returns one group, or nil. Most requests call it.
+	Group(name string) *resource.Group
+	// Resources returns all groups, at a cost in proportion to them. It returns the same set until a resource changes.
+	Resources() *resource.Set
+	DefinitionNames() resource.DefinitionNames
 }
 
 // A mergedSet is the built-in resources together with one set of custom ones.
@@ -77,10 +87,9 @@ func New(config Config) *Registry {
 }
 
 // WithCustomResources returns a registry that also serves the resources that come and go.
-// current is called for most requests, and must return the same set until a resource changes.
-func (reg *Registry) WithCustomResources(current func() *resource.Set) *Registry {
+func (reg *Registry) WithCustomResources(custom CustomResources) *Registry {
 	next := *reg
-	next.custom = current
+	next.custom = custom
 	return &next
 }
 
@@ -120,12 +129,13 @@ func (reg *Registry) Now() time.Time { return reg.now() }
 // BuiltIn returns the served resources that never change.
 func (reg *Registry) BuiltIn() *resource.Set { return reg.builtIn }
 
-// Served returns all served resources. It returns the same set until a resource changes.
+// Served returns all served resources. It returns the same set until a resource changes, and
+// then makes another. Those who need only a part should ask Group or Version, which cost less.
 func (reg *Registry) Served() *resource.Set {
 	if reg.custom == nil {
 		return reg.builtIn
 	}
-	custom := reg.custom()
+	custom := reg.custom.Resources()
 	if last := reg.merged.Load(); last != nil && last.custom == custom {
 		return last.whole
 	}
@@ -145,7 +155,34 @@ func (reg *Registry) Version(gv schema.GroupVersion) *resource.Version {
 	if version := reg.builtIn.Version(gv); version != nil || reg.custom == nil {
 		return version
 	}
-	return reg.custom().Version(gv)
+	return reg.custom.Group(gv.Group).Version(gv.Version)
+}
+
+// Group returns a served group, or nil.
+func (reg *Registry) Group(name string) *resource.Group {
+	builtIn := reg.builtIn.Group(name)
+	if reg.custom == nil {
+		return builtIn
+	}
+	custom := reg.custom.Group(name)
+	if builtIn == nil || custom == nil {
+		return cmp.Or(builtIn, custom)
+	}
+	both := &resource.Group{Name: name, Versions: slices.Clone(builtIn.Versions)}
+	for _, version := range custom.Versions {
+		if reg.builtIn.Version(version.GroupVersion) == nil {
+			both.Versions = append(both.Versions, version)
+		}
+	}
+	return both
+}
+
+// DefinitionNames implements resource.Registry.
+func (reg *Registry) DefinitionNames() resource.DefinitionNames {
+	if reg.custom == nil {
+		return nil
+	}
+	return reg.custom.DefinitionNames()
 }
 
 // ResourceOf implements resource.Registry.

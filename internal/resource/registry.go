@@ -30,6 +30,8 @@ type Registry interface {
 	// Served returns all served resources, and Version those of one group version, or nil.
 	Served() *Set
 	Version(gv schema.GroupVersion) *Version
+	// DefinitionNames is nil in a registry that serves no custom resources.
+	DefinitionNames() DefinitionNames
 	// Equivalents returns the resources that show the same objects as r in another version.
 	Equivalents(r *Resource) []*Resource
 
@@ -76,6 +78,20 @@ type Record struct {
 	OnlyIfAbsent bool
 	// TTL, if set, is how long the record lasts.
 	TTL time.Duration
+}
+
+// DefinitionNames is an index of the names that CustomResourceDefinitions have been given.
+type DefinitionNames interface {
+	// Taken reports whether a definition other than the one named except has a name.
+	Taken(name ClaimedName, except string) bool
+	// Pending returns, in order, the names of a group's definitions whose accepted names or conditions may be out of date.
+	Pending(group string) []string
+}
+
+// A ClaimedName is a name that only one definition in a group may have. Kinds do not clash with the names of resources.
+type ClaimedName struct {
+	Group, Name string
+	IsKind      bool
 }
 
 // An Authorizer decides what users may do. Access reviews and the rules against escalation ask it.

@@ -12,6 +12,7 @@ type Set struct {
 	// Groups and their versions are in order of preference.
 	Groups []*Group
 
+	groups   map[string]*Group
 	versions map[schema.GroupVersion]*Version
 }
 
@@ -29,7 +30,7 @@ type Version struct {
 
 // NewSet arranges resources. Groups and versions are preferred in the order in which they first appear.
 func NewSet(resources []*Resource) *Set {
-	t := &Set{versions: map[schema.GroupVersion]*Version{}}
+	t := &Set{groups: map[string]*Group{}, versions: map[schema.GroupVersion]*Version{}}
 	for _, res := range resources {
 		version := t.versions[res.GroupVersion]
 		if version == nil {
@@ -38,7 +39,7 @@ func NewSet(resources []*Resource) *Set {
 			group := t.Group(res.GroupVersion.Group)
 			if group == nil {
 				group = &Group{Name: res.GroupVersion.Group}
-				t.Groups = append(t.Groups, group)
+				t.Groups, t.groups[group.Name] = append(t.Groups, group), group
 			}
 			group.Versions = append(group.Versions, version)
 		}
@@ -51,10 +52,16 @@ func NewSet(resources []*Resource) *Set {
 }
 
 // Group returns the named group, or nil.
-func (t *Set) Group(name string) *Group {
-	for _, group := range t.Groups {
-		if group.Name == name {
-			return group
+func (t *Set) Group(name string) *Group { return t.groups[name] }
+
+// Version returns the named version, or nil. g may be nil.
+func (g *Group) Version(name string) *Version {
+	if g == nil {
+		return nil
+	}
+	for _, version := range g.Versions {
+		if version.GroupVersion.Version == name {
+			return version
 		}
 	}
 	return nil

@@ -87,9 +87,15 @@ func TestMatch(t *testing.T) {
 		if c.subresource != "" {
 			res = res.Sub(c.subresource)
 		}
-		matched, err := New(c.criteria).Match(&resource.Attributes{
+		write := &resource.Attributes{
 			Request: &resource.Request{Registry: registry.New(registry.Config{}), Resource: res, Name: "w"}, Operation: resource.Updating, Object: labelled("new"), Old: labelled("old"),
-		})
+		}
+		compiled, index := New(c.criteria), NewIndex[string]()
+		index.Set(compiled, "key", name)
+		matched, err := compiled.Match(write)
+		if matched != nil && len(index.Candidates(write)) != 1 {
+			t.Errorf("%s: the index has the candidates %q", name, index.Candidates(write))
+		}
 		got := ""
 		if matched != nil {
 			got = matched.GroupVersion.Version

@@ -9,7 +9,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission"
-	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
 )
@@ -20,15 +19,9 @@ type priorityClass = *schedulingv1.PriorityClass
 func priority(in inputs) admission.Plugin {
 	classes := client.For[priorityClass](in.Registry)
 	// Two writes that race can both make a default, and then the lower one counts.
-	fallback := registry.NewView(in.Registry, func() (lowest priorityClass, err error) {
-		all, err := classes.ListCached("")
-		for _, class := range all {
-			if class.GlobalDefault && (lowest == nil || class.Value < lowest.Value) {
-				lowest = class
-			}
-		}
-		return lowest, err
-	}, classes.Resource())
+	fallback := defaultClassView(in.Registry,
+		func(class priorityClass) bool { return class.GlobalDefault },
+		func(a, b priorityClass) int { return cmp.Compare(a.Value, b.Value) })
 
 	classOf := func(a *resource.Attributes, name string) (priorityClass, error) {
 		if name == "" {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -28,7 +29,7 @@ const (
 	maxAnnotationBytes = 10 << 10
 )
 
-// A evaluation is one write's way through the policies. All of them run, for their warnings and annotations.
+// An evaluation is one write's way through the policies. All of them run, for their warnings and annotations.
 type evaluation struct {
 	write      *resource.Attributes
 	authorizer authorizer.UnconditionalAuthorizer
@@ -49,12 +50,12 @@ type run struct {
 	values map[string][]string
 }
 
-func (t *evaluation) try(p *policy) (err error) {
+func (t *evaluation) try(p *policy, bindings iter.Seq[binding]) (err error) {
 	a, r := t.write, run{evaluation: t, policy: p}
 	res, err := p.criteria.Match(a)
-	var paramsRow *resource.Resource
+	var paramSource *resource.Resource
 	if res != nil && p.Spec.ParamKind != nil {
-		paramsRow, err = paramResource(a.Registry, *p.Spec.ParamKind)
+		paramSource, err = paramResource(a.Registry, *p.Spec.ParamKind)
 	}
 	if err != nil || res == nil {
 		r.misconfigured("policy", err)
@@ -67,8 +68,8 @@ func (t *evaluation) try(p *policy) (err error) {
 		r.namespace = plugincel.CreateNamespaceObject(r.namespace)
 	}
 	r.values = map[string][]string{}
-	for _, r.binding = range p.bindings {
-		r.misconfigured("binding", r.bind(res, paramsRow))
+	for r.binding = range bindings {
+		r.misconfigured("binding", r.bind(res, paramSource))
 	}
 	for key, values := range r.values {
 		a.Notes.Annotate(p.Name+"/"+key, strings.Join(values, ", "))
@@ -76,11 +77,11 @@ func (t *evaluation) try(p *policy) (err error) {
 	return nil
 }
 
-func (r *run) bind(res, paramsRow *resource.Resource) error {
+func (r *run) bind(res, paramSource *resource.Resource) error {
 	if matched, err := r.binding.criteria.Match(r.write); matched == nil {
 		return err
 	}
-	objects, err := params(r.write, paramsRow, r.binding.Spec.ParamRef)
+	objects, err := params(r.write, paramSource, r.binding.Spec.ParamRef)
 	if err != nil || len(objects) == 0 {
 		return err
 	}

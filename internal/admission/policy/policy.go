@@ -2,16 +2,10 @@
 package policy
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"slices"
+	"strings"
 	"sync"
 
 	v1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/cel/environment"
@@ -24,11 +18,10 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// A policy is a ValidatingAdmissionPolicy with its bindings. It is compiled when a write first matches it.
+// A policy is a ValidatingAdmissionPolicy. It is compiled when a write first matches it.
 type policy struct {
 	*v1.ValidatingAdmissionPolicy
 	criteria *match.Criteria
-	bindings []binding
 	program  func() *program
 }
 
@@ -44,16 +37,22 @@ type program struct {
 
 // Validating returns the function that holds a write to every bound policy.
 func Validating(reg *registry.Registry, auth authorizer.UnconditionalAuthorizer) func(*resource.Attributes) error {
-	source := &source{policies: client.For[*v1.ValidatingAdmissionPolicy](reg), bindings: client.For[*v1.ValidatingAdmissionPolicyBinding](reg)}
-	view := registry.NewView(reg, source.bound, source.policies.Resource(), source.bindings.Resource())
+	view := newView(reg)
 	return func(a *resource.Attributes) error {
-		policies, err := view.Get()
-		if err != nil || len(policies) == 0 || exempt(a.Resource) {
+		if exempt(a.Resource) {
+			return nil
+		}
+		current, err := view.Get()
+		policies := current.policies.Candidates(a)
+		if err != nil || len(policies) == 0 {
 			return err
 		}
 		t := evaluation{write: a, authorizer: auth}
 		for _, p := range policies {
-			if err := t.try(p); err != nil {
+			if !current.bindings.Has(p.Name) {
+				continue
+			}
+			if err := t.try(p, current.bindings.In(p.Name)); err != nil {
 				return err
 			}
 		}
@@ -72,40 +71,56 @@ func exempt(r *resource.Resource) bool {
 	return false
 }
 
-type source struct {
-	policies client.Client[*v1.ValidatingAdmissionPolicy]
-	bindings client.Client[*v1.ValidatingAdmissionPolicyBinding]
-	// last has the previous build by name, so that a policy that has not changed is not compiled again.
-	last map[string]*policy
+// A policySet has the policies, and the bindings under their policies' names.
+type policySet struct {
+	policies match.Index[*policy]
+	bindings registry.Index[string, binding]
 }
 
-func (s *source) bound() ([]*policy, error) {
-	policies, err := s.policies.ListCached("")
-	if err != nil {
-		return nil, err
+func newView(reg *registry.Registry) *registry.View[policySet] {
+	policies, bindings := client.For[*v1.ValidatingAdmissionPolicy](reg), client.For[*v1.ValidatingAdmissionPolicyBinding](reg)
+	s := policySet{match.NewIndex[*policy](), registry.NewIndex[string, binding](strings.Compare)}
+	return registry.NewView(reg, s.snapshot,
+		registry.Follow(policies.Resource(), client.Compiling(policies, newPolicy), s.applyPolicy),
+		registry.Follow(bindings.Resource(), client.Compiling(bindings, newBinding), s.applyBinding))
+}
+
+func newPolicy(stored *v1.ValidatingAdmissionPolicy) *policy {
+	return &policy{
+		ValidatingAdmissionPolicy: stored,
+		criteria:                  match.New(ptr.Deref(stored.Spec.MatchConstraints, v1.MatchResources{})),
+		program:                   sync.OnceValue(func() *program { return compile(stored.Spec) }),
 	}
-	bindings, err := s.bindings.ListCached("")
-	if err != nil {
-		return nil, err
+}
+
+func newBinding(stored *v1.ValidatingAdmissionPolicyBinding) *binding {
+	return &binding{stored, match.New(ptr.Deref(stored.Spec.MatchResources, v1.MatchResources{}))}
+}
+
+func (s policySet) snapshot() policySet {
+	return policySet{s.policies.Snapshot(), s.bindings.Snapshot()}
+}
+
+func (s policySet) applyPolicy(before, after *policy) {
+	if before != nil {
+		s.policies.Delete(before.criteria, before.Name)
 	}
-	byName := map[string]*policy{}
-	var all []*policy
-	for _, stored := range policies {
-		p := &policy{ValidatingAdmissionPolicy: stored, criteria: match.New(ptr.Deref(stored.Spec.MatchConstraints, v1.MatchResources{}))}
-		if last := s.last[p.Name]; last != nil && last.UID == p.UID && last.Generation == p.Generation {
-			p.program = last.program
-		} else {
-			p.program = sync.OnceValue(func() *program { return compile(stored.Spec) })
-		}
-		byName[p.Name], all = p, append(all, p)
+	if after == nil {
+		return
 	}
-	for _, b := range bindings {
-		if p := byName[b.Spec.PolicyName]; p != nil {
-			p.bindings = append(p.bindings, binding{b, match.New(ptr.Deref(b.Spec.MatchResources, v1.MatchResources{}))})
-		}
+	if before != nil && before.UID == after.UID && before.Generation == after.Generation {
+		after.program = before.program
 	}
-	s.last = byName
-	return slices.DeleteFunc(all, func(p *policy) bool { return len(p.bindings) == 0 }), nil
+	s.policies.Set(after.criteria, after.Name, after)
+}
+
+func (s policySet) applyBinding(before, after *binding) {
+	if before != nil {
+		s.bindings.Delete(before.Spec.PolicyName, before.Name)
+	}
+	if after != nil {
+		s.bindings.Set(after.Spec.PolicyName, after.Name, *after)
+	}
 }
 
 func compile(spec v1.ValidatingAdmissionPolicySpec) *program {
@@ -127,53 +142,3 @@ func compile(spec v1.ValidatingAdmissionPolicySpec) *program {
 }
 
 func (p *policy) failsOpen() bool { return ptr.Deref(p.Spec.FailurePolicy, v1.Fail) == v1.Ignore }
-
-// paramResource returns the served resource of a policy's parameters.
-func paramResource(reg resource.Registry, kind v1.ParamKind) (*resource.Resource, error) {
-	gvk := schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind)
-	if version := reg.Version(gvk.GroupVersion()); version != nil {
-		if res := version.OfKind(gvk.Kind); res != nil && res.Stored() {
-			return res, nil
-		}
-	}
-	return nil, fmt.Errorf("failed to find resource referenced by paramKind: '%v'", gvk)
-}
-
-// params returns the objects to run a policy with, once each. Without parameters that is one nil.
-func params(a *resource.Attributes, res *resource.Resource, ref *v1.ParamRef) ([]runtime.Object, error) {
-	if res == nil || ref == nil {
-		return []runtime.Object{nil}, nil
-	}
-	namespace := ref.Namespace
-	if res.Namespaced {
-		namespace = cmp.Or(namespace, match.Namespace(a))
-		if namespace == "" {
-			return nil, errors.New("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources")
-		}
-	} else if namespace != "" {
-		return nil, errors.New("paramRef.namespace must not be provided for a cluster-scoped `paramKind`")
-	}
-	selector, err := metav1.LabelSelectorAsSelector(ref.Selector)
-	if err != nil {
-		return nil, err
-	}
-	// An entry's shared object is of one version, and a parameter may be of any, so each is decoded anew.
-	client := client.Of[resource.Object](a.Registry, res)
-	var found []resource.Object
-	if ref.Name == "" {
-		found, err = client.List(a.Context, namespace, selector)
-	} else if entry := client.Entry(namespace, ref.Name); entry != nil {
-		found, err = res.Objects(a.Context, entry)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if len(found) == 0 && ptr.Deref(ref.ParameterNotFoundAction, v1.DenyAction) == v1.DenyAction {
-		return nil, errors.New("no params found for policy binding with `Deny` parameterNotFoundAction")
-	}
-	objects := make([]runtime.Object, len(found))
-	for i, obj := range found {
-		objects[i] = obj
-	}
-	return objects, nil
-}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/yaml"
 
-	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -25,13 +25,11 @@ func outcome(t *testing.T, spec string, action v1.ValidationAction) string {
 	}
 	bound := &v1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: "b"}}
 	bound.Spec.ValidationActions = []v1.ValidationAction{action}
-	everything := match.New(v1.MatchResources{})
-	p := &policy{stored, everything, []binding{{bound, everything}}, func() *program { return compile(stored.Spec) }}
 
 	nodes := resource.Define(resource.Kind[*corev1.Node]{Names: resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Node", Plural: "nodes"}})
 	req := &resource.Request{Context: t.Context(), Resource: nodes, Name: "n", User: &user.DefaultInfo{}, Notes: &resource.Notes{}}
 	run := evaluation{write: &resource.Attributes{Request: req, Operation: resource.Creating, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}}}
-	if err := run.try(p); err != nil {
+	if err := run.try(newPolicy(stored), slices.Values([]binding{*newBinding(bound)})); err != nil {
 		t.Fatal(err)
 	}
 	err := run.verdict()

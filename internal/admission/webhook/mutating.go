@@ -27,11 +27,11 @@ import (
 func Mutating(config Config, builtin func(*resource.Attributes) error) func(*resource.Attributes) error {
 	d := newDispatcher(config, true, func(c *v1.MutatingWebhookConfiguration) []v1.MutatingWebhook { return c.Webhooks })
 	return func(a *resource.Attributes) error {
-		hooks, err := d.hooks.Get()
-		if err != nil || len(hooks) == 0 || match.Exempt(a) {
+		hooks, all, err := d.candidates(a)
+		if err != nil || len(hooks) == 0 {
 			return err
 		}
-		m := mutation{dispatcher: d, write: a, hooks: hooks}
+		m := mutation{dispatcher: d, write: a, hooks: hooks, all: all}
 		return m.run(builtin)
 	}
 }
@@ -41,6 +41,7 @@ type mutation struct {
 	dispatcher
 	write *resource.Attributes
 	hooks []*hook
+	all   *hookSet
 	known match.Subjects
 	// changes counts the changes to the object, and seen has the count that each reinvocable hook last left.
 	changes int
@@ -76,7 +77,7 @@ func (m *mutation) run(builtin func(*resource.Attributes) error) error {
 }
 
 func (m *mutation) round(round int) error {
-	for i, h := range m.hooks {
+	for _, h := range m.hooks {
 		if seen, reinvocable := m.seen[h]; round > 0 && (!reinvocable || seen == m.changes) {
 			continue
 		}
@@ -87,7 +88,7 @@ func (m *mutation) round(round int) error {
 		if s == nil {
 			continue
 		}
-		key := fmt.Sprintf(".webhook.admission.k8s.io/round_%d_index_%d", round, i)
+		key := fmt.Sprintf(".webhook.admission.k8s.io/round_%d_index_%d", round, m.all.positions()[h])
 		changed, err := m.call(h, s, "patch"+key)
 		m.note("mutation"+key, auditRecord{Configuration: h.configuration, Webhook: h.Name, Mutated: &changed})
 		if err := m.applyFailurePolicy(h, m.write, err, "mutation"+key); err != nil {

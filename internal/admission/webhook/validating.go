@@ -19,8 +19,8 @@ func Validating(config Config) func(*resource.Attributes) error {
 }
 
 func (d dispatcher) validate(a *resource.Attributes) error {
-	hooks, err := d.hooks.Get()
-	if err != nil || len(hooks) == 0 || match.Exempt(a) {
+	hooks, _, err := d.candidates(a)
+	if err != nil || len(hooks) == 0 {
 		return err
 	}
 	var known match.Subjects

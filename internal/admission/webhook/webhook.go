@@ -2,9 +2,10 @@
 package webhook
 
 import (
-	"cmp"
+	"fmt"
+	"iter"
 	"log/slog"
-	"slices"
+	"strings"
 	"sync"
 
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -41,25 +42,77 @@ type hook struct {
 	endpoint      egress.Endpoint
 }
 
+// A configuration is the hooks of one webhook configuration that have any rules.
+type configuration struct {
+	name  string
+	hooks []*hook
+}
+
+// key sorts the hooks of all configurations in the order in which they are called.
+func (c *configuration) key(i int) string { return fmt.Sprintf("%s %06d", c.name, i) }
+
+// A hookSet is the webhooks of one kind at one revision.
+type hookSet struct {
+	match.Index[*hook]
+	// positions numbers all hooks, as the keys of audit annotations do.
+	positions func() map[*hook]int
+}
+
 type dispatcher struct {
 	Config
-	hooks *registry.View[[]*hook]
+	view *registry.View[*hookSet]
 }
 
 func newDispatcher[T resource.Object](config Config, mutating bool, hooksOf func(T) []v1.MutatingWebhook) dispatcher {
-	client := client.For[T](config.Registry)
-	return dispatcher{config, registry.NewView(config.Registry, func() (hooks []*hook, err error) {
-		configurations, err := client.ListCached("")
-		slices.SortFunc(configurations, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
-		for _, c := range configurations {
-			for _, spec := range hooksOf(c) {
-				if len(spec.Rules) > 0 {
-					hooks = append(hooks, compile(c.GetName(), spec, mutating))
-				}
+	configurations := client.For[T](config.Registry)
+	derive := client.Compiling(configurations, func(stored T) *configuration {
+		c := &configuration{name: stored.GetName()}
+		for _, spec := range hooksOf(stored) {
+			if len(spec.Rules) > 0 {
+				c.hooks = append(c.hooks, compile(c.name, spec, mutating))
 			}
 		}
-		return hooks, err
-	}, client.Resource())}
+		return c
+	})
+	byResource, byName := match.NewIndex[*hook](), registry.NewIndex[string, *configuration](strings.Compare)
+	apply := func(before, after *configuration) {
+		if before != nil {
+			byName.Delete(before.name, "")
+			for i, h := range before.hooks {
+				byResource.Delete(h.criteria, before.key(i))
+			}
+		}
+		if after != nil {
+			byName.Set(after.name, "", after)
+			for i, h := range after.hooks {
+				byResource.Set(h.criteria, after.key(i), h)
+			}
+		}
+	}
+	snapshot := func() *hookSet {
+		all := byName.Snapshot().All()
+		return &hookSet{byResource.Snapshot(), sync.OnceValue(func() map[*hook]int { return number(all) })}
+	}
+	return dispatcher{config, registry.NewView(config.Registry, snapshot, registry.Follow(configurations.Resource(), derive, apply))}
+}
+
+func number(configurations iter.Seq[*configuration]) map[*hook]int {
+	positions := map[*hook]int{}
+	for c := range configurations {
+		for _, h := range c.hooks {
+			positions[h] = len(positions)
+		}
+	}
+	return positions
+}
+
+// candidates returns the hooks that may apply to a write, in order, and the set that they are from.
+func (d dispatcher) candidates(a *resource.Attributes) ([]*hook, *hookSet, error) {
+	if match.Exempt(a) {
+		return nil, nil, nil
+	}
+	all, err := d.view.Get()
+	return all.Candidates(a), all, err
 }
 
 func compile(configuration string, spec v1.MutatingWebhook, mutating bool) *hook {

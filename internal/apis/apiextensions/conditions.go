@@ -42,26 +42,19 @@ func SetCondition(d Definition, now time.Time, condition Condition) {
 // ReconcileNames brings the accepted names and the conditions of a group's definitions up to date.
 // A write to a definition runs it before returning, so that the new resource is served by then.
 func ReconcileNames(ctx context.Context, reg resource.Registry, group string) error {
-	statuses := client.For[Definition](reg).Subresource("status")
-	// One definition's change may free a name for another.
+	names, definitions := reg.DefinitionNames(), client.For[Definition](reg)
+	if names == nil {
+		return nil
+	}
+	// One definition's change may free a name for another, so each is followed by a new search.
 	for {
-		outlines, err := Outlines(reg, group)
-		if err != nil {
+		name, err := firstOutdated(reg, group)
+		if name == "" {
 			return err
 		}
-		i := slices.IndexFunc(outlines, func(outline *Outline) bool {
-			trial := *outline.Definition
-			trial.Status = *trial.Status.DeepCopy()
-			setNameConditions(&trial, outlines, reg.Now())
-			return !validation.Equal(trial.Status, outline.Status)
-		})
-		if i < 0 {
+		_, err = definitions.Subresource("status").Edit(ctx, "", name, func(d Definition) error {
+			setNameConditions(d, names, reg.Now())
 			return nil
-		}
-		_, err = statuses.Edit(ctx, "", outlines[i].Name, func(d Definition) error {
-			siblings, err := Outlines(reg, group)
-			setNameConditions(d, siblings, reg.Now())
-			return err
 		})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
@@ -69,9 +62,36 @@ func ReconcileNames(ctx context.Context, reg resource.Registry, group string) er
 	}
 }
 
-func setNameConditions(d Definition, group []*Outline, now time.Time) {
+// firstOutdated names the first of a group's definitions whose status should change, if there is one.
+func firstOutdated(reg resource.Registry, group string) (string, error) {
+	names, definitions := reg.DefinitionNames(), client.For[Definition](reg)
+	for _, name := range names.Pending(group) {
+		entry := definitions.Entry("", name)
+		if entry == nil {
+			continue
+		}
+		outline, err := OutlineOf(definitions, entry)
+		if err != nil {
+			return "", err
+		}
+		if conditionsOutdated(outline, names, reg.Now()) {
+			return name, nil
+		}
+	}
+	return "", nil
+}
+
+// conditionsOutdated reports whether setNameConditions would change a definition. names may be nil if that is settled.
+func conditionsOutdated(outline *Outline, names resource.DefinitionNames, now time.Time) bool {
+	trial := *outline.Definition
+	trial.Status = *trial.Status.DeepCopy()
+	setNameConditions(&trial, names, now)
+	return !validation.Equal(trial.Status, outline.Status)
+}
+
+func setNameConditions(d Definition, names resource.DefinitionNames, now time.Time) {
 	if !validation.Equal(d.Spec.Names, d.Status.AcceptedNames) || !apihelpers.IsCRDConditionTrue(d, apiextensionsv1.NamesAccepted) {
-		SetCondition(d, now, acceptNames(d, group))
+		SetCondition(d, now, acceptNames(d, names))
 	}
 	if !apihelpers.IsCRDConditionTrue(d, apiextensionsv1.Established) {
 		established := Condition{Type: apiextensionsv1.Established, Status: no, Reason: "NotAccepted", Message: "not all names are accepted"}
@@ -86,20 +106,14 @@ func setNameConditions(d Definition, group []*Outline, now time.Time) {
 }
 
 // acceptNames gives a definition each name that it asks for and that no other in its group has.
-func acceptNames(d Definition, group []*Outline) Condition {
-	var resources, kinds []string
-	for _, other := range group {
-		names := other.Status.AcceptedNames
-		if other.Name != d.Name {
-			resources = append(append(resources, names.Plural, names.Singular), names.ShortNames...)
-			kinds = append(kinds, names.Kind, names.ListKind)
-		}
-	}
+func acceptNames(d Definition, names resource.DefinitionNames) Condition {
+	const resources, kinds = false, true
 	condition := Condition{Type: apiextensionsv1.NamesAccepted, Status: yes, Reason: "NoConflicts", Message: "no conflicts found"}
-	free := func(reason string, taken, held []string, wanted ...string) bool {
+	free := func(reason string, isKind bool, held []string, wanted ...string) bool {
 		var conflicts []error
 		for _, name := range wanted {
-			if name != "" && !slices.Contains(held, name) && slices.Contains(taken, name) {
+			claimed := resource.ClaimedName{Group: d.Spec.Group, Name: name, IsKind: isKind}
+			if name != "" && !slices.Contains(held, name) && names.Taken(claimed, d.Name) {
 				conflicts = append(conflicts, fmt.Errorf("%q is already in use", name))
 			}
 		}
@@ -108,8 +122,8 @@ func acceptNames(d Definition, group []*Outline) Condition {
 		}
 		return len(conflicts) == 0
 	}
-	claim := func(reason string, taken []string, held *string, wanted string) {
-		if free(reason, taken, []string{*held}, wanted) {
+	claim := func(reason string, isKind bool, held *string, wanted string) {
+		if free(reason, isKind, []string{*held}, wanted) {
 			*held = wanted
 		}
 	}

@@ -4,13 +4,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // An Outline is a stored definition without its schemas, which are nearly all of its size. It is shared.
@@ -22,21 +24,11 @@ type Outline struct {
 	Digests []string
 }
 
-// Outlines returns those of a group's definitions, or of all if group is "", in the order of names.
-func Outlines(reg resource.Registry, group string) ([]*Outline, error) {
-	definitions := client.For[Definition](reg)
-	var outlines []*Outline
-	for _, entry := range definitions.Entries("", nil) {
-		if _, of, _ := strings.Cut(entry.Name(), "."); group != "" && of != group {
-			continue
-		}
-		outline, err := OutlineOf(definitions, entry)
-		if err != nil {
-			return nil, err
-		}
-		outlines = append(outlines, outline)
-	}
-	return outlines, nil
+// Settled reports whether the definition is established, under all the names that it asks for.
+func (o *Outline) Settled() bool {
+	return validation.Equal(o.Spec.Names, o.Status.AcceptedNames) &&
+		apihelpers.IsCRDConditionTrue(o.Definition, apiextensionsv1.NamesAccepted) &&
+		apihelpers.IsCRDConditionTrue(o.Definition, apiextensionsv1.Established)
 }
 
 // OutlineOf returns an entry's outline, which is made once.

@@ -67,6 +67,17 @@ func PriorityOf(gv schema.GroupVersion) Priority {
 	return Priority{1000, 100}
 }
 
+// PriorityIn returns the priority that an APIService asks for.
+func PriorityIn(s APIService) Priority {
+	return Priority{Group: s.Spec.GroupPriorityMinimum, Version: s.Spec.VersionPriority}
+}
+
+// Publishes reports whether an APIService's Available condition says the same as another.
+func Publishes(s APIService, condition Condition) bool {
+	present := Available(s)
+	return present.Status == condition.Status && present.Reason == condition.Reason && present.Message == condition.Message
+}
+
 // NewLocal returns the APIService of a group version that this server serves. managed is ManagedLabel's value.
 func NewLocal(gv schema.GroupVersion, managed string) APIService {
 	priority := PriorityOf(gv)

@@ -1,7 +1,9 @@
 package authz
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -25,28 +27,39 @@ type nodeGraph struct {
 	pods        client.Client[*corev1.Pod]
 	slices      client.Client[*resourcev1.ResourceSlice]
 	attachments client.Client[*storagev1.VolumeAttachment]
-	// claims gives, for each bound volume and each Secret of one, the claims that lead to it.
-	claims *registry.View[map[object][]object]
+	// links has, for each claim and each object that it leads to, the volumes through which it does.
+	links *registry.View[registry.Index[claimLink, struct{}]]
+}
+
+// A claimLink leads from a claim to a volume that is bound to it, or to a Secret of that volume.
+type claimLink struct{ claim, to object }
+
+func (l claimLink) compare(other claimLink) int {
+	return cmp.Or(l.claim.compare(other.claim), l.to.compare(other.to))
+}
+
+func (o object) compare(other object) int {
+	return cmp.Or(strings.Compare(o.name, other.name), strings.Compare(o.namespace, other.namespace), strings.Compare(o.resource, other.resource))
 }
 
 func newNodeGraph(reg *registry.Registry) *nodeGraph {
-	volumes := client.For[*corev1.PersistentVolume](reg)
+	volumes, links := client.For[*corev1.PersistentVolume](reg), registry.NewIndex[claimLink, struct{}](claimLink.compare)
+	apply := func(before, after *boundVolume) {
+		if before != nil {
+			for _, to := range before.reaches {
+				links.Delete(claimLink{before.claim, to}, before.name)
+			}
+		}
+		if after != nil {
+			for _, to := range after.reaches {
+				links.Set(claimLink{after.claim, to}, after.name, struct{}{})
+			}
+		}
+	}
 	return &nodeGraph{
 		registry: reg, pods: client.For[*corev1.Pod](reg),
 		slices: client.For[*resourcev1.ResourceSlice](reg), attachments: client.For[*storagev1.VolumeAttachment](reg),
-		claims: registry.NewView(reg, func() (map[object][]object, error) {
-			claims := map[object][]object{}
-			for _, entry := range volumes.Entries("", nil) {
-				bound, err := client.Derive(volumes, entry, boundVolumeOf)
-				if err != nil {
-					return nil, err
-				}
-				for _, reached := range bound.reaches {
-					claims[reached] = append(claims[reached], bound.claim)
-				}
-			}
-			return claims, nil
-		}, volumes.Resource()),
+		links: registry.NewView(reg, links.Snapshot, registry.Follow(volumes.Resource(), client.Deriving(volumes, boundVolumeOf), apply)),
 	}
 }
 
@@ -65,22 +78,24 @@ func (n *nodeGraph) related(node string, to object) (bool, error) {
 			func(a *storagev1.VolumeAttachment) attachedNode { return attachedNode(a.Spec.NodeName) })
 		return string(attached) == node, err
 	}
-	if used, err := n.podsUse(node, to.namespace, to); used || err != nil || to.resource != "secrets" && to.resource != "persistentvolumes" {
+	used, err := n.podsUse(node, to.namespace, func(o object) bool { return o == to })
+	if used || err != nil || to.resource != "secrets" && to.resource != "persistentvolumes" {
 		return used, err
 	}
-	claims, err := n.claims.Get()
-	if len(claims[to]) == 0 {
+	// The search begins at the node's own claims, since one Secret may serve every volume in the cluster.
+	links, err := n.links.Get()
+	if err != nil || links.Len() == 0 {
 		return false, err
 	}
-	return n.podsUse(node, "", claims[to]...)
+	return n.podsUse(node, "", func(o object) bool { return o.resource == "persistentvolumeclaims" && links.Has(claimLink{o, to}) })
 }
 
-// podsUse reports whether any of a node's pods, in a namespace or in all, refers to any of the objects.
-func (n *nodeGraph) podsUse(node, namespace string, objects ...object) (bool, error) {
+// podsUse reports whether any of a node's pods, in a namespace or in all, refers to an object that is wanted.
+func (n *nodeGraph) podsUse(node, namespace string, wanted func(object) bool) (bool, error) {
 	onNode := resource.Selection{Resource: n.pods.Resource(), Namespace: namespace, Fields: fields.OneTermEqualSelector(nodeField, node)}
 	for _, entry := range n.registry.Select(onNode) {
 		used, err := client.Derive(n.pods, entry, referencesOfPod)
-		if err != nil || slices.ContainsFunc(used, func(o object) bool { return slices.Contains(objects, o) }) {
+		if err != nil || slices.ContainsFunc(used, wanted) {
 			return err == nil, err
 		}
 	}

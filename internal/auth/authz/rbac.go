@@ -16,6 +16,7 @@ import (
 
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // RBAC allows what the roles bound to a user allow. A decision looks only at that user's bindings.
@@ -32,63 +33,96 @@ type holder struct {
 	group           bool
 }
 
-type grants map[holder][]grant
+func (h holder) compare(other holder) int {
+	if order := strings.Compare(h.namespace, other.namespace); order != 0 {
+		return order
+	}
+	if order := strings.Compare(h.name, other.name); order != 0 || h.group == other.group {
+		return order
+	}
+	if h.group {
+		return 1
+	}
+	return -1
+}
+
+// grants has each holder's grants, by the names of their bindings.
+type grants = registry.Index[holder, *grant]
 
 // A grant is one subject of one binding.
 type grant struct {
+	holder  holder
 	binding string
 	role    rbacv1.RoleRef
 	// reason explains a decision that rests on the grant.
 	reason string
 }
 
+// A binding is the grants of a RoleBinding or a ClusterRoleBinding.
+type binding struct {
+	name   string
+	grants []grant
+}
+
 // NewRBAC returns an authorizer that follows the roles and bindings in the registry.
 func NewRBAC(reg *registry.Registry) *RBAC {
-	cluster, local := client.For[*rbacv1.ClusterRoleBinding](reg), client.For[*rbacv1.RoleBinding](reg)
 	return &RBAC{
 		roles:        client.For[*rbacv1.Role](reg),
 		clusterRoles: client.For[*rbacv1.ClusterRole](reg),
-		clusterGrants: registry.NewView(reg, func() (grants, error) {
-			bindings, err := cluster.ListCached("")
-			index := grants{}
-			for _, b := range bindings {
-				index.add("", fmt.Sprintf("ClusterRoleBinding %q", b.Name), b.RoleRef, b.Subjects)
-			}
-			return index, err
-		}, cluster.Resource()),
-		localGrants: registry.NewView(reg, func() (grants, error) {
-			bindings, err := local.ListCached("")
-			index := grants{}
-			for _, b := range bindings {
-				index.add(b.Namespace, fmt.Sprintf("RoleBinding %q", b.Name+"/"+b.Namespace), b.RoleRef, b.Subjects)
-			}
-			return index, err
-		}, local.Resource()),
+		clusterGrants: newGrantsView(reg, func(b *rbacv1.ClusterRoleBinding) *binding {
+			return newBinding("", b.Name, fmt.Sprintf("ClusterRoleBinding %q", b.Name), b.RoleRef, b.Subjects)
+		}),
+		localGrants: newGrantsView(reg, func(b *rbacv1.RoleBinding) *binding {
+			return newBinding(b.Namespace, b.Name, fmt.Sprintf("RoleBinding %q", b.Name+"/"+b.Namespace), b.RoleRef, b.Subjects)
+		}),
 	}
 }
 
-func (index grants) add(namespace, binding string, role rbacv1.RoleRef, subjects []rbacv1.Subject) {
+func newGrantsView[T resource.Object](reg *registry.Registry, summarize func(T) *binding) *registry.View[grants] {
+	bindings, index := client.For[T](reg), registry.NewIndex[holder, *grant](holder.compare)
+	apply := func(before, after *binding) {
+		if before != nil {
+			for _, g := range before.grants {
+				index.Delete(g.holder, before.name)
+			}
+		}
+		if after != nil {
+			// Of two subjects that name the same holder, the first gives the reason.
+			for i, g := range slices.Backward(after.grants) {
+				index.Set(g.holder, after.name, &after.grants[i])
+			}
+		}
+	}
+	return registry.NewView(reg, index.Snapshot, registry.Follow(bindings.Resource(), client.Deriving(bindings, summarize), apply))
+}
+
+func newBinding(namespace, name, description string, role rbacv1.RoleRef, subjects []rbacv1.Subject) *binding {
+	b := &binding{name: name}
 	for _, subject := range subjects {
 		who, shown := holder{namespace, subject.Name, subject.Kind == rbacv1.GroupKind}, subject.Name
 		if subject.Kind == rbacv1.ServiceAccountKind {
 			home := cmp.Or(subject.Namespace, namespace)
 			who.name, shown = "system:serviceaccount:"+home+":"+subject.Name, subject.Name+"/"+home
 		}
-		reason := fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", binding, role.Kind, role.Name, subject.Kind, shown)
-		index[who] = append(index[who], grant{binding, role, reason})
+		reason := fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", description, role.Kind, role.Name, subject.Kind, shown)
+		b.grants = append(b.grants, grant{who, description, role, reason})
 	}
+	return b
 }
 
-// of yields a user's grants in one namespace, or in the cluster if that is "".
-func (index grants) of(who user.Info, namespace string) iter.Seq[grant] {
-	return func(yield func(grant) bool) {
-		all := func(h holder) bool { return !slices.ContainsFunc(index[h], func(g grant) bool { return !yield(g) }) }
-		if !all(holder{namespace, who.GetName(), false}) {
-			return
+// grantsOf yields a user's grants in one namespace, or in the cluster if that is "".
+func grantsOf(index grants, who user.Info, namespace string) iter.Seq[*grant] {
+	return func(yield func(*grant) bool) {
+		for g := range index.In(holder{namespace, who.GetName(), false}) {
+			if !yield(g) {
+				return
+			}
 		}
 		for _, group := range who.GetGroups() {
-			if !all(holder{namespace, group, true}) {
-				return
+			for g := range index.In(holder{namespace, group, true}) {
+				if !yield(g) {
+					return
+				}
 			}
 		}
 	}
@@ -96,7 +130,7 @@ func (index grants) of(who user.Info, namespace string) iter.Seq[grant] {
 
 // visit calls back with each of a user's grants that count in a namespace, and its rules, until told to stop.
 // It returns why the rules of some could not be read.
-func (r *RBAC) visit(who user.Info, namespace string, more func(grant, []rbacv1.PolicyRule) bool) (problems []error) {
+func (r *RBAC) visit(who user.Info, namespace string, more func(*grant, []rbacv1.PolicyRule) bool) (problems []error) {
 	for _, scope := range []struct {
 		view      *registry.View[grants]
 		namespace string
@@ -105,7 +139,7 @@ func (r *RBAC) visit(who user.Info, namespace string, more func(grant, []rbacv1.
 		if err != nil {
 			return append(problems, err)
 		}
-		for grant := range index.of(who, scope.namespace) {
+		for grant := range grantsOf(index, who, scope.namespace) {
 			if rules, err := r.Rules(grant.role, scope.namespace); err != nil {
 				problems = append(problems, err)
 			} else if !more(grant, rules) {
@@ -119,7 +153,7 @@ func (r *RBAC) visit(who user.Info, namespace string, more func(grant, []rbacv1.
 // Authorize implements authorizer.UnconditionalAuthorizer.
 func (r *RBAC) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
 	var reason string
-	problems := r.visit(a.GetUser(), a.GetNamespace(), func(g grant, rules []rbacv1.PolicyRule) bool {
+	problems := r.visit(a.GetUser(), a.GetNamespace(), func(g *grant, rules []rbacv1.PolicyRule) bool {
 		for i := range rules {
 			if allows(&rules[i], a) {
 				reason = g.reason
@@ -139,7 +173,7 @@ func (r *RBAC) Authorize(_ context.Context, a authorizer.Attributes) (authorizer
 
 func (r *RBAC) list(who user.Info, namespace string) (listed listing) {
 	seen := map[string]bool{} // a binding may name a user in several ways
-	listed.problems = r.visit(who, namespace, func(g grant, rules []rbacv1.PolicyRule) bool {
+	listed.problems = r.visit(who, namespace, func(g *grant, rules []rbacv1.PolicyRule) bool {
 		if !seen[g.binding] {
 			seen[g.binding], listed.rules = true, append(listed.rules, rules...)
 		}

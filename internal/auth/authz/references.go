@@ -95,17 +95,19 @@ func volumeReferences(add func(resource, name string), v *corev1.VolumeSource) {
 
 // A boundVolume says what a claim leads to: a PersistentVolume, and those of its Secrets that are a kubelet's business.
 type boundVolume struct {
+	name    string
 	claim   object
 	reaches references
 }
 
-func boundVolumeOf(volume *corev1.PersistentVolume) (bound boundVolume) {
+// boundVolumeOf returns nil for a volume that has no claim.
+func boundVolumeOf(volume *corev1.PersistentVolume) *boundVolume {
 	spec := &volume.Spec
 	claim := value(spec.ClaimRef)
 	if claim.Namespace == "" || claim.Name == "" {
-		return bound
+		return nil
 	}
-	bound.claim = object{"persistentvolumeclaims", claim.Namespace, claim.Name}
+	bound := &boundVolume{name: volume.Name, claim: object{"persistentvolumeclaims", claim.Namespace, claim.Name}}
 	bound.reaches.add("persistentvolumes", "", volume.Name)
 	csi, azure, storageOS := value(spec.CSI), value(spec.AzureFile), value(value(spec.StorageOS).SecretRef)
 	for _, ref := range []*corev1.SecretReference{

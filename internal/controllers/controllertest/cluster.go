@@ -56,7 +56,7 @@ func start(t *testing.T, remote mvcc.Remote, register func(*Cluster)) *Cluster {
 	chain, err := authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, authz.Deps{Registry: reg})
 	c.Must(err)
 	c.Catalog = crd.New(reg, nil, log, nil)
-	c.registry = reg.WithCustomResources(c.Catalog.Resources).WithAuthorizer(chain).WithAdmission(c.admission)
+	c.registry = reg.WithCustomResources(c.Catalog).WithAuthorizer(chain).WithAdmission(c.admission)
 	c.Manager = workqueue.NewManager(t.Context(), c.registry, log)
 	register(c)
 	var running sync.WaitGroup
@@ -162,6 +162,15 @@ func (c *Cluster) Create(object string, members ...string) string {
 	created, err := client.Of[resource.Object](c.registry, req.Resource).Create(c.Context(), obj)
 	c.Must(err)
 	return fmt.Sprintf(`{%s,"name":%q,"uid":%q,"blockOwnerDeletion":true}`, kind, req.Name, created.GetUID())
+}
+
+// Fill creates objects that are named by a prefix and a number from 0. In the prefix and the members, "#" stands for that number.
+func (c *Cluster) Fill(size int, prefix string, members string) {
+	c.Helper()
+	for n := range size {
+		numbered := strings.NewReplacer("#", fmt.Sprint(n))
+		c.Create(numbered.Replace(prefix+"#"), numbered.Replace(members))
+	}
 }
 
 // Define creates the definition of a namespaced kind, whose collection is "example.test/" and its plural.

@@ -161,7 +161,7 @@ func (c *quotaController) recountAfter(key workqueue.Key, l *ledger, object work
 // open gives a quota an empty ledger, which notes writes from now on.
 func (c *quotaController) open(key workqueue.Key, q *corev1.ResourceQuota) *ledger {
 	c.close(key)
-	resources := quota.Resources(c.manager.Registry.Served(), q)
+	resources := quota.Resources(c.manager.Registry, q)
 	l := &ledger{
 		spec: q.Spec, resources: resources, tally: quota.NewTally[workqueue.Key](q, resources),
 		written: sets.New[workqueue.Key](), expiries: map[workqueue.Key]*workqueue.Timer{},

@@ -17,7 +17,6 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
-	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // A definitionController does what a write to a CustomResourceDefinition leaves
@@ -65,9 +64,7 @@ func (c *definitionController) observeDefinition(key workqueue.Key, change regis
 // settled reports whether a definition is established, under all the names that it asks for.
 func (c *definitionController) settled(entry *resource.Entry) bool {
 	outline, err := apiextensions.OutlineOf(c.definitions, entry)
-	return err == nil && validation.Equal(outline.Spec.Names, outline.Status.AcceptedNames) &&
-		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.NamesAccepted) &&
-		apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.Established)
+	return err == nil && outline.Settled()
 }
 
 func (c *definitionController) inherited(entry *resource.Entry) bool {

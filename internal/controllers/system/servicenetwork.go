@@ -69,7 +69,7 @@ func (n *ServiceNetwork) Objects() []resource.Object {
 
 // Run reconciles at once and then every ten seconds, and repairs at once and then every minute, until ctx ends.
 func (n *ServiceNetwork) Run(ctx context.Context) {
-	repairer := &allocator.Repairer{Registry: n.Registry, NodePorts: n.NodePorts}
+	repairer := allocator.NewRepairer(n.Registry, n.NodePorts)
 	ticker := time.NewTicker(10 * time.Second)
 	defer ticker.Stop()
 	for round := 0; ; round++ {

@@ -23,6 +23,7 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -44,8 +45,6 @@ type Aggregator struct {
 
 	services client.Client[apiregistration.APIService]
 	view     *registry.View[*snapshot]
-	// last is the snapshot that the next is made from. Only the view's build uses it.
-	last *snapshot
 
 	// documentChanges counts the changes to what extension servers have said of themselves.
 	documentChanges atomic.Int64
@@ -53,52 +52,71 @@ type Aggregator struct {
 	merged          *merged
 }
 
-// An snapshot is the APIServices at one revision.
+// A snapshot is the APIServices at one revision. Both indexes are by group, and then by version.
 type snapshot struct {
-	services map[schema.GroupVersion]apiregistration.APIService
-	backends map[schema.GroupVersion]*backend
+	services registry.Index[string, apiregistration.APIService]
+	backends registry.Index[string, *backend]
+}
+
+func (s *snapshot) service(gv schema.GroupVersion) apiregistration.APIService {
+	return s.services.Get(gv.Group, gv.Version)
+}
+
+func (s *snapshot) backend(gv schema.GroupVersion) *backend {
+	return s.backends.Get(gv.Group, gv.Version)
 }
 
 // New returns an aggregator, which proxies to nothing new until Run has found it available.
 func New(config Config) *Aggregator {
-	a := &Aggregator{Config: config, services: client.For[apiregistration.APIService](config.Registry), last: &snapshot{}}
-	a.view = registry.NewView(config.Registry, a.build, a.services.Resource())
+	a := &Aggregator{Config: config, services: client.For[apiregistration.APIService](config.Registry)}
+	working := &snapshot{
+		services: registry.NewIndex[string, apiregistration.APIService](strings.Compare),
+		backends: registry.NewIndex[string, *backend](strings.Compare),
+	}
+	publish := func() *snapshot { return &snapshot{working.services.Snapshot(), working.backends.Snapshot()} }
+	apply := func(before, after apiregistration.APIService) { a.apply(working, before, after) }
+	a.view = registry.NewView(config.Registry, publish, registry.Follow(a.services.Resource(), a.decode, apply))
 	return a
 }
 
 func (a *Aggregator) snapshot() *snapshot {
-	current, _ := a.view.Get() // build leaves out what it cannot read, and does not fail
+	current, _ := a.view.Get() // decode has logged what cannot be read
 	return current
 }
 
-func (a *Aggregator) build() (*snapshot, error) {
-	entries := a.services.Entries("", nil)
-	next := &snapshot{
-		services: make(map[schema.GroupVersion]apiregistration.APIService, len(entries)),
-		backends: map[schema.GroupVersion]*backend{},
+func (a *Aggregator) decode(entry *resource.Entry) (apiregistration.APIService, error) {
+	s, err := a.services.DecodeCached(entry)
+	if err != nil {
+		a.Log.Error("an APIService cannot be read, and is not served", "name", entry.Name(), "error", err)
+		return nil, err
 	}
-	for _, entry := range entries {
-		s, err := a.services.DecodeCached(entry)
-		if err != nil {
-			a.Log.Error("an APIService cannot be read, and is not served", "name", entry.Name(), "error", err)
-			continue
-		}
-		gv := apiregistration.GroupVersionOf(s)
-		if gv == registrationv1.SchemeGroupVersion {
-			continue // handing it over could never be undone
-		}
-		next.services[gv] = s
-		if s.Spec.Service == nil {
-			continue
-		}
-		b := a.last.backends[gv]
-		if b == nil || !sameRegistration(b.registered, s) {
-			b = a.newBackend(s)
-		}
-		next.backends[gv] = b
+	if apiregistration.GroupVersionOf(s) == registrationv1.SchemeGroupVersion {
+		return nil, nil // handing it over could never be undone
 	}
-	a.last = next
-	return next, nil
+	return s, nil
+}
+
+// apply keeps a backend, with its connections and documents, for as long as its registration stays the same.
+func (a *Aggregator) apply(working *snapshot, before, after apiregistration.APIService) {
+	var b *backend
+	if before != nil {
+		gv := apiregistration.GroupVersionOf(before)
+		b = working.backend(gv)
+		working.services.Delete(gv.Group, gv.Version)
+		working.backends.Delete(gv.Group, gv.Version)
+	}
+	if after == nil {
+		return
+	}
+	gv := apiregistration.GroupVersionOf(after)
+	working.services.Set(gv.Group, gv.Version, after)
+	if after.Spec.Service == nil {
+		return
+	}
+	if b == nil || !sameRegistration(b.registered, after) {
+		b = a.newBackend(after)
+	}
+	working.backends.Set(gv.Group, gv.Version, b)
 }
 
 func sameRegistration(a, b apiregistration.APIService) bool {
@@ -112,19 +130,19 @@ func (a *Aggregator) Handler(next request.Handler) request.Handler {
 
 func (a *Aggregator) serve(w http.ResponseWriter, r *request.Request, next request.Handler) error {
 	e := a.snapshot()
-	if len(e.backends) == 0 {
+	if e.backends.Len() == 0 {
 		return next(w, r)
 	}
 	path, openAPI := strings.CutPrefix(r.URL.Path, openAPIv3Path)
 	gv := groupVersionOf(path)
-	b := e.backends[gv]
+	b := e.backend(gv)
 	switch {
 	case b == nil, openAPI && b.documents().v3URL == "":
 		return next(w, r)
 	case openAPI && path != pathOf(gv):
 		// Every user may get /openapi/*, so only the document itself is passed on.
 		return next(w, r)
-	case apiregistration.Available(e.services[gv]).Status != registrationv1.ConditionTrue:
+	case apiregistration.Available(e.service(gv)).Status != registrationv1.ConditionTrue:
 		unavailable(w)
 		return nil
 	}

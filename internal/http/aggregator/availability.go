@@ -141,7 +141,7 @@ func (b *backend) probe(ctx context.Context) error {
 
 // report sets the Available condition of an APIService, unless it has been replaced or its spec has changed.
 func (a *Aggregator) report(ctx context.Context, of apiregistration.APIService, condition apiregistration.Condition) error {
-	if current := a.snapshot().services[apiregistration.GroupVersionOf(of)]; current == nil || publishes(current, condition) {
+	if current := a.snapshot().service(apiregistration.GroupVersionOf(of)); current == nil || apiregistration.Publishes(current, condition) {
 		return nil
 	}
 	if condition.Status != "True" {
@@ -162,13 +162,8 @@ func (a *Aggregator) report(ctx context.Context, of apiregistration.APIService, 
 // Availability says of each APIService, by name, whether it is available.
 func (a *Aggregator) Availability() map[string]bool {
 	available := map[string]bool{}
-	for _, s := range a.snapshot().services {
+	for s := range a.snapshot().services.All() {
 		available[s.Name] = apiregistration.Available(s).Status == "True"
 	}
 	return available
-}
-
-func publishes(s apiregistration.APIService, condition apiregistration.Condition) bool {
-	present := apiregistration.Available(s)
-	return present.Status == condition.Status && present.Reason == condition.Reason && present.Message == condition.Message
 }

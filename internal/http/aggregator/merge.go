@@ -2,6 +2,7 @@ package aggregator
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -31,6 +32,20 @@ type sources struct {
 // Directory returns what discovery lists. It returns the same one until something changes.
 func (a *Aggregator) Directory() *discovery.Directory { return a.merge().directory }
 
+// Group returns what discovery lists of one group, or nil. Unlike Directory, it looks at no other group.
+func (a *Aggregator) Group(name string) *discovery.Group {
+	var local []*resource.Group
+	if group := a.Registry.Group(name); group != nil {
+		local = append(local, group)
+	}
+	current := a.snapshot()
+	groups := arrange(a.rank(current, current.services.In(name), local)).Groups
+	if len(groups) == 0 {
+		return nil
+	}
+	return groups[0]
+}
+
 // Extensions returns what the extension servers add to OpenAPI. The result must not be changed.
 func (a *Aggregator) Extensions() []openapi.Extension { return a.merge().extensions }
 
@@ -41,10 +56,10 @@ func (a *Aggregator) merge() *merged {
 	if a.merged != nil && a.merged.from == from {
 		return a.merged
 	}
-	ranked := from.rank(a.Registry.BuiltIn())
+	ranked := a.rank(from.snapshot, from.snapshot.services.All(), from.set.Groups)
 	a.merged = &merged{from: from, directory: arrange(ranked)}
 	for _, r := range ranked {
-		if b := from.snapshot.backends[r.GroupVersion]; b != nil {
+		if b := from.snapshot.backend(r.GroupVersion); b != nil {
 			said := b.documents()
 			a.merged.extensions = append(a.merged.extensions, openapi.Extension{GroupVersion: r.GroupVersion, V2: said.v2, V3URL: said.v3URL})
 		}
@@ -59,24 +74,26 @@ type rankedVersion struct {
 	priority apiregistration.Priority
 }
 
-// rank returns the group versions by their groups' priority. Those of custom resources
-// come and go with the table, and do not wait for their APIServices to follow.
-func (s sources) rank(fixed *resource.Set) []rankedVersion {
+// rank returns the group versions of some APIServices and served groups, by their groups' priority.
+// Those of custom resources come and go with their definitions, and do not wait for their APIServices to follow.
+func (a *Aggregator) rank(current *snapshot, services iter.Seq[apiregistration.APIService], groups []*resource.Group) []rankedVersion {
 	var ranked []rankedVersion
-	for gv, service := range s.snapshot.services {
-		listing := discovery.Listing{GroupVersion: gv, Local: s.set.Version(gv)}
-		if b := s.snapshot.backends[gv]; b != nil {
+	fixed := a.Registry.BuiltIn()
+	for service := range services {
+		gv := apiregistration.GroupVersionOf(service)
+		listing := discovery.Listing{GroupVersion: gv, Local: a.Registry.Version(gv)}
+		if b := current.backend(gv); b != nil {
 			listing.Local, listing.Remote = nil, b.documents().discovery
 		} else if listing.Local == nil && service.Labels[apiregistration.ManagedLabel] == apiregistration.ManagedAlways {
 			continue
 		}
-		ranked = append(ranked, rankedVersion{listing, service.Name, priorityIn(service)})
+		ranked = append(ranked, rankedVersion{listing, service.Name, apiregistration.PriorityIn(service)})
 	}
-	for _, group := range s.set.Groups {
+	for _, group := range groups {
 		for _, local := range group.Versions {
 			// A fixed version whose APIService has been deleted is not listed, as in kube-apiserver.
 			gv := local.GroupVersion
-			if s.snapshot.services[gv] == nil && (fixed.Version(gv) == nil || gv.Group == "" || gv == registrationv1.SchemeGroupVersion) {
+			if current.service(gv) == nil && (fixed.Version(gv) == nil || gv.Group == "" || gv == registrationv1.SchemeGroupVersion) {
 				listing := discovery.Listing{GroupVersion: gv, Local: local}
 				ranked = append(ranked, rankedVersion{listing, apiregistration.NameOf(gv), apiregistration.PriorityOf(gv)})
 			}

@@ -19,6 +19,9 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
+// retryAfter is the pause after a failure to publish.
+const retryAfter = time.Second
+
 const (
 	trustName = "extension-apiserver-authentication"
 	// trustInterval is how long a reloaded CA can stay unpublished.

@@ -26,14 +26,12 @@ type Listing struct {
 	Remote       *apidiscoveryv2.APIVersionDiscovery
 }
 
-// group returns the named group, or nil.
-func (d *Directory) group(name string) *Group {
-	for _, group := range d.Groups {
-		if group.Name == name {
-			return group
-		}
-	}
-	return nil
+// A Source says what discovery lists.
+type Source interface {
+	// Directory must return the same one until something in it changes.
+	Directory() *Directory
+	// Group returns one of the directory's groups, or nil.
+	Group(name string) *Group
 }
 
 func localGroup(group *resource.Group) *Group {
@@ -46,7 +44,7 @@ func localGroup(group *resource.Group) *Group {
 
 // documents returns the present directory, and the documents made of it so far.
 func (h *Index) documents() *documents {
-	known, current := h.cached.Load(), h.directory()
+	known, current := h.cached.Load(), h.source.Directory()
 	if known != nil && known.directory == current {
 		return known
 	}

@@ -38,16 +38,15 @@ type aggregated struct {
 
 // An Index serves the discovery documents.
 type Index struct {
-	registry  *registry.Registry
-	directory func() *Directory
-	address   string
-	cached    atomic.Pointer[documents]
+	registry *registry.Registry
+	source   Source
+	address  string
+	cached   atomic.Pointer[documents]
 }
 
-// New returns an index. directory says what it lists, and must return the same one
-// until that changes. address is the host and port that /api advertises.
-func New(reg *registry.Registry, directory func() *Directory, address string) *Index {
-	return &Index{registry: reg, directory: directory, address: address}
+// New returns an index. address is the host and port that /api advertises.
+func New(reg *registry.Registry, source Source, address string) *Index {
+	return &Index{registry: reg, source: source, address: address}
 }
 
 // Handler returns a handler that serves the documents, and passes all other requests to next.
@@ -77,7 +76,7 @@ func (h *Index) serve(w http.ResponseWriter, r *request.Request, next request.Ha
 		return next(w, r)
 	case len(parts) == 2:
 		group = parts[1]
-		if found := h.documents().directory.group(group); found != nil {
+		if found := h.source.Group(group); found != nil {
 			document = withKind(apiGroup(found), "APIGroup")
 		} else if unregistered := h.registry.BuiltIn().Group(group); unregistered != nil {
 			document = withKind(apiGroup(localGroup(unregistered)), "APIGroup")

@@ -158,6 +158,22 @@ func Derive[T resource.Object, V any](c Client[T], entry *resource.Entry, summar
 	})
 }
 
+// Deriving returns Derive as a function of the entry alone, for registry.Follow.
+func Deriving[T resource.Object, V any](c Client[T], summarize func(T) V) func(*resource.Entry) (V, error) {
+	return func(entry *resource.Entry) (V, error) { return Derive(c, entry, summarize) }
+}
+
+// Compiling is Deriving for a result that belongs to one view, and so is not kept with the entry. compile is given a shared object.
+func Compiling[T resource.Object, V any](c Client[T], compile func(T) V) func(*resource.Entry) (V, error) {
+	return func(entry *resource.Entry) (none V, _ error) {
+		obj, err := c.DecodeCached(entry)
+		if err != nil {
+			return none, err
+		}
+		return compile(obj), nil
+	}
+}
+
 // DecodeCached decodes an entry as GetCached does.
 func (c Client[T]) DecodeCached(entry *resource.Entry) (T, error) {
 	return Derive(c, entry, func(obj T) T { return obj })

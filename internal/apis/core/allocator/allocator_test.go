@@ -211,7 +211,7 @@ func TestSecondFamilyComesAndGoes(t *testing.T) {
 
 func TestRepair(t *testing.T) {
 	c := newCluster(t, "127.1.0.0/24")
-	repairer := &allocator.Repairer{Registry: c.registry, NodePorts: c.network.NodePorts}
+	repairer := allocator.NewRepairer(c.registry, c.network.NodePorts)
 	kept := c.create(newService("kept", corev1.ServiceTypeNodePort))
 	c.must(c.records.Delete(t.Context(), "", kept.Spec.ClusterIP, metav1.DeleteOptions{}))
 	c.must(allocator.ReleasePorts(t.Context(), c.registry, c.network.NodePorts, allocator.NodePorts(kept)))
@@ -246,5 +246,27 @@ func TestDefaultServiceIsRestoredAndFollowsTheServer(t *testing.T) {
 	c.must(err)
 	if slice.Endpoints[0].Addresses[0] != "127.0.0.2" || *slice.Ports[0].Port != 7443 {
 		t.Fatalf("the slice is %v", slice)
+	}
+}
+
+func TestRepairCostsNoMoreAmongManyServices(t *testing.T) {
+	allocations := func(size int) float64 {
+		c, made := newCluster(t, "127.8.0.0/16"), 0
+		repairer := allocator.NewRepairer(c.registry, c.network.NodePorts)
+		create := func() {
+			made++
+			_, err := c.services.Create(t.Context(), newService(fmt.Sprint("s", made), corev1.ServiceTypeClusterIP))
+			c.must(err)
+		}
+		for range size {
+			create()
+		}
+		return testing.AllocsPerRun(10, func() {
+			create()
+			c.must(repairer.Repair(t.Context()))
+		})
+	}
+	if few, many := allocations(100), allocations(1000); many > 1.5*few {
+		t.Errorf("a Service and a repair allocate %v times among 100, and %v among 1,000", few, many)
 	}
 }

@@ -1,6 +1,6 @@
 // Package crd turns CustomResourceDefinitions into resources.
 //
-// The table is a view of the stored definitions, so it is right from the first
+// The catalog is a view of the stored definitions, so it is right from the first
 // request after a start, and as soon as a write returns. Making a resource costs
 // little: a schema is compiled when an object first needs it, and once for all
 // versions and definitions that have an equal one.
@@ -15,8 +15,7 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/egress"
@@ -32,41 +31,61 @@ type Catalog struct {
 	definitions client.Client[apiextensions.Definition]
 	caller      *egress.Caller
 	log         *slog.Logger
-	view        *registry.View[*snapshot]
-	// last is the snapshot that the next is made from. Only the view's build uses it.
-	last *snapshot
+	names       *apiextensions.NameIndex
+	view        *registry.View[snapshot]
+	// working is what the view applies changes to.
+	working snapshot
 	// origin is what was served when the store was forked, if it was.
-	origin map[types.UID]*customResource
+	origin *snapshot
 }
 
-// An snapshot is the catalog at one revision.
+// A snapshot is the catalog at one revision.
 type snapshot struct {
-	set       *resource.Set
-	resources map[types.UID]*customResource
-	schemas   map[string]*compiled
+	// resources are filed by their collection, and then by their definition's name.
+	resources registry.Index[string, *customResource]
+	// groups are by name, and schemas by digest.
+	groups  registry.Index[string, *resource.Group]
+	schemas registry.Index[string, sharedSchema]
+	// set arranges all groups when it is first called. It is nil in the working state once a group has changed.
+	set func() *resource.Set
+}
+
+// A sharedSchema is a schema with the number of versions that have it.
+type sharedSchema struct {
+	*compiled
+	users int
 }
 
 // New returns the catalog of a registry's definitions. If the store is a fork,
 // origin is the catalog of the original, whose compiled schemas this one then shares.
 func New(reg *registry.Registry, caller *egress.Caller, log *slog.Logger, origin *Catalog) *Catalog {
 	c := &Catalog{
-		registry: reg, definitions: client.For[apiextensions.Definition](reg), caller: caller, log: log,
-		last: &snapshot{set: resource.NewSet(nil)},
+		registry: reg, definitions: client.For[apiextensions.Definition](reg), caller: caller, log: log, names: apiextensions.NewNameIndex(reg),
+		working: snapshot{
+			resources: registry.NewIndex[string, *customResource](strings.Compare),
+			groups:    registry.NewIndex[string, *resource.Group](strings.Compare),
+			schemas:   registry.NewIndex[string, sharedSchema](strings.Compare),
+		},
 	}
 	if origin != nil {
-		from := origin.snapshot()
-		c.last.set, c.last.schemas, c.origin = from.set, from.schemas, from.resources
+		c.origin = new(origin.snapshot())
 	}
-	c.view = registry.NewView(reg, c.build, c.definitions.Resource())
+	c.view = registry.NewView(reg, c.publish, registry.Follow(c.definitions.Resource(), c.servedOutline, c.apply))
 	return c
 }
 
-// Resources returns the resources of all served versions. It is for registry.WithCustomResources.
-func (c *Catalog) Resources() *resource.Set { return c.snapshot().set }
+// Group implements registry.CustomResources.
+func (c *Catalog) Group(name string) *resource.Group { return c.snapshot().groups.Get(name, "") }
+
+// Resources implements registry.CustomResources.
+func (c *Catalog) Resources() *resource.Set { return c.snapshot().set() }
+
+// DefinitionNames implements registry.CustomResources.
+func (c *Catalog) DefinitionNames() resource.DefinitionNames { return c.names }
 
 // Retired returns what is closed once a resource has been replaced or removed. The resource cannot hold it, since forks share resources.
 func (c *Catalog) Retired(res *resource.Resource) <-chan struct{} {
-	for _, r := range c.snapshot().resources {
+	for r := range c.snapshot().resources.In(res.Main().Storage.Collection) {
 		if slices.Contains(r.served, res.Main()) {
 			return r.retired
 		}
@@ -76,42 +95,115 @@ func (c *Catalog) Retired(res *resource.Resource) <-chan struct{} {
 	return already
 }
 
-func (c *Catalog) snapshot() *snapshot {
-	current, _ := c.view.Get() // build leaves out what it cannot read, and does not fail
+func (c *Catalog) snapshot() snapshot {
+	current, _ := c.view.Get() // servedOutline has logged what cannot be read
 	return current
 }
 
-func (c *Catalog) build() (*snapshot, error) {
-	next := &snapshot{resources: map[types.UID]*customResource{}, schemas: map[string]*compiled{}}
-	var resources []*resource.Resource
-	for _, entry := range c.definitions.Entries("", nil) {
-		outline, err := apiextensions.OutlineOf(c.definitions, entry)
-		if err != nil {
-			c.log.Error("a CustomResourceDefinition cannot be read, and is not served", "name", entry.Name(), "error", err)
-			continue
-		}
-		if !apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.Established) || c.shadowsBuiltIn(outline) {
-			continue
-		}
-		r := c.resourceFor(outline, next)
-		next.resources[outline.UID] = r
-		resources = append(resources, r.served...)
+// find returns what the snapshot has of the definition with an outline's UID, or nil.
+func (s snapshot) find(outline *apiextensions.Outline) *customResource {
+	r := s.resources.Get(collectionOf(outline), outline.Name)
+	if r == nil || r.outline.UID != outline.UID {
+		return nil
 	}
-	for uid, old := range c.last.resources {
-		if current := next.resources[uid]; current == nil || current.retired != old.retired {
+	return r
+}
+
+func collectionOf(outline *apiextensions.Outline) string {
+	return outline.Spec.Group + "/" + outline.Status.AcceptedNames.Plural
+}
+
+func (c *Catalog) publish() snapshot {
+	groups := c.working.groups.Snapshot()
+	if c.working.set == nil {
+		c.working.set = sync.OnceValue(func() *resource.Set { return setOf(groups.All()) })
+	}
+	return snapshot{resources: c.working.resources.Snapshot(), groups: groups, schemas: c.working.schemas.Snapshot(), set: c.working.set}
+}
+
+// servedOutline returns nil for a definition that is not to be served.
+func (c *Catalog) servedOutline(entry *resource.Entry) (*apiextensions.Outline, error) {
+	outline, err := apiextensions.OutlineOf(c.definitions, entry)
+	if err != nil {
+		c.log.Error("a CustomResourceDefinition cannot be read, and is not served", "name", entry.Name(), "error", err)
+		return nil, err
+	}
+	if !apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.Established) || c.shadowsBuiltIn(outline) {
+		return nil, nil
+	}
+	return outline, nil
+}
+
+// apply replaces one definition's resources.
+func (c *Catalog) apply(before, after *apiextensions.Outline) {
+	var old, next *customResource
+	if before != nil {
+		old = c.working.find(before)
+	}
+	if after != nil {
+		next = c.resourceFor(after, old)
+	}
+	if old == next {
+		return
+	}
+	if next != nil {
+		c.holdSchemas(next, 1)
+	}
+	if old != nil {
+		c.holdSchemas(old, -1)
+		c.working.resources.Delete(collectionOf(old.outline), old.outline.Name)
+		c.editGroup(old, withoutResource)
+		if next == nil || next.retired != old.retired {
 			close(old.retired)
 		}
 	}
-	slices.SortStableFunc(resources, func(a, b *resource.Resource) int {
-		return cmp.Or(strings.Compare(a.GroupVersion.Group, b.GroupVersion.Group),
-			version.CompareKubeAwareVersionStrings(b.GroupVersion.Version, a.GroupVersion.Version))
-	})
-	next.set = c.last.set
-	if !slices.Equal(resources, next.set.Resources()) {
-		next.set = resource.NewSet(resources)
+	if next != nil {
+		c.working.resources.Set(collectionOf(after), after.Name, next)
+		c.editGroup(next, withResource)
 	}
-	c.last = next
-	return next, nil
+}
+
+// editGroup makes an edit to a definition's group for each of its served resources.
+func (c *Catalog) editGroup(r *customResource, edit func(resource.Group, *resource.Resource) resource.Group) {
+	name := r.outline.Spec.Group
+	group := ptr.Deref(c.working.groups.Get(name, ""), resource.Group{Name: name})
+	for _, res := range r.served {
+		group = edit(group, res)
+	}
+	if len(group.Versions) == 0 {
+		c.working.groups.Delete(name, "")
+	} else {
+		c.working.groups.Set(name, "", &group)
+	}
+	c.working.set = nil
+}
+
+// holdSchemas adds to the number of users of a definition's schemas, and drops those that have none.
+func (c *Catalog) holdSchemas(r *customResource, added int) {
+	for i, digest := range r.outline.Digests {
+		users := c.working.schemas.Get(digest, "").users + added
+		if users == 0 {
+			c.working.schemas.Delete(digest, "")
+		} else {
+			c.working.schemas.Set(digest, "", sharedSchema{r.schemas[i], users})
+		}
+	}
+}
+
+// schemasOf returns a definition's schemas, of which only those are new that no other version has.
+func (c *Catalog) schemasOf(outline *apiextensions.Outline) []*compiled {
+	schemas := make([]*compiled, len(outline.Digests))
+	for i, digest := range outline.Digests {
+		first := slices.Index(outline.Digests, digest)
+		schemas[i] = cmp.Or(schemas[first], c.working.schemas.Get(digest, "").compiled)
+		if schemas[i] == nil && c.origin != nil {
+			schemas[i] = c.origin.schemas.Get(digest, "").compiled
+		}
+		if schemas[i] == nil {
+			schemas[i] = newCompiled(c.definitions.Resource(), outline.Entry, i)
+		}
+	}
+	return schemas
 }
 
 // shadowsBuiltIn reports whether a definition names a built-in resource, whose objects it must never touch.
@@ -121,18 +213,10 @@ func (c *Catalog) shadowsBuiltIn(outline *apiextensions.Outline) bool {
 		slices.ContainsFunc(group.Versions, func(v *resource.Version) bool { return v.Resource(outline.Spec.Names.Plural) != nil })
 }
 
-// resourceFor returns a definition's resources, which are the last snapshot's if nothing that they rest on has changed.
-func (c *Catalog) resourceFor(outline *apiextensions.Outline, next *snapshot) *customResource {
-	schemas := make([]*compiled, len(outline.Digests))
-	for i, digest := range outline.Digests {
-		schemas[i] = cmp.Or(next.schemas[digest], c.last.schemas[digest])
-		if schemas[i] == nil {
-			schemas[i] = newCompiled(c.definitions.Resource(), outline.Entry, i)
-		}
-		next.schemas[digest] = schemas[i]
-	}
-	r := &customResource{outline: outline, schemas: schemas, caller: c.caller, retired: make(chan struct{}), creating: &sync.RWMutex{}}
-	if old := c.last.resources[outline.UID]; old != nil {
+// resourceFor returns a definition's resources, which are the old ones if nothing that they rest on has changed. old may be nil.
+func (c *Catalog) resourceFor(outline *apiextensions.Outline, old *customResource) *customResource {
+	r := &customResource{outline: outline, schemas: c.schemasOf(outline), caller: c.caller, retired: make(chan struct{}), creating: &sync.RWMutex{}}
+	if old != nil && old.outline.UID == outline.UID {
 		r.creating = old.creating
 		if old.outline.Generation == outline.Generation && validation.Equal(old.outline.Status.AcceptedNames, outline.Status.AcceptedNames) {
 			r.retired = old.retired

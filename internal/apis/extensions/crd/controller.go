@@ -18,7 +18,7 @@ func (c *Catalog) OverlapsBuiltIn(outline *apiextensions.Outline) bool {
 // Instances returns the resource of a definition's storage version, which need not be served.
 // It returns nil if the definition is gone or not established.
 func (c *Catalog) Instances(outline *apiextensions.Outline) *resource.Resource {
-	if r := c.snapshot().resources[outline.UID]; r != nil {
+	if r := c.snapshot().find(outline); r != nil {
 		return r.stored
 	}
 	return nil
@@ -26,7 +26,7 @@ func (c *Catalog) Instances(outline *apiextensions.Outline) *resource.Resource {
 
 // AwaitCreates returns once every create of a definition's objects that this server had begun has ended.
 func (c *Catalog) AwaitCreates(outline *apiextensions.Outline) {
-	if r := c.snapshot().resources[outline.UID]; r != nil {
+	if r := c.snapshot().find(outline); r != nil {
 		r.creating.Lock()
 		defer r.creating.Unlock()
 	}

@@ -9,7 +9,10 @@ import (
 
 // inherited returns the origin's resource for a definition that has not been written since the fork, or nil.
 func (c *Catalog) inherited(outline *apiextensions.Outline) *customResource {
-	if r := c.origin[outline.UID]; r != nil && r.outline.Entry == outline.Entry {
+	if c.origin == nil {
+		return nil
+	}
+	if r := c.origin.find(outline); r != nil && r.outline.Entry == outline.Entry {
 		return r
 	}
 	return nil

@@ -91,7 +91,7 @@ func (r *customResource) kind(i int) resource.Kind[object] {
 			GroupVersion: r.groupVersion(i), Kind: names.Kind, ListKind: names.ListKind, Plural: names.Plural, Singular: names.Singular,
 			ShortNames: names.ShortNames, Categories: names.Categories, Namespaced: bool(rules.scope), Deprecation: r.deprecation(i),
 		},
-		Storage: resource.Storage{Collection: spec.Group + "/" + names.Plural, Version: r.groupVersion(r.storage), Encoding: r.encoding(i)},
+		Storage: resource.Storage{Collection: collectionOf(r.outline), Version: r.groupVersion(r.storage), Encoding: r.encoding(i)},
 		Schema:  &resource.Schema{Digest: r.outline.Digests[i], V3: schema.v3, V2: schema.v2},
 		Dynamic: &resource.Dynamic{
 			Prune: func(obj object) ([]string, error) {

@@ -42,7 +42,7 @@ func TestTally(t *testing.T) {
 		{Hard: corev1.ResourceList{"pods": amount("1")}, Scopes: []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeBestEffort}},
 	} {
 		q := &corev1.ResourceQuota{ObjectMeta: meta, Spec: want}
-		resources := quota.Resources(reg.Served(), q)
+		resources := quota.Resources(reg, q)
 		tally := quota.NewTally[string](q, resources)
 		// Counting an object again must not count it twice.
 		for range 2 {

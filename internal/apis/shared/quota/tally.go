@@ -2,18 +2,36 @@ package quota
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // Resources returns the served resources whose objects can use something that a quota names, by collection.
-func Resources(set *resource.Set, q *corev1.ResourceQuota) map[string]*resource.Resource {
+func Resources(reg *registry.Registry, q *corev1.ResourceQuota) map[string]*resource.Resource {
+	// A custom resource is measured only by a name that spells it out.
+	candidates := reg.BuiltIn().Resources()
+	for name := range q.Spec.Hard {
+		counted, isCount := strings.CutPrefix(string(name), "count/")
+		gr := schema.ParseGroupResource(counted)
+		group := reg.Group(gr.Group)
+		if !isCount || group == nil {
+			continue
+		}
+		for _, version := range group.Versions {
+			if r := version.Resource(gr.Resource); r != nil {
+				candidates = append(candidates, r)
+			}
+		}
+	}
 	resources := map[string]*resource.Resource{}
-	for _, r := range set.Resources() {
+	for _, r := range candidates {
 		if Counted(r) && resources[r.Storage.Collection] == nil && len(Measured(r.GroupResource(), q.Spec.Hard)) > 0 {
 			resources[r.Storage.Collection] = r
 		}
