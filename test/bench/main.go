@@ -37,6 +37,7 @@ var parts = []part{
 	{"writes", sideBySide(measureWrites)},
 	{"crds", sideBySide(measureDefinitions)},
 	{"growth", (*bench).growth},
+	{"proportion", (*bench).proportion},
 	{"watches", (*bench).idleWatches},
 	{"churn", (*bench).churn},
 	{"keelsontest", (*bench).keelsontest},
