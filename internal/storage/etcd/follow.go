@@ -62,7 +62,7 @@ func (r *Remote) checkVersion() error {
 		}
 		found, err := version.ParseGeneric(status.Version)
 		if err != nil || found.AtLeast(version.MustParse("3.5.13")) || found.Minor() == 4 && found.Patch() >= 31 {
-			return nil
+			continue
 		}
 		return fmt.Errorf("etcd at %s is version %s, whose watches cannot be relied on: upgrade it to 3.5.13 or later", server, status.Version)
 	}
