@@ -104,7 +104,9 @@ func declareResources(cfg *config.Config, deps *Deps, life *lifetime) ([]*resour
 	}
 	if cfg.ProbeComponents {
 		// They serve certificates of their own making, and are sent no credentials.
-		outside.ComponentTransport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
+		outside.ComponentTransport = &http.Transport{
+			DialContext: deps.Dialer.Dial, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
+		}
 	}
 	return appendOwnKinds(builtInResources(cfg, outside), deps.Extension.Kinds)
 }
