@@ -23,7 +23,7 @@ type Object interface {
 //
 // The kind's name is the struct's. A field named Status gets the status subresource,
 // and is written only through it. The schema follows the fields' json tags; a
-// description tag documents a field, and patchMergeKey merges a list by that key.
+// description tag documents a field, and patchMergeKey, with patchStrategy:"merge", merges a list by that key.
 type Kind[T Object] struct {
 	// GroupVersion's group is a domain, such as "example.com".
 	GroupVersion schema.GroupVersion

@@ -102,6 +102,7 @@ func gadgetsRegistration(ca *pki.Pair, port int) []byte {
 		base64.StdEncoding.EncodeToString(ca.CertPEM), port)
 }
 
+// flag: proxy-client-cert-file proxy-client-key-file
 func TestAggregatedRequests(t *testing.T) {
 	t.Parallel()
 	e := startExtension(t, clusterIP+":443", func(mux *http.ServeMux) {
@@ -142,6 +143,7 @@ func TestAggregatedRequests(t *testing.T) {
 	expectRead(t, upgraded, []byte("ping"))
 }
 
+// flag: aggregator-reject-forwarding-redirect
 func TestAggregatedRedirects(t *testing.T) {
 	t.Parallel()
 	redirect := func(mux *http.ServeMux) {
@@ -160,6 +162,7 @@ func TestAggregatedRedirects(t *testing.T) {
 	}
 }
 
+// flag: enable-aggregator-routing
 func TestAggregatorRoutesToReadyEndpoints(t *testing.T) {
 	t.Parallel()
 	e := startExtension(t, "192.0.2.30:8443", nil, "--enable-aggregator-routing")

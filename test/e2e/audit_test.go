@@ -47,6 +47,7 @@ func awaitAuditLog(t *testing.T, path string, count int) (text string, events []
 	return text, events
 }
 
+// flag: audit-log-path audit-policy-file
 func TestAuditLevelsAndStages(t *testing.T) {
 	t.Parallel()
 	log := filepath.Join(t.TempDir(), "logs", "audit.log")
@@ -123,6 +124,7 @@ func TestTokensNeverReachTheAuditLog(t *testing.T) {
 	}
 }
 
+// flag: audit-webhook-config-file
 func TestAuditWebhook(t *testing.T) {
 	t.Parallel()
 	var received atomic.Int32

@@ -104,6 +104,8 @@ func (i openIDIssuer) token(t *testing.T, claim string, value any) string {
 	return signJWT(t, i.key, claims)
 }
 
+// flag: oidc-issuer-url oidc-client-id oidc-ca-file oidc-signing-algs oidc-groups-claim oidc-groups-prefix
+// flag: oidc-required-claim
 func TestOIDCFlags(t *testing.T) {
 	t.Parallel()
 	issuer := startOpenIDIssuer(t)
@@ -118,6 +120,8 @@ func TestOIDCFlags(t *testing.T) {
 	expectIdentity(t, s.Config(otherKey.token(t, "sub", "carol")), "401")
 }
 
+// gate: StructuredAuthenticationConfiguration AnonymousAuthConfigurableEndpoints
+// flag: authentication-config
 func TestAuthenticationConfig(t *testing.T) {
 	t.Parallel()
 	issuer := startOpenIDIssuer(t)
@@ -160,6 +164,7 @@ func startReviewHook[T any](t *testing.T, edit func(review *T) (code int)) strin
 	return (&harness.Server{URL: server.URL + "/review", CA: authorityOf(server)}).Kubeconfig(t, "hook")
 }
 
+// flag: authentication-token-webhook-config-file
 func TestTokenWebhook(t *testing.T) {
 	t.Parallel()
 	var asked atomic.Int32

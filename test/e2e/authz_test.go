@@ -31,6 +31,7 @@ func expectReads(t *testing.T, config *rest.Config, wanted map[string]int) {
 	}
 }
 
+// flag: authorization-webhook-config-file
 func TestAuthorizationWebhook(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--authorization-mode=Webhook", "--authorization-webhook-config-file="+
@@ -47,6 +48,8 @@ func TestAuthorizationWebhook(t *testing.T) {
 	expectReads(t, s.Config("bob"), map[string]int{"pods?labelSelector=app%3Dweb": 403})
 }
 
+// gate: StructuredAuthorizationConfiguration
+// flag: authorization-config
 func TestAuthorizationConfig(t *testing.T) {
 	t.Parallel()
 	kubeconfig := startReviewHook(t, func(review *authorizationv1.SubjectAccessReview) int {
@@ -87,6 +90,7 @@ authorizers:
 	})
 }
 
+// flag: authorization-policy-file
 func TestABAC(t *testing.T) {
 	t.Parallel()
 	const head = `{"apiVersion": "abac.authorization.kubernetes.io/v1beta1", "kind": "Policy", "spec": `
@@ -154,6 +158,8 @@ func TestWrongAuthSettingsStopTheStart(t *testing.T) {
 		{"--token-auth-file=FILE", "a,b,c\n\nd\n", "FILE: line 3: a line must be"},
 		{"--authentication-config=FILE", authn + "jwts: []", `FILE: line 3: unknown field "jwts"`},
 		{"--authentication-config=FILE", authn + "jwt:\n- issuer:\n    url: http://localhost\n", "FILE: line 5: jwt[0].issuer.url: Invalid value"},
+		{"--authentication-config=FILE", authn + "jwt:\n- issuer: {url: 'https://issuer.invalid', audiences: [a], egressSelectorType: cluster}\n" +
+			"  claimMappings: {username: {claim: sub, prefix: ''}}", "egressSelectorType: Forbidden: keelson has no egress selectors"},
 		{"--authentication-config=FILE", authz, "FILE: line 2: kind: Unsupported value"},
 		{"--authentication-config=FILE --anonymous-auth=false", authn + "anonymous: {enabled: true}", "FILE: line 3: anonymous: Forbidden"},
 		{"--authorization-config=FILE", authz + "authorizers:\n- {type: RBAC, name: rbac}\n- {type: Odd, name: odd}", "FILE: line 5: authorizers[1].type: Unsupported value"},

@@ -38,6 +38,8 @@ func certified(t *testing.T, s *harness.Server, ca *pki.Pair, name string) *rest
 	return config
 }
 
+// gate: AllowParsingUserUIDFromCertAuth
+// flag: client-ca-file
 func TestClientAuthoritiesReload(t *testing.T) {
 	t.Parallel()
 	first, second := authorityNamed(t, "ca"), authorityNamed(t, "ca")
@@ -51,6 +53,9 @@ func TestClientAuthoritiesReload(t *testing.T) {
 	expectIdentity(t, carol, "401")
 }
 
+// gate: RemoteRequestHeaderUID
+// flag: requestheader-client-ca-file requestheader-allowed-names requestheader-username-headers
+// flag: requestheader-group-headers requestheader-uid-headers
 func TestFrontProxy(t *testing.T) {
 	t.Parallel()
 	proxies := authorityNamed(t, "proxies")
@@ -70,6 +75,7 @@ func TestFrontProxy(t *testing.T) {
 	}
 }
 
+// flag: tls-cert-file tls-private-key-file tls-min-version tls-sni-cert-key
 func TestServingCertificates(t *testing.T) {
 	t.Parallel()
 	ca := authorityNamed(t, "ca")

@@ -32,6 +32,7 @@ func flood(t *testing.T, s *harness.Server, requests int) *http.Response {
 	return <-answers
 }
 
+// flag: max-requests-inflight token-auth-file
 func TestFloodDoesNotStarveLeaderElection(t *testing.T) {
 	t.Parallel()
 	tokens := harness.File(t, "tokens.csv", []byte("alice,alice,alice\nscheduler,system:kube-scheduler,scheduler\n"))
@@ -52,6 +53,7 @@ func TestFloodDoesNotStarveLeaderElection(t *testing.T) {
 	harness.Must(t, err)
 }
 
+// flag: enable-priority-and-fairness max-mutating-requests-inflight
 func TestPlainLimitsWithoutFairness(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--enable-priority-and-fairness=false", "--max-mutating-requests-inflight=3", "--authorization-mode=AlwaysAllow")

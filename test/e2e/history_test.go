@@ -26,6 +26,7 @@ func expectHistory(t *testing.T, kubeconfig string, succeeds bool, pattern strin
 	return string(out)
 }
 
+// flag: data-dir
 func TestHistoryOfADeletedObjectAfterARestart(t *testing.T) {
 	t.Parallel()
 	embedded := []string{"--storage-backend=embedded", "--data-dir=" + t.TempDir()}
@@ -124,6 +125,9 @@ func TestHistoryNeedsGetAndWatch(t *testing.T) {
 		}
 	}
 	text, events := awaitAuditLog(t, log, 4)
+	if strings.Count(text, `"keelson/history-decision":"forbid"`) != 1 {
+		t.Errorf("the audit log should have one refusal of watch:\n%s", text)
+	}
 	for _, e := range events {
 		if e.ResponseStatus.Code == http.StatusOK && e.Annotations["keelson/history"] == "true" && e.ImpersonatedUser.Username == "both" {
 			return

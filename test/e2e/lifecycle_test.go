@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/test/harness"
 )
 
+// flag: lifecycle-controllers
 func TestLifecycleControllers(t *testing.T) {
 	t.Parallel()
 	liveLives(t, harness.Start(t, "--lifecycle-controllers=all"))

@@ -42,9 +42,15 @@ func program(t *testing.T, home, name string, args ...string) *exec.Cmd {
 func startCommand(t *testing.T, home string, args ...string) (*exec.Cmd, string) {
 	t.Helper()
 	cmd := program(t, home, "keelson", args...)
+	cmd.Stderr = t.Output()
+	return cmd, awaitCommand(t, cmd)
+}
+
+// awaitCommand is startCommand for a run that the caller has prepared.
+func awaitCommand(t *testing.T, cmd *exec.Cmd) (kubeconfig string) {
+	t.Helper()
 	out, err := cmd.StdoutPipe()
 	harness.Must(t, err)
-	cmd.Stderr = t.Output()
 	harness.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	line, err := bufio.NewReader(out).ReadString('\n')
@@ -52,7 +58,7 @@ func startCommand(t *testing.T, home string, args ...string) (*exec.Cmd, string)
 	if !found {
 		t.Fatalf("keelson printed %q (%v)", line, err)
 	}
-	return cmd, strings.Trim(path, "'")
+	return strings.Trim(path, "'")
 }
 
 // expectRun runs keelson, and expects it to succeed or not, and to print a text.

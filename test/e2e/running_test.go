@@ -52,6 +52,7 @@ func (c caller) shows(path string, code int, texts ...string) error {
 	return nil
 }
 
+// flag: shutdown-delay-duration
 func TestSIGTERMServesOnThroughTheDelay(t *testing.T) {
 	t.Parallel()
 	server, kubeconfig := startCommand(t, t.TempDir(), "--secure-port=0", "--shutdown-delay-duration=1h")
@@ -97,6 +98,7 @@ func TestSIGTERMFinishesRequestsAndEndsWatches(t *testing.T) {
 	harness.Must(t, server.Wait())
 }
 
+// flag: logging-format
 func TestLogInJSON(t *testing.T) {
 	t.Parallel()
 	cmd := program(t, t.TempDir(), "keelson", "--secure-port=0", "--logging-format=json", "-v=3")
@@ -114,6 +116,7 @@ func TestLogInJSON(t *testing.T) {
 	t.Error("the log does not say where the server is")
 }
 
+// flag: version
 func TestVersionFlag(t *testing.T) {
 	t.Parallel()
 	if out, err := program(t, t.TempDir(), "kube-apiserver", "--version").Output(); err != nil || !strings.HasPrefix(string(out), "Kubernetes v1.34.") {
@@ -121,6 +124,7 @@ func TestVersionFlag(t *testing.T) {
 	}
 }
 
+// gate: ComponentSLIs
 func TestMetrics(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t)
@@ -172,6 +176,7 @@ func TestThrottlingIsCounted(t *testing.T) {
 	})
 }
 
+// flag: profiling
 func TestProfilesNeedAuthorization(t *testing.T) {
 	t.Parallel()
 	s, without := harness.Start(t), harness.Start(t, "--profiling=false")
@@ -183,6 +188,7 @@ func TestProfilesNeedAuthorization(t *testing.T) {
 	harness.Must(t, caller{without.Client(t, "admin"), without.URL}.shows("/debug/pprof/heap", http.StatusNotFound))
 }
 
+// flag: cors-allowed-origins disable-http2-serving strict-transport-security-directives
 func TestProtocolFlags(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, `--cors-allowed-origins=//example\.com(:|$)`, "--disable-http2-serving",

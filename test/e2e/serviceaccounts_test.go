@@ -108,6 +108,7 @@ func TestTokensOutliveRestartsAndKeyRotation(t *testing.T) {
 	expectIdentity(t, bearing(admin, strings.Join(mixed, ".")), "401")
 }
 
+// flag: service-account-key-file
 func TestLegacyToken(t *testing.T) {
 	t.Parallel()
 	pair := authorityNamed(t, "signer")

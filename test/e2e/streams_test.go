@@ -70,6 +70,7 @@ func randomBytes(size int) []byte {
 	return data
 }
 
+// gate: TranslateStreamCloseWebsocketRequests
 func TestExecAndAttach(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, n *node) {
 		input := randomBytes(2 << 20)
@@ -116,6 +117,7 @@ func expectRead(t *testing.T, from io.Reader, want []byte) {
 	}
 }
 
+// gate: PortForwardWebsockets
 func TestPortForward(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, n *node) {
 		_, conn := n.forward(t)
@@ -179,6 +181,7 @@ func TestStreamsEndWithTheServer(t *testing.T) {
 	})
 }
 
+// flag: kubelet-client-certificate kubelet-client-key kubelet-preferred-address-types
 func TestLogs(t *testing.T) {
 	n := startNode(t)
 	n.kubectl.Expect("asked for limitBytes=9&previous=true&sinceSeconds=60&tailLines=3&timestamps=true",
@@ -196,6 +199,7 @@ func TestLogs(t *testing.T) {
 	harness.Eventually(t, noStreamIsLeft)
 }
 
+// flag: kubelet-certificate-authority
 func TestAKubeletIsVerified(t *testing.T) {
 	n := startNode(t)
 	_, stranger := issue(t, nodeAddress)

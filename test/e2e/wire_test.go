@@ -22,6 +22,7 @@ import (
 	"github.com/keelson/keelson/test/harness"
 )
 
+// gate: APIResponseCompression
 func TestLargeListIsStreamedInEveryStyle(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t)
@@ -48,6 +49,7 @@ func TestLargeListIsStreamedInEveryStyle(t *testing.T) {
 	}
 }
 
+// flag: history-size
 func TestCompactedRevisionsAreGone(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
@@ -131,6 +133,7 @@ func TestBadBodiesGetAStatus(t *testing.T) {
 	}
 }
 
+// flag: runtime-config
 func TestRuntimeConfigSwitchesOffEverywhere(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--runtime-config=batch=false,autoscaling/v1=false,apps/v1/daemonsets=false,api/v1/podtemplates=false")

@@ -115,6 +115,7 @@ func rotate(t *testing.T, store []string, stored func() string) {
 	}
 }
 
+// flag: encryption-provider-config
 func TestRotationOnEtcd(t *testing.T) {
 	t.Parallel()
 	m := startEtcd(t, 1)[0]
@@ -156,6 +157,7 @@ func TestDataDirectoryNeedsItsKeys(t *testing.T) {
 	start(t, store, right).expectSecret(t, "s")
 }
 
+// flag: history-age
 func TestOldKeyCanGoOnceTheHistoryHas(t *testing.T) {
 	t.Parallel()
 	store, _ := onDisk(t)
@@ -175,6 +177,7 @@ func TestOldKeyCanGoOnceTheHistoryHas(t *testing.T) {
 	start(t, store, keysFlag(t, rule("secrets", provider("aesgcm", "two")))).expectSecret(t, "s")
 }
 
+// flag: encryption-provider-config-automatic-reload
 func TestReloadBringsAMissingKey(t *testing.T) {
 	t.Parallel()
 	m := startEtcd(t, 1)[0]

@@ -62,6 +62,7 @@ func TestWatchAndContinueTokenMove(t *testing.T) {
 	expectEvent(t, watcher, watch.Added, "d")
 }
 
+// flag: service-cluster-ip-range service-node-port-range
 func TestAddressesAndPortsAreHandedOutOnce(t *testing.T) {
 	t.Parallel()
 	// The range has 14 addresses, and the kubernetes Service takes one.
@@ -119,6 +120,7 @@ func TestQuotaIsSpentOnce(t *testing.T) {
 	}
 }
 
+// flag: advertise-address endpoint-reconciler-type
 func TestEndpointsFollowTheLiveServers(t *testing.T) {
 	t.Parallel()
 	m := startEtcd(t, 1)[0]

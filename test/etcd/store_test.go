@@ -61,6 +61,7 @@ func TestContract(t *testing.T) {
 	}
 }
 
+// flag: storage-backend etcd-servers etcd-cafile etcd-certfile etcd-keyfile etcd-prefix
 func TestTLSAndPrefix(t *testing.T) {
 	t.Parallel()
 	authority, err := pki.NewCA("etcd")
@@ -94,6 +95,7 @@ func TestTLSAndPrefix(t *testing.T) {
 	}
 }
 
+// flag: etcd-compaction-interval
 func TestCompaction(t *testing.T) {
 	t.Parallel()
 	m := startEtcd(t, 1)[0]
@@ -127,6 +129,7 @@ func expectEvent(t *testing.T, watcher watch.Interface, kind watch.EventType, na
 	}
 }
 
+// flag: event-ttl
 func TestEventsExpire(t *testing.T) {
 	t.Parallel()
 	events := start(t, onEtcd(startEtcd(t, 1)[0].url()), "--event-ttl=2s").CoreV1().Events("default")

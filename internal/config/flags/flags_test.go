@@ -51,6 +51,7 @@ func TestFlagsOfKubeadmAndEnvtestAreImplemented(t *testing.T) {
 	}
 }
 
+// flag: emulated-version feature-gates
 func TestValues(t *testing.T) {
 	for arg, want := range map[string]string{
 		"--watch-cache=false":                                   "",
@@ -65,6 +66,8 @@ func TestValues(t *testing.T) {
 		"--feature-gates=SidecarContainers=true,AllAlpha=false": "",
 		"--feature-gates=WatchList=false":                       "cannot honour WatchList=false",
 		"--feature-gates=KMSv1=true":                            "cannot honour KMSv1=true",
+		"--feature-gates=PodIndexLabel=false":                   "cannot honour PodIndexLabel=false",
+		"--feature-gates=AllowDNSOnlyNodeCSR=true":              "",
 		"--feature-gates=AllBeta=false":                         "cannot honour AllBeta=false",
 		"--feature-gates=WatchList":                             "must be true or false",
 		"--feature-gates=Watch=true":                            "unrecognized feature gate: Watch",
@@ -93,7 +96,8 @@ These are the flags of ~keelson apiserver~, with its defaults. ~keelson~ and ~Op
 Every flag of kube-apiserver 1.34 is here. ~go test ./internal/config/flags -rewrite~ writes this page from the table behind ~--help~.
 
 ~--feature-gates~ knows all of 1.34's names. A gate that concerns only other components, or machinery that keelson
-lacks, takes either value. Any other must have its default, or the server does not start.
+lacks, takes either value, except for a few that kube-apiserver locks. Any other must have its default,
+or the server does not start.
 `
 
 func TestDocIsCurrent(t *testing.T) {

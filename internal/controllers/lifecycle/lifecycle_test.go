@@ -103,6 +103,7 @@ func TestNamespaceDefaults(t *testing.T) {
 	})
 }
 
+// gate: OrderedNamespaceDeletion
 func TestNamespaceDeletion(t *testing.T) {
 	checkRules(t, map[string]func(c *cluster){
 		"its conditions count what remains": func(c *cluster) {

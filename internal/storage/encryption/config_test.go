@@ -49,6 +49,7 @@ func TestNarrowestRuleWrites(t *testing.T) {
 	}
 }
 
+// gate: KMSv1
 func TestInvalidFilesNameLineAndCause(t *testing.T) {
 	good := cbc("a")
 	for rules, want := range map[string]string{

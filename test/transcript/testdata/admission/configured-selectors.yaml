@@ -1,0 +1,3 @@
+podNodeSelectorPluginConfig:
+  clusterDefaultNodeSelector: pool=shared
+  fenced: pool=shared,disk=ssd
