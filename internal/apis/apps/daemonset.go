@@ -49,7 +49,13 @@ func (r rules) daemonSets() *resource.Resource {
 			r.validateDaemonSetSpec(f.Child("spec"), &d.Spec, selection{old.Spec.Selector, &old.Spec.Template})
 			f.Child("spec", "selector").Immutable(d.Spec.Selector, old.Spec.Selector)
 		},
-		Warn:        func(d, old daemonSet) []string { return warnTemplate(d, old, old == nil, &d.Spec.Template) },
+		Warn: func(d, old daemonSet) []string {
+			// Unlike the other workloads, it is the template that must have changed, and not just the spec.
+			if old != nil && templateGeneration(d) == templateGeneration(old) {
+				return nil
+			}
+			return warnTemplate(d, old, old == nil, &d.Spec.Template)
+		},
 		ResetFields: []string{"status"},
 		Columns: []resource.Column[daemonSet]{
 			resource.NameColumn[daemonSet](),

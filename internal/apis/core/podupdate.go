@@ -35,7 +35,8 @@ func (r podRules) validateUpdate(f validation.Field, p, old pod) {
 	}
 	keepsTolerations(spec.Child("tolerations"), p.Spec.Tolerations, old.Spec.Tolerations)
 	for i, gate := range p.Spec.SchedulingGates {
-		if !slices.Contains(old.Spec.SchedulingGates, gate) {
+		// Of a repeated gate, kube-apiserver reports only the last.
+		if !slices.Contains(old.Spec.SchedulingGates, gate) && !slices.Contains(p.Spec.SchedulingGates[i+1:], gate) {
 			spec.Child("schedulingGates").Index(i).Child("name").
 				Forbidden(fmt.Sprintf("only deletion is allowed, but found new scheduling gate '%s'", gate.Name))
 		}
