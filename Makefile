@@ -7,7 +7,13 @@ DIST_FLAGS ?= -trimpath
 KUBE_APISERVER ?= $(if $(KEELSON_REFERENCE_BIN),$(KEELSON_REFERENCE_BIN)/kube-apiserver)
 ETCD ?= $(if $(KEELSON_REFERENCE_BIN),$(KEELSON_REFERENCE_BIN)/etcd)
 
-.PHONY: build test vet lint generate dist bench
+APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
+MODULE := github.com/keelson/keelson
+PUBLIC := keelson=$(MODULE) keelsontest=$(MODULE)/keelsontest
+CONCURRENT := . ./keelsontest $(addprefix ./internal/,storage/mvcc storage/etcd storage/encryption controllers/... \
+	admission/... auth/... flowcontrol host http/... registry/client)
+
+.PHONY: build test race cover apidiff api-baseline vet lint generate dist bench
 
 build:
 	CGO_ENABLED=0 go build -ldflags='-X main.version=$(VERSION)' -o bin/keelson ./cmd/keelson
@@ -18,6 +24,33 @@ test:
 	cd test && go test -vet=off ./...
 	cd test && KEELSON_FAST_PATHS=off go test -vet=off -count=1 ./transcript
 	cd examples/operator && go test -vet=off ./...
+
+race:
+	CGO_ENABLED=1 go test -vet=off -race $(CONCURRENT)
+
+# Every test counts towards every package, so the profiles are merged from one folder.
+cover: COVER = go test -vet=off -count=1 -cover -coverpkg=$(MODULE),$(MODULE)/keelsontest,$(MODULE)/internal/... ./... -args -test.gocoverdir=$(CURDIR)/bin/cover
+cover:
+	rm -rf bin/cover && mkdir -p bin/cover
+	$(COVER) >/dev/null
+	cd test && $(COVER) >/dev/null
+	go tool covdata percent -i=bin/cover
+	go tool covdata func -i=bin/cover | tail -n 1
+
+# apidiff succeeds whatever it finds, so any output is a failure.
+apidiff:
+	mkdir -p bin
+	for public in $(PUBLIC); do \
+		gzip -dc api/$${public%=*}.export.gz > bin/$${public%=*}.export || exit 1; \
+		broken=$$($(APIDIFF) -incompatible bin/$${public%=*}.export $${public#*=}) || exit 1; \
+		[ -z "$$broken" ] || { echo "$${public#*=} breaks its released API:"; echo "$$broken"; exit 1; }; \
+	done
+
+api-baseline:
+	rm -rf bin/released && mkdir -p bin/released api && git archive $(RELEASE) | tar -x -C bin/released
+	cd bin/released && for public in $(PUBLIC); do $(APIDIFF) -w $(CURDIR)/api/$${public%=*}.export $${public#*=} || exit 1; done
+	rm -rf bin/released && gzip -9nf api/*.export
+	git rev-parse $(RELEASE) > api/COMMIT
 
 vet:
 	for module in $(MODULES); do (cd $$module && go vet ./...) || exit 1; done
