@@ -22,7 +22,7 @@ func addAuthFlags(f *pflag.FlagSet, c *config.Config) {
 }
 
 func addAuthenticationFlags(f *pflag.FlagSet, c *authn.Config) {
-	f.StringVar(&c.ClientCAFile, "client-ca-file", "", "Authorities of client certificates, whose common name is the user and whose organizations are the groups.")
+	f.StringVar(&c.ClientCAFile, "client-ca-file", "", "CAs of client certificates, whose common name is the user and whose organizations are the groups.")
 	f.StringVar(&c.TokenFile, "token-auth-file", "", `A file of lines such as: token,user,uid,"group1,group2".`)
 	f.BoolVar(&c.BootstrapTokens, "enable-bootstrap-token-auth", false, "Accept the tokens in kube-system's Secrets of type bootstrap.kubernetes.io/token.")
 	f.StringVar(&c.File, "authentication-config", "", "An AuthenticationConfiguration: issuers of JWTs, and where anonymous requests are let in.")
@@ -40,7 +40,7 @@ func addAuthenticationFlags(f *pflag.FlagSet, c *authn.Config) {
 	f.BoolVar(&accounts.Lookup, "service-account-lookup", accounts.Lookup, "Accept a legacy token only while its Secret exists.")
 
 	proxy := &c.FrontProxy
-	f.StringVar(&proxy.CAFile, "requestheader-client-ca-file", "", "Authorities of the proxies that may name a request's user in its headers.")
+	f.StringVar(&proxy.CAFile, "requestheader-client-ca-file", "", "CAs of the proxies that may name a request's user in its headers.")
 	f.StringSliceVar(&proxy.AllowedNames, "requestheader-allowed-names", nil, "The common names that those proxies may have. The default is any.")
 	f.StringSliceVar(&proxy.UsernameHeaders, "requestheader-username-headers", nil, "Headers that hold the user's name, such as X-Remote-User.")
 	f.StringSliceVar(&proxy.UIDHeaders, "requestheader-uid-headers", nil, "Headers that hold the user's UID. One must be X-Remote-Uid.")
@@ -50,7 +50,7 @@ func addAuthenticationFlags(f *pflag.FlagSet, c *authn.Config) {
 	oidc := &c.OIDC
 	f.StringVar(&oidc.IssuerURL, "oidc-issuer-url", "", "The https URL of an OpenID issuer whose ID tokens are accepted.")
 	f.StringVar(&oidc.ClientID, "oidc-client-id", "", "The audience that ID tokens must have.")
-	f.StringVar(&oidc.CAFile, "oidc-ca-file", "", "Authorities of the issuer's certificate. The default is the machine's.")
+	f.StringVar(&oidc.CAFile, "oidc-ca-file", "", "CAs of the issuer's certificate. The default is the machine's.")
 	f.StringVar(&oidc.UsernameClaim, "oidc-username-claim", oidc.UsernameClaim, "The claim that holds the user's name.")
 	f.StringVar(&oidc.UsernamePrefix, "oidc-username-prefix", "", "A prefix for users' names, or - for none. The default is the issuer's URL and #, unless the claim is email.")
 	f.StringVar(&oidc.GroupsClaim, "oidc-groups-claim", "", "The claim that holds the user's groups.")

@@ -8,7 +8,7 @@ import (
 
 func addEtcd(f *pflag.FlagSet, c *config.Etcd) {
 	f.StringSliceVar(&c.Servers, "etcd-servers", nil, "The URLs of etcd's members. With them, etcd is the store.")
-	f.StringVar(&c.CAFile, "etcd-cafile", "", "The authorities of etcd's certificates.")
+	f.StringVar(&c.CAFile, "etcd-cafile", "", "The CAs of etcd's certificates.")
 	f.StringVar(&c.CertFile, "etcd-certfile", "", "The client certificate for etcd.")
 	f.StringVar(&c.KeyFile, "etcd-keyfile", "", "The key of --etcd-certfile.")
 	f.StringVar(&c.Prefix, "etcd-prefix", c.Prefix, "The key under which all objects are in etcd.")

@@ -16,7 +16,7 @@ func addOutgoing(f *pflag.FlagSet, c *config.Config) {
 	f.StringVar(&kubelet.CertFile, "kubelet-client-certificate", "", "The certificate to show to kubelets.")
 	f.StringVar(&kubelet.KeyFile, "kubelet-client-key", "", "The key of --kubelet-client-certificate.")
 
-	f.StringVar(&c.ProxyCertFile, "proxy-client-cert-file", "", "The certificate to show to extension servers, from an authority in --requestheader-client-ca-file.")
+	f.StringVar(&c.ProxyCertFile, "proxy-client-cert-file", "", "The certificate to show to extension servers, from a CA in --requestheader-client-ca-file.")
 	f.StringVar(&c.ProxyKeyFile, "proxy-client-key-file", "", "The key of --proxy-client-cert-file.")
 	f.BoolVar(&c.RejectRedirects, "aggregator-reject-forwarding-redirect", c.RejectRedirects, "Answer 502 in place of an extension server's redirect.")
 	f.BoolVar(&c.RouteToEndpoints, "enable-aggregator-routing", c.RouteToEndpoints, "Reach extension servers and webhooks at a Service's endpoints, and not at its cluster IP.")

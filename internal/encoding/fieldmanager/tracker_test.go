@@ -26,7 +26,7 @@ func updater(name, fields string) metav1.ManagedFieldsEntry {
 	}
 }
 
-func TestDeclinesWhatOnlyTheStockManagerDoes(t *testing.T) {
+func TestDeclinesWhatOnlyTheUpstreamManagerDoes(t *testing.T) {
 	const owned = `{"f:spec":{"f:hostname":{}}}`
 	updaters := func(count int) (entries fieldmanager.Entries) {
 		for i := range count {

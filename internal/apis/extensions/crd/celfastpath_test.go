@@ -35,7 +35,7 @@ openAPIV3Schema:
         properties: {port: {type: integer}, x-y: {type: object, additionalProperties: {type: integer}}}
 `
 
-func TestScreenAgreesWithTheLibrary(t *testing.T) {
+func TestCELFastPathAgreesWithTheLibrary(t *testing.T) {
 	var given apiextensionsv1.CustomResourceValidation
 	if err := yaml.UnmarshalStrict([]byte(ruledSchema), &given); err != nil {
 		t.Fatal(err)

@@ -30,7 +30,7 @@ func (d dice) metadata() map[string]any {
 	return metadata
 }
 
-func TestMouldSkipsOnlyWhatTheLibrariesLeaveAlone(t *testing.T) {
+func TestPruneCheckSkipsOnlyWhatTheLibrariesLeaveAlone(t *testing.T) {
 	d, skipped := dice{rand.New(rand.NewPCG(1, 2))}, 0
 	for range 1000 {
 		s := d.structure(3)

@@ -45,7 +45,7 @@ func (d dice) value(depth int) any {
 	return oneOf[any](d, nil, true, int64(0), int64(1), int64(2), 1.5, "", "a", "aé", "bcd")
 }
 
-func TestSievePassesOnlyWhatTheLibraryDoes(t *testing.T) {
+func TestSchemaFastPathPassesOnlyWhatTheLibraryDoes(t *testing.T) {
 	d, passed := dice{rand.New(rand.NewPCG(1, 2))}, 0
 	for range 3000 {
 		schema := d.schema(2)
