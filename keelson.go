@@ -69,7 +69,7 @@ type Options struct {
 	WithoutBuiltIns bool
 
 	// Delegate makes this an extension server of the main server that it
-	// connects to. That server then judges every token and request, and its
+	// connects to. That server then reviews every token and request, and its
 	// aggregator is trusted. By default this server decides for itself.
 	Delegate *rest.Config
 

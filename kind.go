@@ -63,7 +63,7 @@ type Subresource[T Object] struct {
 	// Change makes it take a POST, which updates the object, status too, and answers with it.
 	// It is called again if another write comes in between.
 	Change func(call Call, obj T) error
-	// Serve makes it take a GET, and writes the answer. It returns an error only if it has written nothing.
+	// Serve makes it take a GET, and writes the response. It returns an error only if it has written nothing.
 	Serve func(w http.ResponseWriter, call Call, obj T) error
 }
 

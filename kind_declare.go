@@ -74,16 +74,16 @@ type versioned[Stored Object] struct {
 }
 
 func (v versioned[Stored]) declare() ([]*declaration, error) {
-	rows, err := v.kind.declare()
+	versions, err := v.kind.declare()
 	if err == nil && v.kind.Get != nil && len(v.others) > 0 {
 		err = errors.New("a kind that has Get and List has one version: declare a Kind for each")
 	}
 	for i := 0; i < len(v.others) && err == nil; i++ {
 		var other *declaration
-		other, err = v.others[i].declareVersion(v.kind, rows[0])
-		rows = append(rows, other)
+		other, err = v.others[i].declareVersion(v.kind, versions[0])
+		versions = append(versions, other)
 	}
-	return rows, err
+	return versions, err
 }
 
 //nolint:unused // called through OtherVersion, which the linter cannot follow

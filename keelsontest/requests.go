@@ -23,7 +23,7 @@ type Request struct {
 	Resource string
 	// Name is empty for a create, whose path has none.
 	Namespace, Name string
-	// Code is the answer's HTTP status.
+	// Code is the response's HTTP status.
 	Code int
 }
 
@@ -49,7 +49,7 @@ func (m Match) selects(r Request) bool {
 }
 
 // Requests returns the matching requests since the start or [Env.ClearRequests], in the order of
-// their answers. A request is there before its client has the answer; a watch, once it is open.
+// their responses. A request is there before its client has the response; a watch, once it is open.
 func (e *Env) Requests(match Match) []Request {
 	e.record.mu.Lock()
 	defer e.record.mu.Unlock()

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 )
 
-// A ResponseCache keeps answers for a while. It holds only digests of the questions, which may be long or secret.
+// A ResponseCache keeps responses for a while. It holds only digests of the questions, which may be long or secret.
 type ResponseCache[V any] struct{ responses *cache.LRUExpireCache }
 
 // NewResponseCache returns an empty memory.
@@ -15,8 +15,8 @@ func NewResponseCache[V any]() ResponseCache[V] {
 	return ResponseCache[V]{cache.NewLRUExpireCache(8192)}
 }
 
-// GetOrLoad returns the answer to a question. If it has none it calls ask, which also says
-// how long its answer may be kept. Errors are never kept.
+// GetOrLoad returns the response to a question. If it has none it calls ask, which also says
+// how long its response may be kept. Errors are never kept.
 func (m ResponseCache[V]) GetOrLoad(question string, ask func() (V, time.Duration, error)) (V, error) {
 	key := sha256.Sum256([]byte(question))
 	if response, found := m.responses.Get(key); found {

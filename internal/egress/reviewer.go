@@ -65,7 +65,7 @@ func (r *Reviewer) Fetch(ctx context.Context, into runtime.Object) error {
 	return json.Unmarshal(body, into)
 }
 
-// Review sends a question and decodes the answer. It tries again after a failure that may pass, until timeout.
+// Review sends a question and decodes the response. It tries again after a failure that may pass, until timeout.
 func (r *Reviewer) Review(ctx context.Context, question, response runtime.Object, timeout time.Duration) error {
 	body, err := json.Marshal(question)
 	if err != nil {

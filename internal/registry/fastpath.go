@@ -22,7 +22,7 @@ func (reg *Registry) trackUpdateFast(req *resource.Request, fast *fieldmanager.T
 	if write.Entries == nil {
 		write.Entries = managedFieldsOf(old)
 	}
-	// An empty list asks for a reset, and an object that has lost its owners gets no new ones.
+	// An empty list asks for a reset, and an object that has lost its managedFields gets no new ones.
 	if len(write.Entries) == 0 && (write.Entries != nil || old.GetUID() != "") {
 		return false
 	}
@@ -40,7 +40,7 @@ func (reg *Registry) trackUpdateFast(req *resource.Request, fast *fieldmanager.T
 	return ok
 }
 
-// trackCreateFast is trackUpdateFast for a new object that names no owners.
+// trackCreateFast is trackUpdateFast for a new object that has no managedFields.
 func (reg *Registry) trackCreateFast(req *resource.Request, tracker *resource.FieldTracker, obj resource.Object) bool {
 	// Nobody owns a name, and without theirs the objects of one controller are mostly the same.
 	if name := obj.GetName(); name != "" {
@@ -63,8 +63,8 @@ func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker
 	r := req.Resource
 	write := fieldmanager.Write{Manager: req.FieldManager, Now: reg.now(), Entries: managedFieldsOf(live), Force: force}
 	metadata, _ := intent.Object["metadata"].(map[string]any)
-	_, namesOwners := metadata["managedFields"]
-	if intent.GroupVersionKind() != r.Body || namesOwners || codec.HasWholeFloat(intent.Object) || len(write.Entries) == 0 && live.GetName() != "" {
+	_, hasManagedFields := metadata["managedFields"]
+	if intent.GroupVersionKind() != r.Body || hasManagedFields || codec.HasWholeFloat(intent.Object) || len(write.Entries) == 0 && live.GetName() != "" {
 		return nil
 	}
 	var errLive, errGiven error

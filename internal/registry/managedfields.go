@@ -44,7 +44,7 @@ func recode[From, To any](from *From, to *To) bool {
 	return err == nil && managedFieldsCodec.Decode(data, to)
 }
 
-// textsToTrack is textWithoutManagedFields for both sides of an update. A Go object that has owners has been
+// textsToTrack is textWithoutManagedFields for both sides of an update. A Go object that has managedFields has been
 // found to fit its schema, which does not change, so the sections that stay as they are need no second look.
 func textsToTrack(old, obj resource.Object) (live, given string, ok bool) {
 	if genericMetadata(old) == nil && len(old.GetManagedFields()) > 0 {
@@ -66,8 +66,8 @@ func textWithoutManagedFields(obj resource.Object) (string, error) {
 	if metadata := genericMetadata(obj); metadata == nil {
 		defer obj.SetManagedFields(obj.GetManagedFields())
 		obj.SetManagedFields(nil)
-	} else if owners, found := metadata["managedFields"]; found {
-		defer func() { metadata["managedFields"] = owners }()
+	} else if managed, found := metadata["managedFields"]; found {
+		defer func() { metadata["managedFields"] = managed }()
 		delete(metadata, "managedFields")
 	}
 	return codec.JSONText(obj)

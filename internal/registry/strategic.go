@@ -49,9 +49,9 @@ func patchSections(old resource.Object, patch []byte) resource.Object {
 			return nil
 		}
 	}
-	owners, names := old.GetManagedFields(), slices.Collect(maps.Keys(changes))
+	managed, names := old.GetManagedFields(), slices.Collect(maps.Keys(changes))
 	old.SetManagedFields(nil)
-	defer old.SetManagedFields(owners)
+	defer old.SetManagedFields(managed)
 	sections, ok := codec.DecodeSections(old, names)
 	if !ok {
 		return nil
@@ -62,7 +62,7 @@ func patchSections(old resource.Object, patch []byte) resource.Object {
 	}
 	obj, _ := codec.WithSections(old, names, sections).(resource.Object)
 	if obj != nil {
-		obj.SetManagedFields(slices.Clone(owners))
+		obj.SetManagedFields(slices.Clone(managed))
 	}
 	return obj
 }

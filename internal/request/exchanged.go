@@ -8,13 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Exchanged is where handlers leave what a request and its answer held, for the audit.
+// Exchanged is where handlers leave what a request and its response held, for the audit.
 // It is nil if the request is not audited, and its methods then do nothing.
 type Exchanged struct {
 	WantsRequest, WantsResponse bool
 	// Request and Response are JSON, whatever the format on the wire.
 	Request, Response []byte
-	// Status is set in place of Response if the answer is one.
+	// Status is set in place of Response if the response is one.
 	Status *metav1.Status
 	// These are of the object in the request's body.
 	Name, ResourceVersion string
@@ -34,14 +34,14 @@ func (e *Exchanged) NoteRequest(obj runtime.Object) {
 	}
 }
 
-// NoteResponse notes the object in the answer, unless NoteStatus has.
+// NoteResponse notes the object in the response, unless NoteStatus has.
 func (e *Exchanged) NoteResponse(obj runtime.Object) {
 	if e != nil && e.WantsResponse && e.Status == nil {
 		e.Response, _ = json.Marshal(obj) // what cannot be encoded is left out
 	}
 }
 
-// NoteStatus notes an answer that is a Status.
+// NoteStatus notes a response that is a Status.
 func (e *Exchanged) NoteStatus(status *metav1.Status) {
 	if e != nil {
 		e.Status, e.Response = status, nil

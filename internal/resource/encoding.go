@@ -14,7 +14,7 @@ type Encoding struct {
 	// Decode takes many at once, so that a conversion webhook is called once for a list.
 	Decode func(ctx context.Context, stored [][]byte) ([]Object, error)
 	// SchemaID is stored with the bytes. Unless Converts is set, bytes of the
-	// resource's own Shape are served as they are, and never decoded for a read.
+	// resource's own SchemaID are served as they are, and never decoded for a read.
 	SchemaID string
 	Converts bool
 	// CacheEpoch changes whenever Decode might give another result, which voids cached encodings.

@@ -13,7 +13,7 @@ import (
 // An Entry is one revision of one object, as it is stored. It never changes.
 type Entry = mvcc.Entry
 
-// A Result is the answer of a verb: stored bytes where there are some, and otherwise an object.
+// A Result is the response of a verb: stored bytes where there are some, and otherwise an object.
 type Result struct {
 	// Entry has no Revision unless it has been in the store.
 	Entry  *Entry

@@ -64,7 +64,7 @@ func (r *Resource) FieldTracker(builtIn managedfields.TypeConverter, cache *fiel
 		resetFields = map[fieldpath.APIVersion]fieldpath.Filter{
 			fieldpath.APIVersion(r.GroupVersion.String()): fieldpath.NewExcludeSetFilter(paths),
 		}
-		// A custom resource resets its fields only in the version of the request, so owners in another still conflict.
+		// A custom resource resets its fields only in the version of the request, so managers in another still conflict.
 		for gv := range r.Main().versions {
 			resetFields[fieldpath.APIVersion(gv.String())] = fieldpath.NewExcludeSetFilter(paths)
 		}

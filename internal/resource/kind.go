@@ -139,9 +139,9 @@ type Action[T Object] struct {
 	Prepare func(req *Request, in T) error
 	// KeepsUID leaves the body's system fields alone, for an action that takes them as preconditions.
 	KeepsUID bool
-	// OlderVersion is another version in which a body may come, with the same shape.
+	// OlderVersion is another version in which a body may come, with the same structure.
 	OlderVersion string
-	// Do returns the answer: an object of the same kind, or a *metav1.Status.
+	// Do returns the response: an object of the same kind, or a *metav1.Status.
 	Do func(req *Request, in T) (runtime.Object, error)
 }
 

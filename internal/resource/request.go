@@ -38,7 +38,7 @@ type Request struct {
 	Applying bool
 }
 
-// Notes collect what a request has to say besides its answer. They are safe for concurrent use.
+// Notes collect what a request has to say besides its response. They are safe for concurrent use.
 type Notes struct {
 	// InWebhooks is the nanoseconds that the request has spent on admission webhooks.
 	InWebhooks atomic.Int64
@@ -63,7 +63,7 @@ func (n *Notes) Warn(warnings ...string) {
 	}
 }
 
-// maxWarnings is more than fit in an answer's headers.
+// maxWarnings is more than fit in a response's headers.
 const maxWarnings = 1024
 
 // Warnings returns the warnings so far.

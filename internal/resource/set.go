@@ -84,7 +84,7 @@ func (v *Version) Resource(plural string) *Resource {
 	return v.Resources[i]
 }
 
-// Resources returns the table's resources, in an order from which NewSet makes an equal table.
+// Resources returns the resource set's resources, in an order from which NewSet makes an equal resource set.
 func (t *Set) Resources() []*Resource {
 	var resources []*Resource
 	for _, group := range t.Groups {

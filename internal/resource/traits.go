@@ -8,7 +8,7 @@ import (
 // kube-apiserver serves custom resources with other code than built-in ones, and the two differ in many small ways
 // that clients can see. Each difference is a question here, so that no other package asks which of the two it has.
 
-// DocumentsDeletedObject reports whether OpenAPI gives the object, not a Status, as the answer to a delete.
+// DocumentsDeletedObject reports whether OpenAPI gives the object, not a Status, as the response to a delete.
 // A kind that terminates answers with the object too, but is not documented so.
 func (r *Resource) DocumentsDeletedObject() bool {
 	return r.Rules.Deletion.ReturnsObject && r.Rules.Deletion.Terminate == nil

@@ -53,7 +53,7 @@ func (m *mutation) run(builtin func(*resource.Attributes) error) error {
 	if a.Object == nil {
 		return m.round(0)
 	}
-	owners := a.Object.GetManagedFields()
+	managed := a.Object.GetManagedFields()
 	if err := m.round(0); err != nil || m.changes == 0 {
 		return err
 	}
@@ -69,7 +69,7 @@ func (m *mutation) run(builtin func(*resource.Attributes) error) error {
 		return err
 	}
 	if err := managedfields.ValidateManagedFields(a.Object.GetManagedFields()); err != nil {
-		a.Object.SetManagedFields(owners)
+		a.Object.SetManagedFields(managed)
 		a.Notes.Warn(fmt.Sprintf(".metadata.managedFields was in an invalid state after admission; "+
 			"this could be caused by an outdated mutating admission controller; please fix your requests: %v", err))
 	}

@@ -25,7 +25,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// A callError is a failure to get an answer, which the failure policy may excuse.
+// A callError is a failure to get a response, which the failure policy may excuse.
 type callError struct {
 	hook  string
 	cause error
@@ -51,7 +51,7 @@ func raw(obj runtime.Object) (encoded runtime.RawExtension, err error) {
 	return encoded, err
 }
 
-// ask returns a webhook's answer if it allows the write.
+// ask returns a webhook's response if it allows the write.
 func (d dispatcher) ask(h *hook, a *resource.Attributes, request admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
 	began := time.Now()
 	response, err := d.exchange(h, a, request)
@@ -66,7 +66,7 @@ func (d dispatcher) ask(h *hook, a *resource.Attributes, request admissionv1.Adm
 	return response, err
 }
 
-// exchange sends a review and reads its answer. Both versions of a review have the same shape.
+// exchange sends a review and reads its response. Both versions of a review have the same structure.
 func (d dispatcher) exchange(h *hook, a *resource.Attributes, request admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
 	if a.DryRun && !admissionregistration.SafeInDryRun(h.SideEffects) {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("admission webhook %q does not support dry run", h.Name))
@@ -113,7 +113,7 @@ func (d dispatcher) exchange(h *hook, a *resource.Attributes, request admissionv
 	return response, nil
 }
 
-// verify holds an answer to the rules of its version, of which v1beta1 has few.
+// verify holds a response to the rules of its version, of which v1beta1 has few.
 func (h *hook) verify(review, reply *admissionv1.AdmissionReview) error {
 	response := reply.Response
 	if response == nil {

@@ -77,7 +77,7 @@ func setDefaults(d Definition) {
 	}
 }
 
-// sameSpec compares encodings, which for a large schema is far quicker than reflection.
+// sameSpec compares encodings, which for a large schema is far faster than reflection.
 func sameSpec(d, old Definition) bool {
 	now, errNow := d.Spec.Marshal()
 	then, errThen := old.Spec.Marshal()

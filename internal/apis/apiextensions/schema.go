@@ -50,7 +50,7 @@ func InternalSchema(given *apiextensionsv1.CustomResourceValidation) (*internal.
 	return schema, err
 }
 
-// dropExamples removes what the library judges and publishes, and our API level passes over.
+// dropExamples removes what the library checks and publishes, and our API level passes over.
 func dropExamples(node *internal.JSONSchemaProps) {
 	if node == nil {
 		return

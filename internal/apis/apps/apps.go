@@ -111,7 +111,7 @@ func numberAnnotation(obj metav1.Object, key string) (int64, error) {
 	return strconv.ParseInt(obj.GetAnnotations()[key], 10, 64)
 }
 
-// undecodable is the answer to a body that kube-apiserver cannot convert to its internal type.
+// undecodable is the response to a body that kube-apiserver cannot convert to its internal type.
 func undecodable(kind string, err error) error {
 	return apierrors.NewBadRequest(fmt.Sprintf(`%s in version "v1" cannot be handled as a %[1]s: %v`, kind, err))
 }

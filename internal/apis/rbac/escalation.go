@@ -37,7 +37,7 @@ func guarded[T object](check func(req *resource.Request, obj, old T) error) func
 	}
 }
 
-// onlyCollectsGarbage reports whether an update changes nothing but owners and finalizers.
+// onlyCollectsGarbage reports whether an update changes nothing but owner references and finalizers.
 func onlyCollectsGarbage(obj, old resource.Object) bool {
 	rest := obj.DeepCopyObject().(resource.Object)
 	rest.SetOwnerReferences(old.GetOwnerReferences())

@@ -65,7 +65,7 @@ func (t *Trail) filter(data []byte) []byte {
 	return data
 }
 
-// dropManagedFields removes them from an object, a list's items or a Table's resources.
+// dropManagedFields removes them from an object, a list's items or a Table's rows.
 func dropManagedFields(document any) {
 	object, _ := document.(map[string]any)
 	metadata, _ := object["metadata"].(map[string]any)

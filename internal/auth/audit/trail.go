@@ -96,7 +96,7 @@ func (t *Trail) Started(code int) {
 	}
 }
 
-// Completed records the end of the answer.
+// Completed records the end of the response.
 func (t *Trail) Completed(code int) {
 	if t == nil {
 		return

@@ -66,7 +66,7 @@ func (a *Authenticator) addIssuers(ctx context.Context, config Config, files con
 }
 
 func readConfiguration(path string, reservedIssuers []string) (*apiserver.AuthenticationConfiguration, error) {
-	var written apiserverv1.AuthenticationConfiguration // the three versions have the same shape
+	var written apiserverv1.AuthenticationConfiguration // the three versions have the same structure
 	if err := configfile.Read(path, &written); err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func (a *Authenticator) addLookup(find lookup) {
 var errBadToken = errors.New("invalid bearer token")
 
 // Review returns a token's user and those of the audiences that it is for, or why it is not accepted.
-// The audiences default to the API's own. The answer is shared, and must not be changed.
+// The audiences default to the API's own. The response is shared, and must not be changed.
 func (a *Authenticator) Review(ctx context.Context, token string, audiences []string, notes *resource.Notes) (*authenticator.Response, error) {
 	if len(audiences) == 0 {
 		audiences = a.Accounts.Audiences()

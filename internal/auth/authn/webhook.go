@@ -25,14 +25,14 @@ type Webhook struct {
 	File, Version string
 	// Delegate, in place of both, is an API server to ask. The API's audiences are then that server's.
 	Delegate *rest.Config
-	// CacheTTL is how long an answer is kept.
+	// CacheTTL is how long a response is kept.
 	CacheTTL time.Duration
 }
 
 type tokenWebhook struct {
 	Webhook
 	reviewer *egress.Reviewer
-	// own are the API's audiences, which an answer without any stands for.
+	// own are the API's audiences, which a response without any stands for.
 	own   []string
 	cache egress.ResponseCache[authenticationv1.TokenReviewStatus]
 }
@@ -55,7 +55,7 @@ func (h *tokenWebhook) review(ctx context.Context, token string, audiences []str
 		spec.Audiences = nil
 	}
 	status, err := h.cache.GetOrLoad(fmt.Sprintf("%q %s", audiences, token), func() (authenticationv1.TokenReviewStatus, time.Duration, error) {
-		// The two versions have the same shape.
+		// The two versions have the same structure.
 		kind := metav1.TypeMeta{APIVersion: authenticationv1.GroupName + "/" + h.Version, Kind: "TokenReview"}
 		var response authenticationv1.TokenReview
 		err := h.reviewer.Review(ctx, &authenticationv1.TokenReview{TypeMeta: kind, Spec: spec}, &response, 30*time.Second)

@@ -49,7 +49,7 @@ func (c *Chain) follow(config Config, files configfile.Watcher) error {
 }
 
 func readConfiguration(path string, compiler authorizationcel.Compiler) (*apiserver.AuthorizationConfiguration, error) {
-	var written apiserverv1.AuthorizationConfiguration // the three versions have the same shape
+	var written apiserverv1.AuthorizationConfiguration // the three versions have the same structure
 	if err := configfile.Read(path, &written); err != nil {
 		return nil, err
 	}

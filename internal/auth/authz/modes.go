@@ -34,7 +34,7 @@ type Webhook struct {
 	File, Version string
 	// Delegate, in place of both, is an API server to ask.
 	Delegate *rest.Config
-	// AllowedTTL and RefusedTTL are how long answers are kept.
+	// AllowedTTL and RefusedTTL are how long responses are kept.
 	AllowedTTL, RefusedTTL time.Duration
 }
 

@@ -108,8 +108,8 @@ func (r nodeRequest) related() nodeDecision {
 	if r.GetName() == "" {
 		return refuse("No Object name found")
 	}
-	tied, err := r.graph.related(r.node, object{r.GetResource(), r.GetNamespace(), r.GetName()})
-	return nodeDecision{tied && err == nil, fmt.Sprintf("no relationship found between node '%s' and this object", r.node), err}
+	related, err := r.graph.related(r.node, object{r.GetResource(), r.GetNamespace(), r.GetName()})
+	return nodeDecision{related && err == nil, fmt.Sprintf("no relationship found between node '%s' and this object", r.node), err}
 }
 
 func (r nodeRequest) getRelated() nodeDecision {

@@ -17,10 +17,10 @@ import (
 
 const nodeField = "spec.nodeName"
 
-// An object is named by its resource's plural, which is unique among those that a node can be tied to.
+// An object is named by its resource's plural, which is unique among those that a node can be related to.
 type object struct{ resource, namespace, name string }
 
-// nodeGraph finds what ties a node to an object. It keeps no graph: it reads the node's own
+// nodeGraph finds what relates a node to an object. It keeps no graph: it reads the node's own
 // pods from the store's index, and beside each pod keeps only the names that it refers to.
 type nodeGraph struct {
 	registry    *registry.Registry

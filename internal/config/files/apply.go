@@ -45,7 +45,7 @@ func Apply(ctx context.Context, config *rest.Config, objects []Object) error {
 	return nil
 }
 
-// stage puts first what admission looks up, and last what would judge the rest before it can.
+// stage puts first what admission looks up, and last what would check the rest before it can.
 func stage(obj Object) int {
 	switch obj.GroupVersionKind().GroupKind().String() {
 	case "Namespace", "CustomResourceDefinition.apiextensions.k8s.io":

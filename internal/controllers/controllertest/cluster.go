@@ -81,7 +81,7 @@ func (a *admission) Validate(attributes *resource.Attributes) error {
 	return nil
 }
 
-// Admit has validate judge all later writes, as a webhook would.
+// Admit has validate check all later writes, as a webhook would.
 func (c *Cluster) Admit(validate func(*resource.Attributes) error) {
 	c.admission.validate.Store(&validate)
 }

@@ -174,7 +174,7 @@ func (c *collector) finalize(ctx context.Context, objects client.Client[resource
 	return dropFinalizer(ctx, objects, meta, finalizer)
 }
 
-// collect deletes an object that has owners and none that stays, and otherwise forgets the owners that do not.
+// collect deletes an object that has owners and none that stays, and otherwise forgets the managers that do not.
 func (c *collector) collect(ctx context.Context, key workqueue.Key, objects client.Client[resource.Object], meta *metav1.ObjectMeta) error {
 	owners, err := c.classifyOwners(meta)
 	switch {

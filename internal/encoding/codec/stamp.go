@@ -173,7 +173,7 @@ func HasOwners(stored []byte) bool { return hasMetadata(stored, "ownerReferences
 func HasDeletionTimestamp(stored []byte) bool { return hasMetadata(stored, "deletionTimestamp", 9) }
 
 func hasMetadata(stored []byte, name string, field protowire.Number) bool {
-	// A search is much quicker than finding the metadata in JSON.
+	// A search is much faster than finding the metadata in JSON.
 	if IsJSON(stored) && !bytes.Contains(stored, []byte(name)) {
 		return false
 	}

@@ -20,7 +20,7 @@ const maxCachedBytes = 8 << 10
 
 var cacheSeed = maphash.MakeSeed()
 
-// spell returns the spelling of a value in the form asMarshaler, which is valid until the next.
+// spell returns the spelling of a value of the kind asMarshaler, which is valid until the next.
 func (x *transcoder) spell(v *wireValue, f wireField) *spelling {
 	payload := x.payload(f)
 	s := &x.cachedJSON[maphash.Bytes(cacheSeed, payload)%uint64(len(x.cachedJSON))]

@@ -13,7 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
-// Append appends what json.Marshal returns for a value, which is quick if that is a pointer or a generic map.
+// Append appends what json.Marshal returns for a value, which is fast if that is a pointer or a generic map.
 func (c *Codec) Append(out []byte, value any) ([]byte, error) {
 	e := encoder{out: out}
 	done := fastpath.JSONEncode.Try(func() bool {

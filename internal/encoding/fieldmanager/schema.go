@@ -7,7 +7,7 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 )
 
-// A typeSchema is a type of the apply schema, with its references resolved. An untyped one allows several forms.
+// A typeSchema is a type of the apply schema, with its references resolved. An untyped one allows several kinds of value.
 type typeSchema struct {
 	scalar smd.Scalar
 	object *objectSchema
@@ -17,7 +17,7 @@ type typeSchema struct {
 type objectSchema struct {
 	atomic bool
 	fields map[string]*typeSchema
-	// other is the shape of members that are not fields, if there may be any.
+	// other is the schema of members that are not fields, if there may be any.
 	other *typeSchema
 }
 
@@ -34,7 +34,7 @@ type listKey struct {
 	fallback string
 }
 
-// A valueKind is how one value of a shape is treated.
+// A valueKind is how one value of a schema is treated.
 type valueKind uint8
 
 const (
@@ -60,12 +60,12 @@ func (s *typeSchema) kindOf(v value) valueKind {
 	return misfit
 }
 
-// whole reports whether a value in the given form is owned only as a whole.
+// whole reports whether a value of the given kind is owned only as a whole.
 func (s *typeSchema) whole(f valueKind) bool {
 	return f == asScalar || f == asObject && s.object.atomic || f == asList && s.list.atomic
 }
 
-// memberSchema returns the shape of an object's member, or nil, and whether the schema names it.
+// memberSchema returns the schema of an object's member, or nil, and whether the schema names it.
 func (o *objectSchema) memberSchema(name string) (s *typeSchema, named bool) {
 	if s, named = o.fields[name]; named {
 		return s, true

@@ -111,7 +111,7 @@ func (l *listSchema) stepTo(item value) (s step, ok bool) {
 	return step{'k', string(append(name, '}'))}, true
 }
 
-// parseStep reads a key of FieldsV1 below a value of the given shape.
+// parseStep reads a key of FieldsV1 below a value of the given schema.
 // It refuses what the schema does not allow, and any spelling but the one that stepTo gives.
 func parseStep(key string, from *typeSchema) (s step, ok bool) {
 	if from == nil || len(key) < 2 || key[1] != ':' {

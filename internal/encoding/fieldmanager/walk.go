@@ -34,7 +34,7 @@ func (w *walk) require(ok bool) bool {
 	return !w.declined
 }
 
-// open indexes a document, which must fit its shape.
+// open indexes a document, which must fit its schema.
 func (w *walk) open(into *document, text string, s *typeSchema) value {
 	root, ok := into.load(text)
 	if w.require(ok) {
@@ -98,7 +98,7 @@ type pair struct {
 	left, right value
 }
 
-// pairUp pushes a frame with the members of two objects, or with the items of two lists of the given shape,
+// pairUp pushes a frame with the members of two objects, or with the items of two lists of the given schema,
 // in the order of steps. The frame stays valid while others are pushed. The caller pops it.
 func (w *walk) pairUp(list *listSchema, left, right value) []pair {
 	base := len(w.pairs)
@@ -150,7 +150,7 @@ func (w *walk) commonKind(s *typeSchema, left, right value) valueKind {
 	return f
 }
 
-// inside pairs up what two values of a form hold.
+// inside pairs up what two values of one kind hold.
 func (w *walk) inside(s *typeSchema, f valueKind, left, right value) []pair {
 	if f == asList {
 		return w.pairUp(s.list, left, right)

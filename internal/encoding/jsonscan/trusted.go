@@ -5,7 +5,7 @@ import (
 	"iter"
 )
 
-// These are for JSON that has been checked, such as what the store holds. They are quicker than
+// These are for JSON that has been checked, such as what the store holds. They are faster than
 // Skip and have no limit of depth. On anything else they give nonsense, but they end and do not panic.
 
 // PassString consumes the string that begins at the next byte.

@@ -19,7 +19,7 @@ import (
 
 const (
 	openAPIv2Path, openAPIv3Path = "/openapi/v2", "/openapi/v3"
-	// Version v2beta1 of aggregated discovery, which older extension servers speak, has the same shape as v2.
+	// Version v2beta1 of aggregated discovery, which older extension servers speak, has the same structure as v2.
 	aggregatedMedia = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
 		"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// This file derives the discovery documents from the table.
+// This file derives the discovery documents from the resource set.
 
 func withKind(document runtime.Object, kind string) runtime.Object {
 	document.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: kind})

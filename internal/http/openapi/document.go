@@ -41,7 +41,7 @@ type encoding struct{ protobuf, gzip bool }
 // A document is one OpenAPI document. It has no content until a client asks, and then only in the encodings asked for.
 type document struct {
 	dialect dialect
-	// resources are those that the document describes. It is current for as long as they are in the table.
+	// resources are those that the document describes. It is current for as long as they are in the resource set.
 	resources []*resource.Resource
 	fill      func(o *outline)
 	hash      string

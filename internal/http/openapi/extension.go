@@ -12,7 +12,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
-// An Index is the answer at /openapi/v3.
+// An Index is the response at /openapi/v3.
 type Index struct {
 	Paths map[string]IndexEntry `json:"paths"`
 }

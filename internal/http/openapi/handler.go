@@ -25,23 +25,23 @@ const (
 )
 
 // NewHandler returns the handler of /openapi/v2, /openapi/v3 and the paths below that.
-// It describes the table and the extensions that are current at each request, and does no work before the first.
+// It describes the resource set and the extensions that are current at each request, and does no work before the first.
 // extensions may be nil.
 func NewHandler(set func() *resource.Set, extensions func() []Extension) http.Handler {
-	return &handler{table: set, extensions: extensions}
+	return &handler{served: set, extensions: extensions}
 }
 
 type handler struct {
-	table      func() *resource.Set
+	served     func() *resource.Set
 	extensions func() []Extension
 
 	mu      sync.Mutex
 	current *catalog
 }
 
-// A catalog is the documents of one table.
+// A catalog is the documents of one resource set.
 type catalog struct {
-	table      *resource.Set
+	served     *resource.Set
 	extensions []Extension
 	// documents are by URL path.
 	documents map[string]*document
@@ -66,14 +66,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) catalog() *catalog {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	set := h.table()
+	set := h.served()
 	var extensions []Extension
 	if h.extensions != nil {
 		extensions = h.extensions()
 	}
 	if h.current == nil {
 		h.current = newCatalog(set, extensions, nil)
-	} else if h.current.table != set || !slices.Equal(h.current.extensions, extensions) {
+	} else if h.current.served != set || !slices.Equal(h.current.extensions, extensions) {
 		h.current = newCatalog(set, extensions, h.current.documents)
 	}
 	return h.current
@@ -81,7 +81,7 @@ func (h *handler) catalog() *catalog {
 
 // newCatalog keeps each earlier document that would be made from the same resources and parts.
 func newCatalog(set *resource.Set, extensions []Extension, earlier map[string]*document) *catalog {
-	c := &catalog{table: set, extensions: extensions, documents: map[string]*document{}, created: time.Now()}
+	c := &catalog{served: set, extensions: extensions, documents: map[string]*document{}, created: time.Now()}
 	put := func(path string, d dialect, resources []*resource.Resource, fill func(o *outline)) *document {
 		doc := earlier[path]
 		if doc == nil || !slices.Equal(doc.resources, resources) || !slices.Equal(doc.dialect.parts, d.parts) {

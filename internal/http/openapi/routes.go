@@ -12,7 +12,7 @@ import (
 
 const (
 	metaTypes = "io.k8s.apimachinery.pkg.apis.meta.v1."
-	// plainString stands for an answer that has no named type.
+	// plainString stands for a response that has no named type.
 	plainString = "string"
 	anyMedia    = "*/*"
 	jsonMedia   = "application/json"
@@ -89,7 +89,7 @@ func (o *outline) addReadOnly(path, tag, id, description, response string, media
 	o.add("/"+path+"/", nil, op)
 }
 
-// serverPaths returns how to outline each path that does not depend on the table.
+// serverPaths returns how to outline each path that does not depend on the resource set.
 func serverPaths() map[string]func(o *outline) {
 	paths := map[string]func(o *outline){}
 	add := func(path, tag, id, description, response string, media ...string) {

@@ -54,7 +54,7 @@ func refer(prefix, name string) schemaJSON {
 	return schemaJSON{Ref: prefix + name}
 }
 
-// common returns the shared part of an operation, given its answer on success.
+// common returns the shared part of an operation, given its response on success.
 func (o operation) common(success responseJSON) operationJSON {
 	responses := map[int]responseJSON{http.StatusUnauthorized: {Description: "Unauthorized"}}
 	for _, code := range append([]int{http.StatusOK}, o.alsoCodes...) {

@@ -11,7 +11,7 @@ import (
 )
 
 // The audit gets what the client sent and was shown, as JSON whichever format it asked for.
-// What cannot be rendered is left out, and fails again in the answer.
+// What cannot be rendered is left out, and fails again in the response.
 
 func (x *exchange) notePatch(patch []byte) {
 	seen := x.r.Exchanged

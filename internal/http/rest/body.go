@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// gzipAbove is the size past which an answer is compressed for clients that accept it.
+	// gzipAbove is the size past which a response is compressed for clients that accept it.
 	gzipAbove = 128 << 10
-	// spillAbove is how much of an answer is gathered for one write.
+	// spillAbove is how much of a response is gathered for one write.
 	spillAbove = 160 << 10
 )
 
@@ -29,7 +29,7 @@ var (
 	}}
 )
 
-// A body is an answer in the making. Its maker appends to data, and calls
+// A body is a response in the making. Its maker appends to data, and calls
 // spill now and then, so that no more than a little of it is ever in memory.
 type body struct {
 	data []byte
@@ -57,7 +57,7 @@ func (b *body) spill() error {
 	return b.send(false)
 }
 
-// finish sends the rest, unless err says that making the answer failed. It
+// finish sends the rest, unless err says that making the response failed. It
 // returns err if that can still be sent instead, and otherwise breaks the connection.
 func (b *body) finish(err error) error {
 	if err == nil {

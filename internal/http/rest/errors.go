@@ -65,7 +65,7 @@ func badRequest(format string, args ...any) error {
 	return apierrors.NewBadRequest(fmt.Sprintf(format, args...))
 }
 
-// ErrGeneric is the answer of kube-apiserver's router, which knows no resource.
+// ErrGeneric is the response of kube-apiserver's router, which knows no resource.
 func ErrGeneric(code int, message string) error {
 	err := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", message, 0, false)
 	err.ErrStatus.Details = &metav1.StatusDetails{}

@@ -16,7 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// A Representation is the form in which a client wants its answer.
+// A Representation is the form in which a client wants its response.
 type Representation struct {
 	Format codec.Format
 	pretty bool

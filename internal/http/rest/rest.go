@@ -46,7 +46,7 @@ func New(config Config) request.Handler {
 	return (&handler{Config: config, sending: newSendLimit()}).serve
 }
 
-// An exchange is one request for a resource, on its way to an answer.
+// An exchange is one request for a resource, on its way to a response.
 type exchange struct {
 	*handler
 	w   http.ResponseWriter

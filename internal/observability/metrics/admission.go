@@ -92,7 +92,7 @@ type WebhookCall struct {
 	Mutating  bool
 	Operation string
 	Took      time.Duration
-	// Failed says that there was no valid answer, and FailsOpen that the write then goes on.
+	// Failed says that there was no valid response, and FailsOpen that the write then goes on.
 	Failed, FailsOpen bool
 	// Refusal is the status with which the webhook refused the write, or 0.
 	Refusal int

@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// olderDefinition is how a CustomResourceDefinition is stored. It has another shape than v1.
+// olderDefinition is how a CustomResourceDefinition is stored. It has another structure than v1.
 var olderDefinition = v1beta1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
 
 func readDefinition(value []byte) (resource.Object, error) {

@@ -64,7 +64,7 @@ func (f *Format) Resource(collection string) (schema.GroupResource, bool) {
 	return schema.GroupResource{Group: group, Resource: plural}, true
 }
 
-// olderVersion is the Form of an object that is not in today's storage version, so that any update rewrites it.
+// olderVersion is the StorageFormat of an object that is not in today's storage version, so that any update rewrites it.
 const olderVersion = "older version;"
 
 // Read returns an object as the store keeps it: in the served version, with today's defaults.
@@ -132,7 +132,7 @@ func sameFields() map[string][]string {
 	}
 }
 
-// readCustom leaves the Shape empty, so that a read prunes and defaults the object by its definition.
+// readCustom leaves the SchemaID empty, so that a read prunes and defaults the object by its definition.
 func readCustom(value []byte) ([]byte, mvcc.Header, error) {
 	var obj unstructured.Unstructured
 	if err := strictjson.UnmarshalCaseSensitivePreserveInts(value, &obj.Object); err != nil {
@@ -143,7 +143,7 @@ func readCustom(value []byte) ([]byte, mvcc.Header, error) {
 }
 
 // Write returns the value for an object's stored bytes.
-func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) (value []byte, form string, err error) {
+func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) (value []byte, storageFormat string, err error) {
 	value, err = encode(ctx, f.resources[collection], collection, data)
 	return value, "", err
 }

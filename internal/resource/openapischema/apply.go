@@ -111,7 +111,7 @@ func (converter) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOp
 	gvk := obj.GetObjectKind().GroupVersionKind()
 	types, ref, found := ApplySchema(gvk)
 	if !found {
-		// Field tracking forgets the owners in a version that is gone only if it gets the library's own error.
+		// Field tracking forgets the managers in a version that is gone only if it gets the library's own error.
 		empty, err := managedfields.NewTypeConverter(nil, false)
 		if err != nil {
 			return nil, err

@@ -17,7 +17,7 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// DescribeGoTypes gives the versions of one kind the schemas of their Go types. No table may have them yet.
+// DescribeGoTypes gives the versions of one kind the schemas of their Go types. No resource set may have them yet.
 func DescribeGoTypes(versions []*resource.Resource) error {
 	texts := map[schema.GroupVersionKind]string{}
 	types := sync.OnceValues(func() (managedfields.TypeConverter, error) { return TypeConverterOf(texts, false) })

@@ -92,7 +92,7 @@ func (c *Client) errNotKeelson() error {
 
 var errNotOffered = errors.New("the server does not offer that representation")
 
-// get decodes the answer, which must be of the kind that accept names, if it names one.
+// get decodes the response, which must be of the kind that accept names, if it names one.
 func (c *Client) get(ctx context.Context, at, accept string, into any) error {
 	target := *c.base
 	target.Path, target.RawPath = strings.TrimSuffix(target.Path, "/")+at, ""

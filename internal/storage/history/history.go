@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Kind is that of the answer.
+	// Kind is that of the response.
 	Kind           = "History"
 	group, version = "keelson", "v1"
 	// MediaType is what a get accepts to be given the history.

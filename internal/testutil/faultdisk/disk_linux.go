@@ -130,7 +130,7 @@ func installFilter() (listener int, err error) {
 	return int(fd), nil
 }
 
-// syscallRequest and answer are the kernel's seccomp_notif and seccomp_notif_resp.
+// syscallRequest and syscallResponse are the kernel's seccomp_notif and seccomp_notif_resp.
 type syscallRequest struct {
 	id        uint64
 	thread, _ uint32

@@ -24,7 +24,7 @@ type guard struct {
 	checks func() policy.Evaluator
 }
 
-// Validating returns the function that judges pods, the workloads that make them, and namespaces' labels.
+// Validating returns the function that checks pods, the workloads that make them, and namespaces' labels.
 func Validating(settings Settings) func(*resource.Attributes) error {
 	return (&guard{settings, sync.OnceValue(func() policy.Evaluator {
 		checks, err := policy.NewEvaluator(policy.DefaultChecks(), ptr.To(api.MajorMinorVersion(1, 34)))

@@ -22,7 +22,7 @@ import (
 //
 // The library spends most of its time copying a schema's properties, at each field that a rule reads.
 type celFastPath struct {
-	// undecidable marks rules that only the library can judge.
+	// undecidable marks rules that only the library can check.
 	undecidable bool
 	rules       []celFastRule
 	schema      common.Schema

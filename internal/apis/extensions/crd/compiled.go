@@ -149,9 +149,9 @@ func (c *compiled) coerce(obj *unstructured.Unstructured, how coercion) ([]strin
 	}
 	if given, _ := obj.Object["metadata"].(map[string]any); given["managedFields"] != nil && !how.fromClient {
 		// Field tracking has written these, and converting them twice would cost more than all the rest.
-		owners := given["managedFields"]
+		managed := given["managedFields"]
 		delete(given, "managedFields")
-		defer func() { obj.Object["metadata"].(map[string]any)["managedFields"] = owners }()
+		defer func() { obj.Object["metadata"].(map[string]any)["managedFields"] = managed }()
 	}
 	meta, hasMeta, unknown, err := objectmeta.GetObjectMetaWithOptions(obj.Object, objectmeta.ObjectMetaOptions{
 		DropMalformedFields: !how.fromClient, ReturnUnknownFieldPaths: how.fromClient,

@@ -77,7 +77,7 @@ func (r *customResource) review(ctx context.Context, hook *apiextensionsv1.Webho
 		return nil, err
 	}
 	if body, err = r.caller.Post(ctx, endpointOf(hook.ClientConfig), body, conversionTimeout); err != nil {
-		// Not wrapped: the webhook's own Status must not become the answer.
+		// Not wrapped: the webhook's own Status must not become the response.
 		return nil, errors.New(err.Error())
 	}
 	var reply apiextensionsv1.ConversionReview

@@ -10,11 +10,11 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
-// A schemaFastPath tells quickly that a value meets the common OpenAPI constraints. Like a screen,
+// A schemaFastPath tells quickly that a value meets the common OpenAPI constraints. Like a celFastPath,
 // it passes nothing that it is unsure of. The library builds a validator for every value that it visits.
 type schemaFastPath struct {
 	*spec.Schema
-	// undecidable marks constraints that only the library can judge.
+	// undecidable marks constraints that only the library can check.
 	undecidable   bool
 	pattern       *regexp.Regexp
 	properties    map[string]*schemaFastPath

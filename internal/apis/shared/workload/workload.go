@@ -18,7 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// Same is validation.Equal for large values, which are quicker to encode than to walk.
+// Same is validation.Equal for large values, which are faster to encode than to walk.
 func Same[T interface{ Marshal() ([]byte, error) }](a, b T) bool {
 	first, errA := a.Marshal()
 	second, errB := b.Marshal()
