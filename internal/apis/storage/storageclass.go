@@ -75,15 +75,15 @@ func validateStorageClass(f validation.Field, c storageClass) {
 	validation.OneOf(f.Child("volumeBindingMode"), ptr.Deref(c.VolumeBindingMode, ""),
 		storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
 
-	// An empty term counts as a repeat.
-	seen := sets.New(validateTopologyTerm(f, nil))
+	// kube-apiserver reports a term once for each equal one before it, and begins with an empty one for every term.
+	seen := map[string]int{validateTopologyTerm(f, nil): len(c.AllowedTopologies)}
 	for i, term := range c.AllowedTopologies {
 		at := f.Child("allowedTopologies").Index(i).Child("matchLabelExpressions")
 		meaning := validateTopologyTerm(at, term.MatchLabelExpressions)
-		if seen.Has(meaning) {
+		for range seen[meaning] {
 			at.Duplicate("")
 		}
-		seen.Insert(meaning)
+		seen[meaning]++
 	}
 }
 

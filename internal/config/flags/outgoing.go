@@ -12,7 +12,7 @@ func addOutgoing(f *pflag.FlagSet, c *config.Config) {
 	f.StringSliceVar(&kubelet.AddressTypes, "kubelet-preferred-address-types", kubelet.AddressTypes, "The types of a Node's addresses at which to reach its kubelet, the preferred first.")
 	f.Var(port{&kubelet.Port}, "kubelet-port", "The kubelet's port, for a Node that reports none.")
 	f.DurationVar(&kubelet.Timeout, "kubelet-timeout", kubelet.Timeout, "How long connecting to a kubelet may take, up to 30 seconds.")
-	f.StringVar(&kubelet.CAFile, "kubelet-certificate-authority", "", "Authorities of kubelets' serving certificates. Without it they are not verified.")
+	f.StringVar(&kubelet.CAFile, "kubelet-certificate-authority", "", "CAs of kubelets' serving certificates. Without it they are not verified.")
 	f.StringVar(&kubelet.CertFile, "kubelet-client-certificate", "", "The certificate to show to kubelets.")
 	f.StringVar(&kubelet.KeyFile, "kubelet-client-key", "", "The key of --kubelet-client-certificate.")
 
