@@ -48,6 +48,8 @@ type Controller struct {
 
 	mu     sync.Mutex
 	levels map[string]*level
+	// backlogged has every level in which a request waits, so that a release need not look at the others.
+	backlogged map[*level]bool
 }
 
 // New returns a controller that follows the registry's FlowSchemas and PriorityLevelConfigurations.
@@ -56,7 +58,7 @@ func New(config Config, reg *registry.Registry) (*Controller, error) {
 		return nil, errors.New("--max-requests-inflight and --max-mutating-requests-inflight must not be negative, and one must be positive")
 	}
 	c := &Controller{
-		config: config, registry: reg, levels: map[string]*level{},
+		config: config, registry: reg, levels: map[string]*level{}, backlogged: map[*level]bool{},
 		reading:  &level{name: "readOnly", limits: limits{nominal: config.MaxReading, exempt: config.MaxReading == 0}},
 		mutating: &level{name: "mutating", limits: limits{nominal: config.MaxMutating, exempt: config.MaxMutating == 0}},
 	}

@@ -81,6 +81,7 @@ func (c *Controller) seat(p *place, s *schema, r *request.Request) (*waiter, err
 	w := &waiter{place{level: l, seats: p.seats, queue: q}, make(chan struct{})}
 	q.waiters, l.queues[q.number] = append(q.waiters, w), q
 	l.waiting++
+	c.backlogged[l] = true
 	c.dispatch()
 	return w, nil
 }
@@ -122,7 +123,7 @@ func (l *level) shortestQueue(flow [sha256.Size]byte) (shortest *queue) {
 
 // dispatch seats as many waiting requests as it can.
 func (c *Controller) dispatch() {
-	for _, l := range c.levels {
+	for l := range c.backlogged {
 		for l.waiting > 0 {
 			var next *queue
 			for _, q := range l.queues {
@@ -139,6 +140,9 @@ func (c *Controller) dispatch() {
 			next.running++
 			next.service += expectedService * time.Duration(w.seats)
 			close(w.seated)
+		}
+		if l.waiting == 0 {
+			delete(c.backlogged, l)
 		}
 	}
 }

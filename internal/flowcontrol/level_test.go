@@ -23,7 +23,7 @@ func TestQuietFlowOvertakesABacklog(t *testing.T) {
 	const hand, length = 4, 50
 	dealer, _ := shufflesharding.NewDealer(64, hand)
 	l := &level{limits: limits{nominal: 1, dealer: dealer, queueLength: length}, queues: map[int]*queue{}}
-	c := &Controller{levels: map[string]*level{"": l}}
+	c := &Controller{backlogged: map[*level]bool{}, levels: map[string]*level{"": l}}
 	running, _, _ := ask(c, l, "noisy")
 	var waiters []*waiter
 	for {
@@ -57,7 +57,7 @@ func TestQuietFlowOvertakesABacklog(t *testing.T) {
 
 func TestOnlyLendableSeatsAreBorrowed(t *testing.T) {
 	busy, idle := &level{limits: limits{nominal: 2, borrowable: 100}}, &level{limits: limits{nominal: 10, lendable: 3}}
-	c := &Controller{levels: map[string]*level{"busy": busy, "idle": idle}}
+	c := &Controller{backlogged: map[*level]bool{}, levels: map[string]*level{"busy": busy, "idle": idle}}
 	fill := func(l *level) {
 		for _, _, err := ask(c, l, ""); err == nil; _, _, err = ask(c, l, "") {
 		}
