@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -102,20 +103,35 @@ func TakeAnyAddress(req *resource.Request, service *corev1.Service, family corev
 	if err != nil {
 		return netip.Addr{}, err
 	}
-	records := client.For[*networkingv1.IPAddress](req.Registry)
-	for _, r := range ranges {
-		if req.DryRun {
-			return r.Addr(), nil
-		}
-		size := rangeSize(r)
-		for offset := range searchOrder(size, staticBand(size, 16, 256)) {
-			address := addressAt(r, offset)
-			if !usable(r, address) || records.Entry("", address.String()) != nil {
-				continue
-			}
-			if err := record(req, service, address); !errors.Is(err, errAddressTaken) {
+	if req.DryRun && len(ranges) > 0 {
+		return ranges[0].Addr(), nil
+	}
+	// Each range first gets a short search, so that a large one that is full does not slow every later Service.
+	const shortSearch = 1024
+	for _, tries := range []int{shortSearch, math.MaxInt} {
+		for _, r := range ranges {
+			if address, err := takeFrom(req, service, r, tries); !errors.Is(err, errFull) {
 				return address, err
 			}
+		}
+	}
+	return netip.Addr{}, errFull
+}
+
+// takeFrom takes a free address of one range, or returns errFull if it finds none in so many tries.
+func takeFrom(req *resource.Request, service *corev1.Service, r netip.Prefix, tries int) (netip.Addr, error) {
+	records, size := client.For[*networkingv1.IPAddress](req.Registry), rangeSize(r)
+	for offset := range searchOrder(size, staticBand(size, 16, 256)) {
+		if tries == 0 {
+			break
+		}
+		tries--
+		address := addressAt(r, offset)
+		if !usable(r, address) || records.Entry("", address.String()) != nil {
+			continue
+		}
+		if err := record(req, service, address); !errors.Is(err, errAddressTaken) {
+			return address, err
 		}
 	}
 	return netip.Addr{}, errFull

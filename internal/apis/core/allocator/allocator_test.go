@@ -270,3 +270,26 @@ func TestRepairCostsNoMoreAmongManyServices(t *testing.T) {
 		t.Errorf("a Service and a repair allocate %v times among 100, and %v among 1,000", few, many)
 	}
 }
+
+func TestFullRangeIsNotSearchedWhole(t *testing.T) {
+	allocations := func(first string) float64 {
+		c, made := newCluster(t, first), 0
+		full, holder := netip.MustParsePrefix(first), newService("holder", corev1.ServiceTypeClusterIP)
+		var taken []resource.Object
+		for address := full.Addr().Next(); full.Contains(address); address = address.Next() {
+			taken = append(taken, allocator.NewIPAddress(address, holder))
+		}
+		c.must(c.registry.Seed(t.Context(), taken))
+		more := &networkingv1.ServiceCIDR{ObjectMeta: metav1.ObjectMeta{Name: "more"}, Spec: networkingv1.ServiceCIDRSpec{CIDRs: []string{"127.9.0.0/24"}}}
+		_, err := client.For[*networkingv1.ServiceCIDR](c.registry).Create(t.Context(), more)
+		c.must(err)
+		return testing.AllocsPerRun(5, func() {
+			made++
+			_, err := c.services.Create(t.Context(), newService(fmt.Sprint("s", made), corev1.ServiceTypeClusterIP))
+			c.must(err)
+		})
+	}
+	if few, many := allocations("127.8.0.0/22"), allocations("127.8.0.0/19"); many > 1.5*few {
+		t.Errorf("a Service allocates %v times behind 1,024 addresses, and %v behind 8,192", few, many)
+	}
+}
