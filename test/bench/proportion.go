@@ -21,9 +21,9 @@ type scenario struct {
 func (b *bench) proportion(ctx context.Context) (table, error) {
 	figures := table{{"", "N", "among N", "among 10 N", "ratio"}}
 	for _, c := range []scenario{
-		{"create and delete a RoleBinding, and get a Pod", 2000, 1500, amongBindings},
-		{"create and delete a Pod under a quota, among Pods", 1000, 1000, underQuota},
-		{"create a CRD, and list its objects", 100, 150, amongDefinitions},
+		{"create and delete a RoleBinding, and get a Pod", 2000, 1000, amongBindings},
+		{"create and delete a Pod under a quota, among Pods", 1000, 500, underQuota},
+		{"create a CRD, and list its objects", 100, 60, amongDefinitions},
 		{"create a CRD, and list its objects, among owned Pods", 2000, 150, amongOwnedPods},
 		{"delete an owner, until its dependent has gone, among owned Pods", 2000, 500, collectingAmongOwnedPods},
 		{"resume a kubelet's watch, after as many writes", 1000, 3000, resumingWatches},
