@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/storage/durable"
 )
 
 // Credentials are a server's certificates.
@@ -83,7 +84,14 @@ func loadCA(dataDir string) (ca, admin *pki.Pair, err error) {
 		return nil, nil, err
 	}
 	issue := func() (*pki.Pair, error) { return ca.IssueClient("admin", user.SystemPrivilegedGroup) }
-	admin, err = keep("admin", issue)
+	keepAdmin := func() (*pki.Pair, error) {
+		pair, err := keep("admin", issue)
+		if durable.LacksSpace(err) {
+			return issue() // a full disk must not stop the start, and the next one tries again
+		}
+		return pair, err
+	}
+	admin, err = keepAdmin()
 	if err != nil || dataDir == "" {
 		return ca, admin, err
 	}
@@ -93,7 +101,7 @@ func loadCA(dataDir string) (ca, admin *pki.Pair, err error) {
 	if err := os.Remove(base("admin.crt")); err != nil {
 		return nil, nil, err
 	}
-	admin, err = keep("admin", issue)
+	admin, err = keepAdmin()
 	return ca, admin, err
 }
 

@@ -3,6 +3,7 @@ package mvcc
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -69,6 +70,11 @@ func (a *appender) finish(g *group) {
 // appendMakingRoom appends events. If the disk is full it drops history, half of it at a time, and tries again.
 func (a *appender) appendMakingRoom(events []*Event) error {
 	err := a.append(events, max(maxCompactions, 4*len(events)))
+	// A delete is the way out of a full disk, so it is worth the last of the history.
+	keep := int64(minJournalHistory)
+	if slices.ContainsFunc(events, func(e *Event) bool { return e.Entry == nil }) {
+		keep = 0
+	}
 	for errors.Is(err, ErrNoSpace) {
 		pending := len(a.compactions)
 		// Dropping records takes a little space too. If there is none even for that, the history is better kept.
@@ -76,7 +82,7 @@ func (a *appender) appendMakingRoom(events []*Event) error {
 			a.full.Store(&stuck)
 			return stuck
 		}
-		if pending == 0 && !a.halveHistory() {
+		if pending == 0 && !a.halveHistory(keep) {
 			break
 		}
 		if pending > 0 {
@@ -104,18 +110,18 @@ func (a *appender) appendCompactions() error {
 	}
 }
 
-// halveHistory reports whether it dropped any.
-func (a *appender) halveHistory() bool {
+// halveHistory reports whether it dropped any, which it does if there is more than keep bytes.
+func (a *appender) halveHistory(keep int64) bool {
 	s := a.store
 	held := s.historyBytes.bytes.Load()
-	if held <= minJournalHistory {
+	if held <= keep {
 		return false
 	}
 	s.journalHistoryLimit.Store(held / 2)
 	t := s.begin()
 	t.publish()
 	a.compactions = append(a.compactions, s.takeCompactions()...)
-	return true
+	return len(a.compactions) > 0
 }
 
 // append writes one batch, with the events and up to a number of compactions.
