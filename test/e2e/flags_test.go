@@ -18,9 +18,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/controlplane"
@@ -187,8 +189,8 @@ func TestStreamsPerConnection(t *testing.T) {
 	}
 }
 
-// flag: kubelet-port kubelet-timeout
-func TestKubeletPortAndTimeout(t *testing.T) {
+// flag: kubelet-port kubelet-timeout kubelet-preferred-address-types
+func TestHowAKubeletIsDialled(t *testing.T) {
 	t.Parallel()
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
 		if deadline, bounded := ctx.Deadline(); !bounded || time.Until(deadline) > time.Second {
@@ -197,12 +199,12 @@ func TestKubeletPortAndTimeout(t *testing.T) {
 		return nil, errors.New("asked for " + address)
 	}
 	_, admin := startIn(t, controlplane.Environment{Dialer: dial}, func(c *config.Config) {
-		harness.Must(t, flags.Parse(c, []string{"--kubelet-port=777", "--kubelet-timeout=1s"}))
+		harness.Must(t, flags.Parse(c, []string{"--kubelet-port=777", "--kubelet-timeout=1s", "--kubelet-preferred-address-types=ExternalIP,InternalIP"}))
 	})
 	client := kubernetes.NewForConfigOrDie(admin)
 	for reported, want := range map[int32]string{0: ":777", 888: ":888"} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", reported)}}
-		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: nodeAddress}}
+		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.99"}, {Type: corev1.NodeExternalIP, Address: nodeAddress}}
 		node.Status.DaemonEndpoints.KubeletEndpoint.Port = reported
 		_, err := client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{})
 		harness.Must(t, err)
@@ -290,5 +292,37 @@ func TestVerbosityAndContentionProfile(t *testing.T) {
 			}
 			return err
 		})
+	}
+}
+
+// flag: max-requests-inflight
+func TestReadsHaveALimitOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	entered, release := make(chan struct{}, 2), make(chan struct{})
+	s, err := keelson.Start(t.Context(), keelson.Options{
+		Flags: []string{"--enable-priority-and-fairness=false", "--max-requests-inflight=1", "--authorization-mode=AlwaysAllow",
+			"--token-auth-file=" + harness.File(t, "tokens", []byte("alice,alice,1"))},
+		Resources: []keelson.Resource{keelson.Kind[*Reading]{
+			GroupVersion: schema.GroupVersion{Group: "meters.example.com", Version: "v1"}, ClusterScoped: true,
+			Get: func(context.Context, string, string) (*Reading, error) { return &Reading{}, nil },
+			List: func(context.Context, string) ([]*Reading, error) {
+				entered <- struct{}{}
+				<-release
+				return nil, nil
+			},
+		}},
+	})
+	harness.Must(t, err)
+	defer s.Close()
+	alice := bearing(s.Config(), "alice")
+	held := make(chan int)
+	go func() { held <- codeOf(t, alice, "/apis/meters.example.com/v1/readings") }()
+	<-entered
+	client, err := rest.HTTPClientFor(alice)
+	harness.Must(t, err)
+	second := statusOf(t, client, http.MethodGet, alice.Host+configMapsPath)
+	close(release)
+	if first := <-held; first != http.StatusOK || second != http.StatusTooManyRequests {
+		t.Errorf("a read got %d, and another during it %d", first, second)
 	}
 }

@@ -32,7 +32,7 @@ func flood(t *testing.T, s *harness.Server, requests int) *http.Response {
 	return <-answers
 }
 
-// flag: max-requests-inflight token-auth-file
+// flag: token-auth-file
 func TestFloodDoesNotStarveLeaderElection(t *testing.T) {
 	t.Parallel()
 	tokens := harness.File(t, "tokens.csv", []byte("alice,alice,alice\nscheduler,system:kube-scheduler,scheduler\n"))
@@ -63,4 +63,14 @@ func TestPlainLimitsWithoutFairness(t *testing.T) {
 	_, err := kubernetes.NewForConfigOrDie(s.Config("bob")).CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
 	harness.Must(t, err)
 	expectAnswer(t, s, http.MethodPost, configMapsPath, []byte(`{"metadata":{"name":"by-admin"}}`), http.StatusCreated, "")
+}
+
+func TestAQueuedRequestGivesUpBeforeItsTimeEnds(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, "--max-requests-inflight=1", "--max-mutating-requests-inflight=1", "--authorization-mode=AlwaysAllow", "--request-timeout=10m")
+	flood(t, s, 320)
+	// Bob's queues are empty, but no seat comes free.
+	bob, admin := caller{s.Client(t, "bob"), s.URL}, caller{s.Client(t, "admin"), s.URL}
+	harness.Must(t, bob.shows(configMapsPath+"?timeout=10s", http.StatusTooManyRequests))
+	harness.Eventually(t, func() error { return admin.shows("/metrics", http.StatusOK, `reason="time-out"`) })
 }

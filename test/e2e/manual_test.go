@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -163,5 +164,86 @@ func TestAGoTypesListIsMergedByItsKey(t *testing.T) {
 		if err != nil || strings.Count(string(reply), `{"name":"jar`) != i+1 {
 			t.Errorf("%s gave %s, %v", patch, reply, err)
 		}
+	}
+}
+
+func TestAProgramsAdmissionRunsBetweenPluginsAndPolicies(t *testing.T) {
+	t.Parallel()
+	s, err := keelson.Start(t.Context(), keelson.Options{
+		Flags: []string{"--disable-admission-plugins=ServiceAccount"},
+		Admission: keelson.Admission{
+			Mutate: func(_ context.Context, w keelson.Write) error {
+				if pod, isPod := w.Object.(*corev1.Pod); isPod {
+					pod.Labels = map[string]string{"tolerations": fmt.Sprint(len(pod.Spec.Tolerations))}
+				}
+				return nil
+			},
+			Validate: func(_ context.Context, w keelson.Write) error {
+				if w.Name == "unwanted" {
+					return errors.New("the program refuses")
+				}
+				return nil
+			},
+		},
+	})
+	harness.Must(t, err)
+	defer s.Close()
+	post := func(path, body string) error {
+		return kubernetes.NewForConfigOrDie(s.Config()).RESTClient().Post().AbsPath(path).Body([]byte(body)).Do(t.Context()).Error()
+	}
+	const group = "/apis/admissionregistration.k8s.io/v1/"
+	harness.Must(t, post(group+"validatingadmissionpolicies", `{"metadata":{"name":"a"},"spec":{
+		"matchConstraints":{"resourceRules":[{"operations":["CREATE"],"apiGroups":[""],"apiVersions":["v1"],"resources":["pods"]}]},
+		"validations":[{"expression":"false","messageExpression":"'the policy sees ' + object.metadata.labels.tolerations"}]}}`))
+	harness.Must(t, post(group+"validatingadmissionpolicybindings", `{"metadata":{"name":"a"},"spec":{"policyName":"a","validationActions":["Deny"]}}`))
+	// The plugin DefaultTolerationSeconds adds two.
+	for name, want := range map[string]string{"any": "the policy sees 2", "unwanted": "the program refuses"} {
+		err := post("/api/v1/namespaces/default/pods", `{"metadata":{"name":"`+name+`"},"spec":{"containers":[{"name":"c","image":"i"}]}}`)
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s gave %v, want %s", name, err, want)
+		}
+	}
+}
+
+func TestHistoryNamesTheImpersonatedUser(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t)
+	acting := s.Config("admin")
+	acting.Impersonate.UserName, acting.Impersonate.Groups = "carol", []string{"system:masters"}
+	_, err := configMapsOf(acting).Create(t.Context(), namedConfigMap("a"), metav1.CreateOptions{})
+	harness.Must(t, err)
+	admin := s.Kubeconfig(t, "admin")
+	expectHistory(t, admin, true, `create by carol\n.*managedFields`, "cm/a", "--show-managed-fields", "--context=test")
+	expectHistory(t, admin, true, `kind: History\n.*user: carol\n`, "cm/a", "-oyaml")
+	expectHistory(t, admin, false, `other`, "cm/a", "--context=other")
+}
+
+func TestASavedObjectIsAppliedAtEachStart(t *testing.T) {
+	t.Parallel()
+	manifest := harness.File(t, "saved.yaml", []byte(`apiVersion: v1
+kind: ConfigMap
+metadata: {name: saved, uid: former, resourceVersion: "987654", managedFields: [{manager: former, operation: Update}]}
+data: {k: saved}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {generateName: new-, labels: {generated: "yes"}}}`))
+	home := t.TempDir()
+	for starts := 1; starts <= 2; starts++ {
+		server, kubeconfig := startCommand(t, home, "--secure-port=0", "--apply", manifest)
+		configMaps := configMapsOf(configIn(t, kubeconfig))
+		saved, err := configMaps.Get(t.Context(), "saved", metav1.GetOptions{})
+		harness.Must(t, err)
+		if saved.UID == "former" || saved.Data["k"] != "saved" || len(saved.ManagedFields) != 1 || saved.ManagedFields[0].Manager != "keelson" {
+			t.Errorf("after start %d the object is %v", starts, saved)
+		}
+		saved.Data["k"] = "changed"
+		_, err = configMaps.Update(t.Context(), saved, metav1.UpdateOptions{})
+		harness.Must(t, err)
+		generated, err := configMaps.List(t.Context(), metav1.ListOptions{LabelSelector: "generated"})
+		harness.Must(t, err)
+		if len(generated.Items) != starts {
+			t.Errorf("%d starts made %d objects from a generateName", starts, len(generated.Items))
+		}
+		harness.Must(t, server.Process.Signal(syscall.SIGTERM))
+		harness.Must(t, server.Wait())
 	}
 }

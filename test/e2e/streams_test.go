@@ -181,7 +181,7 @@ func TestStreamsEndWithTheServer(t *testing.T) {
 	})
 }
 
-// flag: kubelet-client-certificate kubelet-client-key kubelet-preferred-address-types
+// flag: kubelet-client-certificate kubelet-client-key
 func TestLogs(t *testing.T) {
 	n := startNode(t)
 	n.kubectl.Expect("asked for limitBytes=9&previous=true&sinceSeconds=60&tailLines=3&timestamps=true",

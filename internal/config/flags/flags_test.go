@@ -71,6 +71,8 @@ func TestValues(t *testing.T) {
 		"--feature-gates=AllBeta=false":                         "cannot honour AllBeta=false",
 		"--feature-gates=WatchList":                             "must be true or false",
 		"--feature-gates=Watch=true":                            "unrecognized feature gate: Watch",
+		"--audit-log-version=audit.k8s.io/v1beta1":              "one of audit.k8s.io/v1",
+		"--audit-webhook-version=audit.k8s.io/v1beta1":          "one of audit.k8s.io/v1",
 		"--history-age=90m":                                     "",
 		"--history-age=0":                                       "above zero",
 		"--history-age=-1h":                                     "above zero",
