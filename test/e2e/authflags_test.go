@@ -23,7 +23,7 @@ import (
 	"github.com/keelson/keelson/test/harness"
 )
 
-// flag: anonymous-auth authorization-mode
+// flag: anonymous-auth authorization-mode storage-backend
 func TestWhoIsLetIn(t *testing.T) {
 	t.Parallel()
 	tokens := harness.File(t, "tokens", []byte("alice,alice,1\nadmin,admin,2,system:masters"))

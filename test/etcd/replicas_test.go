@@ -62,7 +62,7 @@ func TestWatchAndContinueTokenMove(t *testing.T) {
 	expectEvent(t, watcher, watch.Added, "d")
 }
 
-// flag: service-cluster-ip-range service-node-port-range
+// flag: service-cluster-ip-range
 func TestAddressesAndPortsAreHandedOutOnce(t *testing.T) {
 	t.Parallel()
 	// The range has 14 addresses, and the kubernetes Service takes one.

@@ -61,7 +61,7 @@ func TestContract(t *testing.T) {
 	}
 }
 
-// flag: storage-backend etcd-servers etcd-cafile etcd-certfile etcd-keyfile etcd-prefix
+// flag: etcd-servers etcd-cafile etcd-certfile etcd-keyfile etcd-prefix
 func TestTLSAndPrefix(t *testing.T) {
 	t.Parallel()
 	authority, err := pki.NewCA("etcd")
