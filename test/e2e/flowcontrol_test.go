@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -73,4 +75,22 @@ func TestAQueuedRequestGivesUpBeforeItsTimeEnds(t *testing.T) {
 	bob, admin := caller{s.Client(t, "bob"), s.URL}, caller{s.Client(t, "admin"), s.URL}
 	harness.Must(t, bob.shows(configMapsPath+"?timeout=10s", http.StatusTooManyRequests))
 	harness.Eventually(t, func() error { return admin.shows("/metrics", http.StatusOK, `reason="time-out"`) })
+}
+
+func TestAListTakesASeatForEachThousandObjects(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, "--authorization-mode=AlwaysAllow", "--request-timeout=10m")
+	configMaps := configMapsOf(s.Config("admin"))
+	// Together they are more than a stream's window, so a list that is not read keeps its seats.
+	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "a"}, Data: map[string]string{"k": strings.Repeat("v", 6<<10)}}
+	for range 1000 {
+		_, err := configMaps.Create(t.Context(), object, metav1.CreateOptions{})
+		harness.Must(t, err)
+	}
+	alice := s.Config("alice")
+	alice.DisableCompression = true
+	unread, err := kubernetes.NewForConfigOrDie(alice).RESTClient().Get().AbsPath(configMapsPath).Stream(t.Context())
+	harness.Must(t, err)
+	defer unread.Close()
+	harness.Must(t, caller{s.Client(t, "admin"), s.URL}.shows("/metrics", http.StatusOK, `current_executing_seats{priority_level="global-default"} 2`))
 }
