@@ -94,8 +94,9 @@ func TestRequestsWithinAndPastEachLimit(t *testing.T) {
 		{"label values", "GET", selecting("labelSelector", "k notin ("+numbered("%036d", 8000)+")"), "", "", 400, "the limit is 262144"},
 		{"field terms", "GET", selecting("fieldSelector", numbered("metadata.name!=%d", 1000)), "", "", 200, "target"},
 		{"field terms", "GET", selecting("fieldSelector", numbered("metadata.name!=(%d", 1001)), "", "", 400, "the limit is 1000"},
-		{"object", "POST", maps, asJSON, finalizers(20000), 201, ""},
-		{"object", "POST", maps, asJSON, finalizers(25000), 500, "request is too large"},
+		{"object in a dry run, which never reaches etcd", "POST", maps, asJSON, finalizers(25000), 201, ""},
+		{"object", "POST", configMapsPath, asJSON, finalizers(25000), 500, "request is too large"},
+		{"object", "POST", configMapsPath, asJSON, finalizers(20000), 201, ""},
 	} {
 		response, reply := exchange(t, s, c.method, c.path, []byte(c.body), "Content-Type", c.contentType)
 		if response.StatusCode != c.code || !strings.Contains(string(reply), c.says) {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"os"
 	"testing"
 
 	"github.com/keelson/keelson/test/harness"
@@ -19,6 +20,9 @@ func TestStrangersLoseTheirHTTP2Connection(t *testing.T) {
 }
 
 func TestStrangersLoseTheirHTTP2ConnectionOnTheReference(t *testing.T) {
+	if os.Getenv(harness.ReferenceVariable) == "" {
+		t.Skipf("set %s to run this", harness.ReferenceVariable)
+	}
 	t.Parallel()
 	countConnections(t, harness.StartReference(t))
 }

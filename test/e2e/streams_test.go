@@ -125,7 +125,7 @@ func TestPortForward(t *testing.T) {
 		go func() { _, _ = conn.Write(sent) }() // a failure shows in the echo
 		expectRead(t, conn, sent)
 		// kubectl would quietly fall back on SPDY.
-		if tunnelled := goroutinesIn("streams.(*Gateway).tunnel") != nil; tunnelled != strings.HasSuffix(t.Name(), "WebSocket") {
+		if tunnelled := goroutinesIn("nodeproxy.(*Gateway).tunnel") != nil; tunnelled != strings.HasSuffix(t.Name(), "WebSocket") {
 			t.Errorf("tunnelled is %v", tunnelled)
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -64,10 +63,7 @@ func (c *apiServiceController) sync(ctx context.Context, key workqueue.Key) erro
 	}
 	err := c.reconcile(ctx, gv, c.services.Entry("", key.Name))
 	// Losing a race means that there has been a change, which queues the key again.
-	if apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
+	return client.IgnoreLostRace(err)
 }
 
 // reconcile makes at most one write, which brings the key back for the next. entry is nil if there is no APIService.

@@ -133,7 +133,7 @@ func (c flowController) restore(ctx context.Context) error {
 		}))
 }
 
-func restoreKind[T resource.Object](ctx context.Context, client client.Client[T], adoptSpec func(have, want T)) error {
+func restoreKind[T resource.Object](ctx context.Context, objects client.Client[T], adoptSpec func(have, want T)) error {
 	bootstrap := map[string]T{}
 	for _, obj := range flowcontrol.Bootstrap() {
 		if want, ofKind := obj.(T); ofKind {
@@ -153,21 +153,19 @@ func restoreKind[T resource.Object](ctx context.Context, client client.Client[T]
 		}
 		return nil
 	}
-	objects, err := client.List(ctx, "", nil)
-	for _, stored := range objects {
+	all, err := objects.List(ctx, "", nil)
+	for _, stored := range all {
 		var failure error
 		if _, known := bootstrap[stored.GetName()]; known {
 			// Admission should not see a write that would change nothing.
 			if wanted := stored.DeepCopyObject().(T); reset(wanted) == nil && !validation.Equal(wanted, stored) {
-				_, failure = client.WithFieldManager(flowcontrol.Manager).Update(ctx, "", stored.GetName(), reset)
+				_, failure = objects.WithFieldManager(flowcontrol.Manager).Update(ctx, "", stored.GetName(), reset)
 			}
 		} else if ours, _ := strconv.ParseBool(stored.GetAnnotations()[flowcontrolv1.AutoUpdateAnnotationKey]); ours {
 			unchanged := &metav1.Preconditions{ResourceVersion: new(stored.GetResourceVersion())}
-			failure = client.Delete(ctx, "", stored.GetName(), metav1.DeleteOptions{Preconditions: unchanged})
+			failure = objects.Delete(ctx, "", stored.GetName(), metav1.DeleteOptions{Preconditions: unchanged})
 		}
-		if !apierrors.IsNotFound(failure) && !apierrors.IsConflict(failure) {
-			err = errors.Join(err, failure)
-		}
+		err = errors.Join(err, client.IgnoreLostRace(failure))
 	}
 	return err
 }

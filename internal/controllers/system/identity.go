@@ -75,9 +75,7 @@ func deleteLapsed(ctx context.Context, leases client.Client[*coordinationv1.Leas
 		life := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
 		if renewed := lease.Spec.RenewTime; renewed == nil || renewed.Add(life).Before(now) {
 			err := leases.Delete(ctx, lease.Namespace, lease.Name, *metav1.NewRVDeletionPrecondition(lease.ResourceVersion))
-			if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-				errs = append(errs, err)
-			}
+			errs = append(errs, client.IgnoreLostRace(err))
 		}
 	}
 	return errors.Join(errs...)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 const (
@@ -212,7 +212,7 @@ func (q *Queue) recordOutcome(key Key, err error) bool {
 	f.err = err
 	f.backoff = min(max(2*f.backoff, firstBackoff), maxBackoff)
 	f.retry = time.AfterFunc(f.backoff, func() { q.Add(key) })
-	if f.logged || apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+	if f.logged || client.IgnoreLostRace(err) == nil {
 		return false
 	}
 	f.logged = true

@@ -149,22 +149,14 @@ func record(req *resource.Request, service *corev1.Service, address netip.Addr) 
 func ReleaseAddress(ctx context.Context, reg resource.Registry, service *corev1.Service, address netip.Addr) error {
 	held, err := client.For[*networkingv1.IPAddress](reg).Get(ctx, "", address.String())
 	if err != nil || !ptr.Equal(held.Spec.ParentRef, parentOf(service)) {
-		return ignoreLostRace(err)
+		return client.IgnoreLostRace(err)
 	}
 	return erase(ctx, reg, held)
 }
 
 func erase(ctx context.Context, reg resource.Registry, held *networkingv1.IPAddress) error {
 	options := metav1.NewPreconditionDeleteOptions(string(held.UID))
-	return ignoreLostRace(client.For[*networkingv1.IPAddress](reg).Delete(ctx, "", held.Name, *options))
-}
-
-// ignoreLostRace drops an error which says that someone else got there first.
-func ignoreLostRace(err error) error {
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
+	return client.IgnoreLostRace(client.For[*networkingv1.IPAddress](reg).Delete(ctx, "", held.Name, *options))
 }
 
 // openRanges returns the family's ranges that new addresses may come from.

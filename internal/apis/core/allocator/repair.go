@@ -143,7 +143,7 @@ func (r *Repairer) repairAddress(ctx context.Context, address string) (settled b
 		service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: holder.Namespace, Name: holder.Name}}
 		if r.holds(ctx, parentOf(service), address) {
 			_, err := r.records.Create(ctx, NewIPAddress(netip.MustParseAddr(address), service))
-			return true, ignoreLostRace(err)
+			return true, client.IgnoreLostRace(err)
 		}
 	}
 	return true, nil
