@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/x509"
 	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 )
@@ -45,4 +46,30 @@ func TestAKeptPairIsMadeOnce(t *testing.T) {
 	if err := errors.Join(errFirst, errSecond); err != nil || !bytes.Equal(first.KeyPEM, second.KeyPEM) {
 		t.Errorf("the keys differ, or: %v", err)
 	}
+}
+
+func TestAClientCertificateFollowsItsFiles(t *testing.T) {
+	base := filepath.Join(t.TempDir(), "client")
+	renew := func(name string) {
+		_ = os.Remove(base + ".crt") // which is not there at first
+		if _, err := KeptPair(base, func() (*Pair, error) { return NewCA(name) }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	renew("first")
+	source, err := ClientCertificate(base+".crt", base+".key")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect := func(when string) {
+		if shown, err := source(nil); err != nil || shown.Leaf.Subject.CommonName != "second" {
+			t.Errorf("%s: the certificate is not the renewed one, or: %v", when, err)
+		}
+	}
+	renew("second")
+	expect("after a renewal")
+	if err := os.WriteFile(base+".key", []byte("half"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expect("while the key is being written")
 }

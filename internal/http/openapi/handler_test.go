@@ -124,7 +124,7 @@ func TestProtobuf(t *testing.T) {
 func TestOnlyChangedDocumentsAreRebuilt(t *testing.T) {
 	pods, deployments := testRows()
 	set := resource.NewSet([]*resource.Resource{pods, deployments})
-	h := &handler{table: func() *resource.Set { return set }}
+	h := &handler{served: func() *resource.Set { return set }}
 	url, before := indexedURL(t, h, "apis/apps/v1"), h.catalog().documents
 	for path, doc := range before {
 		if doc.encoded != nil {
