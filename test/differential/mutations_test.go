@@ -84,7 +84,8 @@ type subject struct {
 func newSubject(t *testing.T, s *harness.Server, collection string, given object) *subject {
 	o := &subject{t: t, client: s.Client(t, "admin"), collection: s.URL + collection, given: given}
 	var code int
-	if code, o.stored, _ = o.send(http.MethodPost, o.collection, given); code != http.StatusCreated {
+	code, o.stored, _ = o.send(http.MethodPost, o.collection, given)
+	if code != http.StatusCreated {
 		return nil
 	}
 	o.url = o.collection + "/" + o.stored["metadata"].(object)["name"].(string)

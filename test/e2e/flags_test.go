@@ -130,15 +130,15 @@ func TestCertDirKeepsTheServingCertificate(t *testing.T) {
 func TestRequestsAndWatchesTimeOut(t *testing.T) {
 	t.Parallel()
 	// Under the defaults, the client would be the first to give up.
-	const patience = 50 * time.Second
+	const timeout = 50 * time.Second
 	conn := dialHTTP1(t, harness.Start(t, "--request-timeout=1s").Config("admin"))
-	harness.Must(t, conn.SetDeadline(time.Now().Add(patience)))
+	harness.Must(t, conn.SetDeadline(time.Now().Add(timeout)))
 	_, err := fmt.Fprint(conn, "POST ", configMapsPath, " HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer admin\r\nContent-Length: 100\r\n\r\n{")
 	harness.Must(t, err)
 	expectStatusLine(t, conn, "504")
 
 	admin := harness.Start(t, "--min-request-timeout=1").Config("admin")
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	events, err := kubernetes.NewForConfigOrDie(admin).RESTClient().Get().AbsPath(configMapsPath).Param("watch", "true").Stream(ctx)
 	harness.Must(t, err)

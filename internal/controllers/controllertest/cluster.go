@@ -113,11 +113,11 @@ func (c *Cluster) Must(err error) {
 }
 
 // timeout bounds what would otherwise hang a test.
-const patience = time.Minute
+const timeout = time.Minute
 
 // TrySettle returns once the controllers have nothing left to do, or with what keeps them from doing it.
 func (c *Cluster) TrySettle() error {
-	ctx, cancel := context.WithTimeout(c.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.Context(), timeout)
 	defer cancel()
 	return c.Manager.Settle(ctx)
 }
@@ -227,7 +227,7 @@ func (c *Cluster) Expect(object string, texts ...string) {
 // Await is Expect for when the controllers cannot settle.
 func (c *Cluster) Await(object string, texts ...string) {
 	c.Helper()
-	for deadline := time.Now().Add(patience); !meets(c.JSON(object), texts); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !meets(c.JSON(object), texts); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			c.Fatalf("%s does not meet %q: %s", object, texts, c.JSON(object))
 		}
@@ -258,8 +258,9 @@ func ExpectFlat(t *testing.T, register func(*Cluster), prepare func(c *Cluster, 
 			runtime.ReadMemStats(&after)
 			costs = append(costs, after.TotalAlloc-before.TotalAlloc)
 		}
+		// A retry that falls due during a step only ever adds to it, so a low rank is steadier than the median.
 		slices.Sort(costs)
-		return costs[steps/2]
+		return costs[steps/5]
 	}
 	few, many := cost(small), cost(10*small)
 	t.Logf("a step allocates %d bytes among %d objects, and %d among %d", few, small, many, 10*small)

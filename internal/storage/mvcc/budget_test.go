@@ -104,7 +104,8 @@ func TestMemosAreCountedAndBounded(t *testing.T) {
 	if used := budget.Used() - before; used > 100_000 || used < 80_000 || derived != 50 {
 		t.Errorf("memos of 8 KB take %d bytes of 100,000, and %d were derived", used, derived)
 	}
-	if read(1); derived != 51 {
+	read(1)
+	if derived != 51 {
 		t.Error("a memo that was used once is still there")
 	}
 }

@@ -214,7 +214,8 @@ func TestNoWakeUpIsLost(t *testing.T) {
 				for turn := 0; turn < 2 && seen < last; turn++ {
 					<-w.Ready()
 					for _, change := range take(t, w) {
-						if seen++; change.Event.Revision != seen {
+						seen++
+						if change.Event.Revision != seen {
 							t.Errorf("got revision %d, want %d", change.Event.Revision, seen)
 						}
 					}

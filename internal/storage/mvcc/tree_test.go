@@ -37,7 +37,8 @@ func TestEveryVersionOfATreeMatchesAMap(t *testing.T) {
 	// The tree grows to three levels, shrinks to nothing and grows again.
 	for _, deletes := range []int{10, 60, 100, 100, 100, 100, 100, 100, 20} {
 		for step := range 8000 {
-			if k := key(); dice.IntN(100) < deletes {
+			k := key()
+			if dice.IntN(100) < deletes {
 				current = current.without(k)
 				delete(model, k)
 			} else {
