@@ -26,7 +26,7 @@ test:
 	cd examples/operator && go test -vet=off ./...
 
 race:
-	CGO_ENABLED=1 go test -vet=off -race $(CONCURRENT)
+	CGO_ENABLED=1 go test -vet=off -race -short $(CONCURRENT)
 
 # Every test counts towards every package, so the profiles are merged from one folder.
 cover: COVER = go test -vet=off -count=1 -cover -coverpkg=$(MODULE),$(MODULE)/keelsontest,$(MODULE)/internal/... ./... -args -test.gocoverdir=$(CURDIR)/bin/cover

@@ -245,6 +245,9 @@ func meets(got string, texts []string) bool {
 // ten times as many objects. Whatever lists or decodes objects allocates, so that counts work without a clock.
 // prepare fills a cluster to a size, and returns the step. No other test may run in parallel.
 func ExpectFlat(t *testing.T, register func(*Cluster), prepare func(c *Cluster, size int) (step func(n int))) {
+	if testing.Short() {
+		t.Skip("make race passes -short, since the race detector makes pools drop buffers at random")
+	}
 	const small, steps = 100, 15
 	cost := func(size int) uint64 {
 		c := Start(t, register)
