@@ -28,6 +28,7 @@ type Feed struct {
 	store *mvcc.Store
 	// revision is 0 before the first read.
 	revision int64
+	reloads  int64
 }
 
 // NewFeed returns a feed, which does nothing until it is read.
@@ -36,10 +37,11 @@ func (reg *Registry) NewFeed() *Feed { return &Feed{store: reg.store} }
 // Read passes handle the writes since the last read. At first, and if the history no
 // longer has them all, it calls reset and then passes each object as if it had just been created.
 func (f *Feed) Read(reset func(), handle func(Change)) {
-	if f.revision == f.store.Revision() {
-		return
-	}
-	if f.revision != 0 {
+	reloads := f.store.Reloads()
+	if f.revision != 0 && f.reloads == reloads {
+		if f.revision == f.store.Revision() {
+			return
+		}
 		events, revision, complete := f.store.Since(f.revision)
 		if complete {
 			for _, event := range events {
@@ -54,7 +56,7 @@ func (f *Feed) Read(reset func(), handle func(Change)) {
 	for collection, entry := range entries {
 		handle(Change{Collection: collection, Entry: entry})
 	}
-	f.revision = revision
+	f.revision, f.reloads = revision, reloads
 }
 
 // Revision returns the revision up to which the feed has been read.

@@ -33,9 +33,16 @@ type View[V any] struct {
 }
 
 type published[V any] struct {
-	value    V
-	err      error
-	revision int64
+	value   V
+	err     error
+	version version
+}
+
+// A version says how new a view's sources are: by the store's reloads, and after that by their last write.
+type version struct{ reloads, revision int64 }
+
+func (a version) before(b version) bool {
+	return a.reloads < b.reloads || a.reloads == b.reloads && a.revision < b.revision
 }
 
 // NewView returns a view of the sources. snapshot returns the working state as a value that later changes leave alone.
@@ -50,33 +57,35 @@ func NewView[V any](reg *Registry, snapshot func() V, sources ...Source) *View[V
 // Get returns the value, which is shared and must not be changed. If some
 // object cannot be read, the value lacks it, and the error says why.
 func (v *View[V]) Get() (V, error) {
-	wanted := v.lastWrite()
+	wanted := v.latest()
 	current := v.current.Load()
-	if current == nil || current.revision < wanted {
+	if current == nil || current.version.before(wanted) {
 		current = v.advance(wanted)
 	}
 	return current.value, current.err
 }
 
-func (v *View[V]) lastWrite() (revision int64) {
+func (v *View[V]) latest() version {
+	latest := version{reloads: v.store.Reloads()}
 	for _, counter := range v.counters {
-		revision = max(revision, counter.Load())
+		latest.revision = max(latest.revision, counter.Load())
 	}
-	return revision
+	return latest
 }
 
-func (v *View[V]) advance(wanted int64) *published[V] {
+func (v *View[V]) advance(wanted version) *published[V] {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	last := v.current.Load()
-	if last != nil && last.revision >= wanted {
+	if last != nil && !last.version.before(wanted) {
 		return last
 	}
-	// The revision is read first, so the value is at least as new as it claims.
-	next := &published[V]{revision: v.lastWrite()}
+	// The version is read first, so the value is at least as new as it claims.
+	next := &published[V]{version: v.latest()}
+	relist := last == nil || last.version.reloads != next.version.reloads
 	changed := last == nil
 	for _, source := range v.sources {
-		applied, err := source.catchUp(v.store)
+		applied, err := source.catchUp(v.store, relist)
 		changed = changed || applied
 		if next.err == nil {
 			next.err = err
@@ -95,7 +104,8 @@ func (v *View[V]) advance(wanted int64) *published[V] {
 type Source interface {
 	collection() string
 	// catchUp applies what has changed, and reports whether there was anything. Its error is that of an object that cannot be read.
-	catchUp(store *mvcc.Store) (applied bool, err error)
+	// With relist, it does not rely on the history.
+	catchUp(store *mvcc.Store, relist bool) (applied bool, err error)
 }
 
 // Follow returns a source of a resource's objects. derive returns what the view needs of an object, or nil if it
@@ -114,7 +124,6 @@ type follower[T any] struct {
 	derive func(*resource.Entry) (*T, error)
 	apply  func(before, after *T)
 
-	// revision is 0 before the first list.
 	revision int64
 	known    map[string]derived[T]
 	failed   map[string]error
@@ -127,8 +136,8 @@ type derived[T any] struct {
 
 func (f *follower[T]) collection() string { return f.name }
 
-func (f *follower[T]) catchUp(store *mvcc.Store) (applied bool, err error) {
-	entries, revision := f.changes(store)
+func (f *follower[T]) catchUp(store *mvcc.Store, relist bool) (applied bool, err error) {
+	entries, revision := f.changes(store, relist)
 	for key, entry := range entries {
 		if f.set(key, entry) {
 			applied = true
@@ -142,17 +151,13 @@ func (f *follower[T]) catchUp(store *mvcc.Store) (applied bool, err error) {
 }
 
 // changes returns the latest entry of each key that may have changed, which is nil if the object is gone.
-func (f *follower[T]) changes(store *mvcc.Store) (entries map[string]*resource.Entry, revision int64) {
-	if f.revision != 0 {
+func (f *follower[T]) changes(store *mvcc.Store, relist bool) (entries map[string]*resource.Entry, revision int64) {
+	if !relist {
 		events, revision, complete := store.Changes(f.name, f.revision)
 		if complete {
 			entries = map[string]*resource.Entry{}
 			for _, event := range events {
 				entries[event.Key()] = event.Entry
-			}
-			// A replica that is given the missing encryption key reads an object again without a write.
-			for key := range f.failed {
-				entries[key] = store.Get(f.name, key)
 			}
 			return entries, revision
 		}

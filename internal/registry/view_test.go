@@ -161,3 +161,37 @@ func TestWriteIsInForceWhenItReturns(t *testing.T) {
 	}
 	writers.Wait()
 }
+
+func TestViewAndFeedSeeAReloadAtTheSameRevision(t *testing.T) {
+	m := newMirror(t)
+	reload := func(unreadable string) {
+		write := mvcc.Write{Collection: "things", Key: "a", Data: []byte(`{"metadata":{}}`), Header: mvcc.Header{Unreadable: unreadable}}
+		mvcc.Replica{Store: m.store}.Replace([]mvcc.Update{{Write: write, Revision: 5}}, 7)
+	}
+	var fed *resource.Entry
+	feed := New(Config{Store: m.store}).NewFeed()
+	readFeed := func() { feed.Read(func() { fed = nil }, func(c Change) { fed = c.Entry }) }
+
+	m.broken = "a"
+	reload("its key is missing")
+	readFeed()
+	if _, err := m.view.Get(); err == nil {
+		t.Fatal("the unreadable object is not reported")
+	}
+
+	advanced := m.store.Advanced(m.store.Revision())
+	m.broken = ""
+	reload("")
+	if !m.get().Has("a") {
+		t.Error("the view lacks the object that has become readable")
+	}
+	readFeed()
+	if fed == nil || fed.Unreadable != "" {
+		t.Errorf("the feed has passed on %+v", fed)
+	}
+	select {
+	case <-advanced:
+	default:
+		t.Error("those who wait for the store are not woken")
+	}
+}

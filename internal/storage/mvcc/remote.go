@@ -90,7 +90,8 @@ func (r Replica) Replace(content []Update, revision int64) {
 	for name, entries := range fresh {
 		t.replaceCollection(name, entries, revision)
 	}
-	t.revision, t.compactRevision, t.trimmedRevision, t.endsWatches = revision, revision, revision, true
+	t.revision, t.compactRevision, t.trimmedRevision = revision, revision, revision
+	t.reloads++
 	t.publish()
 }
 
@@ -118,6 +119,10 @@ func (t *transaction) replaceCollection(name string, entries map[string]*Entry, 
 		c.changed, c.trimmedRevision, c.trimmedAt = revision, revision, t.store.options.Now()
 	}
 }
+
+// Reloads counts the calls of Replace. One can change objects and leave the revision as it was, as when
+// a missing encryption key has arrived, so whoever follows the store by its revisions must then list it again.
+func (s *Store) Reloads() int64 { return s.current.Load().reloads }
 
 // Barrier returns once reads see every write that any server had completed when it was called.
 func (s *Store) Barrier(ctx context.Context) error {

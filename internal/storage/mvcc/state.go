@@ -25,7 +25,9 @@ type state struct {
 
 	// generation counts the states of a store, also those that leave the revision as it was.
 	generation int64
-	// advanced is closed once a state with another revision is published.
+	// reloads counts the times that a replica's whole content has been replaced.
+	reloads int64
+	// advanced is closed once a state with another revision, or a reloaded one, is published.
 	advanced chan struct{}
 }
 
@@ -51,8 +53,6 @@ type transaction struct {
 	events []*Event
 	// trimmed are the slots to clear once the state is published.
 	trimmed [][]slot
-	// endsWatches says that what changed is unknown, so that no watch can go on.
-	endsWatches bool
 }
 
 func (s *Store) begin() transaction {
@@ -110,13 +110,15 @@ func (t *transaction) publish() {
 	defer s.writeMu.Unlock()
 	t.enforceHistoryLimit()
 	former := s.current.Load()
-	if t.revision != former.revision {
+	reloaded := t.reloads != former.reloads
+	advances := reloaded || t.revision != former.revision
+	if advances {
 		t.advanced = make(chan struct{})
 	}
 
 	s.staged.Store(t.state)
-	if t.endsWatches {
-		s.watchers.cancelAll(ErrCompacted)
+	if reloaded {
+		s.watchers.cancelAll(ErrCompacted) // what changed is unknown
 	}
 	for _, event := range t.events {
 		s.watchers.offer(event, t.generation)
@@ -124,7 +126,7 @@ func (t *transaction) publish() {
 	s.current.Store(t.state)
 	s.watchers.wake()
 
-	if t.revision != former.revision {
+	if advances {
 		close(former.advanced)
 	}
 	for _, slots := range t.trimmed {
