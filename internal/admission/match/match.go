@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
@@ -79,6 +80,27 @@ func (c *Criteria) selectsNamespace(a *resource.Attributes) (bool, error) {
 	}
 	namespace, err := NamespaceObject(a.Registry, name)
 	return err == nil && c.namespaces.Matches(labels.Set(namespace.Labels)), err
+}
+
+// RequiredNamespaceLabel returns a label that a namespace must have to match, with one of the values. The key is "" if there is none.
+func (c *Criteria) RequiredNamespaceLabel() (key string, values []string) {
+	requirements, _ := c.namespaces.Requirements()
+	for _, r := range requirements {
+		if r.Operator() == selection.Equals || r.Operator() == selection.In {
+			return r.Key(), r.ValuesUnsorted()
+		}
+	}
+	return "", nil
+}
+
+// EnclosingNamespace returns the stored namespace to which namespace selectors are applied
+// for a write. It is nil if that is missing, or if the object is not within a namespace.
+func EnclosingNamespace(a *resource.Attributes) *corev1.Namespace {
+	if a.Namespace == "" || isNamespace(a.Resource) {
+		return nil
+	}
+	namespace, _ := NamespaceObject(a.Registry, a.Namespace) // Match reports the error
+	return namespace
 }
 
 // NamespaceObject returns a namespace that must exist. It is shared.

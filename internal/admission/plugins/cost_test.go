@@ -79,6 +79,11 @@ func TestWritesCostNoMoreAmongManyObjects(t *testing.T) {
 			"pods a/p", pod, controllertest.Exists),
 		"policy bindings": among("validatingadmissionpolicybindings ", `"spec":{"policyName":"p#","validationActions":["Deny"]}`,
 			"pods a/p", pod, controllertest.Exists),
+		"other tenants' bindings of one policy": func(c *controllertest.Cluster, size int) func(int) {
+			c.Create("validatingadmissionpolicies p", fmt.Sprintf(policy, fmt.Sprintf(rule, "", "pods"), "false", ""))
+			tenant := `"spec":{"policyName":"p","validationActions":["Deny"],"matchResources":{"namespaceSelector":{"matchLabels":{"tenant":"t#"}}}}`
+			return among("validatingadmissionpolicybindings ", tenant, "pods a/p", pod, controllertest.Exists)(c, size)
+		},
 		"keys of a built-in parameter": withParam("v1", "ConfigMap", func(c *controllertest.Cluster, data string) { c.Create("configmaps a/param", data) }),
 		"keys of a custom parameter": withParam("example.test/v1", "Widget", func(c *controllertest.Cluster, data string) {
 			definition := c.Define("Widget")
@@ -125,4 +130,38 @@ func TestPolicySeesItsParameterAsItIsNow(t *testing.T) {
 	}
 	c.Patch("example.test/widgets a/param", `{"limit":9}`)
 	expect("9")
+}
+
+func TestBindingsApplyByTheirNamespaceSelectors(t *testing.T) {
+	c := controllertest.Start(t, func(c *controllertest.Cluster) { c.Create("namespaces a", `"metadata":{"labels":{"tenant":"x"}}`) })
+	c.Create("validatingadmissionpolicies p", `"spec":{"validations":[{"expression":"false"}],
+		"matchConstraints":{"resourceRules":[{"operations":["CREATE"],"apiGroups":[""],"apiVersions":["*"],"resources":["secrets","nodes"]}]}}`)
+	for name, selector := range map[string]string{
+		"b1": `{"matchLabels":{"tenant":"y"}}`,
+		"b2": `{"matchLabels":{"tenant":"x","tier":"gold"}}`,
+		"b3": `{"matchExpressions":[{"key":"tenant","operator":"In","values":["w","x"]}]}`,
+		"b4": `{"matchExpressions":[{"key":"tenant","operator":"NotIn","values":["y"]}]}`,
+	} {
+		c.Create("validatingadmissionpolicybindings "+name,
+			`"spec":{"policyName":"p","validationActions":["Deny"],"matchResources":{"namespaceSelector":`+selector+`}}`)
+	}
+	admitWithDefaults(c)
+	expect := func(err error, binding string) {
+		t.Helper()
+		if err == nil || !strings.Contains(err.Error(), "with binding '"+binding+"'") {
+			t.Errorf("got %v, want a denial by %s", err, binding)
+		}
+	}
+	createSecret := func() error {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "s"}}
+		_, err := client.For[*corev1.Secret](c.Manager.Registry).Create(t.Context(), secret)
+		return err
+	}
+	expect(createSecret(), "b3")
+	c.Patch("validatingadmissionpolicybindings b3", `{"spec":{"matchResources":{"namespaceSelector":{"matchExpressions":[{"key":"tenant","operator":"In","values":["w"]}]}}}}`)
+	expect(createSecret(), "b4")
+	c.Patch("namespaces a", `{"metadata":{"labels":{"tenant":"y"}}}`)
+	expect(createSecret(), "b1")
+	_, err := client.For[*corev1.Node](c.Manager.Registry).Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}})
+	expect(err, "b1") // no namespace selector keeps a binding from an object outside namespaces
 }

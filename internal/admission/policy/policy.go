@@ -2,7 +2,6 @@
 package policy
 
 import (
-	"strings"
 	"sync"
 
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -25,11 +24,6 @@ type policy struct {
 	program  func() *program
 }
 
-type binding struct {
-	*v1.ValidatingAdmissionPolicyBinding
-	criteria *match.Criteria
-}
-
 // A program is a policy's expressions. messages has a place for each validation.
 type program struct {
 	conditions, validations, messages, annotations plugincel.ConditionEvaluator
@@ -49,10 +43,10 @@ func Validating(reg *registry.Registry, auth authorizer.UnconditionalAuthorizer)
 		}
 		t := evaluation{write: a, authorizer: auth}
 		for _, p := range policies {
-			if !current.bindings.Has(p.Name) {
+			if !current.bindings.byPolicy.Has(p.Name) {
 				continue
 			}
-			if err := t.try(p, current.bindings.In(p.Name)); err != nil {
+			if err := t.try(p, current.bindings.candidates(p.Name, a)); err != nil {
 				return err
 			}
 		}
@@ -71,18 +65,18 @@ func exempt(r *resource.Resource) bool {
 	return false
 }
 
-// A policySet has the policies, and the bindings under their policies' names.
+// A policySet has the policies and their bindings.
 type policySet struct {
 	policies match.Index[*policy]
-	bindings registry.Index[string, binding]
+	bindings bindingIndex
 }
 
 func newView(reg *registry.Registry) *registry.View[policySet] {
 	policies, bindings := client.For[*v1.ValidatingAdmissionPolicy](reg), client.For[*v1.ValidatingAdmissionPolicyBinding](reg)
-	s := policySet{match.NewIndex[*policy](), registry.NewIndex[string, binding](strings.Compare)}
+	s := policySet{match.NewIndex[*policy](), newBindingIndex()}
 	return registry.NewView(reg, s.snapshot,
 		registry.Follow(policies.Resource(), client.Compiling(policies, newPolicy), s.applyPolicy),
-		registry.Follow(bindings.Resource(), client.Compiling(bindings, newBinding), s.applyBinding))
+		registry.Follow(bindings.Resource(), client.Compiling(bindings, newBinding), s.bindings.apply))
 }
 
 func newPolicy(stored *v1.ValidatingAdmissionPolicy) *policy {
@@ -93,12 +87,8 @@ func newPolicy(stored *v1.ValidatingAdmissionPolicy) *policy {
 	}
 }
 
-func newBinding(stored *v1.ValidatingAdmissionPolicyBinding) *binding {
-	return &binding{stored, match.New(ptr.Deref(stored.Spec.MatchResources, v1.MatchResources{}))}
-}
-
 func (s policySet) snapshot() policySet {
-	return policySet{s.policies.Snapshot(), s.bindings.Snapshot()}
+	return policySet{s.policies.Snapshot(), s.bindings.snapshot()}
 }
 
 func (s policySet) applyPolicy(before, after *policy) {
@@ -112,15 +102,6 @@ func (s policySet) applyPolicy(before, after *policy) {
 		after.program = before.program
 	}
 	s.policies.Set(after.criteria, after.Name, after)
-}
-
-func (s policySet) applyBinding(before, after *binding) {
-	if before != nil {
-		s.bindings.Delete(before.Spec.PolicyName, before.Name)
-	}
-	if after != nil {
-		s.bindings.Set(after.Spec.PolicyName, after.Name, *after)
-	}
 }
 
 func compile(spec v1.ValidatingAdmissionPolicySpec) *program {
