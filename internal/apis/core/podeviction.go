@@ -134,11 +134,7 @@ func meetsPreconditions(p pod, wanted metav1.Preconditions) error {
 // chargeBudget takes one disruption from the budget that covers a pod, unless the pod is unready and may go free.
 func chargeBudget(req *resource.Request, p pod) (free bool, err error) {
 	client := client.For[budget](req.Registry)
-	budgets, err := client.List(req.Context, p.Namespace, nil)
-	budgets = slices.DeleteFunc(budgets, func(b budget) bool {
-		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-		return err != nil || !selector.Matches(labels.Set(p.Labels))
-	})
+	budgets, err := budgetsCovering(req, p)
 	if err != nil || len(budgets) == 0 {
 		return false, err
 	}
@@ -155,6 +151,38 @@ func chargeBudget(req *resource.Request, p pod) (free bool, err error) {
 	}
 	_, err = client.Subresource("status").DryRun(req.DryRun).Update(req.Context, b.Namespace, b.Name, func(b budget) error { return spend(req, b, p.Name) })
 	return false, err
+}
+
+// A budgetSelector is all that is kept of a budget between evictions.
+type budgetSelector struct{ labels.Selector }
+
+func selectorOfBudget(b budget) budgetSelector {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		return budgetSelector{labels.Nothing()}
+	}
+	return budgetSelector{selector}
+}
+
+// budgetsCovering returns the budgets that select a pod, and decodes no others.
+func budgetsCovering(req *resource.Request, p pod) ([]budget, error) {
+	budgets := client.For[budget](req.Registry)
+	var covering []budget
+	for _, entry := range budgets.Entries(p.Namespace, nil) {
+		selector, err := client.Derive(budgets, entry, selectorOfBudget)
+		if err != nil {
+			return nil, err
+		}
+		if !selector.Matches(labels.Set(p.Labels)) {
+			continue
+		}
+		b, err := budgets.Decode(req.Context, entry)
+		if err != nil {
+			return nil, err
+		}
+		covering = append(covering, b)
+	}
+	return covering, nil
 }
 
 func spend(req *resource.Request, b budget, podName string) error {
