@@ -74,12 +74,12 @@ func (reg *Registry) insert(req *resource.Request, obj resource.Object) (entry *
 	r := req.Resource
 	reg.fillSystemFields(obj)
 	if r.Rules.Begin != nil {
-		finish, err := r.Rules.Begin(req, obj, nil)
-		if err != nil {
-			return nil, err
+		finish, refusal := r.Rules.Begin(req, obj, nil)
+		if refusal != nil {
+			return nil, refusal
 		}
 		if finish != nil {
-			defer func() { finish(entry != nil && !req.DryRun) }()
+			defer func() { finish(outcomeOf(req, entry, err)) }()
 		}
 	}
 	if err := ensureNamespace(req, obj); err != nil {

@@ -112,12 +112,12 @@ func (reg *Registry) replace(req *resource.Request, r *resource.Resource, obj, o
 		return resource.Result{}, err
 	}
 	if r.Rules.Begin != nil {
-		finish, err := r.Rules.Begin(req, obj, old)
-		if err != nil {
-			return resource.Result{}, err
+		finish, refusal := r.Rules.Begin(req, obj, old)
+		if refusal != nil {
+			return resource.Result{}, refusal
 		}
 		if finish != nil {
-			defer func() { finish(result.Entry != nil && !req.DryRun) }()
+			defer func() { finish(outcomeOf(req, result.Entry, err)) }()
 		}
 	}
 	if err := ensureNamespace(req, obj); err != nil {

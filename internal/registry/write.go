@@ -120,12 +120,30 @@ func (reg *Registry) commit(req *resource.Request, write mvcc.Write) (*mvcc.Even
 	switch {
 	case err == nil:
 		return events[0], nil
-	case errors.Is(err, mvcc.ErrConflict), errors.Is(err, mvcc.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, mvcc.ErrConflict):
 		return nil, err
+	case errors.Is(err, mvcc.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
+		return nil, unansweredError{err}
 	case errors.Is(err, codec.ErrNoMetadata):
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	return nil, apierrors.NewInternalError(err)
+}
+
+// An unansweredError is the error of a write that the store was given, and may still make.
+type unansweredError struct{ error }
+
+func (e unansweredError) Unwrap() error { return e.error }
+
+// outcomeOf returns what became of a write that ended with an entry or an error.
+func outcomeOf(req *resource.Request, entry *mvcc.Entry, err error) resource.Outcome {
+	if _, unanswered := errors.AsType[unansweredError](err); unanswered {
+		return resource.MaybeStored
+	}
+	if entry == nil || req.DryRun {
+		return resource.NotStored
+	}
+	return resource.Stored
 }
 
 func authorOf(req *resource.Request) mvcc.Author {

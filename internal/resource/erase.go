@@ -140,11 +140,11 @@ func eraseCompare[T Object, R any](hook func(T, T) R) func(Object, Object) R {
 	return func(obj, old Object) R { return hook(obj.(T), orNil[T](old)) }
 }
 
-func eraseBegin[T Object](hook func(*Request, T, T) (func(bool), error)) func(*Request, Object, Object) (func(bool), error) {
+func eraseBegin[T Object](hook func(*Request, T, T) (func(Outcome), error)) func(*Request, Object, Object) (func(Outcome), error) {
 	if hook == nil {
 		return nil
 	}
-	return func(req *Request, obj, old Object) (func(bool), error) { return hook(req, obj.(T), orNil[T](old)) }
+	return func(req *Request, obj, old Object) (func(Outcome), error) { return hook(req, obj.(T), orNil[T](old)) }
 }
 
 func orNil[T Object](obj Object) T {

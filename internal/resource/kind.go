@@ -30,8 +30,8 @@ type Kind[T Object] struct {
 	// left it: no name has been generated, and the resourceVersion is still the client's. old is nil on create.
 	Authorize func(req *Request, obj, old T) error
 	// Begin runs before an object is prepared, and may refuse the write or change obj.
-	// old is nil on create. If it returns a finish, that is told whether the write was stored.
-	Begin func(req *Request, obj, old T) (finish func(stored bool), err error)
+	// old is nil on create. If it returns a finish, that is told what became of the write.
+	Begin func(req *Request, obj, old T) (finish func(Outcome), err error)
 	// PrepareCreate and PrepareUpdate reset what the request may not set.
 	// obj may share memory with old afterwards.
 	PrepareCreate func(req *Request, obj T)
@@ -107,13 +107,25 @@ type Deletion[T Object] struct {
 	After func(req *Request, obj T)
 }
 
+// An Outcome is what became of a write.
+type Outcome int
+
+const (
+	// NotStored is the outcome of a write that was refused, and of a dry run.
+	NotStored Outcome = iota
+	// Stored is that of a write that readers can see.
+	Stored
+	// MaybeStored is that of a write for which the store did not answer in time. It may appear later.
+	MaybeStored
+)
+
 // A Subresource is a subresource that reads the whole object and updates one part of it, such as status.
 // Its hooks take the place of the Kind's.
 type Subresource[T Object] struct {
 	Name string
 	// Verbs lists the subresource's verbs, if they are not get, patch and update.
 	Verbs                 []Verb
-	Begin                 func(req *Request, obj, old T) (finish func(stored bool), err error)
+	Begin                 func(req *Request, obj, old T) (finish func(Outcome), err error)
 	Prepare               func(req *Request, obj, old T)
 	Generation            func(obj, old T) bool
 	Validate              func(f validation.Field, obj, old T)

@@ -31,9 +31,9 @@ func Resources() []*resource.Resource {
 			Version:    schema.GroupVersion{Group: apiextensionsv1.GroupName, Version: "v1beta1"},
 		},
 		Default: setDefaults,
-		Begin: func(req *resource.Request, d, _ Definition) (func(bool), error) {
-			return func(stored bool) {
-				if stored {
+		Begin: func(req *resource.Request, d, _ Definition) (func(resource.Outcome), error) {
+			return func(outcome resource.Outcome) {
+				if outcome == resource.Stored {
 					settling.Lock()
 					defer settling.Unlock()
 					// The definition is stored either way, and the controller tries again.

@@ -116,7 +116,7 @@ func setTemplateGeneration(d daemonSet, generation int64) {
 	metav1.SetMetaDataAnnotation(&d.ObjectMeta, appsv1.DeprecatedTemplateGeneration, strconv.FormatInt(generation, 10))
 }
 
-func refuseBadTemplateGeneration(_ *resource.Request, d, _ daemonSet) (func(bool), error) {
+func refuseBadTemplateGeneration(_ *resource.Request, d, _ daemonSet) (func(resource.Outcome), error) {
 	if _, found := d.Annotations[appsv1.DeprecatedTemplateGeneration]; found {
 		if _, err := numberAnnotation(d, appsv1.DeprecatedTemplateGeneration); err != nil {
 			return nil, undecodable("DaemonSet", err)

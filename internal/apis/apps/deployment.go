@@ -92,7 +92,7 @@ func defaultDeployment(d deployment) {
 	podspec.DefaultTemplate(&spec.Template)
 }
 
-func refuseBadRollback(_ *resource.Request, d, _ deployment) (func(bool), error) {
+func refuseBadRollback(_ *resource.Request, d, _ deployment) (func(resource.Outcome), error) {
 	if revision := d.Annotations[appsv1.DeprecatedRollbackTo]; revision != "" {
 		if _, err := numberAnnotation(d, appsv1.DeprecatedRollbackTo); err != nil {
 			return nil, undecodable("Deployment", fmt.Errorf("failed to parse annotation[%s]=%s as int64: %w", appsv1.DeprecatedRollbackTo, revision, err))

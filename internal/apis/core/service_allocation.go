@@ -63,7 +63,7 @@ func (h holdings) without(other holdings) holdings {
 }
 
 // begin takes what the write needs. When it is over, what the Service does not hold goes back.
-func (n *serviceNetwork) begin(req *resource.Request, s, old service) (func(stored bool), error) {
+func (n *serviceNetwork) begin(req *resource.Request, s, old service) (func(resource.Outcome), error) {
 	if old != nil {
 		keepAllocated(s, old)
 	}
@@ -78,11 +78,14 @@ func (n *serviceNetwork) begin(req *resource.Request, s, old service) (func(stor
 	}
 
 	var taken holdings
-	finish := func(stored bool) {
-		if stored {
+	finish := func(outcome resource.Outcome) {
+		switch outcome {
+		case resource.Stored:
 			n.release(req, s, holdingsOf(old).without(holdingsOf(s)))
-		} else {
+		case resource.NotStored:
 			n.release(req, s, taken)
+		case resource.MaybeStored:
+			// The Service may yet appear with all that was taken. If it does not, the repair loop frees that.
 		}
 	}
 	var err error
@@ -90,7 +93,7 @@ func (n *serviceNetwork) begin(req *resource.Request, s, old service) (func(stor
 		taken.ports, err = n.takeNodePorts(req, s, old)
 	}
 	if err != nil {
-		finish(false)
+		finish(resource.NotStored)
 		return nil, err
 	}
 	return finish, nil

@@ -40,17 +40,19 @@ type cluster struct {
 	now      time.Time
 }
 
-func newCluster(t *testing.T, ranges ...string) *cluster {
+func newCluster(t *testing.T, ranges ...string) *cluster { return newClusterOn(t, nil, ranges...) }
+
+func newClusterOn(t *testing.T, journal mvcc.Journal, ranges ...string) *cluster {
 	config := core.Config{NodePorts: utilnet.PortRange{Base: 30000, Size: 30}}
 	for _, r := range ranges {
 		config.ServiceRanges = append(config.ServiceRanges, netip.MustParsePrefix(r))
 	}
 	c := &cluster{T: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
-	memory, err := mvcc.Open(mvcc.Options{})
+	store, err := mvcc.Open(mvcc.Options{Journal: journal})
 	c.must(err)
-	t.Cleanup(func() { c.must(memory.Close()) })
+	t.Cleanup(func() { c.must(store.Close()) })
 	c.registry = registry.New(registry.Config{
-		Store: memory, Types: openapischema.TypeConverter(), Now: func() time.Time { return c.now },
+		Store: store, Types: openapischema.TypeConverter(), Now: func() time.Time { return c.now },
 		Resources: append(apis.Resources(config, core.Deps{}), allocator.PortsResource()),
 	})
 	c.services, c.records = client.For[*corev1.Service](c.registry), client.For[*networkingv1.IPAddress](c.registry)

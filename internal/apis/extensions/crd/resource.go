@@ -171,7 +171,7 @@ func (r *customResource) deprecation(i int) string {
 }
 
 // begin refuses to create an object whose definition is being deleted, since nothing would remove it.
-func (r *customResource) begin(req *resource.Request, _, old object) (func(bool), error) {
+func (r *customResource) begin(req *resource.Request, _, old object) (func(resource.Outcome), error) {
 	if old != nil {
 		return nil, nil
 	}
@@ -180,7 +180,7 @@ func (r *customResource) begin(req *resource.Request, _, old object) (func(bool)
 	if entry := definitions.Entry("", r.outline.Name); entry != nil {
 		latest, err := apiextensions.OutlineOf(definitions, entry)
 		if err == nil && latest.UID == r.outline.UID && !apihelpers.IsCRDConditionTrue(latest.Definition, apiextensionsv1.Terminating) {
-			return func(bool) { r.creating.RUnlock() }, nil
+			return func(resource.Outcome) { r.creating.RUnlock() }, nil
 		}
 	}
 	r.creating.RUnlock()
