@@ -200,7 +200,8 @@ func (m mutator) record(t *testing.T, reference *harness.Server, k *kind) (lines
 			r := m.mutation(k, whole, o)
 			r.Want = o.try(r)
 			// Some responses follow the order of a Go map, or a port that is picked at random.
-			if slices.Equal(r.Want, o.try(r)) && slices.Equal(r.Want, o.try(r)) {
+			second, third := o.try(r), o.try(r)
+			if slices.Equal(r.Want, second) && slices.Equal(r.Want, third) {
 				lines = append(lines, toJSON(r)+"\n"...)
 			}
 		}
