@@ -92,7 +92,7 @@ type validator struct {
 	surveyed bool
 }
 
-// A lateRule is one that older servers did not have. An object stored in breach of it may stay so.
+// A lateRule is a rule that older releases did not have. An update may break it if the stored object already does.
 type lateRule uint
 
 const (
@@ -215,7 +215,7 @@ func Containers(spec *corev1.PodSpec) iter.Seq2[Place, *corev1.Container] {
 	}
 }
 
-// Lasting yields the containers that are not ephemeral.
+// Lasting yields the init and main containers, which unlike ephemeral ones are there from the start.
 func Lasting(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
 	return func(yield func(*corev1.Container) bool) {
 		for place, c := range Containers(spec) {

@@ -186,7 +186,7 @@ func (w *warner) annotations() {
 		if s := c.SecurityContext; s == nil || s.SeccompProfile == nil {
 			note(corev1.SeccompContainerAnnotationKeyPrefix+c.Name, useSeccomp)
 		}
-		// A pod's own are warned about as they are adopted.
+		// This is for templates. AdoptAppArmorAnnotations warns about the annotations of a pod.
 		if w.root != "" && ownAppArmor(c) == nil {
 			shared := podAppArmor(w.spec)
 			if shared == nil || !validation.Equal(shared, appArmorFromAnnotation(annotations[AppArmorPrefix+c.Name])) {

@@ -38,7 +38,7 @@ func DefaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
 	RoundUp(spec.Resources.Limits, spec.Resources.Requests)
 }
 
-// ValidateClaimSpec checks the claim's spec at f. What was wrong in old, which may be nil, may stay so.
+// ValidateClaimSpec checks the claim's spec at f. An update may keep some faults of old, which is nil in a create.
 func ValidateClaimSpec(f validation.Field, spec, old *corev1.PersistentVolumeClaimSpec) {
 	var lenient metavalidation.LabelSelectorValidationOptions
 	anyGroup := false

@@ -23,7 +23,7 @@ func ValidateDriverName(f validation.Field, name string) {
 	f.Problems(name, utilvalidation.IsDNS1123Subdomain(strings.ToLower(name)))
 }
 
-// validateByte requires 0 to 255. The least that the error names is not always 0.
+// validateByte requires 0 to 255. For some fields kube-apiserver's message says that the range begins at 1, though 0 passes.
 func validateByte(f validation.Field, value int32, least int) {
 	if value < 0 || value > 255 {
 		f.Invalid(value, utilvalidation.InclusiveRangeError(least, 255))

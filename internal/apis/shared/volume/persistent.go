@@ -26,7 +26,7 @@ func DefaultPersistentSpec(spec *corev1.PersistentVolumeSpec) {
 	}
 }
 
-// ValidatePersistentSpec checks the spec of the named PersistentVolume. What was wrong in old, which may be nil, may stay so.
+// ValidatePersistentSpec checks the spec of the named PersistentVolume. An update may keep some faults of old, which is nil in a create.
 func ValidatePersistentSpec(f validation.Field, name string, spec, old *corev1.PersistentVolumeSpec) {
 	validatePersistentAccess(f, spec)
 	capacity := f.Child("capacity")

@@ -58,7 +58,7 @@ type choice struct {
 }
 
 // offer presents one possible source. Some sources have another name in the errors
-// about their fields than in the error about being one too many: that is within.
+// about their fields than in the error about a second source; within, if given, is the former.
 func offer[S any](c *choice, name string, source *S, rules func(validation.Field, *S), within ...string) {
 	switch {
 	case source == nil:
