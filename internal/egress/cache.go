@@ -10,7 +10,7 @@ import (
 // A ResponseCache keeps responses for a while. It holds only digests of the questions, which may be long or secret.
 type ResponseCache[V any] struct{ responses *cache.LRUExpireCache }
 
-// NewResponseCache returns an empty memory.
+// NewResponseCache returns an empty cache.
 func NewResponseCache[V any]() ResponseCache[V] {
 	return ResponseCache[V]{cache.NewLRUExpireCache(8192)}
 }

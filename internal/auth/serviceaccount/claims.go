@@ -46,7 +46,7 @@ type reference struct {
 // leeway allows for clocks that differ, and for an object's last moments.
 const leeway = time.Minute
 
-// A objectState is the little that verification needs of an object, and all that is kept of it.
+// An objectState is what verification needs to know of an object. It is cached in place of the whole object.
 type objectState struct {
 	uid     types.UID
 	deleted *metav1.Time

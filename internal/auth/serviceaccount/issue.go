@@ -20,7 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// Lives of tokens, in seconds.
+// Token lifetimes, in seconds.
 const (
 	// projectedExpirationSeconds is what admission asks for in a pod's default volume, and marks a token for extension.
 	projectedExpirationSeconds = 3607

@@ -46,7 +46,7 @@ const (
 	maxVerified = 8192
 )
 
-// Tokens is the CA behind service account tokens.
+// Tokens issues and verifies service account tokens.
 type Tokens struct {
 	config   Config
 	log      *slog.Logger

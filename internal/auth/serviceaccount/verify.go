@@ -21,8 +21,8 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// A verifySignature token has a good signature. Whether it is still in force is asked at each use.
-type verifySignature struct {
+// A verifiedToken has a good signature. Whether it is still in force is asked at each use.
+type verifiedToken struct {
 	claims
 	who user.Info
 }
@@ -61,14 +61,14 @@ func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, n
 	return &authenticator.Response{User: g.who, Audiences: shared}, nil
 }
 
-func (t *Tokens) open(token string) (*verifySignature, error) {
+func (t *Tokens) open(token string) (*verifiedToken, error) {
 	if known, found := t.verified.Get(token); found {
-		return known.(*verifySignature), nil
+		return known.(*verifiedToken), nil
 	}
 	if !isCompact(token) {
 		return nil, nil
 	}
-	g := &verifySignature{}
+	g := &verifiedToken{}
 	signed, err := jose.ParseSigned(token)
 	if err != nil || json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &g.claims) != nil ||
 		g.Issuer != legacyIssuer && !slices.Contains(t.config.Issuers, g.Issuer) {

@@ -100,7 +100,7 @@ func identify(r *http.Request, who user.Info) {
 	transport.SetAuthProxyHeaders(r, who.GetName(), who.GetUID(), who.GetGroups(), who.GetExtra())
 }
 
-// An backendResponse is an extension server's, to a request of the aggregator's own.
+// A backendResponse is what an extension server answers to a request that the aggregator itself makes.
 type backendResponse struct {
 	code   int
 	header http.Header
