@@ -119,7 +119,7 @@ func TestPods(t *testing.T) {
 				Stored:      `{}`,
 				Subresource: "status",
 				Patch:       `{status: {resourceClaimStatuses: [{name: c}]}}`,
-				Want:        []string{`403 pods "p" is forbidden: node "own" cannot update resource claim statues`},
+				Want:        []string{`403 pods "p" is forbidden: node "own" cannot update resource claim statues`}, //nolint:misspell // kube-apiserver's words
 			},
 			{
 				Name:   "it does not update a pod",
