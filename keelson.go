@@ -24,6 +24,7 @@ import (
 	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/controlplane"
 	"github.com/keelson/keelson/internal/host"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
@@ -40,6 +41,10 @@ type Options struct {
 	// DataDir holds the objects and the server's certificates, and is made if
 	// it is missing. By default they are in memory, and end with the server.
 	DataDir string
+
+	// KubernetesVersion is the release whose API is served: "1.34" to "1.37", also as in "v1.37.2" and "1.37.x", or "latest".
+	// The default is $KEELSON_KUBERNETES_VERSION, else the release that DataDir was last served at, else 1.34.
+	KubernetesVersion string
 
 	// Flags are further settings, in the form of kube-apiserver's command line,
 	// such as "--token-auth-file=tokens.csv". They override the fields above.
@@ -145,9 +150,17 @@ func (o Options) translate() (cfg config.Config, deps host.Deps, err error) {
 		}
 		deps.Extension.Kinds = append(deps.Extension.Kinds, versions)
 	}
-	if len(o.Flags) > 0 { // building the table of flags would be a noticeable part of a fork
-		err = flags.Parse(&cfg, o.Flags)
+	if o.KubernetesVersion != "" {
+		if cfg.Level.Release, err = level.ParseRelease(o.KubernetesVersion); err != nil {
+			return cfg, deps, fmt.Errorf("Options.KubernetesVersion: %w", err)
+		}
 	}
+	if len(o.Flags) > 0 { // building the table of flags would be a noticeable part of a fork
+		if err := flags.Parse(&cfg, o.Flags); err != nil {
+			return cfg, deps, err
+		}
+	}
+	cfg.Level, err = cfg.Level.OrEnvironment()
 	return cfg, deps, err
 }
 
@@ -162,6 +175,9 @@ func parseAddr(addr string) (netip.AddrPort, error) {
 
 // URL returns the server's address, as in "https://127.0.0.1:6443".
 func (s *Server) URL() string { return s.inner.URL() }
+
+// KubernetesVersion returns the release whose API is served, as in "1.34".
+func (s *Server) KubernetesVersion() string { return s.inner.ControlPlane().Level().Release().String() }
 
 // Config returns a new configuration for client-go, without client-side throttling.
 // It is an administrator's, except with Options.DropIn, where it has no credentials.

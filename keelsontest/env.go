@@ -1,6 +1,7 @@
 package keelsontest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/host"
 	"github.com/keelson/keelson/internal/http/filters"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -42,6 +44,10 @@ type Options struct {
 	// and changes to every write, as in [keelson.Options]. Forks have them too.
 	Resources []keelson.Resource
 	Admission keelson.Admission
+
+	// KubernetesVersion is the release whose API is served: "1.34" to "1.37", also as in "v1.37.2" and "1.37.x",
+	// or "latest". The default is $KEELSON_KUBERNETES_VERSION, else 1.34.
+	KubernetesVersion string
 
 	// Lifecycle names the lifecycle controllers that run, or with "-name" those that do not, or is "none".
 	// They are garbage-collector, namespace, service-account, root-ca, clusterrole-aggregation,
@@ -97,7 +103,10 @@ func start(t testing.TB, options Options) (*Env, error) {
 		return nil, err
 	}
 	e := &Env{log: testLog{t: t}}
-	e.options = keelson.Options{Flags: slices.Clone(options.Flags), Resources: slices.Clone(options.Resources), Admission: options.Admission}
+	e.options = keelson.Options{
+		KubernetesVersion: options.KubernetesVersion, Flags: slices.Clone(options.Flags),
+		Resources: slices.Clone(options.Resources), Admission: options.Admission,
+	}
 	if terms := strings.Join(options.Lifecycle, ","); terms != "" {
 		if !strings.HasPrefix(terms, "-") {
 			terms = "none," + terms
@@ -120,15 +129,20 @@ func start(t testing.TB, options Options) (*Env, error) {
 	return e, nil
 }
 
-// template never changes once it is made.
-var template = sync.OnceValues(func() (*mvcc.Store, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	return host.NewTemplate(ctx)
-})
+// templates has a function for each release that makes its template once. A template never changes.
+var templates sync.Map // of level.Release to func() (*mvcc.Store, error)
+
+func template(release level.Release) (*mvcc.Store, error) {
+	once, _ := templates.LoadOrStore(release, sync.OnceValues(func() (*mvcc.Store, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
+		defer cancel()
+		return host.NewTemplate(ctx, release)
+	}))
+	return once.(func() (*mvcc.Store, error))()
+}
 
 func startFromTemplate(ctx context.Context, cfg config.Config, deps host.Deps) (_ *host.Host, err error) {
-	if deps.Template, err = template(); err != nil {
+	if deps.Template, err = template(cmp.Or(cfg.Level.Release, level.Default)); err != nil {
 		return nil, err
 	}
 	return host.Start(ctx, cfg, deps)
@@ -165,7 +179,7 @@ func (e *Env) launch(start host.StartFunc) error {
 		return e.server, err
 	})
 	_, err := keelson.Start(ctx, options)
-	if err != nil && !translated {
+	if err != nil && !translated && !errors.Is(err, level.ErrUnknownRelease) {
 		return fmt.Errorf("Options.Flags, Options.Lifecycle or Options.Resources: %w", err)
 	}
 	return err

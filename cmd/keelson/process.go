@@ -8,10 +8,9 @@ import (
 	"runtime"
 	"strconv"
 
-	"k8s.io/klog/v2"
-
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controlplane"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // configureProcess applies the settings that belong to the whole process, and returns its logger.
@@ -32,15 +31,25 @@ func configureProcess(c config.Process, out io.Writer) (*slog.Logger, error) {
 	return logger, klogFlags.Set("v", strconv.Itoa(int(c.Verbosity)))
 }
 
-// printVersion answers --version as kube-apiserver does, and reports whether it was asked.
-func printVersion(c config.Process, out io.Writer) bool {
-	switch c.PrintVersion {
-	case "true":
-		fmt.Fprintln(out, "Kubernetes", controlplane.Version().GitVersion)
-	case "raw":
-		fmt.Fprintf(out, "%#v\n", controlplane.Version())
-	default:
-		return false
+// printVersion answers --version as kube-apiserver does.
+func printVersion(cfg *config.Config, out io.Writer) error {
+	l, err := chosenLevel(cfg.Level)
+	if err != nil {
+		return err
 	}
-	return true
+	if cfg.Process.PrintVersion == "raw" {
+		fmt.Fprintf(out, "%#v\n", controlplane.Version(l))
+	} else {
+		fmt.Fprintln(out, "Kubernetes", controlplane.Version(l).GitVersion)
+	}
+	return nil
+}
+
+// chosenLevel returns the level that the flags and the environment choose, without regard to a data directory.
+func chosenLevel(choice level.Choice) (level.Level, error) {
+	choice, err := choice.OrEnvironment()
+	if err != nil {
+		return level.Level{}, err
+	}
+	return choice.Resolve(0)
 }

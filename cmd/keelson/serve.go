@@ -36,7 +36,7 @@ func standaloneCommand() *cobra.Command {
 			return errors.New("there is no home directory to keep the data in: set --data-dir")
 		}
 		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: cfg.DataDir, Flags: *args, OnStart: apply}
-		return serve(cmd, cfg.Process, options, func(s *keelson.Server) error {
+		return serve(cmd, &cfg, options, func(s *keelson.Server) error {
 			path, err := filepath.Abs(filepath.Join(cfg.DataDir, "admin.kubeconfig"))
 			if err == nil {
 				err = s.WriteKubeconfig(path)
@@ -64,7 +64,7 @@ func apiServerCommand(name string) *cobra.Command {
 	args := adopt(cmd, flags.Set(&cfg))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options := keelson.Options{DropIn: true, Flags: append([]string{"--probe-components"}, *args...)}
-		return serve(cmd, cfg.Process, options, func(*keelson.Server) error { return nil })
+		return serve(cmd, &cfg, options, func(*keelson.Server) error { return nil })
 	}
 	return cmd
 }
@@ -96,11 +96,11 @@ func (r recorded) Set(text string) error {
 }
 
 // serve runs a server until the command's context ends, or the server's listener fails.
-func serve(cmd *cobra.Command, process config.Process, options keelson.Options, started func(*keelson.Server) error) (err error) {
-	if printVersion(process, cmd.OutOrStdout()) {
-		return nil
+func serve(cmd *cobra.Command, cfg *config.Config, options keelson.Options, started func(*keelson.Server) error) (err error) {
+	if asked := cfg.Process.PrintVersion; asked == "true" || asked == "raw" {
+		return printVersion(cfg, cmd.OutOrStdout())
 	}
-	if options.Logger, err = configureProcess(process, cmd.ErrOrStderr()); err != nil {
+	if options.Logger, err = configureProcess(cfg.Process, cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	followContainerLimit()
@@ -108,7 +108,7 @@ func serve(cmd *cobra.Command, process config.Process, options keelson.Options, 
 	if err != nil {
 		return err
 	}
-	options.Logger.Info("serving", "url", s.URL())
+	options.Logger.Info("serving", "url", s.URL(), "kubernetes", s.KubernetesVersion())
 	if err := started(s); err != nil {
 		return errors.Join(err, s.Close())
 	}

@@ -29,6 +29,7 @@ import (
 )
 
 // Resources returns every built-in resource, with groups and versions in the order of discovery.
+// It has those that the level lacks too, since what another server has stored must be readable. See Names.Span.
 func Resources(config core.Config, deps core.Deps) []*resource.Resource {
 	return slices.Concat(
 		core.Resources(config, deps),
@@ -37,20 +38,20 @@ func Resources(config core.Config, deps core.Deps) []*resource.Resource {
 		events.Resources(config.EventTTL),
 		authentication.Resources(),
 		authorization.Resources(),
-		autoscaling.Resources(),
+		autoscaling.Resources(config.Level),
 		batch.Resources(config.PodRules()),
-		certificates.Resources(),
-		networking.Resources(),
+		certificates.Resources(config.Level),
+		networking.Resources(config.Level),
 		policy.Resources(),
 		rbac.Resources(),
-		storage.Resources(),
-		admissionregistration.Resources(),
-		apiextensions.Resources(),
+		storage.Resources(config.Level),
+		admissionregistration.Resources(config.Level),
+		apiextensions.Resources(config.Level),
 		scheduling.Resources(),
 		coordination.Resources(),
 		node.Resources(),
-		discovery.Resources(),
-		resourceapi.Resources(),
+		discovery.Resources(config.Level),
+		resourceapi.Resources(config.Level),
 		flowcontrol.Resources(),
 	)
 }

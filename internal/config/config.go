@@ -19,6 +19,7 @@ import (
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/http/filters"
 	"github.com/keelson/keelson/internal/http/nodeproxy"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // The stores.
@@ -32,6 +33,8 @@ const (
 type Config struct {
 	// Standalone makes the server its own certificate authority, with an administrator.
 	Standalone bool
+	// Level chooses the release of Kubernetes and its feature gates.
+	Level level.Choice
 	// Lifecycle names the lifecycle controllers that run.
 	Lifecycle []string
 

@@ -18,10 +18,10 @@ import (
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/http/nodeproxy"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
-	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 // An api is the registry and all that it asks about a request.
@@ -42,7 +42,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	isServed, err := servedBy(cfg.RuntimeConfig, resources, deps.Extension.WithoutBuiltIns)
+	isServed, err := servedBy(deps.Storage.level, cfg.RuntimeConfig, resources, deps.Extension.WithoutBuiltIns)
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +55,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	}
 
 	reg := registry.New(registry.Config{
-		Store: deps.Storage.store, Resources: resources, IsServed: isServed, Types: openapischema.TypeConverter(), Now: deps.Now,
-		Log: deps.Logger,
+		Store: deps.Storage.store, Level: deps.Storage.level, Resources: resources, IsServed: isServed, Now: deps.Now, Log: deps.Logger,
 	})
 	resolver := &egress.Resolver{Registry: reg, Dialer: deps.Dialer, ToEndpoints: cfg.RouteToEndpoints, Self: deps.Local.String()}
 	webhooks := egress.NewCaller(resolver)
@@ -108,11 +107,13 @@ func declareResources(cfg *config.Config, deps *Deps, life *lifetime) ([]*resour
 			DialContext: deps.Dialer.Dial, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
 		}
 	}
-	return appendOwnKinds(builtInResources(cfg, outside), deps.Extension.Kinds)
+	return appendOwnKinds(builtInResources(cfg, deps.Storage.level, outside), deps.Extension.Kinds)
 }
 
-func builtInResources(cfg *config.Config, outside core.Deps) []*resource.Resource {
-	return append(apis.Resources(cfg.Core, outside), allocator.PortsResource())
+func builtInResources(cfg *config.Config, l level.Level, outside core.Deps) []*resource.Resource {
+	settings := cfg.Core
+	settings.Level = l
+	return append(apis.Resources(settings, outside), allocator.PortsResource())
 }
 
 func authenticationConfig(cfg *config.Config, deps *Deps) authn.Config {

@@ -27,6 +27,7 @@ import (
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/http/aggregator"
 	"github.com/keelson/keelson/internal/http/filters"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -156,6 +157,9 @@ func (c *ControlPlane) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.han
 func (c *ControlPlane) ClientCAs() []*x509.Certificate {
 	return slices.Concat(c.api.authenticator.ClientCAs(), c.api.authenticator.FrontProxy().CAs)
 }
+
+// Level returns the release of Kubernetes that is served, and its feature gates.
+func (c *ControlPlane) Level() level.Level { return c.storage.level }
 
 // Store returns the control plane's store.
 func (c *ControlPlane) Store() *mvcc.Store { return c.storage.store }

@@ -64,7 +64,11 @@ func Migration(cfg config.Config) migrate.Options {
 	return migrate.Options{
 		DataDir: cfg.DataDir, EtcdPrefix: cfg.Etcd.Prefix, Now: env.Now,
 		Open: func(ctx context.Context) (*migrate.Stores, error) {
-			format := etcdFormat(&cfg, Extension{})
+			l, err := cfg.Level.Resolve(0)
+			if err != nil {
+				return nil, err
+			}
+			format := etcdFormat(&cfg, l, Extension{})
 			// Without Reload, there is no background work.
 			keyring, err := loadKeys(ctx, config.Encryption{File: cfg.Encryption.File}, format, nil, env.Logger)
 			var remote *etcd.Remote

@@ -38,13 +38,13 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	life.Go(api.keepMetricsPruned)
 
 	apiIndex := discovery.New(api.registry, aggregation, deps.Advertised.String())
-	documents := plain(openapi.NewHandler(api.registry.Served, aggregation.Extensions))
+	documents := plain(openapi.NewHandler(api.registry.Level(), api.registry.Served, aggregation.Extensions))
 	backups := &backupHandler{
 		storage: deps.Storage, resources: api.resources, authorizer: api.authorizer,
 		dataDir: cfg.DataDir, timeout: cfg.RequestTimeout, now: deps.Now, log: deps.Logger,
 	}
 	own := routes{
-		"/version": serveVersion, "/version/": serveVersion,
+		"/version": serveVersion(api.registry.Level()), "/version/": serveVersion(api.registry.Level()),
 		"/openapi/v2": documents, "/openapi/v3": documents, "/openapi/v3/*": documents,
 		"/metrics":          plain(api.metricsHandler(flow, aggregation, cfg.DisabledMetrics)),
 		"/metrics/slis":     plain(api.metrics.HealthHandler()),

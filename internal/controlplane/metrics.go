@@ -12,6 +12,7 @@ import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/keelson/keelson/internal/apis/admissionregistration"
 	"github.com/keelson/keelson/internal/apis/apiregistration"
@@ -34,7 +35,7 @@ func (a *api) metricsHandler(flow *flowcontrol.Controller, aggregation *aggregat
 
 func metricsState(reg *registry.Registry, flow *flowcontrol.Controller, aggregation *aggregator.Aggregator) metrics.State {
 	return metrics.State{
-		Version: Version, Available: aggregation.Availability, PriorityLevels: flow.Loads,
+		Version: func() version.Info { return Version(reg.Level()) }, Available: aggregation.Availability, PriorityLevels: flow.Loads,
 		Objects: func() map[schema.GroupResource]int {
 			// Each collection counts once, under the first resource that serves it.
 			counts, counted := map[schema.GroupResource]int{}, map[string]bool{}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -51,11 +52,13 @@ func plain(handler http.Handler) request.Handler {
 	}
 }
 
-func serveVersion(w http.ResponseWriter, r *request.Request) error {
-	if r.Method != http.MethodGet {
-		return apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false)
+func serveVersion(l level.Level) request.Handler {
+	return func(w http.ResponseWriter, r *request.Request) error {
+		if r.Method != http.MethodGet {
+			return apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false)
+		}
+		return sendJSON(w, Version(l))
 	}
-	return sendJSON(w, Version())
 }
 
 func sendJSON(w http.ResponseWriter, document any) error {

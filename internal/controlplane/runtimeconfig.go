@@ -7,12 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // servedBy returns which resources are served, by the settings of --runtime-config. The most specific key
 // for a resource decides. With onlyOwn, none but a program's own kinds is.
-func servedBy(settings map[string]string, resources []*resource.Resource, onlyOwn bool) (func(*resource.Resource) bool, error) {
+func servedBy(l level.Level, settings map[string]string, resources []*resource.Resource, onlyOwn bool) (func(*resource.Resource) bool, error) {
 	switches := map[string]bool{}
 	for key, text := range settings {
 		on, err := strconv.ParseBool(cmp.Or(text, "true"))
@@ -21,14 +22,17 @@ func servedBy(settings map[string]string, resources []*resource.Resource, onlyOw
 		}
 		key = canonicalKey(key)
 		matches := func(key string) bool {
-			return slices.ContainsFunc(resources, func(res *resource.Resource) bool { return slices.Contains(switchKeys(res), key) })
+			return slices.ContainsFunc(resources, func(res *resource.Resource) bool {
+				// A version whose gate is off may be switched on, and then serves nothing.
+				return l.Has(level.Span{Since: res.Span.Since, Until: res.Span.Until}) && slices.Contains(switchKeys(res), key)
+			})
 		}
 		group, version, _ := strings.Cut(key, "/")
 		// Switching off a version that only kube-apiserver has is already done.
 		absentVersion := key == "api/alpha" || key == "api/beta" ||
 			matches(group) && (strings.Contains(version, "alpha") || strings.Contains(version, "beta"))
 		if !matches(key) && (on || !absentVersion) {
-			return nil, fmt.Errorf("--runtime-config: keelson does not serve %s: remove it, or check its spelling", key)
+			return nil, fmt.Errorf("--runtime-config: keelson does not serve %s at Kubernetes %s: remove it, or check its spelling", key, l.Release())
 		}
 		switches[key] = on
 	}
@@ -43,7 +47,7 @@ func servedBy(settings map[string]string, resources []*resource.Resource, onlyOw
 				}
 			}
 		}
-		return true
+		return !isBeta(res)
 	}, nil
 }
 
@@ -60,8 +64,16 @@ func canonicalKey(key string) string {
 	return key
 }
 
+// isBeta reports whether a resource is in a built-in version that is off unless it is asked for.
+func isBeta(res *resource.Resource) bool {
+	return res.HasGeneratedSchema() && strings.Contains(res.GroupVersion.Version, "beta")
+}
+
 // switchKeys returns the keys that apply to a resource, the most specific first.
 func switchKeys(res *resource.Resource) []string {
 	version := res.GroupVersion.Group + "/" + res.GroupVersion.Version
+	if isBeta(res) {
+		return []string{version + "/" + res.Plural, version, "api/beta", "api/all"}
+	}
 	return []string{version + "/" + res.Plural, version, res.GroupVersion.Group, "api/ga", "api/all"}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/controlplane/background"
 	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/etcdformat"
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/encryption"
@@ -28,7 +29,9 @@ import (
 
 // Storage is a control plane's store, with the keys that encrypt it and the work that keeps it.
 type Storage struct {
-	store   *mvcc.Store
+	store *mvcc.Store
+	// level is resolved here, since a data directory remembers its release.
+	level   level.Level
 	keyring *encryption.Keyring
 	// forked says that the store began as a copy of another.
 	forked bool
@@ -38,8 +41,12 @@ type Storage struct {
 // OpenStorage opens the store that the settings choose, or forks template if that is not nil.
 // With the embedded store, it holds the data directory's lock from then on.
 func OpenStorage(ctx context.Context, cfg *config.Config, env Environment, template *mvcc.Store) (*Storage, error) {
+	l, err := cfg.Level.Resolve(0)
+	if err != nil {
+		return nil, err
+	}
 	tasks := background.NewGroup(ctx)
-	format := etcdFormat(cfg, env.Extension)
+	format := etcdFormat(cfg, l, env.Extension)
 	keyring, err := loadKeys(ctx, cfg.Encryption, format, tasks, env.Logger)
 	var store *mvcc.Store
 	switch {
@@ -56,7 +63,7 @@ func OpenStorage(ctx context.Context, cfg *config.Config, env Environment, templ
 		return nil, err
 	}
 	tasks.Go(func(ctx context.Context) { sweep(ctx, store, env.Logger) })
-	return &Storage{store: store, keyring: keyring, forked: template != nil, tasks: tasks}, nil
+	return &Storage{store: store, level: l, keyring: keyring, forked: template != nil, tasks: tasks}, nil
 }
 
 // Close finishes the writes in progress, and releases the data directory or disconnects from etcd.
@@ -68,14 +75,14 @@ func (s *Storage) Close() error {
 }
 
 // etcdFormat returns the keys and encodings of etcd, which are worked out only if something asks.
-func etcdFormat(cfg *config.Config, extension Extension) func() *etcdformat.Format {
+func etcdFormat(cfg *config.Config, l level.Level, extension Extension) func() *etcdformat.Format {
 	return sync.OnceValue(func() *etcdformat.Format {
 		// Reading and writing objects needs none of the subresources that lead out of the server.
-		resources := append(builtInResources(cfg, core.Deps{}), system.PeersResource())
+		resources := append(builtInResources(cfg, l, core.Deps{}), system.PeersResource())
 		for _, versions := range extension.Kinds {
 			resources = append(resources, versions...)
 		}
-		return etcdformat.New(resources)
+		return etcdformat.New(l, resources)
 	})
 }
 

@@ -13,12 +13,13 @@ import (
 
 // Version returns what /version says. The name is build metadata, and not a
 // pre-release, so that constraints such as a Helm chart's kubeVersion hold.
-func Version() version.Info {
-	major, minor := strconv.Itoa(level.Major), strconv.Itoa(level.Minor)
+func Version(l level.Level) version.Info {
+	minor := func(release level.Release) string { return strconv.Itoa(int(release)) }
+	binary := l.BinaryRelease()
 	info := version.Info{
-		Major: major, Minor: minor, EmulationMajor: major, EmulationMinor: minor,
-		MinCompatibilityMajor: major, MinCompatibilityMinor: strconv.Itoa(level.Minor - 1),
-		GitVersion: fmt.Sprintf("v%s.%s.%d+keelson", major, minor, level.Patch),
+		Major: "1", Minor: minor(binary), EmulationMajor: "1", EmulationMinor: minor(l.Release()),
+		MinCompatibilityMajor: "1", MinCompatibilityMinor: minor(l.MinCompatible()),
+		GitVersion: fmt.Sprintf("v%s.%d+keelson", binary, binary.Patch()),
 		BuildDate:  "1970-01-01T00:00:00Z",
 		GoVersion:  runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}

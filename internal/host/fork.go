@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -14,15 +15,15 @@ func (h *Host) Fork(ctx context.Context, cfg config.Config, deps Deps) (*Host, e
 	if !h.config.Standalone {
 		return nil, errors.New("only a standalone server can be forked")
 	}
-	deps.Template = h.plane.Store()
+	cfg.Level, deps.Template = h.config.Level, h.plane.Store()
 	return start(ctx, cfg, deps, h)
 }
 
 // NewTemplate returns a store for Deps.Template. It has the bootstrap objects that are the same in every
-// standalone server with default settings, as its controllers leave them. Making those is most of a start.
-func NewTemplate(ctx context.Context) (*mvcc.Store, error) {
+// standalone server of the release with default settings, as its controllers leave them. Making those is most of a start.
+func NewTemplate(ctx context.Context, release level.Release) (*mvcc.Store, error) {
 	cfg := config.StandaloneDefaults()
-	cfg.Port, cfg.Lifecycle = 0, []string{"clusterrole-aggregation"}
+	cfg.Level.Release, cfg.Port, cfg.Lifecycle = release, 0, []string{"clusterrole-aggregation"}
 	h, err := Start(ctx, cfg, Deps{})
 	if err != nil {
 		return nil, err

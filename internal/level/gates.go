@@ -1,86 +1,91 @@
 package level
 
 import (
+	_ "embed"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 )
 
-// GateValues returns the values of a feature gate under which the server is right, or nil if there is no such gate.
-func GateValues(name string) []bool {
-	among := func(gates string) bool { return slices.Contains(strings.Fields(gates), name) }
-	switch {
-	case among(gatesOn), among(gatesLockedElsewhere):
-		return []bool{true}
-	case among(gatesOff):
-		return []bool{false}
-	case among(gatesElsewhere):
-		return []bool{false, true}
-	case name == "AllBeta": // either value moves some gate from its default
-		return []bool{}
-	}
-	return nil
+// A Gate is the name of a feature gate.
+type Gate string
+
+// Support says what keelson does with a gate. gates.txt explains the values.
+type Support string
+
+// The kinds of support.
+const (
+	Switched  Support = "switched"
+	Fixed     Support = "fixed"
+	Elsewhere Support = "elsewhere"
+)
+
+// A gateState is what a gate is from one release on. It is zero where the gate does not exist yet.
+type gateState struct {
+	since      Release
+	stage      string
+	on, locked bool
+	support    Support
 }
 
-// gatesOn and gatesOff change what a server does, and are listed by their default.
-// Each needs a test under the comment "gate: NAME", as test/README.md says.
-const gatesOn = `
-	APIResponseCompression APIServerIdentity AggregatedDiscoveryRemoveBetaType AllowParsingUserUIDFromCertAuth
-	AnonymousAuthConfigurableEndpoints AnyVolumeDataSource AuthorizeNodeWithSelectors AuthorizeWithSelectors
-	CRDValidationRatcheting CSIMigrationPortworx ComponentSLIs CustomResourceFieldSelectors DRAAdminAccess
-	DRAPrioritizedList DRAResourceClaimDeviceStatus DisableAllocatorDualWrite DynamicResourceAllocation
-	InPlacePodVerticalScaling JobBackoffLimitPerIndex JobManagedBy JobPodReplacementPolicy JobSuccessPolicy
-	KubeletFineGrainedAuthz KubeletServiceAccountTokenForCredentialProviders LoadBalancerIPMode
-	MatchLabelKeysInPodAffinity MatchLabelKeysInPodTopologySpread MatchLabelKeysInPodTopologySpreadSelectorMerge
-	MultiCIDRServiceAllocator NodeInclusionPolicyInPodTopologySpread OpenAPIEnums OrderedNamespaceDeletion
-	PodDeletionCost PodLevelResources PodLifecycleSleepAction PodLifecycleSleepActionAllowZero
-	PodObservedGenerationTracking PodSchedulingReadiness PortForwardWebsockets PreferSameTrafficDistribution
-	ProbeHostPodSecurityStandards ProcMountType RecoverVolumeExpansionFailure RecursiveReadOnlyMounts
-	RelaxedDNSSearchValidation RelaxedEnvironmentVariableValidation RemoteRequestHeaderUID RetryGenerateName
-	SELinuxChangePolicy SELinuxMountReadWriteOncePod ServiceAccountNodeAudienceRestriction ServiceAccountTokenJTI
-	ServiceAccountTokenNodeBinding ServiceAccountTokenNodeBindingValidation ServiceAccountTokenPodNodeInfo
-	ServiceTrafficDistribution SidecarContainers StatefulSetAutoDeletePVC StorageVersionHash StrictCostEnforcementForVAP
-	StrictCostEnforcementForWebhooks StructuredAuthenticationConfiguration StructuredAuthorizationConfiguration
-	SupplementalGroupsPolicy TokenRequestServiceAccountUIDValidation TopologyAwareHints
-	TranslateStreamCloseWebsocketRequests UnauthenticatedHTTP2DOSMitigation UserNamespacesSupport VolumeAttributesClass
-	WatchList`
+type gateHistory struct {
+	// states are in the order of releases.
+	states []gateState
+	needs  Gate
+}
 
-const gatesOff = `
-	AllAlpha AllowInsecureKubeletCertificateSigningRequests AllowServiceLBStatusOnNonLB
-	AllowUnsafeMalformedObjectDeletion CBORServingAndStorage ClearingNominatedNodeNameAfterBinding ClusterTrustBundle
-	ClusterTrustBundleProjection ComponentFlagz ComponentStatusz ContainerRestartRules ContainerStopSignals
-	CoordinatedLeaderElection CrossNamespaceVolumeDataSource DRAConsumableCapacity DRADeviceBindingConditions
-	DRADeviceTaints DRAExtendedResource DRAPartitionableDevices DeploymentReplicaSetTerminatingReplicas EnvFiles
-	HPAConfigurableTolerance HPAScaleToZero HostnameOverride ImageVolume KMSv1 MaxUnavailableStatefulSet
-	MutableCSINodeAllocatableCount MutatingAdmissionPolicy PodCertificateRequest PodLogsQuerySplitStreams
-	PodTopologyLabelsAdmission RelaxedServiceNameValidation ResourceHealthStatus SELinuxMount StorageVersionAPI
-	StorageVersionMigrator StrictIPCIDRValidation UnknownVersionInteroperabilityProxy UserNamespacesPodSecurityStandards`
+func (h gateHistory) at(release Release) gateState {
+	for _, state := range slices.Backward(h.states) {
+		if state.since <= release {
+			return state
+		}
+	}
+	return gateState{}
+}
 
-// gatesLockedElsewhere concern only other components, but kube-apiserver refuses to switch them off.
-const gatesLockedElsewhere = `
-	CronJobsScheduledAnnotation HonorPVReclaimPolicy LogarithmicScaleDown PodIndexLabel SeparateTaintEvictionController
-	SizeMemoryBackedVolumes`
+//go:embed gates.txt
+var gatesFile string
 
-// gatesElsewhere concern only other components, or machinery that keelson does not have.
-const gatesElsewhere = `
-	APIServerTracing APIServingWithRoutine AllowDNSOnlyNodeCSR AllowOverwriteTerminationGracePeriodSeconds
-	BtreeWatchCache CPUManagerPolicyAlphaOptions CPUManagerPolicyBetaOptions CPUManagerPolicyOptions CSIVolumeHealth
-	ClientsAllowCBOR ClientsPreferCBOR CloudControllerManagerWebhook ConcurrentWatchObjectDecode ConsistentListFromCache
-	ContainerCheckpoint ContextualLogging CustomCPUCFSQuotaPeriod DRASchedulerFilterTimeout DeclarativeValidation
-	DeclarativeValidationTakeover DetectCacheInconsistency DisableCPUQuotaWithExclusiveCPUs DisableNodeKubeProxyVersion
-	EventedPLEG ExecProbeTimeout ExternalServiceAccountTokenSigner GitRepoVolumeDriver GracefulNodeShutdown
-	GracefulNodeShutdownBasedOnPodPriority ImageMaximumGCAge InOrderInformers InPlacePodVerticalScalingAllocatedStatus
-	InPlacePodVerticalScalingExclusiveCPUs InPlacePodVerticalScalingExclusiveMemory InTreePluginPortworxUnregister
-	InformerResourceVersion KubeletCgroupDriverFromCRI KubeletCrashLoopBackOffMax KubeletEnsureSecretPulledImages
-	KubeletInUserNamespace KubeletPSI KubeletPodResourcesDynamicResources KubeletPodResourcesGet
-	KubeletPodResourcesListUseActivePods KubeletRegistrationGetOnExistsOnly KubeletSeparateDiskGC KubeletTracing
-	ListFromCacheSnapshot LocalStorageCapacityIsolationFSQuotaMonitoring LoggingAlphaOptions LoggingBetaOptions
-	MemoryManager MemoryQoS NFTablesProxyMode NodeLogQuery NodeSwap NominatedNodeNameForExpectation
-	PodAndContainerStatsFromCRI PodReadyToStartContainersCondition PreventStaticPodAPIReferences QOSReserved
-	ReduceDefaultCrashLoopBackOffDecay ReloadKubeletServerCertificateFile ResilientWatchCacheInitialization
-	RotateKubeletServerCertificate RuntimeClassInImageCriApi SchedulerAsyncAPICalls SchedulerAsyncPreemption
-	SchedulerPopFromBackoffQ SchedulerQueueingHints SeparateCacheWatchRPC SizeBasedListCostEstimate
-	StatefulSetSemanticRevisionComparison StorageCapacityScoring StorageNamespaceIndex StreamingCollectionEncodingToJSON
-	StreamingCollectionEncodingToProtobuf StructuredAuthenticationConfigurationEgressSelector SystemdWatchdog
-	TopologyManagerPolicyAlphaOptions TopologyManagerPolicyBetaOptions TopologyManagerPolicyOptions
-	WatchCacheInitializationPostStartHook WatchFromStorageWithoutResourceVersion WatchListClient WinDSR WinOverlay
-	WindowsCPUAndMemoryAffinity WindowsGracefulNodeShutdown WindowsHostNetwork`
+var gates = sync.OnceValue(func() map[Gate]gateHistory {
+	lines := dataLines(gatesFile)
+	all := make(map[Gate]gateHistory, len(lines))
+	for _, words := range lines {
+		all[Gate(words[0])] = parseHistory(Support(words[1]), words[2:])
+	}
+	return all
+})
+
+func parseHistory(support Support, words []string) (history gateHistory) {
+	for _, word := range words {
+		key, value, _ := strings.Cut(word, "=")
+		if key == "needs" {
+			history.needs = Gate(value)
+			continue
+		}
+		minor, _ := strconv.Atoi(strings.TrimPrefix(key, "1.")) // a test checks the file
+		state := gateState{since: Release(minor)}
+		for part := range strings.SplitSeq(value, ",") {
+			switch part {
+			case "on", "off":
+				state.on = part == "on"
+			case "locked":
+				state.locked = true
+			case string(Switched), string(Fixed), string(Elsewhere):
+				support = Support(part)
+			default:
+				state.stage = part
+			}
+		}
+		state.support = support
+		history.states = append(history.states, state)
+	}
+	return history
+}
+
+// Gates returns, in order, the gates that have the given support in the newest release.
+func Gates(support Support) []Gate {
+	latest := Latest()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(gates())), func(name Gate) bool { return gates()[name].at(latest).support != support })
+}

@@ -11,11 +11,11 @@ func TestDropGatedKeepsWhatOldUses(t *testing.T) {
 	rules := []corev1.Container{{RestartPolicyRules: []corev1.ContainerRestartRule{{}}}}
 	pod := &corev1.Pod{Spec: corev1.PodSpec{HostnameOverride: ptr.To("new"), Containers: rules}}
 	old := &corev1.Pod{Spec: corev1.PodSpec{HostnameOverride: ptr.To("old")}}
-	DropGated(pod, old)
+	Level{}.DropGated(pod, old)
 	if pod.Spec.HostnameOverride == nil || old.Spec.HostnameOverride == nil || pod.Spec.Containers[0].RestartPolicyRules != nil {
 		t.Errorf("after an update: %v", pod.Spec)
 	}
-	DropGated(pod, nil)
+	Level{}.DropGated(pod, nil)
 	if pod.Spec.HostnameOverride != nil {
 		t.Error("a new object kept a gated field")
 	}

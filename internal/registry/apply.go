@@ -19,7 +19,7 @@ func (reg *Registry) apply(req *resource.Request, old resource.Object, patch []b
 	if err != nil {
 		return nil, badRequest("error decoding YAML: %v", err)
 	}
-	tracker, err := req.Resource.FieldTracker(reg.types, reg.fieldCache)
+	tracker, err := req.Resource.FieldTracker(reg.level, reg.types, reg.fieldCache)
 	if err != nil {
 		return nil, err
 	}

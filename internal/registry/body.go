@@ -42,7 +42,7 @@ func (reg *Registry) decode(r *resource.Resource, format codec.Format, body []by
 		return decodeUnstructured(r, format, body)
 	}
 	obj := r.Empty()
-	decoded, err := codec.Decode(format, body, obj)
+	decoded, err := reg.level.Codec().Decode(format, body, obj)
 	if !decoded.Recognized {
 		return nil, decoded, err
 	}

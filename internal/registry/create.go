@@ -6,7 +6,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 	"github.com/keelson/keelson/internal/storage/mvcc"
@@ -104,7 +103,7 @@ func invalid(obj resource.Object, errs field.ErrorList) error {
 }
 
 func prepareCreate(r *resource.Resource, req *resource.Request, obj resource.Object) {
-	level.DropGated(obj, nil)
+	req.Level().DropGated(obj, nil)
 	if r.Rules.PrepareCreate != nil {
 		r.Rules.PrepareCreate(req, obj)
 	}
@@ -114,7 +113,7 @@ func prepareCreate(r *resource.Resource, req *resource.Request, obj resource.Obj
 }
 
 func validateCreate(r *resource.Resource, req *resource.Request, obj resource.Object) field.ErrorList {
-	return validation.Run(func(f validation.Field) {
+	return validation.RunAt(req.Level(), func(f validation.Field) {
 		if r.Rules.ValidateWithLookup != nil {
 			r.Rules.ValidateWithLookup(f, req, obj, nil)
 		}

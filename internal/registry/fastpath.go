@@ -30,7 +30,7 @@ func (reg *Registry) trackUpdateFast(req *resource.Request, fast *fieldmanager.T
 		return false
 	}
 	var ok bool
-	if write.Live, write.Given, ok = textsToTrack(old, obj); !ok {
+	if write.Live, write.Given, ok = reg.textsToTrack(old, obj); !ok {
 		return false
 	}
 	entries, ok := fast.Update(write)
@@ -47,7 +47,7 @@ func (reg *Registry) trackCreateFast(req *resource.Request, tracker *resource.Fi
 		obj.SetName("")
 		defer obj.SetName(name)
 	}
-	text, err := codec.JSONText(obj)
+	text, err := reg.level.Codec().JSONText(obj)
 	if err != nil {
 		return false
 	}
@@ -68,8 +68,8 @@ func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker
 		return nil
 	}
 	var errLive, errGiven error
-	write.Live, errLive = textWithoutManagedFields(live)
-	write.Given, errGiven = codec.JSONText(intent)
+	write.Live, errLive = reg.textWithoutManagedFields(live)
+	write.Given, errGiven = reg.level.Codec().JSONText(intent)
 	if errLive != nil || errGiven != nil {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker
 	if merged == "" {
 		obj = live.DeepCopyObject().(resource.Object)
 	} else {
-		obj = decodeFast(r, merged)
+		obj = reg.decodeFast(r, merged)
 		if obj != nil {
 			r.Default(obj)
 		}
@@ -94,13 +94,13 @@ func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker
 	return obj
 }
 
-func decodeFast(r *resource.Resource, text string) resource.Object {
+func (reg *Registry) decodeFast(r *resource.Resource, text string) resource.Object {
 	obj := r.Empty()
 	var into any = obj
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
 		into = &generic.Object
 	}
-	if !codec.DecodeFast([]byte(text), into) {
+	if !reg.level.Codec().DecodeFast([]byte(text), into) {
 		return nil
 	}
 	return obj

@@ -25,6 +25,7 @@ import (
 	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/openapischema"
@@ -132,7 +133,7 @@ type subject struct {
 }
 
 func TestFastWritesEqualTheLibraries(t *testing.T) {
-	generated, service := openapischema.TypeConverter(), reflect.TypeFor[corev1.Service]()
+	generated, service := openapischema.TypeConverter(level.Default), reflect.TypeFor[corev1.Service]()
 	subjects := map[string]subject{
 		"with a schema":  {service, custom("Service"), generated},
 		"with no schema": {service, custom("Service"), managedfields.NewDeducedTypeConverter()},
@@ -204,7 +205,7 @@ func TestFailedTrackingIsLogged(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &side{res: custom("Service")(openapischema.TypeConverter())}
+	s := &side{res: custom("Service")(openapischema.TypeConverter(level.Default))}
 	s.Registry = registry.New(registry.Config{Store: memory, Now: time.Now, Log: slog.New(slog.NewTextHandler(&logged, nil))})
 	_, stored := s.do("a", write{verb: "create", body: []byte(`{"apiVersion":"v1","kind":"Service","metadata":{"name":"a"},"spec":{"ports":"none"}}`)})
 	if stored == nil || stored.GetManagedFields() != nil || !strings.Contains(logged.String(), "name=a error=") {
@@ -247,7 +248,7 @@ func (s *story) content(value any) map[string]any {
 func (s *story) fresh() map[string]any {
 	obj := reflect.New(s.model).Interface().(resource.Object)
 	s.Fill(obj)
-	codec.StripNewer(obj)
+	level.Level{}.Codec().StripUnknown(obj)
 	return s.content(obj)
 }
 

@@ -46,7 +46,7 @@ func recode[From, To any](from *From, to *To) bool {
 
 // textsToTrack is textWithoutManagedFields for both sides of an update. A Go object that has managedFields has been
 // found to fit its schema, which does not change, so the sections that stay as they are need no second look.
-func textsToTrack(old, obj resource.Object) (live, given string, ok bool) {
+func (reg *Registry) textsToTrack(old, obj resource.Object) (live, given string, ok bool) {
 	if genericMetadata(old) == nil && len(old.GetManagedFields()) > 0 {
 		defer old.SetManagedFields(old.GetManagedFields())
 		defer obj.SetManagedFields(obj.GetManagedFields())
@@ -56,13 +56,13 @@ func textsToTrack(old, obj resource.Object) (live, given string, ok bool) {
 			return live, given, true
 		}
 	}
-	live, errLive := textWithoutManagedFields(old)
-	given, errGiven := textWithoutManagedFields(obj)
+	live, errLive := reg.textWithoutManagedFields(old)
+	given, errGiven := reg.textWithoutManagedFields(obj)
 	return live, given, errLive == nil && errGiven == nil
 }
 
 // textWithoutManagedFields returns the JSON of an object as if it had no managedFields. Nobody else may be reading the object.
-func textWithoutManagedFields(obj resource.Object) (string, error) {
+func (reg *Registry) textWithoutManagedFields(obj resource.Object) (string, error) {
 	if metadata := genericMetadata(obj); metadata == nil {
 		defer obj.SetManagedFields(obj.GetManagedFields())
 		obj.SetManagedFields(nil)
@@ -70,5 +70,5 @@ func textWithoutManagedFields(obj resource.Object) (string, error) {
 		defer func() { metadata["managedFields"] = managed }()
 		delete(metadata, "managedFields")
 	}
-	return codec.JSONText(obj)
+	return reg.level.Codec().JSONText(obj)
 }

@@ -14,18 +14,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // Config is what a Registry is made of.
 type Config struct {
 	Store *mvcc.Store
+	Level level.Level
 	// Resources are the resources that do not change while the server runs.
 	Resources []*resource.Resource
-	// IsServed reports whether clients see a resource. The server itself can use all of them.
+	// IsServed reports whether clients see a resource that the level has. The server itself can use all resources.
 	IsServed func(*resource.Resource) bool
-	// Types gives field tracking the schemas of those resources.
+	// Types gives field tracking the schemas of those resources. The default is the generated ones.
 	Types managedfields.TypeConverter
 	Now   func() time.Time
 	// Log defaults to one that discards.
@@ -38,6 +41,7 @@ type Config struct {
 // With methods return a new registry with one more part. All that come from one call of New share their state.
 type Registry struct {
 	store      *mvcc.Store
+	level      level.Level
 	types      managedfields.TypeConverter
 	now        func() time.Time
 	builtIn    *resource.Set
@@ -72,15 +76,19 @@ func New(config Config) *Registry {
 	byType := map[reflect.Type]*resource.Resource{}
 	var served []*resource.Resource
 	for _, res := range config.Resources {
-		if res.HasGeneratedSchema() {
+		// Of versions that share a Go type, the server itself uses the first.
+		if res.HasGeneratedSchema() && byType[res.Type] == nil {
 			byType[res.Type] = res
 		}
-		if len(res.Verbs) > 0 && (config.IsServed == nil || config.IsServed(res)) {
+		if len(res.Verbs) > 0 && config.Level.Has(res.Span) && (config.IsServed == nil || config.IsServed(res)) {
 			served = append(served, res)
 		}
 	}
+	if config.Types == nil {
+		config.Types = openapischema.TypeConverter(config.Level.Release())
+	}
 	return &Registry{
-		store: config.Store, types: config.Types, now: config.Now, builtIn: resource.NewSet(served), byType: byType,
+		store: config.Store, level: config.Level, types: config.Types, now: config.Now, builtIn: resource.NewSet(served), byType: byType,
 		writes: &inProgress{}, fieldCache: &fieldmanager.Cache{}, merged: &atomic.Pointer[mergedSet]{},
 		log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), trackingFailures: &rate.Sometimes{Interval: time.Second},
 	}
@@ -122,6 +130,9 @@ func (reg *Registry) Authorizer() resource.Authorizer { return reg.authorizer }
 
 // Tokens implements resource.Registry.
 func (reg *Registry) Tokens() resource.Tokens { return reg.tokens }
+
+// Level implements resource.Registry.
+func (reg *Registry) Level() level.Level { return reg.level }
 
 // Now returns the time by the server's clock.
 func (reg *Registry) Now() time.Time { return reg.now() }

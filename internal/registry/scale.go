@@ -69,7 +69,7 @@ func (reg *Registry) updateScale(req *resource.Request, e edit, old resource.Obj
 	if scale.Spec.Replicas == noReplicas {
 		return resource.Result{}, badRequest("the spec replicas field %q cannot be empty", r.ReplicasPath())
 	}
-	errs := validation.Run(func(f validation.Field) {
+	errs := validation.RunAt(reg.level, func(f validation.Field) {
 		if !r.ValidatesScale() {
 			return // the parent's rules are the only ones
 		}

@@ -21,8 +21,8 @@ import (
 func (reg *Registry) patchStrategically(req *resource.Request, old resource.Object, patch []byte) (obj resource.Object, err error) {
 	r := req.Resource
 	done := fastpath.StrategicMerge.Try(func() bool {
-		if tracker, _ := r.FieldTracker(reg.types, reg.fieldCache); tracker != nil && tracker.Fast != nil {
-			obj = patchSections(old, patch)
+		if tracker, _ := r.FieldTracker(reg.level, reg.types, reg.fieldCache); tracker != nil && tracker.Fast != nil {
+			obj = reg.patchSections(old, patch)
 		}
 		return obj != nil
 	})
@@ -38,7 +38,7 @@ func (reg *Registry) patchStrategically(req *resource.Request, old resource.Obje
 
 // patchSections merges only the top-level fields that the patch names, and copies the others.
 // It returns nil if anything is amiss, for patchWhole to explain.
-func patchSections(old resource.Object, patch []byte) resource.Object {
+func (reg *Registry) patchSections(old resource.Object, patch []byte) resource.Object {
 	var changes map[string]any
 	if !codec.DecodeFast(patch, &changes) {
 		return nil
@@ -60,7 +60,7 @@ func patchSections(old resource.Object, patch []byte) resource.Object {
 	if err != nil || codec.HasWholeFloat(sections) {
 		return nil
 	}
-	obj, _ := codec.WithSections(old, names, sections).(resource.Object)
+	obj, _ := reg.level.Codec().WithSections(old, names, sections).(resource.Object)
 	if obj != nil {
 		obj.SetManagedFields(slices.Clone(managed))
 	}
@@ -83,7 +83,7 @@ func patchWhole(req *resource.Request, old resource.Object, patch []byte) (resou
 		return nil, err
 	}
 	changes := map[string]any{}
-	strictErrors, err := strictjson.UnmarshalStrict(codec.HideNewer(patch, r.Type), &changes)
+	strictErrors, err := strictjson.UnmarshalStrict(req.Level().Codec().HideUnknown(patch, r.Type), &changes)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}

@@ -17,7 +17,7 @@ import (
 
 // track records in obj's managedFields that the request owns what differs from old, which may be nil.
 func (reg *Registry) track(req *resource.Request, obj, old resource.Object) (resource.Object, error) {
-	tracker, err := req.Resource.FieldTracker(reg.types, reg.fieldCache)
+	tracker, err := req.Resource.FieldTracker(reg.level, reg.types, reg.fieldCache)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 	"github.com/keelson/keelson/internal/storage/mvcc"
@@ -163,7 +162,7 @@ func checkResourceVersion(req *resource.Request, r *resource.Resource, obj resou
 func prepareUpdate(r *resource.Resource, req *resource.Request, obj, old resource.Object) {
 	obj.SetGeneration(old.GetGeneration())
 	changed := r.Rules.GenerationSeesGated && r.Rules.Generation != nil && r.Rules.Generation(obj, old)
-	level.DropGated(obj, old)
+	req.Level().DropGated(obj, old)
 	if r.Rules.PrepareUpdate != nil {
 		r.Rules.PrepareUpdate(req, obj, old)
 	}
@@ -174,7 +173,7 @@ func prepareUpdate(r *resource.Resource, req *resource.Request, obj, old resourc
 }
 
 func validateUpdate(r *resource.Resource, req *resource.Request, obj, old resource.Object) field.ErrorList {
-	return validation.Run(func(f validation.Field) {
+	return validation.RunAt(req.Level(), func(f validation.Field) {
 		f.GenericMeta(obj, validation.Scope(r.Namespaced), validation.PathSegmentName)
 		f.MetaUpdate(obj, old)
 		if r.Rules.ValidateWithLookup != nil {

@@ -82,6 +82,18 @@ func DefineVersion[T, Stored Object](first *Resource, kind Kind[T], toStored fun
 	return r
 }
 
+// DefineAlias is DefineVersion for a version that has the first one's fields, and so shares its Go type.
+func DefineAlias[T Object](first *Resource, kind Kind[T]) *Resource {
+	// A conversion sets the kind of its result, which must not be the object that it was given.
+	shallowCopy := func(obj T) T {
+		copied := reflect.New(structOf[T]())
+		copied.Elem().Set(reflect.ValueOf(obj).Elem())
+		return copied.Interface().(T)
+	}
+	kind.Fields = nil
+	return DefineVersion(first, kind, shallowCopy, shallowCopy)
+}
+
 func (r *Resource) addSubresource(sub *Resource) {
 	sub.Names, sub.Parent, sub.Storage, sub.Schema, sub.dynamic = r.Names, r, r.Storage, r.Schema, r.dynamic
 	if r.Rules.Decorate != nil {

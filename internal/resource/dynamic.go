@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // A Schema describes a kind that is not built in, whose schemas are not generated.
@@ -17,8 +19,8 @@ type Schema struct {
 	V3, V2 func() string
 	// SelectableFields are the paths, besides name and namespace, that OpenAPI lists for field selectors.
 	SelectableFields []string
-	// Types gives field tracking the schemas of all of the kind's versions.
-	Types func() (managedfields.TypeConverter, error)
+	// Types gives field tracking the schemas of all of the kind's versions, with a release's built-in types where they refer to any.
+	Types func(level.Release) (managedfields.TypeConverter, error)
 }
 
 // Dynamic holds what a kind without a Go type needs besides its rules.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
 	"github.com/keelson/keelson/internal/encoding/structwalk"
+	"github.com/keelson/keelson/internal/level"
 )
 
 var rawJSONHolders sync.Map // of reflect.Type to bool
@@ -51,7 +51,7 @@ type FieldTracker struct {
 }
 
 // FieldTracker returns the resource's tracker, which is built on first use. builtIn has the schemas of the built-in kinds.
-func (r *Resource) FieldTracker(builtIn managedfields.TypeConverter, cache *fieldmanager.Cache) (*FieldTracker, error) {
+func (r *Resource) FieldTracker(l level.Level, builtIn managedfields.TypeConverter, cache *fieldmanager.Cache) (*FieldTracker, error) {
 	if built := r.tracker.Load(); built != nil {
 		return built, nil
 	}
@@ -72,7 +72,7 @@ func (r *Resource) FieldTracker(builtIn managedfields.TypeConverter, cache *fiel
 	types, build, scheme := builtIn, managedfields.NewDefaultFieldManager, resourceScheme{r}
 	if r.Schema != nil && r.Body == r.Main().Body {
 		var err error
-		if types, err = r.Schema.Types(); err != nil {
+		if types, err = r.Schema.Types(l.Release()); err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +86,7 @@ func (r *Resource) FieldTracker(builtIn managedfields.TypeConverter, cache *fiel
 	built := &FieldTracker{Upstream: upstream}
 	if empty, err := types.ObjectToTyped(r.New()); err == nil && !holdsRawJSON(r.Type) {
 		built.Fast = fieldmanager.New(empty.Schema(), empty.TypeRef(), r.Body.GroupVersion().String(), r.Subresource, r.Rules.ResetFields, cache)
-		if built.Blank, err = codec.JSONText(r.New()); err != nil {
+		if built.Blank, err = l.Codec().JSONText(r.New()); err != nil {
 			return nil, err
 		}
 	}

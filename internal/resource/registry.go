@@ -15,11 +15,15 @@ import (
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // A Registry is the server as a kind's rules and admission plugins see it. Package registry implements it, and
 // package client gives it Go types. It comes with each Request, so a declaration depends on no running server.
 type Registry interface {
+	// Level returns the server's release of Kubernetes and its feature gates.
+	Level() level.Level
 	// Now returns the time by the server's clock.
 	Now() time.Time
 	// StoreErr returns why the store refuses writes, or nil.

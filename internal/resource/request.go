@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // A Request is one use of a verb, by a client or by the server itself.
@@ -37,6 +39,9 @@ type Request struct {
 	// Applying says that the request is a server-side apply.
 	Applying bool
 }
+
+// Level returns the level of the server that handles the request.
+func (r *Request) Level() level.Level { return r.Registry.Level() }
 
 // Notes collect what a request has to say besides its response. They are safe for concurrent use.
 type Notes struct {

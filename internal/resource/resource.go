@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // An Object is an API object with metadata: a pointer to a struct, or an Unstructured.
@@ -30,6 +32,8 @@ type Names struct {
 	ShortNames []string
 	Categories []string
 	Namespaced bool
+	// Span says at which levels the resource can be served. A beta version also needs --runtime-config.
+	Span level.Span
 	// Deprecation is a warning for every request.
 	Deprecation string
 }

@@ -12,17 +12,30 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/test/harness"
 )
 
 const repository = "../.."
 
-func TestEachHonouredGateHasATest(t *testing.T) {
-	lists := regexp.MustCompile("const gatesO(?:n|ff) = `([^`]+)`").FindAllStringSubmatch(readSource(t, "internal/level/gates.go"), -1)
-	if len(lists) != 2 {
-		t.Fatalf("found %d lists of gates, want gatesOn and gatesOff", len(lists))
+func TestEachSwitchedGateHasATest(t *testing.T) {
+	requireMarks(t, "switched", gateNames(level.Switched))
+}
+
+func TestMarkedGatesChangeAnswers(t *testing.T) {
+	known := slices.Concat(gateNames(level.Switched), gateNames(level.Fixed), []string{"AllAlpha"})
+	for _, name := range marks(t, "gate") {
+		if !slices.Contains(known, name) {
+			t.Errorf("a test is marked \"gate: %s\", which is not listed as changing answers", name)
+		}
 	}
-	requireMarks(t, "gate", strings.Fields(lists[0][1]+" "+lists[1][1]))
+}
+
+func gateNames(support level.Support) (names []string) {
+	for _, gate := range level.Gates(support) {
+		names = append(names, string(gate))
+	}
+	return names
 }
 
 func TestEachImplementedFlagHasATest(t *testing.T) {
@@ -47,14 +60,19 @@ func readSource(t *testing.T, path string) string {
 	return string(text)
 }
 
-// requireMarks requires that the comments "KIND: NAME..." in the tests give all of the names, and no other.
-func requireMarks(t *testing.T, kind string, names []string) {
-	var marked []string
+// marks returns the names in the tests' comments "KIND: NAME...".
+func marks(t *testing.T, kind string) (marked []string) {
 	for _, line := range slices.Concat(stepComments(t), goTestComments(t)) {
 		if listed, found := strings.CutPrefix(line, kind+": "); found {
 			marked = append(marked, strings.Fields(listed)...)
 		}
 	}
+	return marked
+}
+
+// requireMarks requires that the marks of a kind give all of the names, and no other.
+func requireMarks(t *testing.T, kind string, names []string) {
+	marked := marks(t, kind)
 	for _, name := range names {
 		if !slices.Contains(marked, name) {
 			t.Errorf("no test shows the effect of %s: write one, under the comment \"%s: %[1]s\"", name, kind)

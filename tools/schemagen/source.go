@@ -1,41 +1,24 @@
-//go:build definitions
-
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"go/ast"
-	"go/format"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"log"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/kube-openapi/pkg/util"
 )
 
-const metaPackage = "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-// The two modules, as directories: this one has the level that is served, the other what is linked.
-const (
-	served = "."
-	linked = ".."
-)
-
-// sourceDir returns where the module in dir finds a package of k8s.io.
-func sourceDir(dir, pkg string) string {
-	parts := strings.SplitAfterN(pkg+"/", "/", 3)
-	list := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", strings.TrimSuffix(parts[0]+parts[1], "/"))
-	list.Dir, list.Stderr = dir, os.Stderr
-	return filepath.Join(strings.TrimSpace(string(must(list.Output()))), parts[2])
-}
+const metaTypes = "io.k8s.apimachinery.pkg.apis.meta.v1."
 
 type groupVersionKind struct {
 	Group   string `json:"group"`
@@ -43,14 +26,14 @@ type groupVersionKind struct {
 	Version string `json:"version"`
 }
 
-// registeredKinds returns the kinds of each Go type. It reads them from the
-// packages' register.go, which spares compiling every version of every group.
-func registeredKinds() map[string][]groupVersionKind {
+// registeredKinds returns the kinds of each type, by its name in OpenAPI. It reads them
+// from the packages' register.go, which spares compiling every version of every group.
+func (l *libraries) registeredKinds() map[string][]groupVersionKind {
 	groupName := regexp.MustCompile(`const GroupName = "(.*)"`)
 	knownType := regexp.MustCompile(`&(\w+)\{\}`)
 	files := map[string]string{}
 	for _, root := range []string{"k8s.io/api", "k8s.io/apiextensions-apiserver/pkg/apis", "k8s.io/kube-aggregator/pkg/apis"} {
-		dir := sourceDir(served, root)
+		dir := l.sourceDir(root)
 		for _, file := range must(filepath.Glob(dir + "/*/v*/register.go")) {
 			files[root+strings.TrimPrefix(filepath.Dir(file), dir)] = file
 		}
@@ -60,12 +43,11 @@ func registeredKinds() map[string][]groupVersionKind {
 		source := string(must(os.ReadFile(file)))
 		group, version := groupName.FindStringSubmatch(source)[1], filepath.Base(pkg)
 		for _, match := range knownType.FindAllStringSubmatch(source, -1) {
-			kinds[pkg+"."+match[1]] = []groupVersionKind{{group, match[1], version}}
+			kinds[util.ToRESTFriendlyName(pkg+"."+match[1])] = []groupVersionKind{{group, match[1], version}}
 		}
 		if group != "apidiscovery.k8s.io" {
 			for _, kind := range []string{"DeleteOptions", "WatchEvent"} {
-				name := metaPackage + "." + kind
-				kinds[name] = append(kinds[name], groupVersionKind{group, kind, version})
+				kinds[metaTypes+kind] = append(kinds[metaTypes+kind], groupVersionKind{group, kind, version})
 			}
 		}
 	}
@@ -75,82 +57,66 @@ func registeredKinds() map[string][]groupVersionKind {
 		})
 	}
 	for _, kind := range []string{"APIGroup", "APIGroupList", "APIResourceList", "APIVersions", "Status"} {
-		kinds[metaPackage+"."+kind] = []groupVersionKind{{"", kind, "v1"}}
+		kinds[metaTypes+kind] = []groupVersionKind{{"", kind, "v1"}}
 	}
 	return kinds
 }
 
-// structFields returns, for each struct of a package, its fields' types and JSON tags by Go name.
-func structFields(dir string) map[string]map[string]string {
-	structs := map[string]map[string]string{}
-	for _, file := range must(filepath.Glob(dir + "/*types*.go")) {
-		ast.Inspect(must(parser.ParseFile(token.NewFileSet(), file, nil, 0)), func(node ast.Node) bool {
-			if spec, ok := node.(*ast.TypeSpec); ok {
-				if body, ok := spec.Type.(*ast.StructType); ok {
-					structs[spec.Name.Name] = fieldsOf(body)
-				}
+// structs has, for each struct by its full Go name, its fields' types and JSON tags by their Go names.
+type structs map[string]map[string]string
+
+func (l *libraries) structs() structs {
+	all := structs{}
+	for pkg, dir := range l.packages {
+		for _, file := range must(filepath.Glob(dir + "/*types*.go")) {
+			if strings.HasSuffix(file, "_test.go") {
+				continue
 			}
-			return true
-		})
+			ast.Inspect(must(parser.ParseFile(token.NewFileSet(), file, nil, 0)), func(node ast.Node) bool {
+				if spec, ok := node.(*ast.TypeSpec); ok {
+					if body, ok := spec.Type.(*ast.StructType); ok {
+						all[pkg+"."+spec.Name.Name] = fieldsOf(body)
+					}
+				}
+				return true
+			})
+		}
 	}
-	return structs
+	return all
 }
 
 func fieldsOf(body *ast.StructType) map[string]string {
 	fields := map[string]string{}
 	for _, field := range body.Fields.List {
-		if field.Tag == nil {
-			continue
-		}
-		goType := types.ExprString(field.Type)
+		goType, tag := types.ExprString(field.Type), ""
 		name := goType[strings.LastIndex(goType, ".")+1:]
 		if len(field.Names) > 0 {
 			name = field.Names[0].Name
 		}
-		tag := reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json")
+		if field.Tag != nil {
+			tag = reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json")
+		}
 		fields[name] = fmt.Sprintf("%s %q", goType, strings.TrimSuffix(tag, ",inline"))
 	}
 	return fields
 }
 
-// newerFields returns the source of the table of fields that the linked libraries have added to the
-// given types. It logs the fields that they have lost or changed, which need a look.
-func newerFields(goNames []string) []byte {
-	var out bytes.Buffer
-	out.WriteString(`// Code generated by tools/schemagen. DO NOT EDIT.
+// fieldNames returns the names of each struct's fields, with spaces between.
+func (s structs) fieldNames() map[string]string {
+	names := map[string]string{}
+	for name, fields := range s {
+		names[name] = strings.Join(slices.Sorted(maps.Keys(fields)), " ")
+	}
+	return names
+}
 
-package codec
-
-// newerFields returns the fields of a Go type that the API level lacks.
-func newerFields(goType string) []string {
-switch goType {
-`)
-	var parsed string
-	var before, after map[string]map[string]string
-	for _, goName := range goNames {
-		dot := strings.LastIndex(goName, ".")
-		pkg, name := goName[:dot], goName[dot+1:]
-		if pkg != parsed {
-			parsed, before, after = pkg, structFields(sourceDir(served, pkg)), structFields(sourceDir(linked, pkg))
-		}
-		if before[name] == nil {
-			continue
-		}
-		for _, field := range slices.Sorted(maps.Keys(before[name])) {
-			if was, is := before[name][field], after[name][field]; was != is {
-				log.Printf("changed: %s.%s was [%s], is [%s]", goName, field, was, is)
+// logChangesSince logs the fields that a release has lost or changed. No table can express those, so they need a look.
+func (s structs) logChangesSince(earlier structs, minor string) {
+	for _, name := range slices.Sorted(maps.Keys(earlier)) {
+		for _, field := range slices.Sorted(maps.Keys(earlier[name])) {
+			if was, is := earlier[name][field], s[name][field]; s[name] != nil && was != is {
+				log.Printf("changed in 1.%s: %s.%s was [%s], is [%s]", minor, name, field, was, is)
 			}
-		}
-		var added []string
-		for _, field := range slices.Sorted(maps.Keys(after[name])) {
-			if before[name][field] == "" {
-				added = append(added, field)
-			}
-		}
-		if added != nil {
-			fmt.Fprintf(&out, "case %q:\nreturn %#v\n", goName, added)
 		}
 	}
-	out.WriteString("}\nreturn nil\n}\n")
-	return must(format.Source(out.Bytes()))
 }

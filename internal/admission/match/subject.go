@@ -14,11 +14,13 @@ import (
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // A Subject is a write in the version that a rule matched. It is not safe for concurrent use.
 type Subject struct {
+	Level    level.Level
 	Resource *resource.Resource
 	// Object is the options, when connecting. Either object may be nil.
 	Object, Old runtime.Object
@@ -30,7 +32,7 @@ type Subject struct {
 
 // NewSubject converts a write to a resource's version.
 func NewSubject(a *resource.Attributes, res *resource.Resource) (*Subject, error) {
-	s := &Subject{Resource: res}
+	s := &Subject{Level: a.Level(), Resource: res}
 	var err error
 	if s.Object, err = convert(a, a.Object, res); err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 	celopenapi "k8s.io/apiserver/pkg/cel/openapi"
 
 	"github.com/keelson/keelson/internal/apis/shared/expr"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/openapischema"
@@ -91,10 +92,10 @@ func typedEnvironment(reg *registry.Registry, spec v1.ValidatingAdmissionPolicyS
 	}
 	declare(plugincel.BuildRequestType(), plugincel.RequestVarName)
 	declare(plugincel.BuildNamespaceType(), plugincel.NamespaceVarName)
-	declare(typeOf(res, "Object"), plugincel.ObjectVarName, plugincel.OldObjectVarName)
+	declare(typeOf(reg.Level().Release(), res, "Object"), plugincel.ObjectVarName, plugincel.OldObjectVarName)
 	if spec.ParamKind != nil {
 		paramsRow, _ := paramResource(reg, *spec.ParamKind) // parameters of an unknown kind may be anything
-		declare(typeOf(paramsRow, "Params"), plugincel.ParamsVarName)
+		declare(typeOf(reg.Level().Release(), paramsRow, "Params"), plugincel.ParamsVarName)
 	}
 	set, err := expr.Environment().Extend(options)
 	if err != nil {
@@ -114,11 +115,11 @@ func typedEnvironment(reg *registry.Registry, spec v1.ValidatingAdmissionPolicyS
 }
 
 // typeOf returns nil where the type is not known. resource may be nil.
-func typeOf(res *resource.Resource, role string) *apiservercel.DeclType {
+func typeOf(release level.Release, res *resource.Resource, role string) *apiservercel.DeclType {
 	if res == nil {
 		return nil
 	}
-	whole, err := openapischema.Inlined(res)
+	whole, err := openapischema.Inlined(release, res)
 	if err != nil {
 		return nil
 	}

@@ -170,8 +170,8 @@ func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bo
 		return false, fmt.Errorf("the patch changes the object's kind from %v to %v", s.Resource.Body, kind)
 	}
 	result.GetObjectKind().SetGroupVersionKind(s.Resource.Body)
-	codec.StripNewer(result)
-	encoded, err := codec.MarshalJSON(result)
+	a.Level().Codec().StripUnknown(result)
+	encoded, err := a.Level().Codec().MarshalJSON(result)
 	if err != nil {
 		return false, err
 	}

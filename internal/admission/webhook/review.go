@@ -20,7 +20,7 @@ import (
 
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/apis/admissionregistration"
-	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/resource"
 )
@@ -39,14 +39,14 @@ func (e callError) Error() string {
 func encode(s *match.Subject) (admissionv1.AdmissionRequest, error) {
 	request := *s.Request
 	var errs [2]error
-	request.Object, errs[0] = raw(s.Object)
-	request.OldObject, errs[1] = raw(s.Old)
+	request.Object, errs[0] = raw(s.Level, s.Object)
+	request.OldObject, errs[1] = raw(s.Level, s.Old)
 	return request, errors.Join(errs[:]...)
 }
 
-func raw(obj runtime.Object) (encoded runtime.RawExtension, err error) {
+func raw(l level.Level, obj runtime.Object) (encoded runtime.RawExtension, err error) {
 	if obj != nil {
-		encoded.Raw, err = codec.MarshalJSON(obj)
+		encoded.Raw, err = l.Codec().MarshalJSON(obj)
 	}
 	return encoded, err
 }

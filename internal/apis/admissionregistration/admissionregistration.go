@@ -5,11 +5,12 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // Resources returns the group's resources.
-func Resources() []*resource.Resource {
+func Resources(l level.Level) []*resource.Resource {
 	return []*resource.Resource{mutatingConfigurations(), policies(), bindings(), validatingConfigurations()}
 }
 

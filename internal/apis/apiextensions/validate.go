@@ -26,7 +26,7 @@ import (
 )
 
 // Compatibility is the version whose CEL libraries and formats a new schema may use: one that a rollback still has.
-func Compatibility() *version.Version { return version.MajorMinor(level.Major, level.Minor-1) }
+func Compatibility() *version.Version { return level.Level{}.MinCompatible().Version() }
 
 // toInternal returns the form that the library validates. It shares memory with d.
 func toInternal(d Definition) (*internal.CustomResourceDefinition, error) {

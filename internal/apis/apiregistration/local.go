@@ -41,6 +41,8 @@ func PriorityOf(gv schema.GroupVersion) Priority {
 		return Priority{17400, 15}
 	case "certificates.k8s.io/v1":
 		return Priority{17300, 15}
+	case "certificates.k8s.io/v1beta1":
+		return Priority{17300, 9}
 	case "networking.k8s.io/v1":
 		return Priority{17200, 15}
 	case "policy/v1":
@@ -51,6 +53,8 @@ func PriorityOf(gv schema.GroupVersion) Priority {
 		return Priority{16800, 15}
 	case "admissionregistration.k8s.io/v1", "apiextensions.k8s.io/v1":
 		return Priority{16700, 15}
+	case "admissionregistration.k8s.io/v1beta1":
+		return Priority{16700, 12}
 	case "scheduling.k8s.io/v1":
 		return Priority{16600, 15}
 	case "coordination.k8s.io/v1":
@@ -61,6 +65,14 @@ func PriorityOf(gv schema.GroupVersion) Priority {
 		return Priority{16200, 15}
 	case "resource.k8s.io/v1":
 		return Priority{16200, 21}
+	case "resource.k8s.io/v1beta2":
+		return Priority{16200, 15}
+	case "resource.k8s.io/v1beta1":
+		return Priority{16200, 9}
+	case "storagemigration.k8s.io/v1":
+		return Priority{15800, 15}
+	case "storagemigration.k8s.io/v1beta1":
+		return Priority{15800, 9}
 	case "flowcontrol.apiserver.k8s.io/v1":
 		return Priority{16100, 21}
 	}

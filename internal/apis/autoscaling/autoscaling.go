@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/workload"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -19,7 +20,7 @@ type (
 )
 
 // Resources returns the group's resources.
-func Resources() []*resource.Resource {
+func Resources(l level.Level) []*resource.Resource {
 	same := func(h autoscaler) autoscaler { return h }
 	v2 := kind(autoscalingv2.SchemeGroupVersion, same, func(h autoscaler, change func(autoscaler)) { change(h) })
 	v2.Default = defaultAutoscaler

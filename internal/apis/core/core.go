@@ -9,11 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // Config holds the server's settings that core kinds depend on.
 type Config struct {
+	// Level is no setting: the control plane gives the one that it has resolved.
+	Level level.Level
 	// AllowPrivileged lets containers be privileged.
 	AllowPrivileged bool
 	// ServiceRanges are the default ServiceCIDR: one range, or one of each family.

@@ -20,7 +20,9 @@ type pod = *corev1.Pod
 type podRules struct{ podspec.Rules }
 
 // PodRules returns the rules for pod specs under these settings.
-func (c Config) PodRules() podspec.Rules { return podspec.Rules{AllowPrivileged: c.AllowPrivileged} }
+func (c Config) PodRules() podspec.Rules {
+	return podspec.Rules{Level: c.Level, AllowPrivileged: c.AllowPrivileged}
+}
 
 func pods(config Config, connections []resource.Connection) *resource.Resource {
 	r := podRules{config.PodRules()}

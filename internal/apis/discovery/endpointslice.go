@@ -13,6 +13,7 @@ import (
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -20,7 +21,7 @@ import (
 type slice = *discoveryv1.EndpointSlice
 
 // Resources returns the group's resources.
-func Resources() []*resource.Resource {
+func Resources(l level.Level) []*resource.Resource {
 	return []*resource.Resource{resource.Define(resource.Kind[slice]{
 		Names: resource.Names{
 			GroupVersion: discoveryv1.SchemeGroupVersion, Kind: "EndpointSlice", Plural: "endpointslices", Namespaced: true,

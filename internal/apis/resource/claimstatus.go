@@ -9,7 +9,6 @@ import (
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -48,7 +47,7 @@ func allocatedDevices(c claim) map[deviceID]bool {
 }
 
 // prepareClaimStatus also drops what drivers have reported about the devices that the claim gives up.
-func prepareClaimStatus(_ *resource.Request, c, old claim) {
+func prepareClaimStatus(req *resource.Request, c, old claim) {
 	c.Spec = old.Spec
 	metav1.ResetObjectMetaForStatus(c, old)
 	before, after := allocatedDevices(old), allocatedDevices(c)
@@ -56,7 +55,7 @@ func prepareClaimStatus(_ *resource.Request, c, old claim) {
 		return before[reportedDevice(s)] && !after[reportedDevice(s)]
 	})
 	// Shares are gated off, but only after they have had their part in the above.
-	if slices.Contains(level.GatesInUse(old), "DRAConsumableCapacity") {
+	if req.Level().EnabledFor("DRAConsumableCapacity", old) {
 		return
 	}
 	for i := range results(c) {

@@ -5,12 +5,13 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Resources returns the group's resources.
-func Resources() []*resource.Resource {
+func Resources(l level.Level) []*resource.Resource {
 	return []*resource.Resource{deviceClasses(), claims(), claimTemplates(), resourceSlices()}
 }
 

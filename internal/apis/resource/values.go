@@ -148,7 +148,7 @@ func (a age) validateExpression(f validation.Field, expression string) {
 
 // levelEnvironment has the functions that a new selector may use. The library's compiler cannot be held to a version.
 var levelEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return environment.MustBaseEnvSet(version.MajorMinor(level.Major, level.Minor-1)).NewExpressionsEnv().
+	return environment.MustBaseEnvSet(level.Level{}.MinCompatible().Version()).NewExpressionsEnv().
 		Extend(cel.Variable("device", cel.DynType), ext.Bindings(ext.BindingsVersion(0)))
 })
 

@@ -8,12 +8,13 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Resources returns the group's resources.
-func Resources() []*resource.Resource {
+func Resources(l level.Level) []*resource.Resource {
 	return []*resource.Resource{
 		csiDrivers(), csiNodes(), csiStorageCapacities(), storageClasses(), volumeAttachments(), volumeAttributesClasses(),
 	}

@@ -47,6 +47,7 @@ func Set(c *config.Config) *pflag.FlagSet {
 	f.DurationVar(&core.EventTTL, "event-ttl", core.EventTTL, "How long Events are kept.")
 	f.Var(choice{&c.EndpointReconciler, []string{"lease", "master-count", "none"}}, "endpoint-reconciler-type", "How the kubernetes Service's endpoints are kept: lease, master-count or none.")
 	addOutgoing(f, c)
+	addLevel(f, &c.Level)
 	addRunning(f, c)
 	addUnimplemented(f)
 	return f

@@ -2,19 +2,16 @@ package flags
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/keelson/keelson/internal/config"
-	"github.com/keelson/keelson/internal/level"
 )
 
-// addRunning adds the flags of the protocol, the API level, metrics, profiles and the log.
+// addRunning adds the flags of the protocol, metrics, profiles and the log.
 func addRunning(f *pflag.FlagSet, c *config.Config) {
 	protocol := &c.HTTP
 	list(f, "strict-transport-security-directives", "The directives of an HSTS header, as in max-age=31536000,includeSubDomains,preload.", func(directive string) error {
@@ -36,15 +33,6 @@ func addRunning(f *pflag.FlagSet, c *config.Config) {
 	require(f, "http2-max-streams-per-connection", "it must not be negative", func() bool { return protocol.MaxStreams >= 0 })
 	f.BoolVar(&protocol.DisableHTTP2, "disable-http2-serving", false, "Serve HTTP/1.1 alone.")
 
-	level := fmt.Sprintf("%d.%d", level.Major, level.Minor)
-	list(f, "emulated-version", "The version of the API, which must be "+level+".", func(version string) error {
-		if strings.TrimPrefix(version, "kube=") != level {
-			return errors.New("keelson serves only " + level)
-		}
-		return nil
-	})
-	list(f, "feature-gates", "Gates, as in Name=true. One that changes what the server does must keep its default.", checkGate)
-
 	f.StringSliceVar(&c.DisabledMetrics, "disabled-metrics", nil, "The names of metrics to leave out of /metrics.")
 	f.BoolVar(&c.Profiling, "profiling", c.Profiling, "Serve /debug/pprof/ to those who are authorized for it.")
 	f.BoolVar(&c.ProbeComponents, "probe-components", c.ProbeComponents, "Let componentstatuses ask after this host's scheduler and controller manager. The apiserver command has it on.")
@@ -65,21 +53,6 @@ func originPattern(pattern string) (*regexp.Regexp, error) {
 		return nil, errors.New(`each must pin both ends of the host, as in //example\.com(:|$)`)
 	}
 	return regexp.Compile(pattern)
-}
-
-func checkGate(setting string) error {
-	name, text, _ := strings.Cut(strings.TrimPrefix(setting, "kube:"), "=")
-	name = strings.TrimSpace(name)
-	on, err := strconv.ParseBool(strings.TrimSpace(text))
-	switch honoured := level.GateValues(name); {
-	case honoured == nil:
-		return fmt.Errorf("unrecognized feature gate: %s", name)
-	case err != nil:
-		return fmt.Errorf("the gate %s must be true or false", name)
-	case !slices.Contains(honoured, on):
-		return fmt.Errorf("keelson serves the default gates, and cannot honour %s=%t: remove it", name, on)
-	}
-	return nil
 }
 
 // list adds a flag whose items, with commas between, each go to take.

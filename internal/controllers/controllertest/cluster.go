@@ -27,7 +27,6 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
-	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -52,7 +51,7 @@ func start(t *testing.T, remote mvcc.Remote, register func(*Cluster)) *Cluster {
 	s, err := mvcc.Open(mvcc.Options{Remote: remote, Now: now})
 	c.Must(err)
 	log := slog.New(slog.DiscardHandler)
-	reg := registry.New(registry.Config{Store: s, Types: openapischema.TypeConverter(), Now: now, Resources: apis.Resources(core.Config{}, core.Deps{})})
+	reg := registry.New(registry.Config{Store: s, Now: now, Resources: apis.Resources(core.Config{}, core.Deps{})})
 	chain, err := authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, authz.Deps{Registry: reg})
 	c.Must(err)
 	c.Catalog = crd.New(reg, nil, log, nil)

@@ -12,7 +12,6 @@ import (
 	"github.com/keelson/keelson/internal/controllers/controllertest"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
-	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -27,7 +26,7 @@ func TestFlowBootstrapIsRestored(t *testing.T) {
 	memory, err := mvcc.Open(mvcc.Options{})
 	must(err)
 	t.Cleanup(func() { must(memory.Close()) })
-	reg := registry.New(registry.Config{Store: memory, Types: openapischema.TypeConverter(), Now: time.Now, Resources: flowcontrol.Resources()})
+	reg := registry.New(registry.Config{Store: memory, Now: time.Now, Resources: flowcontrol.Resources()})
 	c := flowController{reg, client.For[*flowcontrolv1.FlowSchema](reg), client.For[*flowcontrolv1.PriorityLevelConfiguration](reg)}
 	must(c.restore(t.Context()))
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,21 +18,44 @@ import (
 	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
-	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // loadKinds returns the part of a registry's configuration that is slow to make, and that cases can share.
-func loadKinds() registry.Config {
-	resources := apis.Resources(core.Config{AllowPrivileged: true}, core.Deps{})
-	return registry.Config{Resources: resources, Types: openapischema.TypeConverter(), Now: time.Now}
+func loadKinds(l level.Level) registry.Config {
+	resources := apis.Resources(core.Config{Level: l, AllowPrivileged: true}, core.Deps{})
+	return registry.Config{Level: l, Resources: resources, Now: time.Now}
+}
+
+// ParseLevel reads a release, gates or both, as in "1.36", "EnvFiles=true" or "1.35 EnvFiles=false,ImageVolume=false".
+func ParseLevel(t testing.TB, text string) level.Level {
+	t.Helper()
+	var choice level.Choice
+	for word := range strings.FieldsSeq(text) {
+		var err error
+		if strings.Contains(word, "=") {
+			err = choice.SetGates(word)
+		} else {
+			choice.Release, err = level.ParseRelease(word)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	l, err := choice.Resolve(0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
 }
 
 // A cluster is a registry on a memory store, in which everyone is authorized.
 type cluster struct {
 	t        *testing.T
+	objects  *mvcc.Store
 	registry *registry.Registry
 	// uids has the UID of each stored object, by its name.
 	uids map[string]string
@@ -42,13 +66,19 @@ func newCluster(t *testing.T, config registry.Config) *cluster {
 	store, err := mvcc.Open(mvcc.Options{Now: config.Now})
 	cl.must(err)
 	t.Cleanup(func() { cl.must(store.Close()) })
-	config.Store = store
+	cl.objects = store
+	cl.restart(config)
+	cl.must(cl.registry.Seed(t.Context(), core.Bootstrap()))
+	return cl
+}
+
+// restart puts a new registry on the store.
+func (cl *cluster) restart(config registry.Config) {
+	config.Store = cl.objects
 	reg := registry.New(config)
 	authorizer, err := authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, authz.Deps{Registry: reg})
 	cl.must(err)
 	cl.registry = reg.WithAuthorizer(authorizer)
-	cl.must(cl.registry.Seed(t.Context(), core.Bootstrap()))
-	return cl
 }
 
 func (cl *cluster) must(err error) {
@@ -146,7 +176,12 @@ func (cl *cluster) write(req *resource.Request, object document) (document, erro
 
 // Registry returns a registry that holds the given objects, for tests of what reads one. now is its clock.
 func Registry(t *testing.T, now func() time.Time, given ...string) *registry.Registry {
-	config := loadKinds()
+	return RegistryAt(t, level.Level{}, now, given...)
+}
+
+// RegistryAt is Registry at another level than the default.
+func RegistryAt(t *testing.T, l level.Level, now func() time.Time, given ...string) *registry.Registry {
+	config := loadKinds(l)
 	config.Now = now
 	cl := newCluster(t, config)
 	for _, object := range given {

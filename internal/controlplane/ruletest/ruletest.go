@@ -8,6 +8,7 @@
 package ruletest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,11 +19,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // A Table is a valid object, and cases that each change it.
 type Table struct {
+	// Level is the level of the cases that name none, as ParseLevel reads it. The default is the default level.
+	Level string
 	// Plugins names the admission plugins that run. By default none does.
 	Plugins []string
 	// Given are objects that exist before each case.
@@ -40,6 +44,10 @@ type Table struct {
 type Case struct {
 	// Name states the rule.
 	Name string
+	// Level, if set, takes the place of the table's.
+	Level string
+	// StoredAt, if set, is the level at which the given and the stored objects were written, before an upgrade or a change of gates.
+	StoredAt string
 	// Stored is a patch that gives the object that exists already, and so makes the write an update. It may be "{}".
 	Stored string
 	// StoredStatus is a patch to that object's status.
@@ -59,10 +67,17 @@ type Case struct {
 
 // Run runs each case as a subtest, on a store of its own.
 func (table Table) Run(t *testing.T) {
-	kinds := loadKinds()
+	loaded := map[string]registry.Config{}
+	kindsAt := func(t *testing.T, text string) registry.Config {
+		if _, found := loaded[text]; !found {
+			loaded[text] = loadKinds(ParseLevel(t, text))
+		}
+		return loaded[text]
+	}
 	for _, c := range table.Cases {
 		t.Run(c.Name, func(t *testing.T) {
-			got := table.answer(newCluster(t, kinds), c)
+			at := cmp.Or(c.Level, table.Level)
+			got := table.answer(newCluster(t, kindsAt(t, cmp.Or(c.StoredAt, at))), c, kindsAt(t, at))
 			slices.Sort(got)
 			want := slices.Sorted(slices.Values(c.Want))
 			if !slices.Equal(got, want) {
@@ -72,7 +87,7 @@ func (table Table) Run(t *testing.T) {
 	}
 }
 
-func (table Table) answer(cl *cluster, c Case) []string {
+func (table Table) answer(cl *cluster, c Case, kinds registry.Config) []string {
 	for _, given := range table.Given {
 		cl.store(resource.Create, "", cl.parse(given))
 	}
@@ -91,6 +106,7 @@ func (table Table) answer(cl *cluster, c Case) []string {
 		object = cl.patch(object, table.At, c.Patch)
 	}
 
+	cl.restart(kinds)
 	cl.enable(table.Plugins)
 	req := cl.request(verb, c.Subresource, object)
 	if table.Node != "" {

@@ -35,23 +35,23 @@ type Decoded struct {
 	StrictErrors []error
 }
 
-// Decode reads a body into an empty object. Fields newer than the API level are unknown to it.
-func Decode(format Format, body []byte, into runtime.Object) (Decoded, error) {
+// Decode reads a body into an empty object. Fields that the release lacks are unknown to it.
+func (c *Codec) Decode(format Format, body []byte, into runtime.Object) (Decoded, error) {
 	switch format {
 	case Protobuf:
-		return decodeProtobuf(body, into)
+		return c.decodeProtobuf(body, into)
 	case YAML:
 		converted, duplicates, err := YAMLToJSON(body)
 		if err != nil {
 			return Decoded{}, err
 		}
-		decoded, err := decodeJSON(converted, into)
+		decoded, err := c.decodeJSON(converted, into)
 		if duplicates != nil {
 			decoded.StrictErrors = append([]error{duplicates}, decoded.StrictErrors...)
 		}
 		return decoded, err
 	}
-	return decodeJSON(body, into)
+	return c.decodeJSON(body, into)
 }
 
 // YAMLToJSON converts a document. If keys are repeated, the last wins, and duplicates says which.
@@ -66,7 +66,7 @@ func YAMLToJSON(body []byte) (converted []byte, duplicates, err error) {
 	return converted, duplicates, err
 }
 
-func decodeProtobuf(body []byte, into runtime.Object) (Decoded, error) {
+func (c *Codec) decodeProtobuf(body []byte, into runtime.Object) (Decoded, error) {
 	typeMeta, raw, err := OpenEnvelope(body)
 	if err != nil {
 		return Decoded{}, err
@@ -79,17 +79,17 @@ func decodeProtobuf(body []byte, into runtime.Object) (Decoded, error) {
 	if err := message.Unmarshal(raw); err != nil {
 		return decoded, err
 	}
-	StripNewer(into)
+	c.StripUnknown(into)
 	return decoded, nil
 }
 
-func decodeJSON(body []byte, into runtime.Object) (Decoded, error) {
+func (c *Codec) decodeJSON(body []byte, into runtime.Object) (Decoded, error) {
 	var strictErrors []error
 	var err error
 	if generic, ok := into.(*unstructured.Unstructured); ok {
 		generic.Object, strictErrors, err = DecodeGeneric(body)
-	} else if !DecodeFast(body, into) {
-		strictErrors, err = strictjson.UnmarshalStrict(HideNewer(body, reflect.TypeOf(into).Elem()), into)
+	} else if !c.DecodeFast(body, into) {
+		strictErrors, err = strictjson.UnmarshalStrict(c.HideUnknown(body, reflect.TypeOf(into).Elem()), into)
 	}
 	decoded := Decoded{Kind: into.GetObjectKind().GroupVersionKind(), Recognized: true, StrictErrors: UnhideAll(strictErrors)}
 	if err != nil || len(strictErrors) > 0 || decoded.Kind.Version == "" || decoded.Kind.Kind == "" {
@@ -122,7 +122,7 @@ func DecodeGeneric(body []byte) (content map[string]any, strictErrors []error, e
 	return content, strictErrors, err
 }
 
-// UnhideAll restores the names of fields that level.HideNewer renamed, in the errors about them.
+// UnhideAll restores the names of fields that HideUnknown renamed, in the errors about them.
 func UnhideAll(strictErrors []error) []error {
 	for i, strictError := range strictErrors {
 		strictErrors[i] = errors.New(Unhide(strictError.Error()))

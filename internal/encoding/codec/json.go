@@ -9,22 +9,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-
-	"github.com/keelson/keelson/internal/encoding/fastjson"
 )
 
 var (
-	fast    = fastjson.Codec{Unknown: IsNewer}
+	// fast encodes for every release, since fields that one lacks are empty.
+	fast    = &asLinked.fast
 	scratch = sync.Pool{New: func() any { return new([]byte) }}
 )
 
 // DecodeFast reads JSON into the zero value that into points to, if a strict reader
-// at the API level would find nothing wrong with it. Otherwise it leaves the value zero.
-func DecodeFast(data []byte, into any) bool { return fast.Decode(data, into) }
+// of the release would find nothing wrong with it. Otherwise it leaves the value zero.
+func (c *Codec) DecodeFast(data []byte, into any) bool { return c.fast.Decode(data, into) }
 
-// MarshalJSON encodes obj with the JSON tags that its fields have at the API level.
-func MarshalJSON(obj runtime.Object) ([]byte, error) {
-	return encodeAs(obj, bytes.Clone)
+// MarshalJSON encodes obj with the JSON tags that its fields have in the release.
+func (c *Codec) MarshalJSON(obj runtime.Object) ([]byte, error) {
+	return encodeAs(c.toEncode(obj), bytes.Clone)
 }
 
 // ProtobufToJSON returns what MarshalJSON would for the t that a message holds, or nil if that must be decoded first.
@@ -47,13 +46,13 @@ func AppendProtobufAsJSON(out, message []byte, t reflect.Type) ([]byte, bool) {
 }
 
 // JSONText is MarshalJSON for those who want a string.
-func JSONText(obj runtime.Object) (string, error) {
-	return encodeAs(obj, func(data []byte) string { return string(data) })
+func (c *Codec) JSONText(obj runtime.Object) (string, error) {
+	return encodeAs(c.toEncode(obj), func(data []byte) string { return string(data) })
 }
 
-func encodeAs[T []byte | string](obj runtime.Object, keep func([]byte) T) (T, error) {
+func encodeAs[T []byte | string](value any, keep func([]byte) T) (T, error) {
 	buffer := scratch.Get().(*[]byte)
-	data, err := fast.Append((*buffer)[:0], atLevel(obj))
+	data, err := fast.Append((*buffer)[:0], value)
 	defer recycle(buffer, data)
 	return keep(data), err
 }
@@ -66,20 +65,20 @@ func recycle(buffer *[]byte, data []byte) {
 	}
 }
 
-// atLevel returns what to encode for obj.
-func atLevel(obj runtime.Object) any {
+// toEncode returns what to encode for obj.
+func (c *Codec) toEncode(obj runtime.Object) any {
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
 		return generic.Object
 	}
-	value, _ := Retagged(obj)
+	value, _ := c.Retagged(obj)
 	return value
 }
 
-// Retagged returns a pointer to a struct with obj's content and the JSON tags of the API level, and whether
-// that is not obj itself. One tag has changed since: a ResourceSlice without devices says so.
-func Retagged(obj runtime.Object) (value any, differs bool) {
+// Retagged returns a pointer to a struct with obj's content and the JSON tags of the release, and whether
+// that is not obj itself. Only one tag differs between releases: see Options.NullDevices.
+func (c *Codec) Retagged(obj runtime.Object) (value any, differs bool) {
 	slice, ok := obj.(*resourcev1.ResourceSlice)
-	if !ok || len(slice.Spec.Devices) > 0 {
+	if !ok || !c.options.NullDevices || len(slice.Spec.Devices) > 0 {
 		return obj, false
 	}
 	type spec struct {

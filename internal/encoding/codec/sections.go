@@ -32,7 +32,7 @@ func DecodeSections(obj runtime.Object, names []string) (content map[string]any,
 
 // WithSections returns a copy of a Go object whose named top-level fields are content's, which has no others.
 // It returns nil if DecodeFast would refuse content.
-func WithSections(obj runtime.Object, names []string, content map[string]any) runtime.Object {
+func (c *Codec) WithSections(obj runtime.Object, names []string, content map[string]any) runtime.Object {
 	shallow := reflect.New(reflect.TypeOf(obj).Elem())
 	shallow.Elem().Set(reflect.ValueOf(obj).Elem())
 	rest := shallow.Interface().(runtime.Object)
@@ -45,7 +45,7 @@ func WithSections(obj runtime.Object, names []string, content map[string]any) ru
 	data, err := fast.Append((*buffer)[:0], content)
 	defer recycle(buffer, data)
 	obj = rest.DeepCopyObject()
-	if err != nil || !fast.Decode(data, obj) {
+	if err != nil || !c.fast.Decode(data, obj) {
 		return nil
 	}
 	return obj

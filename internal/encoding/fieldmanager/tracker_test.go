@@ -10,13 +10,14 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
 // Package registry holds whole writes equal to the upstream manager's. These tests are of what its random writes do not reach.
 
 func podTracker() *fieldmanager.Tracker {
-	schema, kind, _ := openapischema.ApplySchema(corev1.SchemeGroupVersion.WithKind("Pod"))
+	schema, kind, _ := openapischema.ApplySchema(level.Default, corev1.SchemeGroupVersion.WithKind("Pod"))
 	return fieldmanager.New(schema, kind, "v1", "", nil, &fieldmanager.Cache{})
 }
 

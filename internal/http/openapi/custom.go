@@ -41,11 +41,11 @@ func (o *outline) prepareSchemas(resources []*resource.Resource) {
 // typeOf returns the name of a kind's schema, which it adds if it is the resource's own, or its list's.
 func (r resourceOutline) typeOf(gvk schema.GroupVersionKind) string {
 	main := r.resource.Main()
-	if name, found := openapischema.BuiltInName(gvk); found && (main.HasGeneratedSchema() || gvk.Group != main.Body.Group) {
+	if name, found := openapischema.BuiltInName(r.level.Release(), gvk); found && (main.HasGeneratedSchema() || gvk.Group != main.Body.Group) {
 		return name
 	}
 	name := openapischema.CustomName(gvk)
-	if _, done := r.schemas[name]; done {
+	if _, done := r.schemas.Texts[name]; done {
 		return name
 	}
 	text := `{"type":"object","x-kubernetes-preserve-unknown-fields":true}`

@@ -14,6 +14,7 @@ import (
 	gnosticv3 "github.com/google/gnostic-models/openapiv3"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/openapischema"
 )
@@ -40,6 +41,7 @@ type encoding struct{ protobuf, gzip bool }
 
 // A document is one OpenAPI document. It has no content until a client asks, and then only in the encodings asked for.
 type document struct {
+	level   level.Level
 	dialect dialect
 	// resources are those that the document describes. It is current for as long as they are in the resource set.
 	resources []*resource.Resource
@@ -58,9 +60,9 @@ var buildDigest = sync.OnceValue(func() [sha512.Size]byte {
 })
 
 // newDocument hashes what the document will be made from, so that naming it does not build it.
-func newDocument(path string, d dialect, resources []*resource.Resource, fill func(o *outline)) *document {
+func newDocument(l level.Level, path string, d dialect, resources []*resource.Resource, fill func(o *outline)) *document {
 	hash := sha512.New()
-	fmt.Fprintf(hash, "%x %s\n", buildDigest(), path)
+	fmt.Fprintf(hash, "%x %s %v %s\n", buildDigest(), l.Release(), l.MovedGates(), path)
 	for _, part := range d.parts {
 		hash.Write(part.source[:])
 	}
@@ -72,7 +74,7 @@ func newDocument(path string, d dialect, resources []*resource.Resource, fill fu
 			fmt.Fprintln(hash, res.GroupVersion, res.Path(), res.Kind, res.ListKind, res.Namespaced, res.Body, res.Verbs)
 		}
 	}
-	return &document{dialect: d, resources: resources, fill: fill, hash: fmt.Sprintf("%X", hash.Sum(nil)), created: time.Now()}
+	return &document{level: l, dialect: d, resources: resources, fill: fill, hash: fmt.Sprintf("%X", hash.Sum(nil)), created: time.Now()}
 }
 
 func (d *document) bytes(e encoding) ([]byte, error) {
@@ -116,7 +118,7 @@ func (d *document) encode(e encoding) ([]byte, error) {
 		}
 		return proto.Marshal(message)
 	}
-	o := newOutline(d.dialect.name == "v2")
+	o := newOutline(d.level, d.dialect.name == "v2")
 	d.fill(o)
 	return d.dialect.write(o)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/munnerz/goautoneg"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -27,11 +28,12 @@ const (
 // NewHandler returns the handler of /openapi/v2, /openapi/v3 and the paths below that.
 // It describes the resource set and the extensions that are current at each request, and does no work before the first.
 // extensions may be nil.
-func NewHandler(set func() *resource.Set, extensions func() []Extension) http.Handler {
-	return &handler{served: set, extensions: extensions}
+func NewHandler(l level.Level, set func() *resource.Set, extensions func() []Extension) http.Handler {
+	return &handler{level: l, served: set, extensions: extensions}
 }
 
 type handler struct {
+	level      level.Level
 	served     func() *resource.Set
 	extensions func() []Extension
 
@@ -72,20 +74,20 @@ func (h *handler) catalog() *catalog {
 		extensions = h.extensions()
 	}
 	if h.current == nil {
-		h.current = newCatalog(set, extensions, nil)
+		h.current = newCatalog(h.level, set, extensions, nil)
 	} else if h.current.served != set || !slices.Equal(h.current.extensions, extensions) {
-		h.current = newCatalog(set, extensions, h.current.documents)
+		h.current = newCatalog(h.level, set, extensions, h.current.documents)
 	}
 	return h.current
 }
 
 // newCatalog keeps each earlier document that would be made from the same resources and parts.
-func newCatalog(set *resource.Set, extensions []Extension, earlier map[string]*document) *catalog {
+func newCatalog(l level.Level, set *resource.Set, extensions []Extension, earlier map[string]*document) *catalog {
 	c := &catalog{served: set, extensions: extensions, documents: map[string]*document{}, created: time.Now()}
 	put := func(path string, d dialect, resources []*resource.Resource, fill func(o *outline)) *document {
 		doc := earlier[path]
 		if doc == nil || !slices.Equal(doc.resources, resources) || !slices.Equal(doc.dialect.parts, d.parts) {
-			doc = newDocument(path, d, resources, fill)
+			doc = newDocument(l, path, d, resources, fill)
 		}
 		c.documents[path] = doc
 		return doc

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
@@ -23,8 +24,8 @@ func prettyParameter() parameter {
 }
 
 // queryParameters returns the fields of a generated options type that a query can hold, but for those named.
-func queryParameters(optionsType string, without ...string) []parameter {
-	text, _ := openapischema.Generated(optionsType)
+func queryParameters(release level.Release, optionsType string, without ...string) []parameter {
+	text, _ := openapischema.Generated(release, optionsType)
 	var options struct {
 		Properties map[string]struct {
 			Type, Description string
@@ -48,14 +49,14 @@ type verbParameters struct {
 	read, list, create, update, patch, delete, deleteCollection []parameter
 }
 
-func loadVerbParameters() *verbParameters {
+func loadVerbParameters(release level.Release) *verbParameters {
 	read := []parameter{prettyParameter()}
-	with := func(options string) []parameter { return append(queryParameters(metaTypes+options), read...) }
+	with := func(options string) []parameter { return append(queryParameters(release, metaTypes+options), read...) }
 	p := &verbParameters{
 		read: read, list: with("ListOptions"), create: with("CreateOptions"),
 		update: with("UpdateOptions"), patch: with("PatchOptions"), delete: with("DeleteOptions"),
 	}
-	p.deleteCollection = append(queryParameters(metaTypes+"ListOptions", "watch", "allowWatchBookmarks"), p.delete...)
+	p.deleteCollection = append(queryParameters(release, metaTypes+"ListOptions", "watch", "allowWatchBookmarks"), p.delete...)
 	return p
 }
 

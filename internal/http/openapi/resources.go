@@ -96,7 +96,7 @@ func (r resourceOutline) addSubresource() {
 		// A connection that has its parent's kind, as a pod's log does, is documented as a read.
 		read := r.operation(resource.Get)
 		read.response, read.produces = plainString, append([]string{"text/plain"}, read.produces...)
-		read.parameters = append(queryParameters(coreTypes+r.resource.Kind+upperFirst(r.resource.Subresource)+"Options"), read.parameters...)
+		read.parameters = append(queryParameters(r.level.Release(), coreTypes+r.resource.Kind+upperFirst(r.resource.Subresource)+"Options"), read.parameters...)
 		r.add(path, inPath, read)
 	default:
 		r.add(path, inPath, r.connects("")...)
@@ -138,12 +138,12 @@ func (r resourceOutline) connects(suffix string) []operation {
 	if r.resource.Allows(resource.Update) {
 		methods = append(methods, http.MethodPut, http.MethodDelete, http.MethodOptions, http.MethodHead, http.MethodPatch)
 	}
-	options, _ := openapischema.BuiltInName(r.resource.Body)
+	options, _ := openapischema.BuiltInName(r.level.Release(), r.resource.Body)
 	var operations []operation
 	for _, method := range methods {
 		op := r.base(method, "connect", "connect", upperFirst(strings.ToLower(method)), suffix)
 		op.description = "connect " + method + " requests to " + r.resource.Subresource + " of " + r.resource.Kind
-		op.parameters, op.response, op.produces = queryParameters(options), plainString, []string{anyMedia}
+		op.parameters, op.response, op.produces = queryParameters(r.level.Release(), options), plainString, []string{anyMedia}
 		operations = append(operations, op)
 	}
 	return operations

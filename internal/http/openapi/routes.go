@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
@@ -47,8 +48,9 @@ type route struct {
 
 // An outline is what a document says, apart from how a version of OpenAPI writes it.
 type outline struct {
+	level  level.Level
 	routes map[string]*route
-	// schemas are the OpenAPI v3 schemas that the routes lead to, as JSON, by name.
+	// schemas are the OpenAPI v3 schemas that the routes lead to.
 	schemas openapischema.Set
 	verbs   *verbParameters
 	// swagger says that the outline is for v2, and inV2Form names the schemas that need no rewriting for it.
@@ -56,9 +58,9 @@ type outline struct {
 	inV2Form map[string]bool
 }
 
-func newOutline(swagger bool) *outline {
+func newOutline(l level.Level, swagger bool) *outline {
 	return &outline{
-		routes: map[string]*route{}, schemas: openapischema.Set{}, verbs: loadVerbParameters(),
+		level: l, routes: map[string]*route{}, schemas: openapischema.NewSet(l.Release()), verbs: loadVerbParameters(l.Release()),
 		swagger: swagger, inV2Form: map[string]bool{},
 	}
 }

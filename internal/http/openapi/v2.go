@@ -50,11 +50,11 @@ type (
 // v2 writes the outline as Swagger 2.0.
 func (o *outline) v2() ([]byte, error) {
 	doc := &v2Document{
-		Swagger: "2.0", Info: info(), Paths: map[string]pathJSON{}, Definitions: map[string]json.RawMessage{},
+		Swagger: "2.0", Info: o.info(), Paths: map[string]pathJSON{}, Definitions: map[string]json.RawMessage{},
 		Parameters: map[string]v2Parameter{}, keys: map[v2Parameter]string{},
 		SecurityDefinitions: json.RawMessage(securityJSON), Security: json.RawMessage(`[{"BearerToken":[]}]`),
 	}
-	for name, text := range o.schemas {
+	for name, text := range o.schemas.Texts {
 		if o.inV2Form[name] {
 			doc.Definitions[name] = json.RawMessage(text)
 			continue

@@ -2,13 +2,11 @@ package openapi
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/openapischema"
 )
 
@@ -43,9 +41,7 @@ type (
 
 const securityJSON = `{"BearerToken":{"type":"apiKey","description":"Bearer Token authentication","name":"authorization","in":"header"}}`
 
-func info() infoJSON {
-	return infoJSON{"Kubernetes", fmt.Sprintf("%d.%d", level.Major, level.Minor)}
-}
+func (o *outline) info() infoJSON { return infoJSON{"Kubernetes", o.level.Release().String()} }
 
 func refer(prefix, name string) schemaJSON {
 	if name == plainString {
@@ -94,7 +90,7 @@ type (
 
 // v3 writes the outline as OpenAPI 3.0.
 func (o *outline) v3() ([]byte, error) {
-	doc := v3Document{OpenAPI: "3.0.0", Info: info(), Paths: map[string]pathJSON{}}
+	doc := v3Document{OpenAPI: "3.0.0", Info: o.info(), Paths: map[string]pathJSON{}}
 	for path, route := range o.routes {
 		item := pathJSON{}
 		if len(route.parameters) > 0 {
@@ -123,11 +119,11 @@ func (o *outline) v3() ([]byte, error) {
 func (o *outline) appendComponents(out []byte) []byte {
 	out = append(out, `,"components":{`...)
 	before := `"schemas":{`
-	for _, name := range slices.Sorted(maps.Keys(o.schemas)) {
+	for _, name := range slices.Sorted(maps.Keys(o.schemas.Texts)) {
 		key, _ := json.Marshal(name) // a string always encodes
-		out, before = append(append(append(append(out, before...), key...), ':'), o.schemas[name]...), ","
+		out, before = append(append(append(append(out, before...), key...), ':'), o.schemas.Texts[name]...), ","
 	}
-	if len(o.schemas) > 0 {
+	if len(o.schemas.Texts) > 0 {
 		out = append(out, "},"...)
 	}
 	return append(out, `"securitySchemes":`+securityJSON+"}}"...)

@@ -15,7 +15,6 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
-	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -33,7 +32,7 @@ func newRegistry(t *testing.T) *registry.Registry {
 		t.Fatal(err)
 	}
 	return registry.New(registry.Config{
-		Store: store, Resources: apis.Resources(core.Config{}, core.Deps{}), Types: openapischema.TypeConverter(), Now: time.Now,
+		Store: store, Resources: apis.Resources(core.Config{}, core.Deps{}), Now: time.Now,
 	})
 }
 

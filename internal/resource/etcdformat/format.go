@@ -16,6 +16,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
@@ -23,13 +24,14 @@ import (
 // A Format knows the built-in resources. Any other collection whose name begins with a group is a custom resource's.
 // It implements etcd.Format.
 type Format struct {
+	level level.Level
 	// resources has the versions of each collection, the stored one first.
 	resources map[string][]*resource.Resource
 }
 
 // New returns the format of the resources.
-func New(resources []*resource.Resource) *Format {
-	f := &Format{resources: map[string][]*resource.Resource{}}
+func New(l level.Level, resources []*resource.Resource) *Format {
+	f := &Format{level: l, resources: map[string][]*resource.Resource{}}
 	for _, res := range resources {
 		collection := res.Storage.Collection
 		if res.Stored() && res.Storage.Encoding.Converts {
@@ -73,7 +75,7 @@ func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) (
 	if versions == nil {
 		return readCustom(value)
 	}
-	res, obj, found, err := decode(versions, value)
+	res, obj, found, err := f.decode(versions, value)
 	if err != nil {
 		return nil, mvcc.Header{}, err
 	}
@@ -85,14 +87,14 @@ func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) (
 }
 
 // decode also returns the version in which the value is.
-func decode(versions []*resource.Resource, value []byte) (*resource.Resource, resource.Object, schema.GroupVersion, error) {
+func (f *Format) decode(versions []*resource.Resource, value []byte) (*resource.Resource, resource.Object, schema.GroupVersion, error) {
 	format := codec.Protobuf
 	if codec.IsJSON(value) {
 		format = codec.JSON
 	}
 	stored := versions[0]
 	obj := stored.New()
-	decoded, err := codec.Decode(format, value, obj)
+	decoded, err := f.level.Codec().Decode(format, value, obj)
 	found := decoded.Kind.GroupVersion()
 	if !decoded.Recognized {
 		return nil, nil, found, cmp.Or(err, errors.New("it is neither protobuf nor JSON of a known kind"))
@@ -109,7 +111,7 @@ func decode(versions []*resource.Resource, value []byte) (*resource.Resource, re
 		for _, res := range versions[1:] {
 			if res.Body == kind {
 				obj = res.New()
-				_, err = codec.Decode(format, value, obj)
+				_, err = f.level.Codec().Decode(format, value, obj)
 				return res, obj, found, err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/apis"
 	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // Anyone may have written to etcd. What is read from it, and written back, is read the same again.
@@ -25,7 +26,7 @@ func FuzzValue(f *testing.F) {
 	f.Add("a.test/widgets/b", []byte(`{"metadata":{"labels":{"a":"b"}},"size":1}`))
 	f.Add("apiextensions.k8s.io/customresourcedefinitions/a", []byte(
 		`{"kind":"CustomResourceDefinition","apiVersion":"apiextensions.k8s.io/v1beta1","spec":{"version":"v1","validation":{"openAPIV3Schema":{}}}}`))
-	format := New(apis.Resources(core.Config{}, core.Deps{}))
+	format := New(level.Level{}, apis.Resources(core.Config{}, core.Deps{}))
 	f.Fuzz(func(t *testing.T, path string, value []byte) {
 		collection, key, known := format.Locate(path)
 		if !known {

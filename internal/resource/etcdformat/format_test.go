@@ -21,6 +21,7 @@ import (
 	"github.com/keelson/keelson/internal/apis"
 	"github.com/keelson/keelson/internal/apis/core"
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // misfits lists the fields of older that served lacks, by protobuf number, JSON name or type.
@@ -73,7 +74,7 @@ func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
 		}
 	}
 	served := map[schema.GroupKind]reflect.Type{}
-	for _, versions := range New(apis.Resources(core.Config{}, core.Deps{})).resources {
+	for _, versions := range New(level.Level{}, apis.Resources(core.Config{}, core.Deps{})).resources {
 		res := versions[0]
 		served[res.Body.GroupKind()] = res.Type
 		if kind := res.Storage.Version.WithKind(res.Kind); kind != res.Body && kind != olderDefinition {
@@ -97,7 +98,7 @@ func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
 }
 
 func TestOlderVersionIsStaleOrRefused(t *testing.T) {
-	format := New(apis.Resources(core.Config{}, core.Deps{}))
+	format := New(level.Level{}, apis.Resources(core.Config{}, core.Deps{}))
 	data, _ := (&networkingv1beta1.IngressClass{}).Marshal()
 	value := codec.AppendEnvelope(nil, networkingv1beta1.SchemeGroupVersion.WithKind("IngressClass"), data)
 	if _, header, err := format.Read(t.Context(), "ingressclasses", "", value); err != nil || header.StorageFormat == "" {

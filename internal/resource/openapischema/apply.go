@@ -12,19 +12,20 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
-	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // TypeConverter returns the converter with which the fields of built-in kinds are tracked.
-func TypeConverter() managedfields.TypeConverter { return converter{} }
+func TypeConverter(release level.Release) managedfields.TypeConverter { return converter{release} }
 
 // ApplySchema returns the schema of a built-in kind, and the kind's type in it. Callers must not change them.
-func ApplySchema(gvk schema.GroupVersionKind) (*smd.Schema, smd.TypeRef, bool) {
-	if known, ok := loadedKinds.Load(gvk); ok {
+func ApplySchema(release level.Release, gvk schema.GroupVersionKind) (*smd.Schema, smd.TypeRef, bool) {
+	key := kindInRelease{gvk, release}
+	if known, ok := loadedKinds.Load(key); ok {
 		kind := known.(typed.ParseableType)
 		return kind.Schema, kind.TypeRef, true
 	}
-	name, found := BuiltInName(gvk)
+	name, found := BuiltInName(release, gvk)
 	if !found {
 		return nil, smd.TypeRef{}, false
 	}
@@ -33,21 +34,29 @@ func ApplySchema(gvk schema.GroupVersionKind) (*smd.Schema, smd.TypeRef, bool) {
 	for pending := []string{name}; len(pending) > 0; pending = pending[1:] {
 		if !seen[pending[0]] {
 			seen[pending[0]] = true
-			loaded := loadType(pending[0])
+			loaded := loadType(release, pending[0])
 			kind.Schema.Types = append(kind.Schema.Types, loaded.def)
 			pending = append(pending, loaded.uses...)
 		}
 	}
 	// Values can be compared only within one schema, so every caller must get the same.
-	loadedKinds.LoadOrStore(gvk, kind)
-	return ApplySchema(gvk)
+	loadedKinds.LoadOrStore(key, kind)
+	return ApplySchema(release, gvk)
 }
 
 // These remember what has been decoded from the generated tables, which never change.
 var (
-	loadedKinds sync.Map // of schema.GroupVersionKind to typed.ParseableType
-	loadedTypes sync.Map // of name to *applyType
+	loadedKinds sync.Map // of kindInRelease to typed.ParseableType
+	loadedTypes sync.Map // of typeText to *applyType
 )
+
+type kindInRelease struct {
+	kind    schema.GroupVersionKind
+	release level.Release
+}
+
+// A typeText is a line of the table. Releases that have the same one share the type.
+type typeText struct{ name, json string }
 
 type applyType struct {
 	def smd.TypeDef
@@ -55,7 +64,7 @@ type applyType struct {
 	uses []string
 }
 
-// A applyTypeJSON is a type, or a field and its type, as the tools module writes it.
+// An applyTypeJSON is a type, or a field and its type, as the tools module writes it.
 type applyTypeJSON struct {
 	Field     string
 	Default   any
@@ -72,18 +81,18 @@ type holder struct {
 	Fields   []applyTypeJSON
 }
 
-func loadType(name string) *applyType {
-	if known, ok := loadedTypes.Load(name); ok {
+func loadType(release level.Release, name string) *applyType {
+	text, _ := generatedApplyTypes.Find(name, release)
+	if known, ok := loadedTypes.Load(typeText{name, text}); ok {
 		return known.(*applyType)
 	}
-	text, _ := generatedApplyTypes.find(name)
 	var s applyTypeJSON
 	if err := json.Unmarshal([]byte(text), &s); err != nil {
 		panic(fmt.Sprintf("openapi: the generated apply schema of %s: %v", name, err))
 	}
 	t := &applyType{}
 	t.def = smd.TypeDef{Name: name, Atom: t.refer(s).Inlined}
-	loadedTypes.Store(name, t)
+	loadedTypes.Store(typeText{name, text}, t)
 	return t
 }
 
@@ -105,11 +114,11 @@ func (t *applyType) refer(s applyTypeJSON) smd.TypeRef {
 	return ref
 }
 
-type converter struct{}
+type converter struct{ release level.Release }
 
-func (converter) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
+func (c converter) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
 	gvk := obj.GetObjectKind().GroupVersionKind()
-	types, ref, found := ApplySchema(gvk)
+	types, ref, found := ApplySchema(c.release, gvk)
 	if !found {
 		// Field tracking forgets the managers in a version that is gone only if it gets the library's own error.
 		empty, err := managedfields.NewTypeConverter(nil, false)
@@ -122,7 +131,7 @@ func (converter) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOp
 	if loose, ok := obj.(*unstructured.Unstructured); ok {
 		return kind.FromUnstructured(loose.Object, options...)
 	}
-	if retagged, differs := codec.Retagged(obj); differs {
+	if retagged, differs := level.At(c.release).Codec().Retagged(obj); differs {
 		return kind.FromStructured(retagged, options...)
 	}
 	return kind.FromStructured(obj, options...)

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // A KindExtension is the value of x-kubernetes-group-version-kind.
@@ -32,13 +34,13 @@ func WithKind(text string, gvk schema.GroupVersionKind) string {
 }
 
 // TypeConverterOf returns the converter for field tracking of a kind's versions, given their v3 schemas.
-func TypeConverterOf(versions map[schema.GroupVersionKind]string, preserveUnknownFields bool) (managedfields.TypeConverter, error) {
-	all := Set{}
+func TypeConverterOf(release level.Release, versions map[schema.GroupVersionKind]string, preserveUnknownFields bool) (managedfields.TypeConverter, error) {
+	all := NewSet(release)
 	for gvk, text := range versions {
 		all.Define(CustomName(gvk), WithKind(text, gvk))
 	}
 	models := map[string]*spec.Schema{}
-	for name, text := range all {
+	for name, text := range all.Texts {
 		models[name] = &spec.Schema{}
 		if err := models[name].UnmarshalJSON([]byte(text)); err != nil {
 			return nil, fmt.Errorf("the schema of %s: %w", name, err)

@@ -6,48 +6,28 @@ package openapischema
 
 import (
 	_ "embed"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-)
 
-// A sortedTable is lines of a key, a tab and JSON, in the order of their keys.
-type sortedTable string
+	"github.com/keelson/keelson/internal/level"
+)
 
 var (
 	// generatedSchemas has the OpenAPI v3 schema of each type, by name.
 	//go:embed generated/schemas.tsv
-	generatedSchemas sortedTable
+	generatedSchemas level.Table
 	// digest changes when generatedSchemas does.
 	//go:embed generated/schemas.sha256
 	digest string
 	// generatedApplyTypes has the apply schema of each type, by name.
 	//go:embed generated/apply.tsv
-	generatedApplyTypes sortedTable
+	generatedApplyTypes level.Table
 	// generatedKinds has the name of each kind's type, by "group/version/kind".
 	//go:embed generated/kinds.tsv
-	generatedKinds sortedTable
+	generatedKinds level.Table
 )
 
-// find returns the JSON under a key.
-func (t sortedTable) find(key string) (string, bool) {
-	for lines := string(t); lines != ""; {
-		start := strings.LastIndexByte(lines[:len(lines)/2], '\n') + 1
-		line, after, _ := strings.Cut(lines[start:], "\n")
-		switch name, value, _ := strings.Cut(line, "\t"); {
-		case name == key:
-			return value, true
-		case name < key:
-			lines = after
-		default:
-			lines = lines[:start]
-		}
-	}
-	return "", false
-}
-
-// BuiltInName returns the name of a built-in kind's type.
-func BuiltInName(gvk schema.GroupVersionKind) (string, bool) {
-	quoted, found := generatedKinds.find(gvk.Group + "/" + gvk.Version + "/" + gvk.Kind)
-	return strings.Trim(quoted, `"`), found
+// BuiltInName returns the name of a built-in kind's type in a release.
+func BuiltInName(release level.Release, gvk schema.GroupVersionKind) (string, bool) {
+	return generatedKinds.Find(gvk.Group+"/"+gvk.Version+"/"+gvk.Kind, release)
 }

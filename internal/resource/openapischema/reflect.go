@@ -7,20 +7,22 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/keelson/keelson/internal/encoding/structwalk"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // DescribeGoTypes gives the versions of one kind the schemas of their Go types. No resource set may have them yet.
 func DescribeGoTypes(versions []*resource.Resource) error {
 	texts := map[schema.GroupVersionKind]string{}
-	types := sync.OnceValues(func() (managedfields.TypeConverter, error) { return TypeConverterOf(texts, false) })
+	types := func(release level.Release) (managedfields.TypeConverter, error) {
+		return TypeConverterOf(release, texts, false)
+	}
 	for _, res := range versions {
 		described, err := describe(res.Type, nil)
 		if err != nil {
@@ -45,7 +47,7 @@ func describe(t reflect.Type, within []reflect.Type) (*spec.Schema, error) {
 	s, sample := &spec.Schema{}, reflect.New(t).Interface()
 	// A struct that embeds one of k8s.io/api's has its method too, but not its package.
 	if named, ok := sample.(interface{ OpenAPIModelName() string }); ok && strings.HasPrefix(t.PkgPath(), "k8s.io/") {
-		if _, known := generatedSchemas.find(named.OpenAPIModelName()); known {
+		if _, known := Generated(level.Default, named.OpenAPIModelName()); known {
 			s.AllOf = []spec.Schema{*spec.RefSchema(RefPrefix + named.OpenAPIModelName())}
 			return s, nil
 		}

@@ -1,26 +1,37 @@
 package openapischema
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/keelson/keelson/internal/level"
+)
 
 // RefPrefix begins a reference to a schema, in OpenAPI v3.
 const RefPrefix = "#/components/schemas/"
 
-// A Set is OpenAPI v3 schemas, as JSON, by name.
-type Set map[string]string
+// A Set collects OpenAPI v3 schemas, and the generated ones of a release that they refer to.
+type Set struct {
+	Release level.Release
+	// Texts has each schema's JSON, by name.
+	Texts map[string]string
+}
+
+// NewSet returns an empty set.
+func NewSet(release level.Release) Set { return Set{release, map[string]string{}} }
 
 // Include adds a generated schema, with all that it refers to.
 func (s Set) Include(name string) {
-	if _, done := s[name]; done {
+	if _, done := s.Texts[name]; done {
 		return
 	}
-	if text, found := Generated(name); found {
+	if text, found := Generated(s.Release, name); found {
 		s.Define(name, text)
 	}
 }
 
 // Define adds a schema, with the generated ones that it refers to.
 func (s Set) Define(name, text string) {
-	s[name] = text
+	s.Texts[name] = text
 	for _, after := range strings.Split(text, `"$ref":"`+RefPrefix)[1:] {
 		used, _, _ := strings.Cut(after, `"`)
 		s.Include(used)
@@ -28,7 +39,9 @@ func (s Set) Define(name, text string) {
 }
 
 // Generated returns the OpenAPI v3 schema of a built-in type, as JSON.
-func Generated(name string) (string, bool) { return generatedSchemas.find(name) }
+func Generated(release level.Release, name string) (string, bool) {
+	return generatedSchemas.Find(name, release)
+}
 
 // Digest returns a text that changes when any generated schema does.
 func Digest() string { return digest }

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // A Field is one place in an object under validation. It is valid until its Run returns.
@@ -24,6 +26,7 @@ type Field struct {
 
 // A run notes how each place was reached, so that a path is built only for an error.
 type run struct {
+	level level.Level
 	errs  field.ErrorList
 	steps []step
 }
@@ -40,10 +43,14 @@ const rootStep = -1
 
 var runs = sync.Pool{New: func() any { return new(run) }}
 
-// Run calls rules with the root of an object and returns what they found.
-func Run(rules func(root Field)) field.ErrorList {
+// Run is RunAt for what is checked alike at every level, such as a configuration file.
+func Run(rules func(root Field)) field.ErrorList { return RunAt(level.Level{}, rules) }
+
+// RunAt calls rules with the root of an object and returns what they found.
+func RunAt(l level.Level, rules func(root Field)) field.ErrorList {
 	const worthReusing = 4096
 	r := runs.Get().(*run)
+	r.level = l
 	rules(Field{r, rootStep})
 	errs := r.errs
 	r.errs, r.steps = nil, r.steps[:0]
@@ -52,9 +59,21 @@ func Run(rules func(root Field)) field.ErrorList {
 	}
 	for _, err := range errs {
 		err.Detail = Reworded(err.Detail)
+		if value, ok := err.BadValue.(internalValue); ok {
+			err.BadValue = internalValue{value.value, l}
+		}
 	}
 	return errs
 }
+
+// Level returns the level at which the object is validated.
+func (f Field) Level() level.Level { return f.run.level }
+
+// Enabled reports whether a feature gate is on.
+func (f Field) Enabled(gate level.Gate) bool { return f.run.level.Enabled(gate) }
+
+// Passes reports whether rules find nothing wrong, at f's level. It records no errors.
+func (f Field) Passes(rules func(root Field)) bool { return len(RunAt(f.run.level, rules)) == 0 }
 
 func (f Field) then(next step) Field {
 	next.from = f.at

@@ -6,25 +6,30 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/structwalk"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // Internal wraps a value of a k8s.io/api type for an error message. kube-apiserver prints such a
 // value from its internal type, which has no JSON tags: every field appears, under its Go name.
-func Internal(value any) json.Marshaler { return internalValue{value} }
+func Internal(value any) json.Marshaler { return internalValue{value: value} }
 
-type internalValue struct{ value any }
+type internalValue struct {
+	value any
+	// level is set by RunAt.
+	level level.Level
+}
 
 func (v internalValue) MarshalJSON() ([]byte, error) {
-	var p internalPrinter
+	p := internalPrinter{release: v.level.Release()}
 	p.value(reflect.ValueOf(v.value))
 	return p.Bytes(), p.err
 }
 
 type internalPrinter struct {
 	bytes.Buffer
-	err error
+	release level.Release
+	err     error
 }
 
 func (p *internalPrinter) value(v reflect.Value) {
@@ -57,7 +62,7 @@ func (p *internalPrinter) fields(v reflect.Value) {
 		return
 	}
 	for f := range structwalk.Declared(v.Type()) {
-		if !codec.IsNewer(f.In, f.Name) {
+		if p.release.Knows(f.In, f.Name) {
 			p.field(v, f.Name)
 		}
 	}

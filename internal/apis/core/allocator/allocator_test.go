@@ -26,7 +26,6 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
-	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -52,7 +51,7 @@ func newClusterOn(t *testing.T, journal mvcc.Journal, ranges ...string) *cluster
 	c.must(err)
 	t.Cleanup(func() { c.must(store.Close()) })
 	c.registry = registry.New(registry.Config{
-		Store: store, Types: openapischema.TypeConverter(), Now: func() time.Time { return c.now },
+		Store: store, Now: func() time.Time { return c.now },
 		Resources: append(apis.Resources(config, core.Deps{}), allocator.PortsResource()),
 	})
 	c.services, c.records = client.For[*corev1.Service](c.registry), client.For[*networkingv1.IPAddress](c.registry)

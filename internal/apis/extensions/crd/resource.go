@@ -17,6 +17,7 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/openapischema"
@@ -63,13 +64,14 @@ func (r *customResource) defineResources() {
 			for i, gv := range versions {
 				schemas[gv.WithKind(r.outline.Status.AcceptedNames.Kind)] = r.schemas[i].v3()
 			}
-			return openapischema.TypeConverterOf(schemas, r.outline.Spec.PreserveUnknownFields)
+			// These refer only to object metadata, whose fields are the same in every release.
+			return openapischema.TypeConverterOf(level.Default, schemas, r.outline.Spec.PreserveUnknownFields)
 		})
 	}
 	all := make([]*resource.Resource, len(versions))
 	for i, v := range r.outline.Spec.Versions {
 		kind := r.kind(i)
-		kind.Dynamic.Versions, kind.Schema.Types = versions, r.types
+		kind.Dynamic.Versions, kind.Schema.Types = versions, func(level.Release) (managedfields.TypeConverter, error) { return r.types() }
 		kind.Dynamic.Resources = all
 		res := resource.Define(kind)
 		all[i] = res

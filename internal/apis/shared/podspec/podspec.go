@@ -10,11 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Rules validate pods and templates under a server's settings.
 type Rules struct {
+	Level level.Level
 	// AllowPrivileged lets containers be privileged.
 	AllowPrivileged bool
 }

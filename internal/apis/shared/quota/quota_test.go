@@ -15,7 +15,6 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
-	"github.com/keelson/keelson/internal/resource/openapischema"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -29,7 +28,7 @@ func TestTally(t *testing.T) {
 	memory, err := mvcc.Open(mvcc.Options{})
 	must(nil, err)
 	t.Cleanup(func() { must(nil, memory.Close()) })
-	reg := registry.New(registry.Config{Store: memory, Types: openapischema.TypeConverter(), Now: time.Now, Resources: apis.Resources(core.Config{}, core.Deps{})})
+	reg := registry.New(registry.Config{Store: memory, Now: time.Now, Resources: apis.Resources(core.Config{}, core.Deps{})})
 
 	meta, amount := metav1.ObjectMeta{Namespace: "a", GenerateName: "x"}, apiresource.MustParse
 	must(client.For[*corev1.Secret](reg).Create(t.Context(), &corev1.Secret{ObjectMeta: meta}))

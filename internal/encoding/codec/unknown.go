@@ -11,37 +11,25 @@ import (
 	"github.com/keelson/keelson/internal/encoding/structwalk"
 )
 
-// marker goes before the key of a newer field. No field's name has it, and quoting leaves it alone.
-const marker = "~newer~"
+// marker goes before the key of an unknown field. No field's name has it, and quoting leaves it alone.
+const marker = "~unknown~"
 
-var newer = structwalk.Planner{Mark: func(in reflect.Type, field string) string {
-	if IsNewer(in, field) {
-		return marker
-	}
-	return ""
-}}
-
-// IsNewer reports whether the API level lacks a struct's field, given by its Go name.
-func IsNewer(t reflect.Type, field string) bool {
-	return slices.Contains(newerFields(t.PkgPath()+"."+t.Name()), field)
-}
-
-// StripNewer zeroes the fields of obj that the API level lacks. It is for objects decoded from protobuf.
-func StripNewer(obj runtime.Object) {
-	if p := newer.PlanFor(reflect.TypeOf(obj)); p != nil {
+// StripUnknown zeroes the fields of obj that the release lacks. It is for objects decoded from protobuf.
+func (c *Codec) StripUnknown(obj runtime.Object) {
+	if p := c.unknown.PlanFor(reflect.TypeOf(obj)); p != nil {
 		p.Sweep(reflect.ValueOf(obj), func(string) bool { return true })
 	}
 }
 
-// HideNewer returns the JSON of a t with the keys of newer fields renamed, so that a decoder finds them
+// HideUnknown returns the JSON of a t with the keys that the release lacks renamed, so that a decoder finds them
 // unknown. It returns body itself if there are none, and never changes it. Malformed JSON stays malformed.
 // Pass the decoder's messages through [Unhide].
-func HideNewer(body []byte, t reflect.Type) []byte {
-	p := newer.PlanFor(t)
+func (c *Codec) HideUnknown(body []byte, t reflect.Type) []byte {
+	p := c.unknown.PlanFor(t)
 	if p == nil {
 		return body
 	}
-	s := newerKeys{Scanner: jsonscan.Scanner{Data: body}}
+	s := unknownKeys{Scanner: jsonscan.Scanner{Data: body}}
 	s.value(p, false, 0)
 	if s.found == nil {
 		return body
@@ -55,21 +43,21 @@ func HideNewer(body []byte, t reflect.Type) []byte {
 	return append(hidden, body[done:]...)
 }
 
-// Unhide restores the names of newer fields in a message about the result of [HideNewer].
+// Unhide restores the names of unknown fields in a message about the result of [HideUnknown].
 func Unhide(message string) string { return strings.ReplaceAll(message, marker, "") }
 
-// maxDepth is deeper than any newer field. It bounds the recursion on hostile input.
+// maxDepth is deeper than any unknown field. It bounds the recursion on hostile input.
 const maxDepth = 64
 
-// newerKeys finds the keys of newer fields. It stops at anything malformed, which the decoder then reports.
-type newerKeys struct {
+// unknownKeys finds the keys of unknown fields. It stops at anything malformed, which the decoder then reports.
+type unknownKeys struct {
 	jsonscan.Scanner
 	// found has the offset of each name.
 	found []int
 }
 
 // value consumes a value that the plan describes, or a map of such values.
-func (s *newerKeys) value(p *structwalk.Plan, isMap bool, depth int) bool {
+func (s *unknownKeys) value(p *structwalk.Plan, isMap bool, depth int) bool {
 	open := s.Peek()
 	switch {
 	case p == nil || depth > maxDepth || open != '{' && open != '[':

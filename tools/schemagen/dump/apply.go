@@ -11,8 +11,8 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 )
 
-// A shape is a type of the apply schema, as internal/resource/openapischema reads it.
-type shape struct {
+// An applyType is a type of the apply schema, as internal/resource/openapischema reads it.
+type applyType struct {
 	Field    string  `json:"field,omitempty"`
 	Default  any     `json:"default,omitempty"`
 	Named    string  `json:"named,omitempty"`
@@ -23,22 +23,22 @@ type shape struct {
 }
 
 type holder struct {
-	Of       shape    `json:"of,omitzero"`
-	Relation string   `json:"relation,omitempty"`
-	Keys     []string `json:"keys,omitempty"`
-	Fields   []shape  `json:"fields,omitempty"`
+	Of       applyType   `json:"of,omitzero"`
+	Relation string      `json:"relation,omitempty"`
+	Keys     []string    `json:"keys,omitempty"`
+	Fields   []applyType `json:"fields,omitempty"`
 }
 
-func applySchema(schemas map[string]*spec.Schema) map[string]shape {
-	shapes := map[string]shape{}
+func applySchema(schemas map[string]*spec.Schema) map[string]applyType {
+	types := map[string]applyType{}
 	for _, def := range must(schemaconv.ToSchemaFromOpenAPI(schemas, false)).Types {
-		shapes[def.Name] = shapeOf(smd.TypeRef{Inlined: def.Atom})
+		types[def.Name] = applyTypeOf(smd.TypeRef{Inlined: def.Atom})
 	}
-	return shapes
+	return types
 }
 
-func shapeOf(ref smd.TypeRef) shape {
-	var s shape
+func applyTypeOf(ref smd.TypeRef) applyType {
+	var s applyType
 	if ref.NamedType != nil {
 		s.Named = *ref.NamedType
 	}
@@ -49,12 +49,12 @@ func shapeOf(ref smd.TypeRef) shape {
 		s.Scalar = string(*scalar)
 	}
 	if list := ref.Inlined.List; list != nil {
-		s.List = &holder{Of: shapeOf(list.ElementType), Relation: string(list.ElementRelationship), Keys: list.Keys}
+		s.List = &holder{Of: applyTypeOf(list.ElementType), Relation: string(list.ElementRelationship), Keys: list.Keys}
 	}
 	if object := ref.Inlined.Map; object != nil {
-		s.Map = &holder{Of: shapeOf(object.ElementType), Relation: string(object.ElementRelationship)}
+		s.Map = &holder{Of: applyTypeOf(object.ElementType), Relation: string(object.ElementRelationship)}
 		for _, field := range sortedFields(object.Fields) {
-			member := shapeOf(field.Type)
+			member := applyTypeOf(field.Type)
 			member.Field = field.Name
 			// A default matters only in a list's key, which is a scalar.
 			if _, isObject := field.Default.(map[string]any); !isObject {

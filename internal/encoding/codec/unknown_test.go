@@ -11,20 +11,25 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-func TestHideNewer(t *testing.T) {
+// older is the codec of a release that lacks a few fields.
+var older = New(Options{NullDevices: true, Knows: func(_ reflect.Type, field string) bool {
+	return field != "SchedulingGroup" && field != "UserAnnotations" && field != "IntValues"
+}})
+
+func TestHideUnknown(t *testing.T) {
 	pod, slice := reflect.TypeFor[corev1.Pod](), reflect.TypeFor[resourcev1.ResourceSlice]()
 	for _, c := range []struct {
 		in   reflect.Type
 		want string
 	}{
-		{pod, `{"spec": {"priority":1, "x":[true,{"a":"}\""}], "~newer~schedulingGroup" : {"a":1}, "nodeName":"n"}}`},
-		{pod, `{"spec":{"~newer~\u0073chedulingGroup":null,"~newer~schedulingGroup":2}}`},
+		{pod, `{"spec": {"priority":1, "x":[true,{"a":"}\""}], "~unknown~schedulingGroup" : {"a":1}, "nodeName":"n"}}`},
+		{pod, `{"spec":{"~unknown~\u0073chedulingGroup":null,"~unknown~schedulingGroup":2}}`},
 		{pod, `{"schedulingGroup":1,"metadata":{"labels":{"schedulingGroup":"x"}},"spec":{"SchedulingGroup":1}}`},
-		{pod, `{"spec":{"volumes":[null,{"projected":{"sources":[{"podCertificate":{"~newer~userAnnotations":{}}}]}}]}}`},
-		{slice, `{"spec":{"devices":[{"attributes":{"ints":{"int":1},"b":{"~newer~ints":[1]}}}]}}`},
+		{pod, `{"spec":{"volumes":[null,{"projected":{"sources":[{"podCertificate":{"~unknown~userAnnotations":{}}}]}}]}}`},
+		{slice, `{"spec":{"devices":[{"attributes":{"ints":{"int":1},"b":{"~unknown~ints":[1]}}}]}}`},
 	} {
 		body := []byte(Unhide(c.want))
-		got := HideNewer(body, c.in)
+		got := older.HideUnknown(body, c.in)
 		if string(got) != c.want {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
@@ -34,28 +39,28 @@ func TestHideNewer(t *testing.T) {
 	}
 }
 
-func FuzzHideNewer(f *testing.F) {
+func FuzzHideUnknown(f *testing.F) {
 	whole := `{"spec":{"containers":[{"name":"\\\""},1,[]],"schedulingGroup":{"a":[1]}},"status":}}`
 	for i := range whole {
 		f.Add([]byte(whole[:i]))
 	}
 	f.Add(append([]byte(`{"spec":`), bytes.Repeat([]byte("["), 1<<20)...))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		hidden := HideNewer(body, reflect.TypeFor[corev1.Pod]())
+		hidden := older.HideUnknown(body, reflect.TypeFor[corev1.Pod]())
 		if json.Valid(hidden) != json.Valid(body) || Unhide(string(hidden)) != Unhide(string(body)) {
 			t.Errorf("%q became %q", body, hidden)
 		}
 	})
 }
 
-func TestStripNewer(t *testing.T) {
+func TestStripUnknown(t *testing.T) {
 	with := func(attribute resourcev1.DeviceAttribute) *resourcev1.ResourceSlice {
 		return &resourcev1.ResourceSlice{Spec: resourcev1.ResourceSliceSpec{Devices: []resourcev1.Device{
 			{Attributes: map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"a": attribute}},
 		}}}
 	}
 	got := with(resourcev1.DeviceAttribute{BoolValue: ptr.To(true), IntValues: []int64{1}})
-	StripNewer(got)
+	older.StripUnknown(got)
 	if !reflect.DeepEqual(got, with(resourcev1.DeviceAttribute{BoolValue: ptr.To(true)})) {
 		t.Errorf("got %v", got)
 	}
