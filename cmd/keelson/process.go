@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"strconv"
 
+	"k8s.io/klog/v2"
+
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controlplane"
 	"github.com/keelson/keelson/internal/level"
