@@ -27,6 +27,7 @@ func gatedOtherFields() []gatedField {
 		gated[corev1.PersistentVolumeClaimStatus]("HealthStatus", "CSIVolumeHealth"),
 		gated[storagev1.CSIDriverSpec]("NodeAllocatableUpdatePeriodSeconds", "MutableCSINodeAllocatableCount"),
 		gated[storagev1.CSIDriverSpec]("PreventPodSchedulingIfMissing", "VolumeLimitScaling"),
+		gated[storagev1.CSIDriverSpec]("SELinuxMount", "SELinuxMountReadWriteOncePod"),
 		gated[storagev1.CSIDriverSpec]("ServiceAccountTokenInSecrets", "CSIServiceAccountTokenSecrets"),
 		gated[storagev1.CSINodeStatus]("StorageHealth", "CSIVolumeHealth"),
 		gated[storagev1.VolumeError]("ErrorCode", "MutableCSINodeAllocatableCount"),

@@ -8,11 +8,12 @@ import (
 )
 
 func TestDropGatedKeepsWhatOldUses(t *testing.T) {
-	rules := []corev1.Container{{RestartPolicyRules: []corev1.ContainerRestartRule{{}}}}
-	pod := &corev1.Pod{Spec: corev1.PodSpec{HostnameOverride: ptr.To("new"), Containers: rules}}
+	from := &corev1.EnvVarSource{FileKeyRef: &corev1.FileKeySelector{}}
+	containers := []corev1.Container{{Env: []corev1.EnvVar{{ValueFrom: from}}}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{HostnameOverride: ptr.To("new"), Containers: containers}}
 	old := &corev1.Pod{Spec: corev1.PodSpec{HostnameOverride: ptr.To("old")}}
 	Level{}.DropGated(pod, old)
-	if pod.Spec.HostnameOverride == nil || old.Spec.HostnameOverride == nil || pod.Spec.Containers[0].RestartPolicyRules != nil {
+	if pod.Spec.HostnameOverride == nil || old.Spec.HostnameOverride == nil || from.FileKeyRef != nil {
 		t.Errorf("after an update: %v", pod.Spec)
 	}
 	Level{}.DropGated(pod, nil)

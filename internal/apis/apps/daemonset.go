@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
@@ -23,16 +22,16 @@ func (r rules) daemonSets() *resource.Resource {
 	doc := appsv1.DaemonSetStatus{}.SwaggerDoc()
 	return resource.Define(resource.Kind[daemonSet]{
 		Names:   names("DaemonSet", "daemonsets", "ds"),
-		Default: defaultDaemonSet,
+		Default: r.defaultDaemonSet,
 		Begin:   refuseBadTemplateGeneration,
 		PrepareCreate: func(_ *resource.Request, d daemonSet) {
 			d.Status = appsv1.DaemonSetStatus{}
-			podspec.DropGated(&d.Spec.Template.Spec, nil)
+			r.pods.DropGated(&d.Spec.Template.Spec, nil)
 			setTemplateGeneration(d, max(templateGeneration(d), 1))
 		},
 		PrepareUpdate: func(_ *resource.Request, d, old daemonSet) {
 			d.Status = old.Status
-			podspec.DropGated(&d.Spec.Template.Spec, &old.Spec.Template.Spec)
+			r.pods.DropGated(&d.Spec.Template.Spec, &old.Spec.Template.Spec)
 			generation := templateGeneration(old)
 			if !workload.Same(&d.Spec.Template, &old.Spec.Template) {
 				generation++
@@ -87,7 +86,7 @@ func (r rules) daemonSets() *resource.Resource {
 	})
 }
 
-func defaultDaemonSet(d daemonSet) {
+func (r rules) defaultDaemonSet(d daemonSet) {
 	strategy := &d.Spec.UpdateStrategy
 	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)
 	unavailable := int32(0)
@@ -103,7 +102,7 @@ func defaultDaemonSet(d daemonSet) {
 	if _, found := d.Annotations[appsv1.DeprecatedTemplateGeneration]; !found {
 		setTemplateGeneration(d, 0)
 	}
-	podspec.DefaultTemplate(&d.Spec.Template)
+	r.pods.DefaultTemplate(&d.Spec.Template)
 }
 
 // templateGeneration counts the changes to the template. Older versions had a field for it, and v1 has an annotation.

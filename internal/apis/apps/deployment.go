@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
@@ -23,15 +22,15 @@ func (r rules) deployments() *resource.Resource {
 	statusDoc := appsv1.DeploymentStatus{}.SwaggerDoc()
 	return resource.Define(resource.Kind[deployment]{
 		Names:   names("Deployment", "deployments", "deploy"),
-		Default: defaultDeployment,
+		Default: r.defaultDeployment,
 		Begin:   refuseBadRollback,
 		PrepareCreate: func(_ *resource.Request, d deployment) {
 			d.Status = appsv1.DeploymentStatus{}
-			podspec.DropGated(&d.Spec.Template.Spec, nil)
+			r.pods.DropGated(&d.Spec.Template.Spec, nil)
 		},
 		PrepareUpdate: func(_ *resource.Request, d, old deployment) {
 			d.Status = old.Status
-			podspec.DropGated(&d.Spec.Template.Spec, &old.Spec.Template.Spec)
+			r.pods.DropGated(&d.Spec.Template.Spec, &old.Spec.Template.Spec)
 		},
 		// Annotations count, since the controller copies them to ReplicaSets.
 		Generation: func(d, old deployment) bool {
@@ -75,7 +74,7 @@ func (r rules) deployments() *resource.Resource {
 	})
 }
 
-func defaultDeployment(d deployment) {
+func (r rules) defaultDeployment(d deployment) {
 	spec, strategy := &d.Spec, &d.Spec.Strategy
 	workload.Default(&spec.Replicas, 1)
 	workload.Default(&spec.RevisionHistoryLimit, 10)
@@ -89,7 +88,7 @@ func defaultDeployment(d deployment) {
 		workload.Default(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(0))
 		workload.Default(&strategy.RollingUpdate.MaxSurge, intstr.FromInt32(0))
 	}
-	podspec.DefaultTemplate(&spec.Template)
+	r.pods.DefaultTemplate(&spec.Template)
 }
 
 func refuseBadRollback(_ *resource.Request, d, _ deployment) (func(resource.Outcome), error) {
@@ -143,6 +142,7 @@ func validateDeploymentStatus(root validation.Field, d, old deployment) {
 	workload.Count(f, "readyReplicas", &s.ReadyReplicas)
 	workload.Count(f, "availableReplicas", &s.AvailableReplicas)
 	workload.Count(f, "unavailableReplicas", &s.UnavailableReplicas)
+	workload.Count(f, "terminatingReplicas", s.TerminatingReplicas)
 	workload.Count(f, "collisionCount", s.CollisionCount)
 	workload.AtMost(f, "updatedReplicas", s.UpdatedReplicas, "status.replicas", s.Replicas)
 	workload.AtMost(f, "readyReplicas", s.ReadyReplicas, "status.replicas", s.Replicas)

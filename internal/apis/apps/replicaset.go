@@ -5,7 +5,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/apis/shared/podspec"
 	"github.com/keelson/keelson/internal/apis/shared/workload"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
@@ -20,15 +19,15 @@ func (r rules) replicaSets() *resource.Resource {
 		Names: names("ReplicaSet", "replicasets", "rs"),
 		Default: func(s replicaSet) {
 			workload.Default(&s.Spec.Replicas, 1)
-			podspec.DefaultTemplate(&s.Spec.Template)
+			r.pods.DefaultTemplate(&s.Spec.Template)
 		},
 		PrepareCreate: func(_ *resource.Request, s replicaSet) {
 			s.Status = appsv1.ReplicaSetStatus{}
-			podspec.DropGated(&s.Spec.Template.Spec, nil)
+			r.pods.DropGated(&s.Spec.Template.Spec, nil)
 		},
 		PrepareUpdate: func(_ *resource.Request, s, old replicaSet) {
 			s.Status = old.Status
-			podspec.DropGated(&s.Spec.Template.Spec, &old.Spec.Template.Spec)
+			r.pods.DropGated(&s.Spec.Template.Spec, &old.Spec.Template.Spec)
 		},
 		Generation: func(s, old replicaSet) bool { return !workload.Same(&s.Spec, &old.Spec) },
 		Validate: func(f validation.Field, s replicaSet) {
@@ -64,7 +63,7 @@ func (r rules) replicaSets() *resource.Resource {
 				f.StrictMetaUpdate(s, old)
 				workload.ReplicaCounts{
 					Replicas: s.Status.Replicas, FullyLabeled: s.Status.FullyLabeledReplicas, Ready: s.Status.ReadyReplicas,
-					Available: s.Status.AvailableReplicas, ObservedGeneration: s.Status.ObservedGeneration,
+					Available: s.Status.AvailableReplicas, ObservedGeneration: s.Status.ObservedGeneration, Terminating: s.Status.TerminatingReplicas,
 				}.Validate(f.Child("status"))
 			},
 			ResetFields: []string{"spec"},

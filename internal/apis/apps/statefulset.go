@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/apis/shared/podspec"
@@ -23,14 +24,14 @@ func (r rules) statefulSets() *resource.Resource {
 	return resource.Define(resource.Kind[statefulSet]{
 		Names:   names("StatefulSet", "statefulsets", "sts"),
 		Storage: resource.Storage{Encoding: resource.ProtobufEncoding(nameClaimKinds)},
-		Default: defaultStatefulSet,
+		Default: r.defaultStatefulSet,
 		PrepareCreate: func(_ *resource.Request, s statefulSet) {
 			s.Status = appsv1.StatefulSetStatus{}
-			podspec.DropGated(&s.Spec.Template.Spec, nil)
+			r.pods.DropGated(&s.Spec.Template.Spec, nil)
 		},
 		PrepareUpdate: func(_ *resource.Request, s, old statefulSet) {
 			s.Status = old.Status
-			podspec.DropGated(&s.Spec.Template.Spec, &old.Spec.Template.Spec)
+			r.pods.DropGated(&s.Spec.Template.Spec, &old.Spec.Template.Spec)
 		},
 		Generation: func(s, old statefulSet) bool { return !workload.Same(&s.Spec, &old.Spec) },
 		Validate: func(f validation.Field, s statefulSet) {
@@ -60,7 +61,7 @@ func (r rules) statefulSets() *resource.Resource {
 	})
 }
 
-func defaultStatefulSet(s statefulSet) {
+func (r rules) defaultStatefulSet(s statefulSet) {
 	spec, strategy := &s.Spec, &s.Spec.UpdateStrategy
 	spec.PodManagementPolicy = cmp.Or(spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement)
 	if strategy.Type == "" {
@@ -69,6 +70,9 @@ func defaultStatefulSet(s statefulSet) {
 	}
 	if strategy.RollingUpdate != nil {
 		workload.Default(&strategy.RollingUpdate.Partition, 0)
+		if strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && r.pods.Level.Enabled("MaxUnavailableStatefulSet") {
+			workload.Default(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
+		}
 	}
 	workload.Default(&spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
 	retention := spec.PersistentVolumeClaimRetentionPolicy
@@ -76,7 +80,7 @@ func defaultStatefulSet(s statefulSet) {
 	retention.WhenScaled = cmp.Or(retention.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 	workload.Default(&spec.Replicas, 1)
 	workload.Default(&spec.RevisionHistoryLimit, 10)
-	podspec.DefaultTemplate(&spec.Template)
+	r.pods.DefaultTemplate(&spec.Template)
 	nameClaimKinds(s)
 	for i := range spec.VolumeClaimTemplates {
 		claim := &spec.VolumeClaimTemplates[i]
@@ -127,7 +131,7 @@ func (r rules) validateStatefulSetSpec(f validation.Field, spec, old *appsv1.Sta
 	} else {
 		workload.SelectsTemplate(template, selector, &spec.Template)
 		// Older servers did not validate these templates, and one that is invalid may stay so.
-		if old == nil || len(validation.Run(func(f validation.Field) { r.pods.Template(f, stored.template, stored.template) })) == 0 {
+		if old == nil || f.Passes(func(f validation.Field) { r.pods.Template(f, stored.template, stored.template) }) {
 			r.pods.Template(template, templateWithClaims(spec), stored.template)
 		}
 		podspec.ValidateTemplateMeta(template, &spec.Template, stored.template)
@@ -163,10 +167,21 @@ func validateStatefulSetStrategy(f validation.Field, strategy appsv1.StatefulSet
 		}
 	case appsv1.RollingUpdateStatefulSetStrategyType:
 		if strategy.RollingUpdate != nil {
-			workload.Count(f.Child("rollingUpdate"), "partition", strategy.RollingUpdate.Partition)
+			validateRollingPods(f.Child("rollingUpdate"), strategy.RollingUpdate)
 		}
 	default:
 		f.Invalid(validation.Internal(strategy), "must be 'RollingUpdate' or 'OnDelete'")
+	}
+}
+
+func validateRollingPods(f validation.Field, rolling *appsv1.RollingUpdateStatefulSetStrategy) {
+	workload.Count(f, "partition", rolling.Partition)
+	if rolling.MaxUnavailable == nil {
+		return
+	}
+	unavailable := f.Child("maxUnavailable")
+	if workload.PortionOfAll(unavailable, *rolling.MaxUnavailable) == 0 {
+		unavailable.Invalid(*rolling.MaxUnavailable, "cannot be 0")
 	}
 }
 

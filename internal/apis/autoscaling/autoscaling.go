@@ -22,7 +22,7 @@ type (
 // Resources returns the group's resources.
 func Resources(l level.Level) []*resource.Resource {
 	same := func(h autoscaler) autoscaler { return h }
-	v2 := kind(autoscalingv2.SchemeGroupVersion, same, func(h autoscaler, change func(autoscaler)) { change(h) })
+	v2 := kind(l, autoscalingv2.SchemeGroupVersion, same, func(h autoscaler, change func(autoscaler)) { change(h) })
 	v2.Default = defaultAutoscaler
 	stored := resource.Define(v2)
 
@@ -32,7 +32,7 @@ func Resources(l level.Level) []*resource.Resource {
 		*h = *toV1(converted)
 		h.TypeMeta = typeMeta
 	}
-	v1 := kind(autoscalingv1.SchemeGroupVersion, toV2, editV1)
+	v1 := kind(l, autoscalingv1.SchemeGroupVersion, toV2, editV1)
 	v1.Default = func(h autoscalerV1) { editV1(h, func(h autoscaler) { workload.Default(&h.Spec.MinReplicas, 1) }) }
 	// Only v2 has defaults for the behavior, so one that came through v1 gets them when it is read.
 	v1.ChangesOnRead = func(h autoscalerV1) bool {
@@ -45,16 +45,31 @@ func Resources(l level.Level) []*resource.Resource {
 }
 
 // kind returns the rules for one version, given how to read and how to change its objects as v2.
-func kind[T resource.Object](version schema.GroupVersion, read func(T) autoscaler, edit func(T, func(autoscaler))) resource.Kind[T] {
+func kind[T resource.Object](l level.Level, version schema.GroupVersion, read func(T) autoscaler, edit func(T, func(autoscaler))) resource.Kind[T] {
+	var generation func(obj, old T) bool
+	if l.Enabled("HPAGeneration") {
+		generation = func(obj, old T) bool { return !validation.Equal(read(obj).Spec, read(old).Spec) }
+	}
 	return resource.Kind[T]{
 		Names: resource.Names{
 			GroupVersion: version, Kind: "HorizontalPodAutoscaler", Plural: "horizontalpodautoscalers", Namespaced: true,
 			ShortNames: []string{"hpa"}, Categories: []string{"all"},
 		},
+		// In v1 the gated fields are inside annotations, where the registry does not find them.
 		PrepareCreate: func(_ *resource.Request, obj T) {
-			edit(obj, func(h autoscaler) { h.Status = autoscalingv2.HorizontalPodAutoscalerStatus{} })
+			edit(obj, func(h autoscaler) {
+				h.Status = autoscalingv2.HorizontalPodAutoscalerStatus{}
+				l.DropGated(h, nil)
+			})
 		},
-		PrepareUpdate: func(_ *resource.Request, obj, old T) { edit(obj, func(h autoscaler) { h.Status = read(old).Status }) },
+		PrepareUpdate: func(_ *resource.Request, obj, old T) {
+			stored := read(old)
+			edit(obj, func(h autoscaler) {
+				l.DropGated(h, stored)
+				h.Status = stored.Status
+			})
+		},
+		Generation: generation,
 		Validate: func(f validation.Field, obj T) {
 			f.Meta(obj, validation.Namespaced, validation.SubdomainName)
 			validateSpec(f.Child("spec"), &read(obj).Spec, nil)
@@ -66,8 +81,13 @@ func kind[T resource.Object](version schema.GroupVersion, read func(T) autoscale
 		ResetFields: []string{"status"},
 		Columns:     columns(read),
 		Subresources: []resource.Subresource[T]{{
-			Name:    "status",
-			Prepare: func(_ *resource.Request, obj, old T) { edit(obj, func(h autoscaler) { h.Spec = read(old).Spec }) },
+			Name: "status",
+			Prepare: func(_ *resource.Request, obj, old T) {
+				edit(obj, func(h autoscaler) {
+					h.Spec = read(old).Spec
+					dropUnknownInConditions(l, h.Status.Conditions)
+				})
+			},
 			Validate: func(f validation.Field, obj, old T) {
 				f.StrictMetaUpdate(obj, old)
 				status := &read(obj).Status
@@ -76,6 +96,16 @@ func kind[T resource.Object](version schema.GroupVersion, read func(T) autoscale
 			},
 			ResetFields: []string{"spec"},
 		}},
+	}
+}
+
+// dropUnknownInConditions removes what the level lacks, and what an annotation of v1 can still bring in.
+func dropUnknownInConditions(l level.Level, conditions []autoscalingv2.HorizontalPodAutoscalerCondition) {
+	if l.AtLeast(37) {
+		return
+	}
+	for i := range conditions {
+		conditions[i].ObservedGeneration = nil
 	}
 }
 

@@ -19,12 +19,15 @@ const (
 	currentMetricsCarrier = "autoscaling.alpha.kubernetes.io/current-metrics"
 	conditionsCarrier     = "autoscaling.alpha.kubernetes.io/conditions"
 	behaviorCarrier       = "autoscaling.alpha.kubernetes.io/behavior"
+	// kube-apiserver reserves these two, and neither reads nor writes them.
+	upToleranceCarrier   = "autoscaling.alpha.kubernetes.io/scale-up-tolerance"
+	downToleranceCarrier = "autoscaling.alpha.kubernetes.io/scale-down-tolerance"
 )
 
 // withoutCarriers returns a copy of the annotations that has only those of the user.
 func withoutCarriers(annotations map[string]string) map[string]string {
 	annotations = maps.Clone(annotations)
-	for _, key := range [...]string{metricsCarrier, currentMetricsCarrier, conditionsCarrier, behaviorCarrier} {
+	for _, key := range [...]string{metricsCarrier, currentMetricsCarrier, conditionsCarrier, behaviorCarrier, upToleranceCarrier, downToleranceCarrier} {
 		delete(annotations, key)
 	}
 	return annotations
@@ -75,11 +78,6 @@ func toV2(in autoscalerV1) autoscaler {
 	}
 	defaultMetrics(&out.Spec)
 	if behavior, _ := carried[autoscalingv2.HorizontalPodAutoscalerBehavior](in, behaviorCarrier); behavior.ScaleUp != nil || behavior.ScaleDown != nil {
-		for _, rules := range [...]*autoscalingv2.HPAScalingRules{behavior.ScaleUp, behavior.ScaleDown} {
-			if rules != nil {
-				rules.Tolerance = nil // gated off
-			}
-		}
 		out.Spec.Behavior = &behavior
 	}
 
@@ -95,7 +93,7 @@ func toV2(in autoscalerV1) autoscaler {
 	out.Status.Conditions = convertEach(conditions, func(c autoscalingv1.HorizontalPodAutoscalerCondition) autoscalingv2.HorizontalPodAutoscalerCondition {
 		return autoscalingv2.HorizontalPodAutoscalerCondition{
 			Type: autoscalingv2.HorizontalPodAutoscalerConditionType(c.Type), Status: c.Status,
-			LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message,
+			LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message, ObservedGeneration: c.ObservedGeneration,
 		}
 	})
 	return out
@@ -174,7 +172,7 @@ func toV1(in autoscaler) autoscalerV1 {
 		carry(out, conditionsCarrier, convertEach(in.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) autoscalingv1.HorizontalPodAutoscalerCondition {
 			return autoscalingv1.HorizontalPodAutoscalerCondition{
 				Type: autoscalingv1.HorizontalPodAutoscalerConditionType(c.Type), Status: c.Status,
-				LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message,
+				LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message, ObservedGeneration: c.ObservedGeneration,
 			}
 		}))
 	}

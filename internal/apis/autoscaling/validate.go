@@ -21,14 +21,20 @@ const (
 // validateSpec takes a nil old in a create.
 func validateSpec(f validation.Field, spec, old *autoscalingv2.HorizontalPodAutoscalerSpec) {
 	lowest, least := int32(1), ptr.Deref(spec.MinReplicas, 1)
-	if old != nil && ptr.Deref(old.MinReplicas, 1) == 0 {
+	if f.Enabled("HPAScaleToZero") || old != nil && ptr.Deref(old.MinReplicas, 1) == 0 {
 		lowest = 0
 	}
 	if least < lowest {
 		f.Child("minReplicas").Invalid(least, fmt.Sprintf("must be greater than or equal to %d", lowest))
 	}
-	if spec.MaxReplicas < 1 {
-		f.Child("maxReplicas").Invalid(spec.MaxReplicas, "must be greater than 0")
+	switch most := f.Child("maxReplicas"); {
+	case spec.MaxReplicas >= 1:
+	case !f.Level().AtLeast(37):
+		most.Invalid(spec.MaxReplicas, "must be greater than 0")
+	case spec.MaxReplicas == 0:
+		most.Required("")
+	default:
+		most.Invalid(spec.MaxReplicas, "must be greater than or equal to 1")
 	}
 	if spec.MaxReplicas < least {
 		f.Child("maxReplicas").Invalid(spec.MaxReplicas, "must be greater than or equal to `minReplicas`")
@@ -39,7 +45,7 @@ func validateSpec(f validation.Field, spec, old *autoscalingv2.HorizontalPodAuto
 		validateAPIVersion(f.Child("scaleTargetRef"), target.APIVersion, target.Kind != "ReplicationController")
 	}
 	checkVersions := old == nil || !slices.ContainsFunc(old.Metrics, func(m autoscalingv2.MetricSpec) bool {
-		return m.Object != nil && len(validation.Run(func(f validation.Field) { validateAPIVersion(f, m.Object.DescribedObject.APIVersion, false) })) > 0
+		return m.Object != nil && !f.Passes(func(f validation.Field) { validateAPIVersion(f, m.Object.DescribedObject.APIVersion, false) })
 	})
 	outlivesPods := false
 	for i, metric := range spec.Metrics {
@@ -218,5 +224,8 @@ func validateRules(f validation.Field, rules *autoscalingv2.HPAScalingRules) {
 		} else if policy.PeriodSeconds > maxPeriodSeconds {
 			entry.Child("periodSeconds").Invalid(policy.PeriodSeconds, fmt.Sprintf("must be less than or equal to %d", maxPeriodSeconds))
 		}
+	}
+	if rules.Tolerance != nil && rules.Tolerance.Sign() < 0 {
+		f.Child("tolerance").Invalid(rules.Tolerance.String(), "must be greater than or equal to 0")
 	}
 }

@@ -28,14 +28,14 @@ func (r rules) cronJobs() *resource.Resource {
 	specDoc, statusDoc := batchv1.CronJobSpec{}.SwaggerDoc(), batchv1.CronJobStatus{}.SwaggerDoc()
 	return resource.Define(resource.Kind[cronJob]{
 		Names:   names("CronJob", "cronjobs", "cj"),
-		Default: defaultCronJob,
+		Default: r.defaultCronJob,
 		PrepareCreate: func(_ *resource.Request, c cronJob) {
 			c.Status = batchv1.CronJobStatus{}
-			podspec.DropGated(&c.Spec.JobTemplate.Spec.Template.Spec, nil)
+			r.pods.DropGated(&c.Spec.JobTemplate.Spec.Template.Spec, nil)
 		},
 		PrepareUpdate: func(_ *resource.Request, c, old cronJob) {
 			c.Status = old.Status
-			podspec.DropGated(&c.Spec.JobTemplate.Spec.Template.Spec, &old.Spec.JobTemplate.Spec.Template.Spec)
+			r.pods.DropGated(&c.Spec.JobTemplate.Spec.Template.Spec, &old.Spec.JobTemplate.Spec.Template.Spec)
 		},
 		Generation: func(c, old cronJob) bool { return !workload.Same(&c.Spec, &old.Spec) },
 		Validate: func(f validation.Field, c cronJob) {
@@ -78,12 +78,12 @@ func (r rules) cronJobs() *resource.Resource {
 	})
 }
 
-func defaultCronJob(c cronJob) {
+func (r rules) defaultCronJob(c cronJob) {
 	c.Spec.ConcurrencyPolicy = cmp.Or(c.Spec.ConcurrencyPolicy, batchv1.AllowConcurrent)
 	workload.Default(&c.Spec.Suspend, false)
 	workload.Default(&c.Spec.SuccessfulJobsHistoryLimit, 3)
 	workload.Default(&c.Spec.FailedJobsHistoryLimit, 1)
-	defaultJobTemplate(&c.Spec.JobTemplate.Spec)
+	r.defaultJobTemplate(&c.Spec.JobTemplate.Spec)
 }
 
 func (r rules) validateCronJobSpec(f validation.Field, spec, old *batchv1.CronJobSpec) {

@@ -26,11 +26,11 @@ type job = *batchv1.Job
 func (r rules) jobs() *resource.Resource {
 	return resource.Define(resource.Kind[job]{
 		Names:         names("Job", "jobs"),
-		Default:       defaultJob,
-		PrepareCreate: prepareJob,
+		Default:       r.defaultJob,
+		PrepareCreate: r.prepareJob,
 		PrepareUpdate: func(_ *resource.Request, j, old job) {
 			j.Status = old.Status
-			podspec.DropGated(&j.Spec.Template.Spec, &old.Spec.Template.Spec)
+			r.pods.DropGated(&j.Spec.Template.Spec, &old.Spec.Template.Spec)
 		},
 		Generation:     func(j, old job) bool { return !workload.Same(&j.Spec, &old.Spec) },
 		Validate:       func(f validation.Field, j job) { r.validateJob(f, j, nil) },
@@ -64,7 +64,7 @@ func (r rules) jobs() *resource.Resource {
 	})
 }
 
-func defaultJob(j job) {
+func (r rules) defaultJob(j job) {
 	spec := &j.Spec
 	if spec.Parallelism == nil {
 		workload.Default(&spec.Completions, 1)
@@ -85,11 +85,11 @@ func defaultJob(j job) {
 		// One map for both, so that the job gets the labels that prepareJob gives to the template.
 		j.Labels = spec.Template.Labels
 	}
-	defaultJobTemplate(spec)
+	r.defaultJobTemplate(spec)
 }
 
 // defaultJobTemplate holds the defaults that a job has in a CronJob too.
-func defaultJobTemplate(spec *batchv1.JobSpec) {
+func (r rules) defaultJobTemplate(spec *batchv1.JobSpec) {
 	if spec.PodFailurePolicy != nil {
 		for _, rule := range spec.PodFailurePolicy.Rules {
 			for i := range rule.OnPodConditions {
@@ -97,7 +97,7 @@ func defaultJobTemplate(spec *batchv1.JobSpec) {
 			}
 		}
 	}
-	podspec.DefaultTemplate(&spec.Template)
+	r.pods.DefaultTemplate(&spec.Template)
 }
 
 // ownLabels returns the labels that tie pods to a job: first the original two, and then those with a prefix.
@@ -107,9 +107,13 @@ func ownLabels(j job) [][2]string {
 }
 
 // prepareJob generates the selector. It keeps what a client has set, for validation to refuse.
-func prepareJob(_ *resource.Request, j job) {
+func (r rules) prepareJob(_ *resource.Request, j job) {
 	j.Status = batchv1.JobStatus{}
-	podspec.DropGated(&j.Spec.Template.Spec, nil)
+	// kube-apiserver drops it from a new job only, and never from a CronJob.
+	if !r.pods.Level.Enabled("JobManagedBy") {
+		j.Spec.ManagedBy = nil
+	}
+	r.pods.DropGated(&j.Spec.Template.Spec, nil)
 	if ptr.Deref(j.Spec.ManualSelector, false) {
 		return
 	}
@@ -192,33 +196,12 @@ func (r rules) validateJobUpdate(root validation.Field, j, old job) {
 		completions.Invalid(spec.Completions, "can only be modified in tandem with spec.parallelism")
 	}
 	f.Child("selector").Immutable(spec.Selector, old.Spec.Selector)
-	if !workload.Same(&spec.Template, allowedTemplate(j, old)) {
-		f.Child("template").Invalid(validation.Internal(&spec.Template), "field is immutable")
-	}
+	validateTemplateUpdate(f.Child("template"), &spec.Template, old)
 	f.Child("completionMode").Immutable(spec.CompletionMode, old.Spec.CompletionMode)
 	f.Child("podFailurePolicy").ImmutableInternal(spec.PodFailurePolicy, old.Spec.PodFailurePolicy)
 	f.Child("backoffLimitPerIndex").Immutable(spec.BackoffLimitPerIndex, old.Spec.BackoffLimitPerIndex)
 	f.Child("managedBy").Immutable(spec.ManagedBy, old.Spec.ManagedBy)
 	f.Child("successPolicy").ImmutableInternal(spec.SuccessPolicy, old.Spec.SuccessPolicy)
-}
-
-// allowedTemplate returns the stored template with the changes that j may make:
-// until a suspended job first starts, a queue may decide where its pods go.
-func allowedTemplate(j, old job) *corev1.PodTemplateSpec {
-	allowed, now := old.Spec.Template, &j.Spec.Template
-	if !ptr.Deref(old.Spec.Suspend, false) || old.Status.StartTime != nil {
-		return &allowed
-	}
-	allowed.Labels, allowed.Annotations = now.Labels, now.Annotations
-	allowed.Spec.NodeSelector, allowed.Spec.Tolerations = now.Spec.NodeSelector, now.Spec.Tolerations
-	allowed.Spec.SchedulingGates = now.Spec.SchedulingGates
-	affinity := ptr.Deref(allowed.Spec.Affinity, corev1.Affinity{})
-	affinity.NodeAffinity = ptr.Deref(now.Spec.Affinity, corev1.Affinity{}).NodeAffinity
-	allowed.Spec.Affinity = &affinity
-	if now.Spec.Affinity == nil && affinity == (corev1.Affinity{}) {
-		allowed.Spec.Affinity = nil
-	}
-	return &allowed
 }
 
 func warnJob(j, old job) []string {

@@ -30,6 +30,10 @@ func validateJobStatus(root validation.Field, j, old job) {
 		validateUIDs(f.Child("uncountedTerminatedPods", "failed"), pods.Failed, seen)
 	}
 	validateJobConditions(f.Child("conditions"), j, old)
+	// The other rules came with controllers that are not Kubernetes' own.
+	if !f.Enabled("JobManagedBy") {
+		return
+	}
 	validateJobTimes(f, j, old)
 	validateStatusIndexes(f, j, old)
 	validateFinishedJob(f, j, old)
@@ -69,18 +73,21 @@ func validateJobConditions(f validation.Field, j, old job) {
 			f.Invalid(field.OmitValueType{}, detail)
 		}
 	}
-	refuse(complete.now && failed.now && changed(complete, failed), "cannot set Complete=True and Failed=true conditions")
-	refuse(complete.now && failing.now && changed(complete, failing), "cannot set Complete=True and FailureTarget=true conditions")
-	refuse(failed.now && !failing.now && (!failed.before || !ptr.Equal(j.Status.FailedIndexes, old.Status.FailedIndexes)),
+	// Without the gate JobManagedBy only the rules about SuccessCriteriaMet hold.
+	strict := f.Enabled("JobManagedBy")
+	refuse(strict && complete.now && failed.now && changed(complete, failed), "cannot set Complete=True and Failed=true conditions")
+	refuse(strict && complete.now && failing.now && changed(complete, failing), "cannot set Complete=True and FailureTarget=true conditions")
+	refuse(strict && failed.now && !failing.now && (!failed.before || !ptr.Equal(j.Status.FailedIndexes, old.Status.FailedIndexes)),
 		"cannot set Failed=True condition without the FailureTarget=true condition")
-	refuse(complete.now && !succeeding.now && changed(complete, succeeding),
+	refuse(strict && complete.now && !succeeding.now && changed(complete, succeeding),
 		"cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
 	refuse(succeeding.now && failed.now, "cannot set SuccessCriteriaMet=True and Failed=true conditions")
 	refuse(succeeding.now && failing.now, "cannot set SuccessCriteriaMet=True and FailureTarget=true conditions")
-	refuse(j.Spec.SuccessPolicy != nil && complete.now && !succeeding.now, "cannot set Complete=True without SuccessCriteriaMet=true condition")
-	refuse(failed.before && !failed.now, "cannot disable the terminal Failed=True condition")
-	refuse(complete.before && !complete.now, "cannot disable the terminal Complete=True condition")
-	refuse(failing.before && !failing.now, "cannot disable the terminal FailureTarget=True condition")
+	refuse(j.Spec.SuccessPolicy != nil && complete.now && !succeeding.now,
+		"cannot set Complete=True for Job with SuccessPolicy unless SuccessCriteriaMet=True")
+	refuse(strict && failed.before && !failed.now, "cannot disable the terminal Failed=True condition")
+	refuse(strict && complete.before && !complete.now, "cannot disable the terminal Complete=True condition")
+	refuse(strict && failing.before && !failing.now, "cannot disable the terminal FailureTarget=True condition")
 	refuse(succeeding.before && !succeeding.now, "cannot disable the SuccessCriteriaMet=True condition")
 	refuse(complete.before && !succeeding.before && succeeding.now, "cannot set SuccessCriteriaMet=True for Job already has Complete=true conditions")
 }
@@ -102,7 +109,11 @@ func validateJobTimes(f validation.Field, j, old job) {
 	if newEnd && end != nil && old.Status.CompletionTime != nil {
 		completion.Invalid(end, "field is immutable")
 	}
-	if newStart && old.Status.StartTime != nil && !ptr.Deref(j.Spec.Suspend, false) && !resumes(j, old) {
+	switch {
+	case !newStart || old.Status.StartTime == nil || ptr.Deref(j.Spec.Suspend, false) || resumes(j, old):
+	case f.Level().AtLeast(36):
+		f.Child("startTime").Invalid(start, "field is immutable for unsuspended job once set")
+	default:
 		f.Child("startTime").Required("startTime cannot be removed for unsuspended job")
 	}
 }

@@ -35,7 +35,13 @@ func nodes(connections []resource.Connection) *resource.Resource {
 		// An empty allocatable is stored as none, which a read defaults to the capacity.
 		ChangesOnRead: func(n node) bool { return len(n.Status.Allocatable) == 0 && len(n.Status.Capacity) > 0 },
 		// A kubelet registers with its status.
-		PrepareCreate: func(_ *resource.Request, n node) { n.Spec.ConfigSource, n.Status.Config = nil, nil },
+		PrepareCreate: func(req *resource.Request, n node) {
+			n.Spec.ConfigSource, n.Status.Config = nil, nil
+			// kube-apiserver lets a write of the status set these, whatever the gate.
+			if !req.Level().Enabled("SupplementalGroupsPolicy") {
+				n.Status.Features = nil
+			}
+		},
 		PrepareUpdate: func(_ *resource.Request, n, old node) {
 			n.Status = old.Status
 			if old.Spec.ConfigSource == nil {

@@ -33,8 +33,12 @@ func persistentVolumes() *resource.Resource {
 		},
 		PrepareCreate: func(req *resource.Request, v persistentVolume) {
 			v.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: &metav1.Time{Time: req.Registry.Now()}}
+			dropAttributesClass(req, &v.Spec.VolumeAttributesClassName, nil)
 		},
-		PrepareUpdate: func(_ *resource.Request, v, old persistentVolume) { v.Status = old.Status },
+		PrepareUpdate: func(req *resource.Request, v, old persistentVolume) {
+			v.Status = old.Status
+			dropAttributesClass(req, &v.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName)
+		},
 		Validate: func(f validation.Field, v persistentVolume) {
 			validatePersistentVolume(f, v, nil)
 			validateMountOptions(f, v)
@@ -115,8 +119,23 @@ func validatePersistentVolumeUpdate(f validation.Field, v, old persistentVolume)
 	if old.Spec.NodeAffinity != nil && !sameAffinity(v.Spec.NodeAffinity, old.Spec.NodeAffinity) {
 		f.Child("nodeAffinity").Invalid(validation.Internal(v.Spec.NodeAffinity), "field is immutable, except for updating from beta label to GA")
 	}
+	validateAttributesClassChange(f, v.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName)
 	if old.Spec.VolumeAttributesClassName != nil && v.Spec.VolumeAttributesClassName == nil {
 		f.Child("spec", "volumeAttributesClassName").Forbidden("update from non-nil value to nil is forbidden")
+	}
+}
+
+// dropAttributesClass clears a field that is behind the gate VolumeAttributesClass, unless that very field was set.
+// The same fields of a pod's or a StatefulSet's claim template are never dropped.
+func dropAttributesClass[T any](req *resource.Request, field **T, old *T) {
+	if old == nil && !req.Level().Enabled("VolumeAttributesClass") {
+		*field = nil
+	}
+}
+
+func validateAttributesClassChange(root validation.Field, class, old *string) {
+	if !ptr.Equal(class, old) && !root.Enabled("VolumeAttributesClass") {
+		root.Child("spec", "volumeAttributesClassName").Forbidden("update is forbidden when the VolumeAttributesClass feature gate is disabled")
 	}
 }
 

@@ -35,12 +35,14 @@ func persistentVolumeClaims() *resource.Resource {
 			volume.DefaultClaimSpec(&c.Spec)
 			volume.RoundUp(c.Status.Capacity, c.Status.AllocatedResources)
 		},
-		PrepareCreate: func(_ *resource.Request, c volumeClaim) {
+		PrepareCreate: func(req *resource.Request, c volumeClaim) {
 			c.Status = corev1.PersistentVolumeClaimStatus{}
+			dropAttributesClass(req, &c.Spec.VolumeAttributesClassName, nil)
 			syncDataSources(&c.Spec, &corev1.PersistentVolumeClaimSpec{})
 		},
-		PrepareUpdate: func(_ *resource.Request, c, old volumeClaim) {
+		PrepareUpdate: func(req *resource.Request, c, old volumeClaim) {
 			c.Status = old.Status
+			dropAttributesClass(req, &c.Spec.VolumeAttributesClassName, old.Spec.VolumeAttributesClassName)
 			syncDataSources(&c.Spec, &old.Spec)
 		},
 		Validate:       func(f validation.Field, c volumeClaim) { validateVolumeClaim(f, c, nil) },
@@ -65,8 +67,12 @@ func persistentVolumeClaims() *resource.Resource {
 			text("VolumeMode", spec["volumeMode"], func(c volumeClaim) string { return string(ptr.Deref(c.Spec.VolumeMode, "<unset>")) }).Wide(),
 		},
 		Subresources: []resource.Subresource[volumeClaim]{{
-			Name:        "status",
-			Prepare:     func(_ *resource.Request, c, old volumeClaim) { c.Spec = old.Spec },
+			Name: "status",
+			Prepare: func(req *resource.Request, c, old volumeClaim) {
+				c.Spec = old.Spec
+				dropAttributesClass(req, &c.Status.CurrentVolumeAttributesClassName, old.Status.CurrentVolumeAttributesClassName)
+				dropAttributesClass(req, &c.Status.ModifyVolumeStatus, old.Status.ModifyVolumeStatus)
+			},
 			Validate:    validateVolumeClaimStatus,
 			ResetFields: []string{"spec"},
 		}},
@@ -124,6 +130,7 @@ func validateVolumeClaimUpdate(f validation.Field, c, old volumeClaim) {
 	}
 	f.Child("volumeMode").Immutable(c.Spec.VolumeMode, old.Spec.VolumeMode)
 	class := c.Spec.VolumeAttributesClassName
+	validateAttributesClassChange(f, class, old.Spec.VolumeAttributesClassName)
 	if old.Status.CurrentVolumeAttributesClassName != nil && ptr.Deref(class, "") == "" && !ptr.Equal(class, old.Spec.VolumeAttributesClassName) {
 		cleared := "empty string"
 		if class == nil {

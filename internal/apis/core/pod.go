@@ -28,17 +28,18 @@ func pods(config Config, connections []resource.Connection) *resource.Resource {
 	r := podRules{config.PodRules()}
 	names := namespaced("Pod", "pods", "po")
 	names.Categories = []string{"all"}
+	subresources := []resource.Subresource[pod]{podStatus(), r.ephemeralContainers()}
+	if config.Level.Enabled("InPlacePodVerticalScaling") {
+		subresources = append(subresources, r.resize())
+	}
 	return resource.Define(resource.Kind[pod]{
 		Names: names,
 		Default: func(p pod) {
-			podspec.DefaultPod(p)
+			r.DefaultPod(p)
 			defaultPodStatus(&p.Status)
 		},
-		PrepareCreate: preparePod,
-		PrepareUpdate: func(_ *resource.Request, p, old pod) {
-			p.Status = old.Status
-			podspec.DropGated(&p.Spec, &old.Spec)
-		},
+		PrepareCreate:  r.prepareCreate,
+		PrepareUpdate:  r.prepareUpdate,
 		Generation:     podSpecChanged,
 		Validate:       func(f validation.Field, p pod) { r.Pod(f, p, nil) },
 		ValidateUpdate: r.validateUpdate,
@@ -61,25 +62,36 @@ func pods(config Config, connections []resource.Connection) *resource.Resource {
 		Columns:       podColumns(),
 		RowConditions: podRowConditions,
 		Connections:   connections,
-		Subresources:  []resource.Subresource[pod]{podStatus(), r.ephemeralContainers(), r.resize()},
+		Subresources:  subresources,
 		Actions:       []*resource.Resource{podBinding(), podEviction()},
 	})
 }
 
 func podSpecChanged(p, old pod) bool { return !workload.Same(&p.Spec, &old.Spec) }
 
-func preparePod(req *resource.Request, p pod) {
+func (r podRules) prepareCreate(req *resource.Request, p pod) {
+	r.CompletePodResources(p)
 	// kube-apiserver believes a class that the client has filled in.
-	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: cmp.Or(p.Status.QOSClass, podspec.QOSClass(&p.Spec))}
+	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: cmp.Or(p.Status.QOSClass, r.QOSClass(&p.Spec))}
 	if len(p.Spec.SchedulingGates) > 0 {
 		p.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(req.Registry.Now()),
 			Reason: corev1.PodReasonSchedulingGated, Message: "Scheduling is blocked due to non-empty scheduling gates",
 		}}
 	}
-	podspec.DropGated(&p.Spec, nil)
-	podspec.MergeLabelKeys(p)
+	r.DropGated(&p.Spec, nil)
+	r.MergeLabelKeys(p)
 	req.Notes.Warn(podspec.AdoptAppArmorAnnotations(p)...)
+}
+
+func (r podRules) prepareUpdate(_ *resource.Request, p, old pod) {
+	p.Status = old.Status
+	// Pod-level resources that admission or the server completed are not in the client's manifest.
+	if p.Spec.Resources == nil && r.Level.Enabled("PodLevelResourcesFixDefaulting") {
+		p.Spec.Resources = old.Spec.Resources
+	}
+	r.DropGated(&p.Spec, &old.Spec)
+	dropGatedContainerStatus(r.Level, &p.Status, old)
 }
 
 // warnPod is silent about updates, since little of what it warns about can be changed.

@@ -36,11 +36,13 @@ func namesMatch(req *resource.Request, kind, name string) error {
 }
 
 func bind(req *resource.Request, b *corev1.Binding) (runtime.Object, error) {
-	errs := validation.Run(func(f validation.Field) {
+	errs := validation.RunAt(req.Level(), func(f validation.Field) {
 		if kind := b.Target.Kind; kind != "" && kind != "Node" {
 			f.Child("target", "kind").NotSupported(kind, "Node", "<empty>")
 		}
-		f.Child("target", "name").Present(b.Target.Name)
+		if name := f.Child("target", "name"); name.Present(b.Target.Name) && f.Level().AtLeast(37) {
+			name.DNSSubdomain(b.Target.Name)
+		}
 	})
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate() // kube-apiserver answers 500 too
@@ -58,6 +60,14 @@ func bind(req *resource.Request, b *corev1.Binding) (runtime.Object, error) {
 		p.Spec.NodeName = b.Target.Name
 		for key, value := range b.Annotations {
 			metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value)
+		}
+		if req.Level().Enabled("PodTopologyLabelsAdmission") {
+			for key, value := range b.Labels {
+				metav1.SetMetaDataLabel(&p.ObjectMeta, key, value)
+			}
+		}
+		if req.Level().Enabled("ClearingNominatedNodeNameAfterBinding") {
+			p.Status.NominatedNodeName = ""
 		}
 		setPodCondition(req, p, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 		return nil

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
@@ -188,13 +189,18 @@ func budgetsCovering(req *resource.Request, p pod) ([]budget, error) {
 func spend(req *resource.Request, b budget, podName string) error {
 	exhausted := func(retryAfter int, why string) error {
 		err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", retryAfter)
-		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget " + b.Name + " " + why}}
+		err.ErrStatus.Details.Causes = budgetCause(b, why)
 		return err
 	}
 	forbidden := func(why string) error {
-		return apierrors.NewForbidden(policyv1.Resource("poddisruptionbudget"), b.Name, errors.New(why))
+		err := apierrors.NewForbidden(policyv1.Resource("poddisruptionbudget"), b.Name, errors.New(why))
+		if req.Level().AtLeast(37) {
+			err.ErrStatus.Details.Causes = budgetCause(b, "does not allow evicting pods currently: "+why)
+		}
+		return err
 	}
 	s := &b.Status
+	failure := syncFailure(b)
 	switch {
 	case s.ObservedGeneration < b.Generation:
 		return exhausted(10, "is still being processed by the server.")
@@ -202,6 +208,8 @@ func spend(req *resource.Request, b budget, podName string) error {
 		return forbidden("pdb disruptions allowed is negative")
 	case len(s.DisruptedPods) > maxDisruptedPods:
 		return forbidden("DisruptedPods map too big - too many evictions not confirmed by PDB controller")
+	case s.DisruptionsAllowed == 0 && failure != nil && req.Level().AtLeast(35):
+		return exhausted(0, "does not allow evicting pods currently because it failed sync: "+failure.Message)
 	case s.DisruptionsAllowed == 0:
 		return exhausted(0, fmt.Sprintf("needs %d healthy pods and has %d currently", s.DesiredHealthy, s.CurrentHealthy))
 	}
@@ -214,4 +222,17 @@ func spend(req *resource.Request, b budget, podName string) error {
 	}
 	s.DisruptedPods[podName] = metav1.NewTime(req.Registry.Now())
 	return nil
+}
+
+func budgetCause(b budget, why string) []metav1.StatusCause {
+	return []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget " + b.Name + " " + why}}
+}
+
+// syncFailure returns the condition of a budget that allows nothing because its controller could not count the pods.
+func syncFailure(b budget) *metav1.Condition {
+	condition := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
+	if condition == nil || condition.Status != metav1.ConditionFalse || condition.Reason != policyv1.SyncFailedReason {
+		return nil
+	}
+	return condition
 }

@@ -31,7 +31,7 @@ func (r podRules) ephemeralContainers() resource.Subresource[pod] {
 	return resource.Subresource[pod]{
 		Name: "ephemeralcontainers",
 		Prepare: func(_ *resource.Request, p, old pod) {
-			podspec.DropGated(&p.Spec, &old.Spec)
+			r.DropGated(&p.Spec, &old.Spec)
 			containers := p.Spec.EphemeralContainers
 			resetPod(p, old)
 			p.Spec.EphemeralContainers = containers
@@ -67,15 +67,23 @@ func (r podRules) validateEphemeralContainers(f validation.Field, p, old pod) {
 
 func (r podRules) resize() resource.Subresource[pod] {
 	return resource.Subresource[pod]{
-		Name: "resize",
-		Prepare: func(_ *resource.Request, p, old pod) {
-			main, init := resized(p.Spec.Containers, old.Spec.Containers), resized(p.Spec.InitContainers, old.Spec.InitContainers)
-			resetPod(p, old)
-			p.Spec.Containers, p.Spec.InitContainers = main, init
-		},
+		Name:        "resize",
+		Prepare:     r.prepareResize,
 		Generation:  podSpecChanged,
 		Validate:    r.validateResize,
 		ResetFields: []string{"status"},
+	}
+}
+
+func (r podRules) prepareResize(_ *resource.Request, p, old pod) {
+	r.DropGated(&p.Spec, &old.Spec)
+	main, init := resized(p.Spec.Containers, old.Spec.Containers), resized(p.Spec.InitContainers, old.Spec.InitContainers)
+	own := p.Spec.Resources
+	resetPod(p, old)
+	p.Spec.Containers, p.Spec.InitContainers = main, init
+	if r.Level.Enabled("InPlacePodLevelResourcesVerticalScaling") {
+		p.Spec.Resources = own
+		r.CompletePodResources(p)
 	}
 }
 
@@ -92,14 +100,14 @@ func resized(containers, old []corev1.Container) []corev1.Container {
 }
 
 func (r podRules) validateResize(f validation.Field, p, old pod) {
-	if sort := unresizable(old); sort != "" {
+	if sort := r.unresizable(old); sort != "" {
 		f.Child("").Forbidden(sort + " cannot be resized")
 		return
 	}
 	f.StrictMetaUpdate(p, old)
 	r.Pod(f, p, old)
 	spec := f.Child("spec")
-	if podspec.QOSClass(&p.Spec) != cmp.Or(old.Status.QOSClass, podspec.QOSClass(&old.Spec)) {
+	if r.QOSClass(&p.Spec) != cmp.Or(old.Status.QOSClass, r.QOSClass(&old.Spec)) {
 		spec.Invalid(p.Status.QOSClass, "Pod QOS Class may not change as a result of resizing")
 	}
 	// A kubelet that can resize reports the resources of running containers.
@@ -107,6 +115,7 @@ func (r podRules) validateResize(f validation.Field, p, old pod) {
 	if running >= 0 && old.Status.ContainerStatuses[running].Resources == nil {
 		spec.Forbidden("Pod running on node without support for resize")
 	}
+	validatePodLevelResize(spec, p.Spec.Resources, old.Spec.Resources)
 	before := f.Count()
 	sameContainers(spec, podspec.MainList, p.Spec.Containers, old.Spec.Containers)
 	sameContainers(spec, podspec.InitList, p.Spec.InitContainers, old.Spec.InitContainers)
@@ -120,8 +129,13 @@ func (r podRules) validateResize(f validation.Field, p, old pod) {
 			if !resizesCompute(spec.Child(podspec.InitList).Index(i), c, was) {
 				spec.Forbidden("only cpu and memory resources for sidecar containers are mutable")
 			}
-		case !workload.Same(c, was):
+		case workload.Same(c, was):
+		case !f.Enabled("InPlacePodVerticalScalingInitContainers"):
 			spec.Forbidden("resources for non-sidecar init containers are immutable")
+		case restartsToResize(c, was):
+			spec.Forbidden("non-sidecar init containers with a resize policy of RestartContainer cannot be resized")
+		case !resizesCompute(spec.Child(podspec.InitList).Index(i), c, was):
+			spec.Forbidden("only cpu and memory resources for init containers are mutable")
 		}
 	}
 	for i := range p.Spec.Containers {
@@ -131,10 +145,39 @@ func (r podRules) validateResize(f validation.Field, p, old pod) {
 	}
 }
 
+// restartsToResize reports whether a resource has changed for which the container must be restarted.
+func restartsToResize(c, old *corev1.Container) bool {
+	return slices.ContainsFunc(old.ResizePolicy, func(policy corev1.ContainerResizePolicy) bool {
+		name := policy.ResourceName
+		same := c.Resources.Requests[name].Equal(old.Resources.Requests[name]) && c.Resources.Limits[name].Equal(old.Resources.Limits[name])
+		return policy.RestartPolicy == corev1.RestartContainer && !same
+	})
+}
+
+func validatePodLevelResize(spec validation.Field, own, old *corev1.ResourceRequirements) {
+	f := spec.Child("resources")
+	if own == nil {
+		if old != nil {
+			f.Forbidden("pod-level resources cannot be removed")
+		}
+		return
+	}
+	old = cmp.Or(old, &corev1.ResourceRequirements{})
+	if removesResource(own.Requests, old.Requests) {
+		f.Child("requests").Forbidden("pod-level resource requests cannot be removed")
+	}
+	if removesResource(own.Limits, old.Limits) {
+		f.Child("limits").Forbidden("pod-level resource limits cannot be removed")
+	}
+	if !sameButCompute(own.Requests, old.Requests) || !sameButCompute(own.Limits, old.Limits) {
+		spec.Forbidden("only cpu and memory resources are mutable at pod-level")
+	}
+}
+
 // unresizable names the sort of pod that p is, if that sort cannot be resized.
-func unresizable(p pod) string {
-	switch own := p.Spec.Resources; {
-	case own != nil && len(own.Requests)+len(own.Limits) > 0:
+func (r podRules) unresizable(p pod) string {
+	switch {
+	case podspec.HasPodResources(&p.Spec) && !r.Level.Enabled("InPlacePodLevelResourcesVerticalScaling"):
 		return "pods with pod-level resources"
 	case isMirrorPod(p):
 		return "static pods"
@@ -159,18 +202,28 @@ func sameContainers(spec validation.Field, list string, containers, old []corev1
 // resizesCompute refuses the removal of a resource, and reports whether only CPU and memory have changed.
 func resizesCompute(f validation.Field, c, old *corev1.Container) bool {
 	same := func(name string, list, old corev1.ResourceList) bool {
-		for resource := range old {
-			if _, kept := list[resource]; !kept {
-				f.Child("resources", name).Forbidden("resource " + name + " cannot be removed")
-				break
-			}
+		if removesResource(list, old) {
+			f.Child("resources", name).Forbidden("resource " + name + " cannot be removed")
 		}
 		// Where a container had no list, kube-apiserver does not look at the new one.
-		return old == nil || validation.Equal(withoutCompute(list), withoutCompute(old))
+		return old == nil || sameButCompute(list, old)
 	}
 	requests := same("requests", c.Resources.Requests, old.Resources.Requests)
 	limits := same("limits", c.Resources.Limits, old.Resources.Limits)
 	return requests && limits && len(old.Resources.Claims) == 0 && slices.Equal(c.ResizePolicy, old.ResizePolicy)
+}
+
+func removesResource(list, old corev1.ResourceList) bool {
+	for name := range old {
+		if _, kept := list[name]; !kept {
+			return true
+		}
+	}
+	return false
+}
+
+func sameButCompute(list, old corev1.ResourceList) bool {
+	return validation.Equal(withoutCompute(list), withoutCompute(old))
 }
 
 func withoutCompute(list corev1.ResourceList) corev1.ResourceList {

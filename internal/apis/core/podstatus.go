@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -32,6 +33,8 @@ func defaultPodStatus(s *corev1.PodStatus) {
 	} else if len(s.PodIPs) > 0 {
 		s.PodIP = s.PodIPs[0].IP
 	}
+	volume.RoundUp(s.AllocatedResources)
+	podspec.RoundRequirements(s.Resources)
 	for _, statuses := range [...][]corev1.ContainerStatus{s.InitContainerStatuses, s.ContainerStatuses, s.EphemeralContainerStatuses} {
 		for i := range statuses {
 			volume.RoundUp(statuses[i].AllocatedResources)
@@ -41,8 +44,15 @@ func defaultPodStatus(s *corev1.PodStatus) {
 }
 
 // preparePodStatus keeps, besides the spec, what old kubelets clear because they do not know it.
-func preparePodStatus(_ *resource.Request, p, old pod) {
+func preparePodStatus(req *resource.Request, p, old pod) {
 	p.Spec, p.OwnerReferences, p.DeletionTimestamp = old.Spec, old.OwnerReferences, old.DeletionTimestamp
+	dropGatedContainerStatus(req.Level(), &p.Status, old)
+	if req.Level().AtLeast(37) {
+		if p.Status.ResourceClaimStatuses == nil {
+			p.Status.ResourceClaimStatuses = old.Status.ResourceClaimStatuses
+		}
+		p.Status.ExtendedResourceClaimStatus = cmp.Or(p.Status.ExtendedResourceClaimStatus, old.Status.ExtendedResourceClaimStatus)
+	}
 	if p.Status.QOSClass == "" {
 		p.Status.QOSClass = old.Status.QOSClass
 	}
@@ -81,6 +91,9 @@ func validatePodStatus(root validation.Field, p, old pod) {
 	}
 	if s.NominatedNodeName != old.Status.NominatedNodeName && s.NominatedNodeName != "" {
 		f.Child("nominatedNodeName").DNSSubdomain(s.NominatedNodeName)
+		if old.Spec.NodeName != "" && f.Enabled("ClearingNominatedNodeNameAfterBinding") {
+			f.Child("nominatedNodeName").Forbidden("may not be set on pods that are already bound to a node")
+		}
 	}
 	if s.ObservedGeneration < 0 {
 		f.Child("observedGeneration").Invalid(s.ObservedGeneration, "must be a non-negative integer")
@@ -88,59 +101,14 @@ func validatePodStatus(root validation.Field, p, old pod) {
 	if s.QOSClass != old.Status.QOSClass {
 		f.Child("qosClass").Immutable(s.QOSClass, old.Status.QOSClass)
 	}
-	validateContainerStatuses(f, p, old)
+	validateContainerTransitions(f, p, old)
 	validateClaimStatuses(f.Child("resourceClaimStatuses"), p)
+	if s.ExtendedResourceClaimStatus != nil {
+		validateExtendedClaimStatus(f.Child("extendedResourceClaimStatus"), s.ExtendedResourceClaimStatus, &p.Spec)
+	}
 	validatePodAddresses(f, s, &old.Status)
-}
-
-func validateContainerStatuses(f validation.Field, p, old pod) {
-	restarts := func(s *corev1.ContainerStatus) bool {
-		policy := p.Spec.RestartPolicy
-		return policy == corev1.RestartPolicyAlways || policy == corev1.RestartPolicyOnFailure && s.State.Terminated.ExitCode != 0
-	}
-	initRestarts := func(s *corev1.ContainerStatus) bool {
-		return restarts(s) || slices.ContainsFunc(p.Spec.InitContainers,
-			func(c corev1.Container) bool { return c.Name == s.Name && podspec.IsSidecar(&c) })
-	}
-	for _, list := range [...]struct {
-		name        string
-		now, before []corev1.ContainerStatus
-		restarts    func(terminated *corev1.ContainerStatus) bool
-	}{
-		{"containerStatuses", p.Status.ContainerStatuses, old.Status.ContainerStatuses, restarts},
-		{"initContainerStatuses", p.Status.InitContainerStatuses, old.Status.InitContainerStatuses, initRestarts},
-		{"ephemeralContainerStatuses", p.Status.EphemeralContainerStatuses, old.Status.EphemeralContainerStatuses,
-			func(*corev1.ContainerStatus) bool { return false }},
-	} {
-		for i := range list.before {
-			before := &list.before[i]
-			if before.State.Terminated == nil || list.restarts(before) {
-				continue
-			}
-			for j := range list.now {
-				if list.now[j].Name == before.Name && list.now[j].State.Terminated == nil {
-					f.Child(list.name).Index(i).Child("state").Forbidden("may not be transitioned to non-terminated state")
-				}
-			}
-		}
-		for i := range list.now {
-			if user := list.now[i].User; user != nil && user.Linux != nil {
-				validateLinuxUser(f.Child(list.name).Index(i).Child("user", "linux"), user.Linux, p.Spec.OS)
-			}
-		}
-	}
-}
-
-func validateLinuxUser(f validation.Field, user *corev1.LinuxContainerUser, os *corev1.PodOS) {
-	if os != nil && os.Name == corev1.Windows {
-		f.Forbidden("cannot be set for a windows pod")
-		return
-	}
-	f.Child("uid").Problems(user.UID, utilvalidation.IsValidUserID(user.UID))
-	f.Child("gid").Problems(user.GID, utilvalidation.IsValidGroupID(user.GID))
-	for i, group := range user.SupplementalGroups {
-		f.Child("supplementalGroups").Index(i).Problems(group, utilvalidation.IsValidGroupID(group))
-	}
+	validateContainerUsers(f, p)
+	validateResourceHealth(f, p)
 }
 
 func validateClaimStatuses(list validation.Field, p pod) {
@@ -154,9 +122,45 @@ func validateClaimStatuses(list validation.Field, p pod) {
 			f.Child("name").Duplicate(status.Name)
 		}
 		seen[status.Name] = true
-		if status.ResourceClaimName != nil {
-			f.Child("name").DNSSubdomain(*status.ResourceClaimName)
+		switch name := status.ResourceClaimName; {
+		case name == nil:
+		case f.Level().AtLeast(36):
+			f.Child("resourceClaimName").DNSSubdomain(*name)
+		default:
+			f.Child("name").DNSSubdomain(*name)
 		}
+	}
+}
+
+func validateExtendedClaimStatus(f validation.Field, status *corev1.PodExtendedResourceClaimStatus, spec *corev1.PodSpec) {
+	list := f.Child("requestMappings")
+	if len(status.RequestMappings) == 0 {
+		list.Required("at least one request mapping is required")
+	}
+	requests := map[string]corev1.ResourceList{}
+	for c := range podspec.Lasting(spec) {
+		requests[c.Name] = c.Resources.Requests
+	}
+	seen := map[[2]string]bool{}
+	for i, mapping := range status.RequestMappings {
+		container, resource := list.Index(i).Child("containerName"), list.Index(i).Child("resourceName")
+		requested, found := requests[mapping.ContainerName]
+		if !found {
+			container.Invalid(mapping.ContainerName, "must match the name of an entry in spec.initContainers.name or spec.containers.name")
+		} else if _, found := requested[corev1.ResourceName(mapping.ResourceName)]; !found {
+			resource.Invalid(mapping.ResourceName, "must match the extended resource name of an entry in "+
+				"spec.initContainers.resources.requests or spec.containers.resources.requests")
+		}
+		f.Child("requestName").DNSLabel(mapping.RequestName) // kube-apiserver names no entry of the list
+		key := [2]string{mapping.ContainerName, mapping.ResourceName}
+		if seen[key] {
+			container.Duplicate(mapping.ContainerName)
+			resource.Duplicate(mapping.ResourceName)
+		}
+		seen[key] = true
+	}
+	if name := f.Child("resourceClaimName"); name.Present(status.ResourceClaimName) {
+		name.DNSSubdomain(status.ResourceClaimName)
 	}
 }
 
@@ -183,7 +187,7 @@ func validatePodAddresses(f validation.Field, s, old *corev1.PodStatus) {
 // validateOnePerFamily requires valid addresses, no two of one family. Errors about them all quote shown.
 func validateOnePerFamily[T any](f validation.Field, addresses, old []string, shown []T) {
 	for i, address := range addresses {
-		f.Add(utilvalidation.IsValidIPForLegacyField(f.Path().Index(i), address, false, old)...)
+		f.Add(utilvalidation.IsValidIPForLegacyField(f.Path().Index(i), address, f.Enabled("StrictIPCIDRValidation"), old)...)
 	}
 	if len(addresses) < 2 {
 		return

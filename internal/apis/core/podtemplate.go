@@ -17,9 +17,9 @@ func podTemplates(config Config) *resource.Resource {
 	template := func(t podTemplate) *corev1.PodTemplateSpec { return &t.Template }
 	return resource.Define(resource.Kind[podTemplate]{
 		Names:         namespaced("PodTemplate", "podtemplates"),
-		Default:       func(t podTemplate) { podspec.DefaultTemplate(&t.Template) },
-		PrepareCreate: func(_ *resource.Request, t podTemplate) { podspec.DropGated(&t.Template.Spec, nil) },
-		PrepareUpdate: func(_ *resource.Request, t, old podTemplate) { podspec.DropGated(&t.Template.Spec, &old.Template.Spec) },
+		Default:       func(t podTemplate) { rules.DefaultTemplate(&t.Template) },
+		PrepareCreate: func(_ *resource.Request, t podTemplate) { rules.DropGated(&t.Template.Spec, nil) },
+		PrepareUpdate: func(_ *resource.Request, t, old podTemplate) { rules.DropGated(&t.Template.Spec, &old.Template.Spec) },
 		Generation:    func(t, old podTemplate) bool { return !workload.Same(&t.Template, &old.Template) },
 		Validate: func(f validation.Field, t podTemplate) {
 			f.Meta(t, validation.Namespaced, validation.SubdomainName)

@@ -25,17 +25,17 @@ func replicationControllers(config Config) *resource.Resource {
 	return resource.Define(resource.Kind[rc]{
 		Names:   names,
 		Storage: resource.Storage{Collection: "controllers"},
-		Default: defaultReplicationController,
+		Default: r.defaultReplicationController,
 		PrepareCreate: func(_ *resource.Request, c rc) {
 			c.Status = corev1.ReplicationControllerStatus{}
 			if c.Spec.Template != nil {
-				podspec.DropGated(&c.Spec.Template.Spec, nil)
+				r.DropGated(&c.Spec.Template.Spec, nil)
 			}
 		},
 		PrepareUpdate: func(_ *resource.Request, c, old rc) {
 			c.Status = old.Status
 			if c.Spec.Template != nil {
-				podspec.DropGated(&c.Spec.Template.Spec, &old.Spec.Template.Spec)
+				r.DropGated(&c.Spec.Template.Spec, &old.Spec.Template.Spec)
 			}
 		},
 		Generation: func(c, old rc) bool { return !workload.Same(&c.Spec, &old.Spec) },
@@ -90,7 +90,7 @@ func replicationControllers(config Config) *resource.Resource {
 	})
 }
 
-func defaultReplicationController(c replicationController) {
+func (r podRules) defaultReplicationController(c replicationController) {
 	workload.Default(&c.Spec.Replicas, 1)
 	template := c.Spec.Template
 	if template == nil {
@@ -102,7 +102,7 @@ func defaultReplicationController(c replicationController) {
 	if len(c.Labels) == 0 {
 		c.Labels = maps.Clone(template.Labels)
 	}
-	podspec.DefaultTemplate(template)
+	r.DefaultTemplate(template)
 }
 
 func (r podRules) validateControllerSpec(f validation.Field, spec *corev1.ReplicationControllerSpec, old *corev1.PodTemplateSpec) {

@@ -9,13 +9,14 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type driver = *storagev1.CSIDriver
 
-func csiDrivers() *resource.Resource {
+func csiDrivers(l level.Level) *resource.Resource {
 	doc := storagev1.CSIDriverSpec{}.SwaggerDoc()
 	flag := func(name, field string, value func(driver) *bool) resource.Column[driver] {
 		return resource.Flag(name, doc[field], func(d driver) bool { return ptr.Deref(value(d), false) })
@@ -23,7 +24,7 @@ func csiDrivers() *resource.Resource {
 	return resource.Define(resource.Kind[driver]{
 		Names:                  names("CSIDriver", "csidrivers"),
 		RequireResourceVersion: true,
-		Default:                defaultDriver,
+		Default:                func(d driver) { defaultDriver(l, d) },
 		// A driver counts generations, but begins at 0.
 		PrepareUpdate: func(_ *resource.Request, d, old driver) {
 			if !validation.Equal(d.Spec, old.Spec) {
@@ -55,12 +56,18 @@ func csiDrivers() *resource.Resource {
 	})
 }
 
-func defaultDriver(d driver) {
+func defaultDriver(l level.Level, d driver) {
 	spec := &d.Spec
 	spec.AttachRequired = cmp.Or(spec.AttachRequired, ptr.To(true))
 	spec.FSGroupPolicy = cmp.Or(spec.FSGroupPolicy, ptr.To(storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy))
-	for _, off := range []**bool{&spec.PodInfoOnMount, &spec.StorageCapacity, &spec.RequiresRepublish, &spec.SELinuxMount} {
+	for _, off := range []**bool{&spec.PodInfoOnMount, &spec.StorageCapacity, &spec.RequiresRepublish} {
 		*off = cmp.Or(*off, new(bool))
+	}
+	if l.Enabled("SELinuxMountReadWriteOncePod") {
+		spec.SELinuxMount = cmp.Or(spec.SELinuxMount, new(bool))
+	}
+	if l.Enabled("VolumeLimitScaling") {
+		spec.PreventPodSchedulingIfMissing = cmp.Or(spec.PreventPodSchedulingIfMissing, new(bool))
 	}
 	if len(spec.VolumeLifecycleModes) == 0 {
 		spec.VolumeLifecycleModes = []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent}
@@ -85,6 +92,12 @@ func validateDriverSpec(f validation.Field, spec *storagev1.CSIDriverSpec) {
 	}
 	for _, mode := range spec.VolumeLifecycleModes {
 		validation.OneOf(f.Child("volumeLifecycleModes"), mode, storagev1.VolumeLifecyclePersistent, storagev1.VolumeLifecycleEphemeral)
+	}
+	if period := spec.NodeAllocatableUpdatePeriodSeconds; period != nil && *period < 10 {
+		f.Child("nodeAllocatableUpdatePeriodSeconds").Invalid(*period, "must be greater than or equal to 10 seconds")
+	}
+	if inSecrets := spec.ServiceAccountTokenInSecrets; inSecrets != nil && len(spec.TokenRequests) == 0 {
+		f.Child("serviceAccountTokenInSecrets").Invalid(*inSecrets, "serviceAccountTokenInSecrets is set but no tokenRequests are specified")
 	}
 }
 

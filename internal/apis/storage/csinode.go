@@ -10,11 +10,12 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// CSINode is the kind as 1.34 has it. That of k8s.io/api has a newer status, which its JSON cannot leave out.
+// CSINode is the kind as the releases before 1.37 have it. That of k8s.io/api has a newer status, which its JSON cannot leave out.
 type CSINode struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
@@ -41,28 +42,33 @@ func (n *CSINode) Unmarshal(data []byte) error {
 	return err
 }
 
-type csiNode = *CSINode
+func csiNodes(l level.Level) *resource.Resource {
+	if l.AtLeast(37) {
+		return defineCSINodes(func(n *storagev1.CSINode) []storagev1.CSINodeDriver { return n.Spec.Drivers })
+	}
+	return defineCSINodes(func(n *CSINode) []storagev1.CSINodeDriver { return n.Spec.Drivers })
+}
 
-func csiNodes() *resource.Resource {
-	return resource.Define(resource.Kind[csiNode]{
+func defineCSINodes[T resource.Object](drivers func(T) []storagev1.CSINodeDriver) *resource.Resource {
+	return resource.Define(resource.Kind[T]{
 		Names:                  names("CSINode", "csinodes"),
 		RequireResourceVersion: true,
-		Validate:               validateCSINode,
-		ValidateUpdate:         validateCSINodeUpdate,
-		Deletion:               resource.Deletion[csiNode]{ReturnsObject: true},
-		Columns: []resource.Column[csiNode]{
-			resource.NameColumn[csiNode](),
+		Validate:               func(f validation.Field, n T) { validateCSINode(f, n, drivers(n)) },
+		ValidateUpdate:         func(f validation.Field, n, old T) { validateCSINodeUpdate(f, n, drivers(n), drivers(old)) },
+		Deletion:               resource.Deletion[T]{ReturnsObject: true},
+		Columns: []resource.Column[T]{
+			resource.NameColumn[T](),
 			resource.Number("Drivers", "Drivers indicates the number of CSI drivers registered on the node",
-				func(n csiNode) int { return len(n.Spec.Drivers) }),
-			resource.AgeColumn[csiNode](),
+				func(n T) int { return len(drivers(n)) }),
+			resource.AgeColumn[T](),
 		},
 	})
 }
 
-func validateCSINode(f validation.Field, n csiNode) {
+func validateCSINode(f validation.Field, n metav1.Object, drivers []storagev1.CSINodeDriver) {
 	f.Meta(n, validation.ClusterScoped, validation.SubdomainName)
 	seen := sets.New[string]()
-	for i, d := range n.Spec.Drivers {
+	for i, d := range drivers {
 		at := f.Child("spec", "drivers").Index(i)
 		volume.ValidateDriverName(at.Child("name"), d.Name)
 		if id := at.Child("nodeID"); id.Present(d.NodeID) && len(d.NodeID) > 256 {
@@ -91,12 +97,16 @@ func validateTopologyKeys(f validation.Field, keys []string) {
 	}
 }
 
-// validateCSINodeUpdate lets drivers come and go, but not change.
-func validateCSINodeUpdate(f validation.Field, n, old csiNode) {
-	validateCSINode(f, n)
-	validateCSINode(f, n) // kube-apiserver reports each fault twice
-	for _, was := range old.Spec.Drivers {
-		for _, d := range n.Spec.Drivers {
+// validateCSINodeUpdate lets drivers come and go, but not change, unless in how many volumes they take.
+func validateCSINodeUpdate(f validation.Field, n metav1.Object, drivers, old []storagev1.CSINodeDriver) {
+	validateCSINode(f, n, drivers)
+	validateCSINode(f, n, drivers) // kube-apiserver reports each fault twice
+	countMayChange := f.Enabled("MutableCSINodeAllocatableCount")
+	for _, was := range old {
+		for _, d := range drivers {
+			if countMayChange {
+				d.Allocatable, was.Allocatable = nil, nil
+			}
 			if d.Name == was.Name && !validation.Equal(d, was) {
 				f.Child("spec", "drivers").Invalid(validation.Internal(d), "field is immutable")
 			}

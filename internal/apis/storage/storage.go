@@ -16,7 +16,7 @@ import (
 // Resources returns the group's resources.
 func Resources(l level.Level) []*resource.Resource {
 	return []*resource.Resource{
-		csiDrivers(), csiNodes(), csiStorageCapacities(), storageClasses(), volumeAttachments(), volumeAttributesClasses(),
+		csiDrivers(l), csiNodes(l), csiStorageCapacities(), storageClasses(), volumeAttachments(), volumeAttributesClasses(l),
 	}
 }
 

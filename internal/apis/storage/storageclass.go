@@ -38,9 +38,15 @@ func storageClasses() *resource.Resource {
 		ValidateUpdate: func(f validation.Field, c, old storageClass) {
 			validateStorageClass(f, c)
 			f.StrictMetaUpdate(c, old)
-			frozen(f, "parameters", c.Parameters, old.Parameters)
-			frozen(f, "provisioner", c.Provisioner, old.Provisioner)
-			frozen(f, "reclaimPolicy", c.ReclaimPolicy, old.ReclaimPolicy)
+			if f.Level().AtLeast(37) {
+				f.Child("parameters").Immutable(c.Parameters, old.Parameters)
+				f.Child("provisioner").Immutable(c.Provisioner, old.Provisioner)
+				f.Child("reclaimPolicy").Immutable(c.ReclaimPolicy, old.ReclaimPolicy)
+			} else {
+				frozen(f, "parameters", c.Parameters, old.Parameters)
+				frozen(f, "provisioner", c.Provisioner, old.Provisioner)
+				frozen(f, "reclaimPolicy", c.ReclaimPolicy, old.ReclaimPolicy)
+			}
 			f.Child("volumeBindingMode").Immutable(c.VolumeBindingMode, old.VolumeBindingMode)
 		},
 		Warn:     warnStorageClass,

@@ -1,8 +1,11 @@
 package storage
 
 import (
+	"math"
+
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
@@ -88,8 +91,19 @@ func validateAttachmentSource(f validation.Field, source storagev1.VolumeAttachm
 }
 
 func validateVolumeError(f validation.Field, err *storagev1.VolumeError) {
-	if err != nil && len(err.Message) > 1024 {
-		f.Child("message").TooLong(maxMapBytes)
+	const maxMessage = 1024
+	if err == nil {
+		return
+	}
+	switch {
+	case len(err.Message) <= maxMessage:
+	case f.Level().AtLeast(37):
+		f.Child("message").TooLong(maxMessage)
+	default:
+		f.Child("message").TooLong(maxMapBytes) // kube-apiserver names the wrong limit
+	}
+	if code := ptr.Deref(err.ErrorCode, 0); code < 0 {
+		f.Child("errorCode").Invalid(code, utilvalidation.InclusiveRangeError(0, math.MaxInt32))
 	}
 }
 

@@ -2,18 +2,22 @@ package storage
 
 import (
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type attributesClass = *storagev1.VolumeAttributesClass
 
-func volumeAttributesClasses() *resource.Resource {
+func volumeAttributesClasses(l level.Level) *resource.Resource {
+	stored := storagev1.SchemeGroupVersion
+	if !l.AtLeast(36) {
+		stored.Version = "v1beta1"
+	}
 	return resource.Define(resource.Kind[attributesClass]{
 		Names:    names("VolumeAttributesClass", "volumeattributesclasses", "vac"),
-		Storage:  resource.Storage{Version: schema.GroupVersion{Group: storagev1.GroupName, Version: "v1beta1"}},
+		Storage:  resource.Storage{Version: stored},
 		Validate: validateAttributesClass,
 		ValidateUpdate: func(f validation.Field, c, old attributesClass) {
 			f.StrictMetaUpdate(c, old)

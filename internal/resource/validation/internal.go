@@ -57,7 +57,9 @@ func (p *internalPrinter) value(v reflect.Value) {
 func (p *internalPrinter) fields(v reflect.Value) {
 	if layout := internalLayout(v.Type().Name()); layout != "" {
 		for name := range strings.FieldsSeq(layout) {
-			p.field(v, name)
+			if p.release.Knows(v.Type(), name) {
+				p.field(v, name)
+			}
 		}
 		return
 	}

@@ -1,7 +1,7 @@
 package validation
 
 // internalLayout lists the fields that kube-apiserver prints for a type,
-// where they or their order are not those of k8s.io/api.
+// where they or their order are not those of k8s.io/api. A release prints those that it knows.
 func internalLayout(typeName string) string {
 	switch typeName {
 	case "PodSpec":
@@ -9,7 +9,8 @@ func internalLayout(typeName string) string {
 			ActiveDeadlineSeconds DNSPolicy NodeSelector ServiceAccountName AutomountServiceAccountToken NodeName SecurityContext
 			ImagePullSecrets Hostname Subdomain SetHostnameAsFQDN Affinity SchedulerName Tolerations HostAliases PriorityClassName
 			Priority PreemptionPolicy DNSConfig ReadinessGates RuntimeClassName Overhead EnableServiceLinks
-			TopologySpreadConstraints OS SchedulingGates ResourceClaims Resources HostnameOverride`
+			TopologySpreadConstraints OS SchedulingGates ResourceClaims Resources HostnameOverride SchedulingGroup
+			EvictionResponders`
 	case "PodSecurityContext":
 		return `SELinuxOptions WindowsOptions RunAsUser RunAsGroup RunAsNonRoot SupplementalGroups SupplementalGroupsPolicy
 			FSGroup FSGroupChangePolicy Sysctls SeccompProfile AppArmorProfile SELinuxChangePolicy`

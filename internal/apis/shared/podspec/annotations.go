@@ -35,7 +35,7 @@ func (v *validator) annotations(f validation.Field) {
 			} else {
 				f.Child(key).Tolerations(tolerations)
 			}
-		case key == corev1.PodDeletionCost && !isDeletionCost(value) && v.enforces(deletionCostFormat):
+		case key == corev1.PodDeletionCost && !isDeletionCost(value) && f.Enabled("PodDeletionCost") && v.enforces(deletionCostFormat):
 			f.Key(key).Invalid(value, "must be a 32bit integer")
 		case key == corev1.SeccompPodAnnotationKey || strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix):
 			if path, local := strings.CutPrefix(value, localProfile); local {
@@ -168,7 +168,8 @@ func profileAgrees(f validation.Field, system string, given, annotated *corev1.A
 // ValidateAnnotations checks, in an update of the pod at f, the annotations that have a meaning.
 func ValidateAnnotations(f validation.Field, pod, old *corev1.Pod) {
 	if len(pod.Annotations) > 0 {
-		v := validator{meta: &pod.ObjectMeta, spec: &pod.Spec, old: &validator{meta: &old.ObjectMeta, spec: &old.Spec}}
+		r := Rules{Level: f.Level()}
+		v := validator{Rules: r, meta: &pod.ObjectMeta, spec: &pod.Spec, old: &validator{Rules: r, meta: &old.ObjectMeta, spec: &old.Spec}}
 		v.annotations(f.Child("metadata", "annotations"))
 	}
 }

@@ -32,9 +32,7 @@ func (v *validator) mainContainers(list validation.Field, names *set[string]) {
 			f.Child("name").Duplicate(c.Name)
 		}
 		v.probesAndHooks(f, c)
-		if c.RestartPolicy != nil {
-			f.Child("restartPolicy").Forbidden("may not be set for non-init containers")
-		}
+		v.restarts(f, c)
 	}
 	hostPortsAreFree(list, v.spec.Containers)
 }
@@ -42,9 +40,7 @@ func (v *validator) mainContainers(list validation.Field, names *set[string]) {
 func (v *validator) initContainer(list validation.Field, i int, names *set[string]) {
 	f, c := list.Index(i), &v.spec.InitContainers[i]
 	v.container(f, c)
-	if c.RestartPolicy != nil {
-		validation.OneOf(f.Child("restartPolicy"), *c.RestartPolicy, corev1.ContainerRestartPolicyAlways)
-	}
+	v.initRestarts(f, c)
 	if !names.add(c.Name) && c.Name != "" {
 		f.Child("name").Duplicate(c.Name)
 	}
@@ -57,6 +53,7 @@ func (v *validator) initContainer(list validation.Field, i int, names *set[strin
 	forbid(f, "may not be set for init containers without restartPolicy=Always",
 		use{"lifecycle", c.Lifecycle != nil}, use{"livenessProbe", c.LivenessProbe != nil},
 		use{"readinessProbe", c.ReadinessProbe != nil}, use{"startupProbe", c.StartupProbe != nil})
+	v.resizesInPlace(f, c)
 }
 
 func (v *validator) ephemeralContainers(list validation.Field, names *set[string]) {
@@ -79,6 +76,7 @@ func (v *validator) ephemeralContainers(list validation.Field, names *set[string
 		forbid(f, detail,
 			use{"ports", c.Ports != nil}, use{"resources", !reflect.ValueOf(c.Resources).IsZero()},
 			use{"resizePolicy", c.ResizePolicy != nil}, use{"restartPolicy", c.RestartPolicy != nil},
+			use{"restartPolicyRules", c.RestartPolicyRules != nil},
 			use{"livenessProbe", c.LivenessProbe != nil}, use{"readinessProbe", c.ReadinessProbe != nil},
 			use{"startupProbe", c.StartupProbe != nil}, use{"lifecycle", c.Lifecycle != nil})
 		for j, mount := range c.VolumeMounts {

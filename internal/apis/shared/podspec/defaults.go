@@ -5,20 +5,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
 )
 
 // DefaultTemplate fills in what a pod template leaves out.
-func DefaultTemplate(template *corev1.PodTemplateSpec) {
+func (r Rules) DefaultTemplate(template *corev1.PodTemplateSpec) {
 	dropRetiredAnnotations(template.Annotations)
-	defaultSpec(&template.Spec)
+	r.defaultSpec(&template.Spec)
 }
 
 // DefaultPod fills in a pod's spec, which has more defaults than a template's.
-func DefaultPod(pod *corev1.Pod) {
+func (r Rules) DefaultPod(pod *corev1.Pod) {
 	spec := &pod.Spec
 	dropRetiredAnnotations(pod.Annotations)
 	for c := range Lasting(spec) {
@@ -29,13 +28,13 @@ func DefaultPod(pod *corev1.Pod) {
 			}
 		}
 	}
-	if spec.Resources != nil {
+	if HasPodResources(spec) && r.Level.Enabled("PodLevelResources") && !r.Level.Enabled("PodLevelResourcesFixDefaulting") {
 		defaultPodResources(pod)
 	}
 	if spec.EnableServiceLinks == nil {
 		spec.EnableServiceLinks = ptr.To(corev1.DefaultEnableServiceLinks)
 	}
-	defaultSpec(spec)
+	r.defaultSpec(spec)
 	if *spec.TerminationGracePeriodSeconds < 0 {
 		spec.TerminationGracePeriodSeconds = ptr.To[int64](1)
 	}
@@ -49,7 +48,7 @@ func dropRetiredAnnotations(annotations map[string]string) {
 	delete(annotations, "pod.beta.kubernetes.io/init-container-statuses")
 }
 
-func defaultSpec(spec *corev1.PodSpec) {
+func (r Rules) defaultSpec(spec *corev1.PodSpec) {
 	spec.DNSPolicy = cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
 	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways)
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
@@ -63,6 +62,9 @@ func defaultSpec(spec *corev1.PodSpec) {
 	}
 	for i := range spec.Volumes {
 		volume.DefaultSource(&spec.Volumes[i].VolumeSource)
+		if image := spec.Volumes[i].Image; image != nil && image.PullPolicy == "" && r.Level.Enabled("ImageVolume") {
+			image.PullPolicy = defaultPullPolicy(image.Reference)
+		}
 	}
 	for _, c := range Containers(spec) {
 		defaultContainer(c)
@@ -73,10 +75,7 @@ func defaultSpec(spec *corev1.PodSpec) {
 
 func defaultContainer(c *corev1.Container) {
 	if c.ImagePullPolicy == "" {
-		c.ImagePullPolicy = corev1.PullIfNotPresent
-		if isLatest(c.Image) {
-			c.ImagePullPolicy = corev1.PullAlways
-		}
+		c.ImagePullPolicy = defaultPullPolicy(c.Image)
 	}
 	c.TerminationMessagePath = cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault)
 	c.TerminationMessagePolicy = cmp.Or(c.TerminationMessagePolicy, corev1.TerminationMessageReadFile)
@@ -97,6 +96,13 @@ func defaultContainer(c *corev1.Container) {
 			}
 		}
 	}
+}
+
+func defaultPullPolicy(image string) corev1.PullPolicy {
+	if isLatest(image) {
+		return corev1.PullAlways
+	}
+	return corev1.PullIfNotPresent
 }
 
 func defaultEnvSource(from *corev1.EnvVarSource) {
@@ -128,28 +134,6 @@ func defaultHTTPGet(get *corev1.HTTPGetAction) {
 		get.Path = cmp.Or(get.Path, "/")
 		get.Scheme = cmp.Or(get.Scheme, corev1.URISchemeHTTP)
 	}
-}
-
-// defaultPodResources completes pod-level resources from those of the containers.
-func defaultPodResources(pod *corev1.Pod) {
-	own := pod.Spec.Resources
-	if len(own.Limits)+len(own.Requests) == 0 {
-		return
-	}
-	for name, total := range resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{}) {
-		if _, requested := own.Requests[name]; isHugePages(name) && !requested {
-			Offer(&own.Limits, name, total)
-		}
-	}
-	if len(own.Limits) == 0 {
-		return
-	}
-	for name, total := range resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		if isCompute(name) {
-			Offer(&own.Requests, name, total)
-		}
-	}
-	requestLimits(own, isPodLevel)
 }
 
 // requestLimits makes each chosen limit the request too, where there is none.

@@ -68,8 +68,11 @@ func valueFrom(f validation.Field, variable *corev1.EnvVar) {
 	}
 	if from.FileKeyRef != nil {
 		sources++
+		fileKeyRef(f.Child("fileKeyRef"), from.FileKeyRef)
 	}
 	switch {
+	case sources == 0 && f.Enabled("EnvFiles"):
+		f.Invalid("", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef`, `secretKeyRef` or `fileKeyRef`")
 	case sources == 0:
 		f.Invalid("", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`")
 	case variable.Value != "":
@@ -84,4 +87,44 @@ func keyRef(f validation.Field, name, key string) {
 	if present(f, "key", key) {
 		f.Child("key").ConfigKey(key)
 	}
+}
+
+func fileKeyRef(f validation.Field, ref *corev1.FileKeySelector) {
+	required(f, "key", ref.Key, variableName)
+	required(f, "volumeName", ref.VolumeName, validation.Field.DNSLabel)
+	if present(f, "path", ref.Path) {
+		volume.NoBacksteps(f.Child("path"), ref.Path)
+	}
+}
+
+// envFileVolumes requires that each file of variables is in an empty directory of the pod.
+func (v *validator) envFileVolumes(spec validation.Field) {
+	var isEmptyDir map[string]bool
+	for place, c := range Containers(v.spec) {
+		for i := range c.Env {
+			from := c.Env[i].ValueFrom
+			if from == nil || from.FileKeyRef == nil {
+				continue
+			}
+			if isEmptyDir == nil {
+				isEmptyDir = emptyDirs(v.spec.Volumes)
+			}
+			f := place.In(spec).Child("env").Index(i).Child("valueFrom", "fileKeyRef", "volumeName")
+			name := from.FileKeyRef.VolumeName
+			if empty, found := isEmptyDir[name]; !found {
+				f.NotFound(name)
+			} else if !empty {
+				f.Invalid(name, "referenced volume must be of type emptyDir")
+			}
+		}
+	}
+}
+
+// emptyDirs says of every volume, valid or not, whether it is an empty directory.
+func emptyDirs(volumes []corev1.Volume) map[string]bool {
+	isEmptyDir := make(map[string]bool, len(volumes))
+	for i := range volumes {
+		isEmptyDir[volumes[i].Name] = volumes[i].EmptyDir != nil
+	}
+	return isEmptyDir
 }

@@ -4,24 +4,33 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // DropGated removes what is behind a gate that is off, where that takes more than clearing a field.
 // What old uses stays. old is nil in a create.
-func DropGated(spec, old *corev1.PodSpec) {
-	if old == nil || !slices.ContainsFunc(old.Volumes, isImageVolume) {
-		dropImageVolumes(spec)
-	}
-	if old == nil || !hasStopSignal(old) {
-		dropStopSignals(spec)
-	}
-	if old == nil || !hasGatedRestartPolicy(old) {
-		for place, c := range Containers(spec) {
-			if isGatedRestartPolicy(place, c) {
-				c.RestartPolicy = nil
-			}
+func (r Rules) DropGated(spec, old *corev1.PodSpec) {
+	for _, feature := range [...]struct {
+		gate   level.Gate
+		usedBy func(*corev1.PodSpec) bool
+		drop   func(*corev1.PodSpec)
+	}{
+		{"ContainerRestartRules", hasOwnRestarts, dropOwnRestarts},
+		{"ContainerStopSignals", hasStopSignal, dropStopSignals},
+		{"ImageVolume", hasImageVolume, dropImageVolumes},
+		{"PodLevelResources", HasPodResources, dropPodResources},
+		{"ProcMountType", hasProcMount, resetProcMounts},
+	} {
+		if !r.Level.Enabled(feature.gate) && (old == nil || !feature.usedBy(old)) {
+			feature.drop(spec)
 		}
 	}
+}
+
+func hasImageVolume(spec *corev1.PodSpec) bool {
+	return slices.ContainsFunc(spec.Volumes, isImageVolume)
 }
 
 func isImageVolume(v corev1.Volume) bool { return v.Image != nil }
@@ -54,9 +63,18 @@ func isGatedRestartPolicy(place Place, c *corev1.Container) bool {
 	return c.RestartPolicy != nil && !(place.List == InitList && IsSidecar(c))
 }
 
-func hasGatedRestartPolicy(spec *corev1.PodSpec) bool {
+func dropOwnRestarts(spec *corev1.PodSpec) {
 	for place, c := range Containers(spec) {
+		c.RestartPolicyRules = nil
 		if isGatedRestartPolicy(place, c) {
+			c.RestartPolicy = nil
+		}
+	}
+}
+
+func hasOwnRestarts(spec *corev1.PodSpec) bool {
+	for place, c := range Containers(spec) {
+		if isGatedRestartPolicy(place, c) || len(c.RestartPolicyRules) > 0 {
 			return true
 		}
 	}
@@ -81,6 +99,26 @@ func dropStopSignals(spec *corev1.PodSpec) {
 		c.Lifecycle.StopSignal = nil
 		if *c.Lifecycle == (corev1.Lifecycle{}) {
 			c.Lifecycle = nil
+		}
+	}
+}
+
+func dropPodResources(spec *corev1.PodSpec) { spec.Resources = nil }
+
+func hasProcMount(spec *corev1.PodSpec) bool {
+	for _, c := range Containers(spec) {
+		if s := c.SecurityContext; s != nil && s.ProcMount != nil && *s.ProcMount != corev1.DefaultProcMount {
+			return true
+		}
+	}
+	return false
+}
+
+// resetProcMounts replaces every choice by the default, which needs no gate.
+func resetProcMounts(spec *corev1.PodSpec) {
+	for _, c := range Containers(spec) {
+		if s := c.SecurityContext; s != nil && s.ProcMount != nil {
+			s.ProcMount = ptr.To(corev1.DefaultProcMount)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -78,4 +79,21 @@ func (v *validator) hostAliases(spec validation.Field) {
 			f.Child("hostnames").Index(j).DNSSubdomain(name)
 		}
 	}
+}
+
+func (v *validator) hostnameOverride(spec validation.Field) {
+	const maxHostname = 64
+	name := v.spec.HostnameOverride
+	if name == nil {
+		return
+	}
+	f := spec.Child("hostnameOverride")
+	if ptr.Deref(v.spec.SetHostnameAsFQDN, false) {
+		f.Forbidden("may not be specified when setHostnameAsFQDN is true")
+	}
+	if v.spec.HostNetwork {
+		f.Forbidden("may not be specified when hostNetwork is true")
+	}
+	f.MaxLength(*name, maxHostname)
+	f.DNSSubdomain(*name)
 }

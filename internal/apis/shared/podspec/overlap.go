@@ -1,10 +1,12 @@
 package podspec
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // A file is a path that a volume provides. In a projected volume it names its source too.
@@ -55,6 +57,14 @@ func (o *overlaps) addProjection(source *corev1.VolumeProjection) {
 		o.addFields("DownwardAPI", source.DownwardAPI.Items)
 	case source.ServiceAccountToken != nil:
 		o.add(file{source.ServiceAccountToken.Path, "ServiceAccountToken"})
+	case source.ClusterTrustBundle != nil:
+		bundle := source.ClusterTrustBundle
+		name := ptr.Deref(cmp.Or(bundle.Name, bundle.SignerName), "")
+		o.add(file{bundle.Path, `ClusterTrustBundle "` + name + `"`})
+	case source.PodCertificate != nil:
+		o.add(file{source.PodCertificate.CertificateChainPath, "PodCertificate chain"})
+		o.add(file{source.PodCertificate.KeyPath, "PodCertificate key"})
+		o.add(file{source.PodCertificate.CredentialBundlePath, "PodCertificate credential bundle"})
 	case *source == corev1.VolumeProjection{}:
 		o.warnings = append(o.warnings, fmt.Sprintf("volume %q (Projected) has no sources provided", o.volume))
 	}

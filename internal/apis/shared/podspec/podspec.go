@@ -35,7 +35,7 @@ func (r Rules) Template(f validation.Field, template, old *corev1.PodTemplateSpe
 
 // ValidateTemplateMeta is the part of Rules.Template that is about labels and annotations.
 func ValidateTemplateMeta(f validation.Field, template, old *corev1.PodTemplateSpec) {
-	Rules{}.templateValidator(template, old).templateMeta(f)
+	Rules{Level: f.Level()}.templateValidator(template, old).templateMeta(f)
 }
 
 func (r Rules) templateValidator(template, old *corev1.PodTemplateSpec) *validator {
@@ -106,6 +106,10 @@ const (
 	spreadLabelKeys
 	hostNamespaceSysctls
 	userNamespaceDevices
+	unmergedLabelKeys
+	initResizePolicy
+	imageReference
+	sysAdminEscalation
 )
 
 // enforces is called on finding a breach of the rule, and reports whether that is an error.
@@ -117,7 +121,7 @@ func (v *validator) enforces(rule lateRule) bool {
 	}
 	if !old.surveyed {
 		old.surveyed = true
-		validation.Run(func(f validation.Field) {
+		validation.RunAt(v.Level, func(f validation.Field) {
 			old.annotations(f)
 			old.podSpec(f)
 		})
@@ -144,6 +148,7 @@ func (v *validator) podSpec(f validation.Field) {
 	v.topologySpread(f)
 	v.hostProcess(f)
 	v.userNamespace(f)
+	v.hostnameOverride(f)
 	optional(f, "serviceAccountName", spec.ServiceAccountName, validation.Field.DNSSubdomain)
 	optional(f, "nodeName", spec.NodeName, validation.Field.DNSSubdomain)
 	if seconds := spec.ActiveDeadlineSeconds; seconds != nil && (*seconds < 1 || *seconds > math.MaxInt32) {
@@ -166,6 +171,7 @@ func (v *validator) podSpec(f validation.Field) {
 		v.requirements(f.Child("overhead"), &corev1.ResourceRequirements{Limits: spec.Overhead}, ContainerResourceName)
 	}
 	v.operatingSystem(f)
+	v.envFileVolumes(f)
 }
 
 // A Place says where in a PodSpec a container is.

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -131,45 +130,6 @@ func (v *validator) resourceClaims(spec validation.Field) {
 	}
 }
 
-// podResources validates the resources that the containers share.
-func (v *validator) podResources(spec validation.Field) {
-	own := v.spec.Resources
-	if own == nil {
-		return
-	}
-	f := spec.Child("resources")
-	if v.spec.OS != nil && v.spec.OS.Name == corev1.Windows {
-		f.Forbidden("may not be set for a windows pod")
-		return
-	}
-	if own.Claims != nil {
-		f.Child("claims").Forbidden("claims may not be set for Resources at pod-level")
-	}
-	v.requirements(f, own, podResourceName)
-
-	pod := &corev1.Pod{Spec: *v.spec}
-	for name, total := range resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		if request, found := own.Requests[name]; found && total.Cmp(request) > 0 {
-			f.Child("requests").Key(string(name)).
-				Invalid(request.String(), "must be greater than or equal to aggregate container requests of "+total.String())
-		}
-	}
-	for name, total := range resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{}) {
-		if limit, found := own.Limits[name]; found && isHugePages(name) && total.Cmp(limit) > 0 {
-			f.Child("limits").Key(string(name)).
-				Invalid(limit.String(), "must be greater than or equal to aggregate container limits of "+total.String())
-		}
-	}
-	for i := range v.spec.Containers {
-		for name, amount := range v.spec.Containers[i].Resources.Limits {
-			if limit, found := own.Limits[name]; found && amount.Cmp(limit) > 0 {
-				f.Child("containers").Index(i).Key(string(name)).Child("limits").
-					Invalid(amount.String(), "must be less than or equal to pod limits of "+limit.String())
-			}
-		}
-	}
-}
-
 func (v *validator) resizePolicy(f validation.Field, policies []corev1.ContainerResizePolicy) {
 	var names set[corev1.ResourceName]
 	for i, policy := range policies {
@@ -188,34 +148,13 @@ func (v *validator) resizePolicy(f validation.Field, policies []corev1.Container
 	}
 }
 
-// QOSClass computes a pod's quality of service from its CPU and memory.
-func QOSClass(spec *corev1.PodSpec) corev1.PodQOSClass {
-	var requests, limits [2]resource.Quantity
-	limited := true
-	count := func(r *corev1.ResourceRequirements) {
-		for i, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			if request := r.Requests[name]; request.Sign() > 0 {
-				requests[i].Add(request)
-			}
-			if limit := r.Limits[name]; limit.Sign() > 0 {
-				limits[i].Add(limit)
-			} else {
-				limited = false
-			}
+// resizesInPlace holds for an init container that runs once, and so cannot be started again for a resize.
+func (v *validator) resizesInPlace(container validation.Field, c *corev1.Container) {
+	for i, policy := range c.ResizePolicy {
+		restarts := policy.RestartPolicy == corev1.RestartContainer
+		if restarts && container.Enabled("InPlacePodVerticalScalingInitContainers") && v.enforces(initResizePolicy) {
+			container.Child("resizePolicy").Index(i).Child("restartPolicy").
+				Invalid(policy.RestartPolicy, "must not be set to 'RestartContainer' for non-sidecar initContainers")
 		}
 	}
-	if spec.Resources != nil {
-		count(spec.Resources)
-	} else {
-		for c := range Lasting(spec) {
-			count(&c.Resources)
-		}
-	}
-	switch {
-	case requests[0].IsZero() && requests[1].IsZero() && limits[0].IsZero() && limits[1].IsZero():
-		return corev1.PodQOSBestEffort
-	case limited && requests[0].Equal(limits[0]) && requests[1].Equal(limits[1]):
-		return corev1.PodQOSGuaranteed
-	}
-	return corev1.PodQOSBurstable
 }

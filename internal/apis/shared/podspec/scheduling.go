@@ -50,7 +50,7 @@ func (v *validator) affinity(spec validation.Field) {
 func (v *validator) nodeAffinity(f validation.Field, a *corev1.NodeAffinity) {
 	if selector := a.RequiredDuringSchedulingIgnoredDuringExecution; selector != nil {
 		values := validation.StrictValues
-		if len(validation.Run(func(f validation.Field) { f.NodeSelector(selector) })) > 0 && !v.enforces(nodeAffinityLabelValues) {
+		if !f.Passes(func(f validation.Field) { f.NodeSelector(selector) }) && !v.enforces(nodeAffinityLabelValues) {
 			values = validation.AnyValues
 		}
 		f.Child(requiredTerms).NodeSelectorWith(selector, values)
@@ -179,15 +179,55 @@ func (v *validator) topologySpread(spec validation.Field) {
 		}
 		inclusionPolicy(f.Child("nodeAffinityPolicy"), c.NodeAffinityPolicy)
 		inclusionPolicy(f.Child("nodeTaintsPolicy"), c.NodeTaintsPolicy)
-		labelKeys(f.Child("matchLabelKeys"), c.MatchLabelKeys, c.LabelSelector)
-		v.late(f, spreadLabelKeys, func(f validation.Field) { keysAreMergedOnce(f, c.MatchLabelKeys, c.LabelSelector) })
+		if len(c.MatchLabelKeys) > 0 {
+			v.spreadKeys(f, c.MatchLabelKeys, c.LabelSelector)
+		}
 		v.late(f, spreadSelector, func(f validation.Field) { f.Child("labelSelector").LabelSelector(c.LabelSelector) })
+	}
+}
+
+// spreadKeys validates the matchLabelKeys of a constraint, whose selector has them too if they are merged into it.
+func (v *validator) spreadKeys(f validation.Field, keys []string, selector *metav1.LabelSelector) {
+	unmerged := func(f validation.Field) { keysAreNotSelected(f.Child("matchLabelKeys"), keys, selector) }
+	switch {
+	case !f.Enabled("MatchLabelKeysInPodTopologySpread"):
+		unmerged(f)
+	case f.Enabled("MatchLabelKeysInPodTopologySpreadSelectorMerge"):
+		labelKeys(f.Child("matchLabelKeys"), keys, selector)
+		v.late(f, spreadLabelKeys, func(f validation.Field) { keysAreMergedOnce(f, keys, selector) })
+	case f.Passes(unmerged):
+	case v.enforces(unmergedLabelKeys):
+		unmerged(f)
+	default:
+		// The stored object is from a server that merged them.
+		labelKeys(f.Child("matchLabelKeys"), keys, selector)
+		keysAreMergedOnce(f, keys, selector)
+	}
+}
+
+func keysAreNotSelected(f validation.Field, keys []string, selector *metav1.LabelSelector) {
+	var selected set[string]
+	if selector == nil {
+		f.Forbidden("must not be specified when labelSelector is not set")
+	} else {
+		for key := range selector.MatchLabels {
+			selected.add(key)
+		}
+		for _, expression := range selector.MatchExpressions {
+			selected.add(expression.Key)
+		}
+	}
+	for i, key := range keys {
+		f.Add(metavalidation.ValidateLabelName(key, f.Path().Index(i))...)
+		if selected.has(key) {
+			f.Index(i).Invalid(key, "exists in both matchLabelKeys and labelSelector")
+		}
 	}
 }
 
 // late runs the checks of a late rule. They run twice if they fail, the first time to find that out.
 func (v *validator) late(f validation.Field, rule lateRule, checks func(validation.Field)) {
-	if len(validation.Run(checks)) > 0 && v.enforces(rule) {
+	if !f.Passes(checks) && v.enforces(rule) {
 		checks(f)
 	}
 }
@@ -199,7 +239,7 @@ func inclusionPolicy(f validation.Field, policy *corev1.NodeInclusionPolicy) {
 }
 
 // MergeLabelKeys adds to a new pod's selectors the values that it has for their matchLabelKeys and mismatchLabelKeys.
-func MergeLabelKeys(pod *corev1.Pod) {
+func (r Rules) MergeLabelKeys(pod *corev1.Pod) {
 	merge := func(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator) {
 		for _, key := range keys {
 			if value, found := pod.Labels[key]; found && selector != nil {
@@ -212,6 +252,9 @@ func MergeLabelKeys(pod *corev1.Pod) {
 		merge(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn)
 		merge(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
 	})
+	if !r.Level.Enabled("MatchLabelKeysInPodTopologySpreadSelectorMerge") {
+		return
+	}
 	for _, constraint := range pod.Spec.TopologySpreadConstraints {
 		merge(constraint.LabelSelector, constraint.MatchLabelKeys, metav1.LabelSelectorOpIn)
 	}

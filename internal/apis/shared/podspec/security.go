@@ -46,8 +46,9 @@ func (v *validator) podSecurity(spec validation.Field) {
 	}
 	if policy := s.SELinuxChangePolicy; policy != nil {
 		supported := []corev1.PodSELinuxChangePolicy{corev1.SELinuxChangePolicyMountOption, corev1.SELinuxChangePolicyRecursive}
-		if v.old == nil || v.old.spec.SecurityContext == nil || v.old.spec.SecurityContext.SELinuxChangePolicy == nil {
-			supported = supported[1:] // the other is behind the gate SELinuxMount
+		hadPolicy := v.old != nil && v.old.spec.SecurityContext != nil && v.old.spec.SecurityContext.SELinuxChangePolicy != nil
+		if !hadPolicy && !f.Enabled("SELinuxMount") {
+			supported = supported[1:]
 		}
 		validation.OneOf(f.Child("seLinuxChangePolicy"), *policy, supported...)
 	}
@@ -128,7 +129,8 @@ func (v *validator) containerSecurity(f validation.Field, s *corev1.SecurityCont
 		if privileged {
 			f.Invalid(validation.Internal(s), "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
 		}
-		if s.Capabilities != nil && slices.Contains(s.Capabilities.Add, "CAP_SYS_ADMIN") {
+		addsAdmin := s.Capabilities != nil && slices.Contains(s.Capabilities.Add, "CAP_SYS_ADMIN")
+		if addsAdmin && (!f.Level().AtLeast(37) || v.enforces(sysAdminEscalation)) {
 			f.Invalid(validation.Internal(s), "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN")
 		}
 	}

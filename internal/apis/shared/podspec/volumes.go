@@ -32,7 +32,7 @@ func (v *validator) volumes(spec validation.Field) {
 	list := spec.Child("volumes")
 	for i := range v.spec.Volumes {
 		f, vol, before := list.Index(i), &v.spec.Volumes[i], list.Count()
-		volume.ValidateSource(f, vol.Name, &vol.VolumeSource)
+		volume.ValidateSource(f, vol.Name, &vol.VolumeSource, v.missesReference(vol.Image))
 		if vol.Ephemeral != nil && podName != "" && vol.Name != "" {
 			claim := podName + "-" + vol.Name
 			for _, complaint := range validation.SubdomainName(claim, false) {
@@ -51,6 +51,15 @@ func (v *validator) volumes(spec validation.Field) {
 				Invalid(claim.ClaimName, "must not reference a PVC that gets created for an ephemeral volume")
 		}
 	}
+}
+
+// missesReference reports whether an image volume lacks a reference that it needs.
+// Before 1.37 a template may leave that to its controller.
+func (v *validator) missesReference(image *corev1.ImageVolumeSource) bool {
+	if image == nil || image.Reference != "" {
+		return false
+	}
+	return v.isPod || v.Level.AtLeast(37) && v.enforces(imageReference)
 }
 
 func (v *validator) tokensHaveAccount(spec validation.Field) {

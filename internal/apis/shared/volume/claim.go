@@ -63,7 +63,8 @@ func ValidateClaimSpec(f validation.Field, spec, old *corev1.PersistentVolumeCla
 	}
 	validateVolumeMode(f.Child("volumeMode"), spec.VolumeMode)
 	validateDataSources(f, spec, anyGroup)
-	if class := ptr.Deref(spec.VolumeAttributesClassName, ""); class != "" {
+	hadClass := old != nil && old.VolumeAttributesClassName != nil
+	if class := ptr.Deref(spec.VolumeAttributesClassName, ""); class != "" && (hadClass || f.Enabled("VolumeAttributesClass")) {
 		f.Child("volumeAttributesClassName").DNSSubdomain(class)
 	}
 }

@@ -113,7 +113,10 @@ func validateProjected(f validation.Field, v *corev1.ProjectedVolumeSource) {
 	validateMode(f.Child("defaultMode"), v.DefaultMode)
 	taken := map[string]bool{}
 	claim := func(target, owner string) {
-		if target != "" && taken[target] {
+		if target == "" {
+			return
+		}
+		if taken[target] {
 			f.Invalid(owner, "conflicting duplicate paths")
 		}
 		taken[target] = true
@@ -148,6 +151,18 @@ func validateProjected(f validation.Field, v *corev1.ProjectedVolumeSource) {
 			if f.Child("path").Present(token.Path) {
 				validateFilePath(f.Child("path"), token.Path)
 			}
+		}
+		if bundle := source.ClusterTrustBundle; bundle != nil {
+			count++
+			validateTrustBundle(at.Child("clusterTrustBundle"), bundle)
+			if taken[bundle.Path] {
+				f.Invalid(bundle.Path, "conflicting duplicate paths")
+			}
+			taken[bundle.Path] = true
+		}
+		if certificate := source.PodCertificate; certificate != nil {
+			count++
+			validatePodCertificate(at.Child("podCertificate"), certificate, func(target string) { claim(target, target) })
 		}
 		if count > 1 {
 			at.Forbidden("may not specify more than 1 volume type per source")

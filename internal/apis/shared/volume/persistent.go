@@ -114,7 +114,7 @@ func validateNodeAffinity(f validation.Field, required *corev1.NodeSelector, old
 	}
 	values := validation.StrictValues
 	if old != nil && old.NodeAffinity != nil && old.NodeAffinity.Required != nil &&
-		len(validation.Run(func(f validation.Field) { f.NodeSelector(old.NodeAffinity.Required) })) > 0 {
+		!f.Passes(func(f validation.Field) { f.NodeSelector(old.NodeAffinity.Required) }) {
 		values = validation.AnyValues
 	}
 	f.NodeSelectorWith(required, values)

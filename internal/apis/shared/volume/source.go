@@ -81,7 +81,8 @@ func (c *choice) close() {
 
 // ValidateSource checks the source of the pod's volume at f, whose name is given.
 // Whether the name of an ephemeral volume's claim is valid depends on the pod, and is left to it.
-func ValidateSource(f validation.Field, name string, s *corev1.VolumeSource) {
+// So does whether an image may go without a reference, which missesReference says.
+func ValidateSource(f validation.Field, name string, s *corev1.VolumeSource, missesReference bool) {
 	c := &choice{volume: f}
 	offer(c, "emptyDir", s.EmptyDir, validateEmptyDir)
 	offer(c, "hostPath", s.HostPath, validateHostPath)
@@ -121,6 +122,14 @@ func ValidateSource(f validation.Field, name string, s *corev1.VolumeSource) {
 	})
 	offer(c, "csi", s.CSI, validateInlineCSI)
 	offer(c, "ephemeral", s.Ephemeral, validateEphemeral)
+	offer(c, "image", s.Image, func(f validation.Field, v *corev1.ImageVolumeSource) {
+		if missesReference {
+			f.Child("reference").Required("")
+		}
+		if policy := f.Child("pullPolicy"); policy.Present(string(v.PullPolicy)) {
+			validation.OneOf(policy, v.PullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
+		}
+	})
 	c.close()
 }
 

@@ -125,6 +125,8 @@ func SelectorColumn[T resource.Object](description string, selector func(T) *met
 type ReplicaCounts struct {
 	Replicas, FullyLabeled, Ready, Available int32
 	ObservedGeneration                       int64
+	// Terminating is nil unless a ReplicaSet reports it.
+	Terminating *int32
 }
 
 // Validate checks the status at f.
@@ -134,6 +136,7 @@ func (c ReplicaCounts) Validate(f validation.Field) {
 	Count(f, "readyReplicas", &c.Ready)
 	Count(f, "availableReplicas", &c.Available)
 	Count(f, "observedGeneration", &c.ObservedGeneration)
+	Count(f, "terminatingReplicas", c.Terminating)
 	AtMost(f, "fullyLabeledReplicas", c.FullyLabeled, "status.replicas", c.Replicas)
 	AtMost(f, "readyReplicas", c.Ready, "status.replicas", c.Replicas)
 	AtMost(f, "availableReplicas", c.Available, "status.replicas", c.Replicas)
