@@ -21,8 +21,10 @@ type step struct {
 }
 
 type link struct {
-	run   func(a *resource.Attributes) error
-	timer *metrics.Timer
+	// One of run and invoke is set.
+	run    func(a *resource.Attributes) error
+	invoke func(a *resource.Attributes) (Reinvocation, error)
+	timer  *metrics.Timer
 	// remote says that the time goes to others' servers.
 	remote bool
 }
@@ -37,58 +39,115 @@ type Named struct {
 func NewChain(plugins []Named, m *metrics.Metrics) *Chain {
 	c := &Chain{mutating: step{timer: m.Timer(metrics.Admit, "")}, validating: step{timer: m.Timer(metrics.Validate, "")}}
 	for _, p := range plugins {
-		c.mutating.add(p.Name, p.Mutate, metrics.Admit, m)
-		c.validating.add(p.Name, p.Validate, metrics.Validate, m)
+		c.mutating.add(p.Name, link{run: p.Mutate, invoke: p.MutateTwice}, metrics.Admit, m)
+		c.validating.add(p.Name, link{run: p.Validate}, metrics.Validate, m)
 	}
 	return c
 }
 
-func (s *step) add(name string, run func(a *resource.Attributes) error, kind string, m *metrics.Metrics) {
-	if run == nil {
+func (s *step) add(name string, l link, kind string, m *metrics.Metrics) {
+	if l.run == nil && l.invoke == nil {
 		return
 	}
-	l := link{run: run, remote: strings.HasSuffix(name, "Webhook")}
+	l.remote = strings.HasSuffix(name, "Webhook")
 	if name != "" {
 		l.timer = m.Timer(kind, name)
 	}
 	s.links = append(s.links, l)
 }
 
-// Mutating returns a function that runs the mutating half of some plugins again, as reinvocation does.
-func Mutating(plugins []Named, m *metrics.Metrics) func(a *resource.Attributes) error {
-	s := &step{}
-	for _, p := range plugins {
-		s.add(p.Name, p.Mutate, metrics.Admit, m)
-	}
-	return s.run
-}
-
-// Mutate runs the mutating half of each plugin.
+// Mutate runs the mutating half of each plugin, and runs them all again if a policy or webhook asks for that.
 func (c *Chain) Mutate(a *resource.Attributes) error { return c.mutating.run(a) }
 
 // Validate runs the validating half of each plugin.
 func (c *Chain) Validate(a *resource.Attributes) error { return c.validating.run(a) }
 
-func (s *step) run(a *resource.Attributes) (err error) {
-	began, elapsed := time.Now(), time.Duration(0)
-	for _, l := range s.links {
-		err = l.run(a)
-		took := time.Since(began) - elapsed // one reading of the clock a plugin
-		elapsed += took
-		l.timer.Record(string(a.Operation), err != nil, took)
-		if l.remote && a.Notes != nil {
-			a.Notes.InWebhooks.Add(int64(took))
-		}
-		if err != nil {
-			break
-		}
+func (s *step) run(a *resource.Attributes) error {
+	p := pass{write: a, began: time.Now()}
+	err := p.first(s.links)
+	if err == nil && p.again {
+		err = p.second(s.links)
 	}
-	s.timer.Record(string(a.Operation), err != nil, elapsed)
+	s.timer.Record(string(a.Operation), err != nil, p.elapsed)
 	return err
 }
 
-// A Plugin is one link of the chain. Either function may be nil.
+// A pass is one write's way through a step.
+type pass struct {
+	write   *resource.Attributes
+	began   time.Time
+	elapsed time.Duration
+	again   bool
+	// reinvocations has, by the index of its link, the second round of each plugin that has one.
+	reinvocations map[int]func() error
+}
+
+func (p *pass) first(links []link) error {
+	for i := range links {
+		l := &links[i]
+		var next Reinvocation
+		var err error
+		if l.invoke != nil {
+			next, err = l.invoke(p.write)
+		} else {
+			err = l.run(p.write)
+		}
+		p.record(l, err)
+		if err != nil {
+			return err
+		}
+		if next.Run == nil {
+			continue
+		}
+		if p.reinvocations == nil {
+			p.reinvocations = map[int]func() error{}
+		}
+		p.reinvocations[i], p.again = next.Run, p.again || next.Needed
+	}
+	return nil
+}
+
+func (p *pass) second(links []link) error {
+	for i := range links {
+		l := &links[i]
+		var err error
+		switch {
+		case l.run != nil:
+			err = l.run(p.write)
+		case p.reinvocations[i] != nil:
+			err = p.reinvocations[i]()
+		default:
+			continue
+		}
+		p.record(l, err)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record charges a link with the time since the one before, so the clock is read once for each.
+func (p *pass) record(l *link, err error) {
+	took := time.Since(p.began) - p.elapsed
+	p.elapsed += took
+	l.timer.Record(string(p.write.Operation), err != nil, took)
+	if l.remote && p.write.Notes != nil {
+		p.write.Notes.InWebhooks.Add(int64(took))
+	}
+}
+
+// A Plugin is one link of the chain. Any function may be nil.
 type Plugin struct {
-	Mutate   func(a *resource.Attributes) error
-	Validate func(a *resource.Attributes) error
+	Mutate func(a *resource.Attributes) error
+	// MutateTwice takes the place of Mutate in a plugin whose second round depends on its first.
+	MutateTwice func(a *resource.Attributes) (Reinvocation, error)
+	Validate    func(a *resource.Attributes) error
+}
+
+// A Reinvocation is a plugin's part in the second round of mutation. The zero value has none.
+type Reinvocation struct {
+	// Needed asks for that round, since the plugin has changed what others have seen.
+	Needed bool
+	Run    func() error
 }

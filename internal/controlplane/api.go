@@ -58,7 +58,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 		Store: deps.Storage.store, Level: deps.Storage.level, Resources: resources, IsServed: isServed, Now: deps.Now, Log: deps.Logger,
 	})
 	resolver := &egress.Resolver{Registry: reg, Dialer: deps.Dialer, ToEndpoints: cfg.RouteToEndpoints, Self: deps.Local.String()}
-	webhooks := egress.NewCaller(resolver)
+	webhooks := egress.NewCaller(resolver, reg.Level())
 	life.onClose(func() error { webhooks.Close(); return nil })
 	catalog := crd.New(reg, webhooks, deps.Logger, originCatalog)
 	reg = reg.WithCustomResources(catalog)
@@ -70,7 +70,8 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	reg = reg.WithAuthorizer(authorizer)
 
 	chain, err := plugins.NewChain(cfg.Admission, plugins.Deps{
-		Registry: reg, Authorizer: authorizer, Webhooks: webhooks, Log: deps.Logger, Metrics: series, Own: deps.Extension.Admission,
+		Registry: reg, Authorizer: authorizer, Webhooks: webhooks, Log: deps.Logger, Metrics: series, Files: files,
+		Own: deps.Extension.Admission,
 	})
 	if err != nil {
 		return nil, err

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // An Endpoint is a webhook's address: a URL, or else a Service.
@@ -39,15 +40,18 @@ type Service struct {
 type Caller struct {
 	resolver *Resolver
 	clients  *lru.Cache
+	// balances resolves a Service for each call, and not only for each connection.
+	balances bool
 }
 
 const maxClients = 200
 
 // NewCaller returns a caller that finds Services with the resolver.
-func NewCaller(resolver *Resolver) *Caller {
-	return &Caller{resolver, lru.NewWithEvictionFunc(maxClients, func(_ lru.Key, client any) {
+func NewCaller(resolver *Resolver, l level.Level) *Caller {
+	clients := lru.NewWithEvictionFunc(maxClients, func(_ lru.Key, client any) {
 		client.(*rest.RESTClient).Client.CloseIdleConnections()
-	})}
+	})
+	return &Caller{resolver: resolver, clients: clients, balances: l.Enabled("WebhookRoundTripLoadBalancing")}
 }
 
 // Close closes the idle connections.
@@ -86,17 +90,24 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	service := to.Service
+	var roundTripper http.RoundTripper = identified{transport}
 	if to.URL == "" {
 		// The certificate must be for the Service's name, wherever that leads.
-		host := net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(service.Port)))
-		address = &url.URL{Scheme: "https", Host: host, Path: service.Path}
-		transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
-			resolved, err := c.resolver.Resolve(service.Namespace, service.Name, service.Port)
-			if err != nil {
-				return nil, err
+		service := to.Service
+		name := service.Name + "." + service.Namespace + ".svc"
+		address = &url.URL{Scheme: "https", Host: hostPort(name, service.Port), Path: service.Path}
+		transport.TLSClientConfig.ServerName = name
+		resolve := func() (string, error) { return c.resolver.Resolve(service.Namespace, service.Name, service.Port) }
+		if c.balances {
+			roundTripper = balanced{identified{transport}, resolve}
+		} else {
+			transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+				resolved, err := resolve()
+				if err != nil {
+					return nil, err
+				}
+				return dialer.Dial(ctx, network, resolved)
 			}
-			return dialer.Dial(ctx, network, resolved)
 		}
 	} else {
 		transport.Proxy = http.ProxyFromEnvironment
@@ -107,7 +118,7 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 	client, err := rest.UnversionedRESTClientForConfigAndClient(&rest.Config{
 		Host: address.Scheme + "://" + address.Host, APIPath: address.Path, QPS: -1, WarningHandler: rest.NoWarnings{},
 		ContentConfig: rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(statusOnly).WithoutConversion()},
-	}, &http.Client{Transport: identified{transport}})
+	}, &http.Client{Transport: roundTripper})
 	if err == nil {
 		c.clients.Add(to, client)
 	}
@@ -121,4 +132,23 @@ func (t identified) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("User-Agent", "kube-apiserver-admission")
 	return t.Transport.RoundTrip(r)
+}
+
+// balanced sends each request to the address that its Service resolves to at the time. The transport keeps connections by that address.
+type balanced struct {
+	identified
+	resolve func() (string, error)
+}
+
+func (t balanced) RoundTrip(r *http.Request) (*http.Response, error) {
+	address, err := t.resolve()
+	if err != nil {
+		if r.Body != nil {
+			_ = r.Body.Close() // it is in memory
+		}
+		return nil, err
+	}
+	r = r.Clone(r.Context())
+	r.Host, r.URL.Host = r.URL.Host, address
+	return t.identified.RoundTrip(r)
 }

@@ -2,6 +2,7 @@ package egress_test
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -12,8 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/util/cert"
+
 	"github.com/keelson/keelson/internal/controlplane/ruletest"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/level"
 )
 
 func service(name, spec string) string {
@@ -77,7 +81,7 @@ func TestPost(t *testing.T) {
 	toServer := func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return (&net.Dialer{}).DialContext(ctx, network, address)
 	}
-	caller := egress.NewCaller(&egress.Resolver{Self: address, Dialer: toServer})
+	caller := egress.NewCaller(&egress.Resolver{Self: address, Dialer: toServer}, level.Level{})
 	defer caller.Close()
 	self := egress.Service{Namespace: "default", Name: "kubernetes", Port: 443}
 	for _, c := range []struct {
@@ -101,6 +105,43 @@ func TestPost(t *testing.T) {
 				t.Errorf("got %q, want %q in it", got, c.want)
 			}
 		})
+	}
+}
+
+// switched: WebhookRoundTripLoadBalancing
+func TestCallsFollowAServicesEndpoints(t *testing.T) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("kubernetes.default.svc", nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	start := func(name string) string {
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, name, " ", r.Host) }))
+		server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+		server.StartTLS()
+		t.Cleanup(server.Close)
+		return server.Listener.Addr().String()
+	}
+	first, second := start("first"), start("second")
+	to := egress.Endpoint{Service: egress.Service{Namespace: "default", Name: "kubernetes", Port: 443}, CABundle: string(certificate)}
+	// Without the gate, the second call takes the connection of the first.
+	for release, want := range map[level.Release]string{36: "first", 37: "second"} {
+		resolver := &egress.Resolver{}
+		caller := egress.NewCaller(resolver, level.At(release))
+		var body []byte
+		for _, resolver.Self = range []string{first, second} {
+			body, err = caller.Post(t.Context(), to, []byte("{}"), time.Minute)
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		caller.Close()
+		if string(body) != want+" kubernetes.default.svc:443" {
+			t.Errorf("%s: the second call was answered with %q", release, body)
+		}
 	}
 }
 

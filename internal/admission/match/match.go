@@ -48,6 +48,12 @@ func (c *Criteria) compile(selector *metav1.LabelSelector) labels.Selector {
 // Exempt reports whether a write is to the configuration of admission itself, which must stay repairable.
 func Exempt(a *resource.Attributes) bool { return a.Resource.GroupVersion.Group == v1.GroupName }
 
+// IsReview reports whether a write is a review of a token or of access. Those store nothing, and authentication depends on them.
+func IsReview(a *resource.Attributes) bool {
+	group := a.Resource.GroupVersion.Group
+	return group == "authentication.k8s.io" || group == "authorization.k8s.io"
+}
+
 // Match returns the resource as which the write matches: its own, or that of an equivalent version. It is nil if there is none.
 func (c *Criteria) Match(a *resource.Attributes) (*resource.Resource, error) {
 	res := a.Resource

@@ -91,6 +91,9 @@ func (s *Subject) Evaluate(ctx context.Context, expressions plugincel.ConditionE
 	return expressions.ForInput(ctx, s.versioned, s.Request, with, namespace, budget)
 }
 
+// Versioned returns the write as the CEL library takes it.
+func (s *Subject) Versioned() *admission.VersionedAttributes { return s.versioned }
+
 // Meets reports whether all match conditions hold. One that is false outweighs another's error. conditions may be nil.
 func (s *Subject) Meets(ctx context.Context, conditions plugincel.ConditionEvaluator, with plugincel.OptionalVariableBindings) (bool, error) {
 	if conditions == nil {

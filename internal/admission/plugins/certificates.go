@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/apis/certificates"
+	"github.com/keelson/keelson/internal/apis/rbac"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -63,6 +63,20 @@ func certificateSubjectRestriction(inputs) admission.Plugin {
 	}}
 }
 
+// clusterTrustBundleAttest lets only those write a signer's bundle who may attest for that signer.
+func clusterTrustBundleAttest(in inputs) admission.Plugin {
+	return admission.Plugin{Validate: func(a *resource.Attributes) error {
+		bundle, isBundle := a.Object.(*certificatesv1.ClusterTrustBundle)
+		if !isBundle || bundle.Spec.SignerName == "" || a.Old != nil && rbac.OnlyCollectsGarbage(bundle, a.Old) {
+			return nil
+		}
+		if signer := bundle.Spec.SignerName; !certificates.MayUseSigner(a.Request, in.Authorizer, "attest", signer) {
+			return forbidden(a, fmt.Errorf("user not permitted to attest for signerName %q", signer))
+		}
+		return nil
+	}}
+}
+
 func signingRequest(obj resource.Object) *certificatesv1.CertificateSigningRequest {
 	return obj.(*certificatesv1.CertificateSigningRequest)
 }
@@ -70,15 +84,8 @@ func signingRequest(obj resource.Object) *certificatesv1.CertificateSigningReque
 // requireSignerVerb requires a verb on the stored request's signer, or on all signers of its domain.
 func requireSignerVerb(in inputs, a *resource.Attributes, verb string) error {
 	signer := signingRequest(a.Old).Spec.SignerName
-	domain, _, _ := strings.Cut(signer, "/")
-	for _, name := range []string{signer, domain + "/*"} {
-		decision, _, err := in.Authorizer.Authorize(a.Context, authorizer.AttributesRecord{
-			User: a.User, Verb: verb, ResourceRequest: true,
-			APIGroup: certificatesv1.GroupName, APIVersion: "*", Resource: "signers", Name: name,
-		})
-		if err == nil && decision == authorizer.DecisionAllow {
-			return nil
-		}
+	if certificates.MayUseSigner(a.Request, in.Authorizer, verb, signer) {
+		return nil
 	}
 	return forbidden(a, fmt.Errorf("user not permitted to %s requests with signerName %q", verb, signer))
 }

@@ -12,8 +12,10 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/admission/manifests"
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
@@ -40,6 +42,8 @@ type Deps struct {
 	Webhooks   *egress.Caller
 	Log        *slog.Logger
 	Metrics    *metrics.Metrics
+	// Files reloads the policies and webhooks that are in files.
+	Files configfile.Watcher
 	// Own is the embedding program's plugin. It runs after the fixed ones, and before policies, webhooks and quota.
 	Own admission.Plugin
 }
@@ -49,19 +53,20 @@ type inputs struct {
 	Config
 	Deps
 	settings settings
-	// earlier are the plugins before this one.
-	earlier []admission.Named
+	// manifests is the plugin's own directory of policies or webhooks, or nil.
+	manifests *manifests.Dir
 }
 
 // NewChain returns the chain of the enabled plugins.
 func NewChain(config Config, deps Deps) (*admission.Chain, error) {
-	known := plugins(config)
+	l := deps.Registry.Level()
+	known := plugins(config, l)
 	for _, name := range slices.Concat(config.Enable, config.Disable) {
 		if !slices.ContainsFunc(known, func(p listing) bool { return p.name == name }) {
 			return nil, fmt.Errorf("the admission plugin %q is unknown: choose among %s", name, strings.Join(names(known), ", "))
 		}
 	}
-	settings, err := readSettings(config.File)
+	settings, err := readSettings(config.File, l)
 	if err != nil {
 		return nil, fmt.Errorf("--admission-control-config-file: %w", err)
 	}
@@ -78,7 +83,10 @@ func NewChain(config Config, deps Deps) (*admission.Chain, error) {
 		case enabled && p.make == nil:
 			return nil, fmt.Errorf("keelson does not implement the admission plugin %s: do not enable it", p.name)
 		case p.make != nil && (enabled || p.onByDefault && !disabled):
-			in.earlier = chain
+			in.manifests, err = manifests.Follow(deps.Registry, deps.Files, p.name, settings.manifestDirs[p.name])
+			if err != nil {
+				return nil, fmt.Errorf("--admission-control-config-file: the staticManifestsDir of %s: %w", p.name, err)
+			}
 			chain = append(chain, admission.Named{Name: p.name, Plugin: p.make(in)})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/admission/plugins/podsecurity"
 	"github.com/keelson/keelson/internal/admission/plugins/resourcequota"
 	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -23,6 +24,8 @@ type settings struct {
 	podSecurity   podsecurity.Settings
 	quota         resourcequota.Configuration
 	nodeSelectors map[string]string
+	// manifestDirs has the staticManifestsDir of each plugin that has one.
+	manifestDirs map[string]string
 }
 
 // A configurationFile is an AdmissionConfiguration whose plugins' own configurations are of type C.
@@ -41,11 +44,12 @@ type pluginConfiguration struct {
 	LimitedResources          []resourcequota.LimitedResource `json:"limitedResources"`
 	NodeSelectors             map[string]string               `json:"podNodeSelectorPluginConfig"`
 	KubeConfigFile            string                          `json:"kubeConfigFile"`
+	StaticManifestsDir        string                          `json:"staticManifestsDir"`
 }
 
 // readSettings reads an AdmissionConfiguration, and the files that it names. Without a path it returns the defaults.
-func readSettings(path string) (settings, error) {
-	s := settings{podSecurity: podsecurity.Configuration{}.Settings(validation.Field{})}
+func readSettings(path string, l level.Level) (settings, error) {
+	s := settings{podSecurity: podsecurity.Configuration{}.Settings(validation.Field{}), manifestDirs: map[string]string{}}
 	if path == "" {
 		return s, nil
 	}
@@ -54,7 +58,7 @@ func readSettings(path string) (settings, error) {
 	if err := configfile.Read(path, &outline); err != nil {
 		return s, err
 	}
-	if err := configfile.Invalid(path, validation.Run(func(f validation.Field) { validateOutline(f, outline) })); err != nil {
+	if err := configfile.Invalid(path, validation.RunAt(l, func(f validation.Field) { validateOutline(f, outline) })); err != nil {
 		return s, err
 	}
 	var file configurationFile[pluginConfiguration]
@@ -75,7 +79,7 @@ func readSettings(path string) (settings, error) {
 				return s, fmt.Errorf("%s: the configuration of %s: %w", path, plugin.Name, err)
 			}
 		}
-		errs := validation.Run(func(f validation.Field) {
+		errs := validation.RunAt(l, func(f validation.Field) {
 			if plugin.Configuration != nil {
 				f = f.Child("plugins").Index(i).Child("configuration")
 			}
@@ -90,10 +94,15 @@ func readSettings(path string) (settings, error) {
 
 func validateOutline(f validation.Field, file configurationFile[json.RawMessage]) {
 	validateType(f, file.TypeMeta, "AdmissionConfiguration", configGroup+"/v1", "apiserver.k8s.io/v1alpha1")
+	configurable := []string{"MutatingAdmissionWebhook", "PodNodeSelector", "PodSecurity", "ResourceQuota", "ValidatingAdmissionWebhook"}
+	if f.Level().AtLeast(36) {
+		configurable = append(configurable, "MutatingAdmissionPolicy", "ValidatingAdmissionPolicy")
+		slices.Sort(configurable)
+	}
 	seen := map[string]bool{}
 	for i, plugin := range file.Plugins {
 		at := f.Child("plugins").Index(i).Child("name")
-		validation.OneOf(at, plugin.Name, "MutatingAdmissionWebhook", "PodNodeSelector", "PodSecurity", "ResourceQuota", "ValidatingAdmissionWebhook")
+		validation.OneOf(at, plugin.Name, configurable...)
 		if seen[plugin.Name] {
 			at.Duplicate(plugin.Name)
 		}
@@ -128,8 +137,15 @@ func (s *settings) adopt(f validation.Field, plugin string, c pluginConfiguratio
 			}
 		}
 		s.nodeSelectors, c.NodeSelectors = c.NodeSelectors, nil
+	case "MutatingAdmissionPolicy", "ValidatingAdmissionPolicy":
+		validateType(f, c.TypeMeta, plugin+"Configuration", configGroup+"/v1")
+		s.adoptManifests(f, plugin, &c)
 	default:
-		validateType(f, c.TypeMeta, "WebhookAdmissionConfiguration", configGroup+"/v1")
+		isAlpha := c.APIVersion == configGroup+"/v1alpha1" && c.Kind == "WebhookAdmission"
+		if !isAlpha || f.Level().AtLeast(36) {
+			validateType(f, c.TypeMeta, "WebhookAdmissionConfiguration", configGroup+"/v1")
+		}
+		s.adoptManifests(f, plugin, &c)
 	}
 	if c.KubeConfigFile != "" {
 		f.Child("kubeConfigFile").Forbidden("keelson does not present credentials to admission webhooks")
@@ -137,5 +153,20 @@ func (s *settings) adopt(f validation.Field, plugin string, c pluginConfiguratio
 	c.TypeMeta = (metav1.TypeMeta{})
 	if !validation.Equal(c, pluginConfiguration{KubeConfigFile: c.KubeConfigFile}) {
 		f.Child("kind").Forbidden("the configuration of " + plugin + " has another plugin's fields")
+	}
+}
+
+func (s *settings) adoptManifests(f validation.Field, plugin string, c *pluginConfiguration) {
+	const gate = "ManifestBasedAdmissionControlConfig"
+	f, dir := f.Child("staticManifestsDir"), c.StaticManifestsDir
+	s.manifestDirs[plugin], c.StaticManifestsDir = dir, ""
+	switch {
+	case dir == "":
+	case !f.Enabled(gate):
+		f.Forbidden("staticManifestsDir requires the " + gate + " feature gate, which exists from Kubernetes 1.36 and is on from 1.37")
+	case plugin == "MutatingAdmissionPolicy" && !f.Enabled("MutatingAdmissionPolicy"):
+		f.Forbidden("the policies would have no effect, since the MutatingAdmissionPolicy feature gate is off")
+	case !filepath.IsAbs(dir):
+		f.Invalid(dir, "must be an absolute file path")
 	}
 }

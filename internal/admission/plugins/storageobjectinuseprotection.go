@@ -20,6 +20,9 @@ func storageObjectInUseProtection(inputs) admission.Plugin {
 		case *corev1.PersistentVolumeClaim:
 			finalizer = "kubernetes.io/pvc-protection"
 		case *storagev1.VolumeAttributesClass:
+			if !a.Level().Enabled("VolumeAttributesClass") {
+				return nil
+			}
 			finalizer = "kubernetes.io/vac-protection"
 		default:
 			return nil

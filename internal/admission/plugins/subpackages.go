@@ -15,15 +15,19 @@ func (c inputs) webhooks() webhook.Config {
 }
 
 func mutatingWebhooks(in inputs) admission.Plugin {
-	return admission.Plugin{Mutate: webhook.Mutating(in.webhooks(), admission.Mutating(in.earlier, in.Metrics))}
+	return admission.Plugin{MutateTwice: webhook.Mutating(in.webhooks(), in.manifests)}
 }
 
 func validatingWebhooks(in inputs) admission.Plugin {
-	return admission.Plugin{Validate: webhook.Validating(in.webhooks())}
+	return admission.Plugin{Validate: webhook.Validating(in.webhooks(), in.manifests)}
 }
 
 func validatingPolicies(in inputs) admission.Plugin {
-	return admission.Plugin{Validate: policy.Validating(in.Registry, in.Authorizer)}
+	return admission.Plugin{Validate: policy.Validating(in.Registry, in.Authorizer, in.manifests)}
+}
+
+func mutatingPolicies(in inputs) admission.Plugin {
+	return admission.Plugin{MutateTwice: policy.Mutating(in.Registry, in.Authorizer, in.manifests)}
 }
 
 // paramAccess cannot be switched off, since a policy that is stored now may be enforced later.
@@ -32,7 +36,7 @@ func paramAccess(in inputs) admission.Plugin {
 }
 
 func podSecurity(in inputs) admission.Plugin {
-	return admission.Plugin{Validate: podsecurity.Validating(in.settings.podSecurity)}
+	return admission.Plugin{Validate: podsecurity.Validating(in.Registry.Level().Release(), in.settings.podSecurity)}
 }
 
 func resourceQuota(in inputs) admission.Plugin {

@@ -16,18 +16,42 @@ import (
 
 // RequireParamAccess refuses a policy or binding whose author may not read its parameters, which its messages could reveal.
 func RequireParamAccess(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer) error {
-	switch obj := a.Object.(type) {
-	case *v1.ValidatingAdmissionPolicy:
-		return requireKindAccess(a, auth, obj.Spec.ParamKind)
+	switch a.Object.(type) {
+	case *v1.ValidatingAdmissionPolicy, *v1.MutatingAdmissionPolicy:
+		return requireKindAccess(a, auth)
 	case *v1.ValidatingAdmissionPolicyBinding:
-		return requireRefAccess(a, auth, obj.Spec)
+		return requireRefAccess(a, auth, client.For[*v1.ValidatingAdmissionPolicy](a.Registry).Resource())
+	case *v1.MutatingAdmissionPolicyBinding:
+		return requireRefAccess(a, auth, client.For[*v1.MutatingAdmissionPolicy](a.Registry).Resource())
 	}
 	return nil
 }
 
-func requireKindAccess(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer, kind *v1.ParamKind) error {
-	old, updating := a.Old.(*v1.ValidatingAdmissionPolicy)
-	if kind == nil || updating && validation.Equal(kind, old.Spec.ParamKind) {
+// paramKindOf returns nil for anything but a policy with parameters.
+func paramKindOf(obj resource.Object) *v1.ParamKind {
+	switch p := obj.(type) {
+	case *v1.ValidatingAdmissionPolicy:
+		return p.Spec.ParamKind
+	case *v1.MutatingAdmissionPolicy:
+		return p.Spec.ParamKind
+	}
+	return nil
+}
+
+// paramRefOf returns nothing for anything but a binding.
+func paramRefOf(obj resource.Object) (policyName string, ref *v1.ParamRef) {
+	switch b := obj.(type) {
+	case *v1.ValidatingAdmissionPolicyBinding:
+		return b.Spec.PolicyName, b.Spec.ParamRef
+	case *v1.MutatingAdmissionPolicyBinding:
+		return b.Spec.PolicyName, b.Spec.ParamRef
+	}
+	return "", nil
+}
+
+func requireKindAccess(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer) error {
+	kind := paramKindOf(a.Object)
+	if kind == nil || validation.Equal(kind, paramKindOf(a.Old)) {
 		return nil
 	}
 	if mayRead(a, auth, kind, authorizer.AttributesRecord{Verb: "get", Namespace: "*", Name: "*"}) {
@@ -37,20 +61,17 @@ func requireKindAccess(a *resource.Attributes, auth authorizer.UnconditionalAuth
 		a.User, kind.Kind, kind.APIVersion))
 }
 
-func requireRefAccess(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer, spec v1.ValidatingAdmissionPolicyBindingSpec) error {
-	ref := spec.ParamRef
-	old, updating := a.Old.(*v1.ValidatingAdmissionPolicyBinding)
-	if ref == nil || updating && validation.Equal(ref, old.Spec.ParamRef) && spec.PolicyName == old.Spec.PolicyName {
+func requireRefAccess(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer, policies *resource.Resource) error {
+	policyName, ref := paramRefOf(a.Object)
+	oldPolicyName, oldRef := paramRefOf(a.Old)
+	if ref == nil || validation.Equal(ref, oldRef) && policyName == oldPolicyName {
 		return nil
 	}
-	p, err := client.For[*v1.ValidatingAdmissionPolicy](a.Registry).GetCached("", spec.PolicyName)
-	if err != nil {
+	p, err := client.Of[resource.Object](a.Registry, policies).Get(a.Context, "", policyName)
+	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	var kind *v1.ParamKind
-	if p != nil {
-		kind = p.Spec.ParamKind
-	}
+	kind := paramKindOf(p)
 	question := authorizer.AttributesRecord{Verb: "get", Namespace: ref.Namespace, Name: ref.Name}
 	if ref.Name == "" {
 		question.Verb = "list" // a selector finds objects whose names the author need not know
@@ -60,9 +81,13 @@ func requireRefAccess(a *resource.Attributes, auth authorizer.UnconditionalAutho
 	}
 	if p == nil {
 		return refuseParams(a, "paramRef", fmt.Sprintf("unable to get policy %s to determine minimum required permissions "+
-			"and user %v does not have %q permission for all groups, versions and resources", spec.PolicyName, a.User, question.Verb))
+			"and user %v does not have %q permission for all groups, versions and resources", policyName, a.User, question.Verb))
 	}
-	return refuseParams(a, "paramRef", fmt.Sprintf("user %v does not have %q permission on the object referenced by paramRef", a.User, question.Verb))
+	who, verb := fmt.Sprint(a.User), question.Verb
+	if _, mutating := p.(*v1.MutatingAdmissionPolicy); mutating {
+		who, verb = verb, who // kube-apiserver mixes them up
+	}
+	return refuseParams(a, "paramRef", fmt.Sprintf("user %s does not have %q permission on the object referenced by paramRef", who, verb))
 }
 
 // mayRead completes a question with the user and the kind's resource, and asks it.

@@ -14,13 +14,27 @@ import (
 	"github.com/keelson/keelson/internal/resource"
 )
 
+// A binding is one of either kind of policy.
 type binding struct {
-	*v1.ValidatingAdmissionPolicyBinding
-	criteria *match.Criteria
+	name, policy string
+	paramRef     *v1.ParamRef
+	criteria     *match.Criteria
+	// actions are those of a validating policy's binding.
+	actions []v1.ValidationAction
 }
 
-func newBinding(stored *v1.ValidatingAdmissionPolicyBinding) *binding {
-	return &binding{stored, match.New(ptr.Deref(stored.Spec.MatchResources, v1.MatchResources{}))}
+func newValidatingBinding(stored *v1.ValidatingAdmissionPolicyBinding) *binding {
+	spec := stored.Spec
+	return &binding{stored.Name, spec.PolicyName, spec.ParamRef, criteriaOf(spec.MatchResources), spec.ValidationActions}
+}
+
+func newMutatingBinding(stored *v1.MutatingAdmissionPolicyBinding) *binding {
+	spec := stored.Spec
+	return &binding{name: stored.Name, policy: spec.PolicyName, paramRef: spec.ParamRef, criteria: criteriaOf(spec.MatchResources)}
+}
+
+func criteriaOf(resources *v1.MatchResources) *match.Criteria {
+	return match.New(ptr.Deref(resources, v1.MatchResources{}))
 }
 
 // A bindingIndex files bindings under their policies, and again under a label that they require of a namespace.
@@ -46,15 +60,15 @@ func (x bindingIndex) snapshot() bindingIndex {
 
 func (x bindingIndex) apply(before, after *binding) {
 	if before != nil {
-		x.byPolicy.Delete(before.Spec.PolicyName, before.Name)
+		x.byPolicy.Delete(before.policy, before.name)
 		for _, bucket := range before.buckets() {
-			x.byLabel.Delete(bucket, before.Name)
+			x.byLabel.Delete(bucket, before.name)
 		}
 	}
 	if after != nil {
-		x.byPolicy.Set(after.Spec.PolicyName, after.Name, *after)
+		x.byPolicy.Set(after.policy, after.name, *after)
 		for _, bucket := range after.buckets() {
-			x.byLabel.Set(bucket, after.Name, *after)
+			x.byLabel.Set(bucket, after.name, *after)
 		}
 	}
 }
@@ -62,11 +76,11 @@ func (x bindingIndex) apply(before, after *binding) {
 func (b *binding) buckets() []labelBucket {
 	key, values := b.criteria.RequiredNamespaceLabel()
 	if key == "" {
-		return []labelBucket{{policy: b.Spec.PolicyName}}
+		return []labelBucket{{policy: b.policy}}
 	}
 	buckets := make([]labelBucket, len(values))
 	for i, value := range values {
-		buckets[i] = labelBucket{b.Spec.PolicyName, key, value}
+		buckets[i] = labelBucket{b.policy, key, value}
 	}
 	return buckets
 }
@@ -83,7 +97,7 @@ func (x bindingIndex) candidates(policy string, a *resource.Attributes) iter.Seq
 		for key, value := range namespace.Labels {
 			found = slices.AppendSeq(found, x.byLabel.In(labelBucket{policy, key, value}))
 		}
-		slices.SortFunc(found, func(a, b binding) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortFunc(found, func(a, b binding) int { return strings.Compare(a.name, b.name) })
 		slices.Values(found)(yield)
 	}
 }

@@ -27,6 +27,7 @@ import (
 const (
 	failureAnnotation  = "validation.policy.admission.k8s.io/validation_failure"
 	maxAnnotationBytes = 10 << 10
+	maxAuditedFailures = 50
 )
 
 // An evaluation is one write's way through the policies. All of them run, for their warnings and annotations.
@@ -35,14 +36,23 @@ type evaluation struct {
 	authorizer authorizer.UnconditionalAuthorizer
 	known      match.Subjects
 	// denial and reason are those of the first refusal.
-	denial string
-	reason metav1.StatusReason
+	denial  string
+	reason  metav1.StatusReason
+	audited []auditedFailure
+}
+
+type auditedFailure struct {
+	Message           string                `json:"message"`
+	Policy            string                `json:"policy"`
+	Binding           string                `json:"binding"`
+	ExpressionIndex   int                   `json:"expressionIndex"`
+	ValidationActions []v1.ValidationAction `json:"validationActions"`
 }
 
 // A run is one policy with one binding and one parameter.
 type run struct {
 	*evaluation
-	policy    *policy
+	policy    *validatingPolicy
 	binding   binding
 	subject   *match.Subject
 	namespace *corev1.Namespace
@@ -50,13 +60,9 @@ type run struct {
 	values map[string][]string
 }
 
-func (t *evaluation) try(p *policy, bindings iter.Seq[binding]) (err error) {
+func (t *evaluation) try(p *validatingPolicy, bindings iter.Seq[binding]) (err error) {
 	a, r := t.write, run{evaluation: t, policy: p}
-	res, err := p.criteria.Match(a)
-	var paramSource *resource.Resource
-	if res != nil && p.Spec.ParamKind != nil {
-		paramSource, err = paramResource(a.Registry, *p.Spec.ParamKind)
-	}
+	res, paramSource, err := p.match(a)
 	if err != nil || res == nil {
 		r.misconfigured("policy", err)
 		return nil
@@ -72,7 +78,7 @@ func (t *evaluation) try(p *policy, bindings iter.Seq[binding]) (err error) {
 		r.misconfigured("binding", r.bind(res, paramSource))
 	}
 	for key, values := range r.values {
-		a.Notes.Annotate(p.Name+"/"+key, strings.Join(values, ", "))
+		a.Notes.Annotate(p.name+"/"+key, strings.Join(values, ", "))
 	}
 	return nil
 }
@@ -81,7 +87,7 @@ func (r *run) bind(res, paramSource *resource.Resource) error {
 	if matched, err := r.binding.criteria.Match(r.write); matched == nil {
 		return err
 	}
-	objects, err := params(r.write, paramSource, r.binding.Spec.ParamRef)
+	objects, err := params(r.write, paramSource, r.binding.paramRef)
 	if err != nil || len(objects) == 0 {
 		return err
 	}
@@ -113,7 +119,7 @@ func (r *run) evaluate(param runtime.Object) error {
 		return err
 	}
 	for i, result := range results {
-		rule := r.policy.Spec.Validations[i]
+		rule := program.spec.Validations[i]
 		switch {
 		case result.Error != nil:
 			r.broke(i, result.Error.Error())
@@ -125,7 +131,7 @@ func (r *run) evaluate(param runtime.Object) error {
 		}
 	}
 	for i, result := range annotations {
-		r.annotate(r.policy.Spec.AuditAnnotations[i].Key, result)
+		r.annotate(program.spec.AuditAnnotations[i].Key, result)
 	}
 	return nil
 }
@@ -145,7 +151,7 @@ func computedMessage(messages []plugincel.EvaluationResult, i int) string {
 
 func (r *run) annotate(key string, result plugincel.EvaluationResult) {
 	if result.Error != nil {
-		if !r.policy.failsOpen() {
+		if !r.policy.failsOpen {
 			r.deny("", result.Error.Error())
 		}
 		return
@@ -160,37 +166,29 @@ func (r *run) annotate(key string, result plugincel.EvaluationResult) {
 
 // misconfigured refuses the write, whatever the binding's actions, unless err is nil or the policy fails open.
 func (r *run) misconfigured(what string, err error) {
-	if err != nil && !r.policy.failsOpen() {
+	if err != nil && !r.policy.failsOpen {
 		r.deny("", fmt.Sprintf("failed to configure %s: %v", what, err))
 	}
 }
 
 // broke handles an expression that could not be evaluated.
 func (r *run) broke(index int, message string) {
-	if !r.policy.failsOpen() {
+	if !r.policy.failsOpen {
 		r.failed(index, "", message)
 	}
 }
 
 // failed takes the binding's actions.
 func (r *run) failed(index int, reason metav1.StatusReason, message string) {
-	type record struct {
-		Message           string                `json:"message"`
-		Policy            string                `json:"policy"`
-		Binding           string                `json:"binding"`
-		ExpressionIndex   int                   `json:"expressionIndex"`
-		ValidationActions []v1.ValidationAction `json:"validationActions"`
-	}
-	actions := r.binding.Spec.ValidationActions
+	actions := r.binding.actions
 	for _, action := range actions {
 		switch action {
 		case v1.Deny:
 			r.deny(reason, message)
 		case v1.Warn:
-			r.write.Notes.Warn(fmt.Sprintf("Validation failed for ValidatingAdmissionPolicy '%s' with binding '%s': %s", r.policy.Name, r.binding.Name, message))
+			r.write.Notes.Warn(fmt.Sprintf("Validation failed for ValidatingAdmissionPolicy '%s' with binding '%s': %s", r.policy.name, r.binding.name, message))
 		case v1.Audit:
-			text, _ := json.Marshal([]record{{message, r.policy.Name, r.binding.Name, index, actions}}) // only strings and a number
-			r.write.Notes.Annotate(failureAnnotation, string(text))
+			r.audited = append(r.audited, auditedFailure{message, r.policy.name, r.binding.name, index, actions})
 		}
 	}
 }
@@ -199,11 +197,24 @@ func (r *run) deny(reason metav1.StatusReason, message string) {
 	if r.denial != "" {
 		return
 	}
-	who := fmt.Sprintf("ValidatingAdmissionPolicy '%s'", r.policy.Name)
-	if r.binding.ValidatingAdmissionPolicyBinding != nil {
-		who += fmt.Sprintf(" with binding '%s'", r.binding.Name)
+	who := fmt.Sprintf("ValidatingAdmissionPolicy '%s'", r.policy.name)
+	if r.binding.name != "" {
+		who += fmt.Sprintf(" with binding '%s'", r.binding.name)
 	}
 	r.denial, r.reason = who+" denied request: "+message, cmp.Or(reason, metav1.StatusReasonInvalid)
+}
+
+// audit tells the audit log of the failures. Before 1.37 it hears only of the first.
+func (t *evaluation) audit() {
+	if len(t.audited) == 0 {
+		return
+	}
+	limit := 1
+	if t.write.Level().AtLeast(37) {
+		limit = maxAuditedFailures
+	}
+	text, _ := json.Marshal(t.audited[:min(len(t.audited), limit)]) // only strings and numbers
+	t.write.Notes.Annotate(failureAnnotation, string(text))
 }
 
 func (t *evaluation) verdict() error {

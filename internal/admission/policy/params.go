@@ -71,6 +71,7 @@ func params(a *resource.Attributes, res *resource.Resource, ref *v1.ParamRef) ([
 
 // A param is a parameter as expressions read it. It is shared and never changes.
 type param struct {
+	name    string
 	content map[string]any
 	// decodedBy is weak, so that a parameter does not keep an outdated CRD's schemas alive.
 	decodedBy weak.Pointer[resource.Resource]
@@ -87,7 +88,15 @@ func (*param) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind 
 
 // DeepCopyObject implements runtime.Object.
 func (p *param) DeepCopyObject() runtime.Object {
-	return &param{content: runtime.DeepCopyJSON(p.content), decodedBy: p.decodedBy}
+	return &param{name: p.name, content: runtime.DeepCopyJSON(p.content), decodedBy: p.decodedBy}
+}
+
+// paramName returns the name of one of the objects that params returned, which is "" for nil.
+func paramName(obj runtime.Object) string {
+	if obj == nil {
+		return ""
+	}
+	return obj.(*param).name
 }
 
 // paramVersions is what an entry keeps for policies. Nearly always, all of them read it through the same resource.
@@ -133,5 +142,5 @@ func decodeParam(ctx context.Context, res *resource.Resource, entry *resource.En
 		return nil, err
 	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	return &param{content: content, decodedBy: weak.Make(res)}, err
+	return &param{name: obj.GetName(), content: content, decodedBy: weak.Make(res)}, err
 }

@@ -1,125 +1,129 @@
-// Package policy enforces ValidatingAdmissionPolicies.
+// Package policy enforces ValidatingAdmissionPolicies and MutatingAdmissionPolicies.
 package policy
 
 import (
-	"sync"
+	"iter"
 
 	v1 "k8s.io/api/admissionregistration/v1"
-	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/cel/environment"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/keelson/keelson/internal/admission/manifests"
 	"github.com/keelson/keelson/internal/admission/match"
-	"github.com/keelson/keelson/internal/apis/shared/expr"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// A policy is a ValidatingAdmissionPolicy. It is compiled when a write first matches it.
-type policy struct {
-	*v1.ValidatingAdmissionPolicy
-	criteria *match.Criteria
-	program  func() *program
+// A policy is one of either kind. Its expressions are compiled into a P when a write first matches it.
+type policy[P any] struct {
+	name       string
+	uid        types.UID
+	generation int64
+	criteria   *match.Criteria
+	paramKind  *v1.ParamKind
+	failsOpen  bool
+	program    func() *P
 }
 
-// A program is a policy's expressions. messages has a place for each validation.
-type program struct {
-	conditions, validations, messages, annotations plugincel.ConditionEvaluator
-}
-
-// Validating returns the function that holds a write to every bound policy.
-func Validating(reg *registry.Registry, auth authorizer.UnconditionalAuthorizer) func(*resource.Attributes) error {
-	view := newView(reg)
-	return func(a *resource.Attributes) error {
-		if exempt(a.Resource) {
-			return nil
-		}
-		current, err := view.Get()
-		policies := current.policies.Candidates(a)
-		if err != nil || len(policies) == 0 {
-			return err
-		}
-		t := evaluation{write: a, authorizer: auth}
-		for _, p := range policies {
-			if !current.bindings.byPolicy.Has(p.Name) {
-				continue
-			}
-			if err := t.try(p, current.bindings.candidates(p.Name, a)); err != nil {
-				return err
-			}
-		}
-		return t.verdict()
+// match returns the resource as which a write matches the policy, or nil, and the resource of the parameters, if there are any.
+func (p *policy[P]) match(a *resource.Attributes) (res, paramSource *resource.Resource, err error) {
+	res, err = p.criteria.Match(a)
+	if res != nil && p.paramKind != nil {
+		paramSource, err = paramResource(a.Registry, *p.paramKind)
 	}
+	return res, paramSource, err
 }
 
-// exempt reports whether no policy applies to a resource: policies must stay repairable, and reviews store nothing.
-func exempt(r *resource.Resource) bool {
-	switch r.GroupVersion.Group {
-	case v1.GroupName:
-		return r.Plural == "validatingadmissionpolicies" || r.Plural == "validatingadmissionpolicybindings"
-	case "authentication.k8s.io", "authorization.k8s.io":
-		return true
-	}
-	return false
-}
-
-// A policySet has the policies and their bindings.
-type policySet struct {
-	policies match.Index[*policy]
+// A policySet has the policies of one kind and their bindings.
+type policySet[P any] struct {
+	policies match.Index[*policy[P]]
 	bindings bindingIndex
 }
 
-func newView(reg *registry.Registry) *registry.View[policySet] {
-	policies, bindings := client.For[*v1.ValidatingAdmissionPolicy](reg), client.For[*v1.ValidatingAdmissionPolicyBinding](reg)
-	s := policySet{match.NewIndex[*policy](), newBindingIndex()}
-	return registry.NewView(reg, s.snapshot,
-		registry.Follow(policies.Resource(), client.Compiling(policies, newPolicy), s.applyPolicy),
-		registry.Follow(bindings.Resource(), client.Compiling(bindings, newBinding), s.bindings.apply))
+func newPolicySet[P any]() *policySet[P] {
+	return &policySet[P]{match.NewIndex[*policy[P]](), newBindingIndex()}
 }
 
-func newPolicy(stored *v1.ValidatingAdmissionPolicy) *policy {
-	return &policy{
-		ValidatingAdmissionPolicy: stored,
-		criteria:                  match.New(ptr.Deref(stored.Spec.MatchConstraints, v1.MatchResources{})),
-		program:                   sync.OnceValue(func() *program { return compile(stored.Spec) }),
-	}
+func (s *policySet[P]) snapshot() *policySet[P] {
+	return &policySet[P]{s.policies.Snapshot(), s.bindings.snapshot()}
 }
 
-func (s policySet) snapshot() policySet {
-	return policySet{s.policies.Snapshot(), s.bindings.snapshot()}
-}
-
-func (s policySet) applyPolicy(before, after *policy) {
+func (s *policySet[P]) applyPolicy(before, after *policy[P]) {
 	if before != nil {
-		s.policies.Delete(before.criteria, before.Name)
+		s.policies.Delete(before.criteria, before.name)
 	}
 	if after == nil {
 		return
 	}
-	if before != nil && before.UID == after.UID && before.Generation == after.Generation {
+	if before != nil && before.uid == after.uid && before.generation == after.generation {
 		after.program = before.program
 	}
-	s.policies.Set(after.criteria, after.Name, after)
+	s.policies.Set(after.criteria, after.name, after)
 }
 
-func compile(spec v1.ValidatingAdmissionPolicySpec) *program {
-	compiler := expr.Compiler{HasParams: spec.ParamKind != nil}
-	for _, variable := range spec.Variables {
-		compiler.Declare(expr.Variable(variable), environment.StoredExpressions)
+// A candidate is a policy that may match a write, with those of its bindings that may.
+type candidate[P any] struct {
+	policy   *policy[P]
+	bindings iter.Seq[binding]
+}
+
+func (s *policySet[P]) appendCandidates(found []candidate[P], a *resource.Attributes) []candidate[P] {
+	for _, p := range s.policies.Candidates(a) {
+		if s.bindings.byPolicy.Has(p.name) {
+			found = append(found, candidate[P]{p, s.bindings.candidates(p.name, a)})
+		}
 	}
-	var validations, messages, annotations []expr.Expression
-	for _, rule := range spec.Validations {
-		validations, messages = append(validations, expr.Bool(rule.Expression)), append(messages, expr.Text(rule.MessageExpression))
-	}
-	for _, annotation := range spec.AuditAnnotations {
-		annotations = append(annotations, expr.OptionalText(annotation.ValueExpression))
-	}
-	return &program{
-		conditions: compiler.Conditions(spec.MatchConditions), validations: compiler.Stored(true, validations...),
-		messages: compiler.Stored(false, messages...), annotations: compiler.Stored(true, annotations...),
+	return found
+}
+
+// A source has the policies of one kind that are stored, and those that are in files.
+type source[P any] struct {
+	view *registry.View[*policySet[P]]
+	// fromFiles returns nil if there is no directory.
+	fromFiles func() *policySet[P]
+}
+
+func newSource[P any, Policy, Binding resource.Object](reg *registry.Registry, files *manifests.Dir,
+	policyAt func(level.Level, Policy) *policy[P], newBinding func(Binding) *binding,
+) source[P] {
+	newPolicy := func(obj Policy) *policy[P] { return policyAt(reg.Level(), obj) }
+	policies, bindings, stored := client.For[Policy](reg), client.For[Binding](reg), newPolicySet[P]()
+	return source[P]{
+		view: registry.NewView(reg, stored.snapshot,
+			registry.Follow(policies.Resource(), client.Compiling(policies, newPolicy), stored.applyPolicy),
+			registry.Follow(bindings.Resource(), client.Compiling(bindings, newBinding), stored.bindings.apply)),
+		fromFiles: manifests.Derive(files, func(objects []resource.Object) *policySet[P] {
+			static := newPolicySet[P]()
+			for _, obj := range objects {
+				switch obj := obj.(type) {
+				case Policy:
+					static.applyPolicy(nil, newPolicy(obj))
+				case Binding:
+					static.bindings.apply(nil, newBinding(obj))
+				}
+			}
+			return static.snapshot()
+		}),
 	}
 }
 
-func (p *policy) failsOpen() bool { return ptr.Deref(p.Spec.FailurePolicy, v1.Fail) == v1.Ignore }
+// candidates returns the bound policies that may match a write: first those from files, and each lot in the order of their names.
+func (s source[P]) candidates(a *resource.Attributes) ([]candidate[P], error) {
+	if match.IsReview(a) {
+		return nil, nil
+	}
+	var found []candidate[P]
+	if static := s.fromFiles(); static != nil {
+		found = static.appendCandidates(found, a)
+	}
+	if isPolicyOrBinding(a.Resource) {
+		return found, nil // a stored policy could forbid its own repair
+	}
+	stored, err := s.view.Get()
+	return stored.appendCandidates(found, a), err
+}
+
+func isPolicyOrBinding(r *resource.Resource) bool {
+	return r.GroupVersion.Group == v1.GroupName && r.Plural != "mutatingwebhookconfigurations" && r.Plural != "validatingwebhookconfigurations"
+}

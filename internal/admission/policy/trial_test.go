@@ -13,11 +13,20 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/yaml"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
+// atLevel is a registry that knows only its level.
+type atLevel struct {
+	resource.Registry
+	level level.Level
+}
+
+func (r atLevel) Level() level.Level { return r.level }
+
 // outcome holds the creation of the Node "n" to one policy, and returns the reason, error, warnings and annotations.
-func outcome(t *testing.T, spec string, action v1.ValidationAction) string {
+func outcome(t *testing.T, l level.Level, spec string, action v1.ValidationAction) string {
 	t.Helper()
 	stored := &v1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
 	if err := yaml.UnmarshalStrict([]byte("{"+spec+"}"), &stored.Spec); err != nil {
@@ -27,13 +36,29 @@ func outcome(t *testing.T, spec string, action v1.ValidationAction) string {
 	bound.Spec.ValidationActions = []v1.ValidationAction{action}
 
 	nodes := resource.Define(resource.Kind[*corev1.Node]{Names: resource.Names{GroupVersion: corev1.SchemeGroupVersion, Kind: "Node", Plural: "nodes"}})
-	req := &resource.Request{Context: t.Context(), Resource: nodes, Name: "n", User: &user.DefaultInfo{}, Notes: &resource.Notes{}}
+	req := &resource.Request{Context: t.Context(), Registry: atLevel{level: l}, Resource: nodes, Name: "n", User: &user.DefaultInfo{}, Notes: &resource.Notes{}}
 	run := evaluation{write: &resource.Attributes{Request: req, Operation: resource.Creating, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}}}
-	if err := run.try(newPolicy(stored), slices.Values([]binding{*newBinding(bound)})); err != nil {
+	if err := run.try(newValidatingPolicy(l, stored), slices.Values([]binding{*newValidatingBinding(bound)})); err != nil {
 		t.Fatal(err)
 	}
+	run.audit()
 	err := run.verdict()
 	return fmt.Sprintf("%s %v %v %v", apierrors.ReasonForError(err), err, req.Notes.Warnings(), req.Notes.Annotations())
+}
+
+func TestAuditedFailuresShareOneAnnotation(t *testing.T) {
+	spec := "validations: [" + strings.Repeat(`{expression: "false"},`, 60) + "]"
+	for release, want := range map[level.Release]int{36: 1, 37: 50} {
+		if got := strings.Count(outcome(t, level.At(release), spec, v1.Audit), "expressionIndex"); got != want {
+			t.Errorf("%s: the annotation has %d failures, want %d", release, got, want)
+		}
+	}
+}
+
+func TestStoredExpressionsRunAtEveryLevel(t *testing.T) {
+	if got := outcome(t, level.At(34), `validations: [{expression: "[2, 1].sort() == [1, 2]"}]`, v1.Deny); !strings.Contains(got, "<nil>") {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestPolicyOutcomes(t *testing.T) {
@@ -60,7 +85,7 @@ func TestPolicyOutcomes(t *testing.T) {
 		"variables are in scope":              {`variables: [{name: v, expression: "1"}], validations: [{expression: "variables.v == 1"}]`, v1.Deny, admitted},
 		"annotations carry the policy's name": {`auditAnnotations: [{key: k, valueExpression: "'v'"}]`, v1.Deny, "<nil> [] map[p/k:v]"},
 	} {
-		if got := outcome(t, c.spec, c.action); !strings.Contains(got, c.want) {
+		if got := outcome(t, level.Level{}, c.spec, c.action); !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}

@@ -97,7 +97,7 @@ func typedEnvironment(reg *registry.Registry, spec v1.ValidatingAdmissionPolicyS
 		paramsRow, _ := paramResource(reg, *spec.ParamKind) // parameters of an unknown kind may be anything
 		declare(typeOf(reg.Level().Release(), paramsRow, "Params"), plugincel.ParamsVarName)
 	}
-	set, err := expr.Environment().Extend(options)
+	set, err := expr.Environment(reg.Level()).Extend(options)
 	if err != nil {
 		return nil, err
 	}

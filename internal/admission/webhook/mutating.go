@@ -2,10 +2,8 @@ package webhook
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"reflect"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -13,67 +11,66 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/admission"
+	"github.com/keelson/keelson/internal/admission/manifests"
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// Mutating returns the function that asks the mutating webhooks in turn. If one of them
-// changes the object, builtin mutates it again, and then those that asked for a second look.
-func Mutating(config Config, builtin func(*resource.Attributes) error) func(*resource.Attributes) error {
-	d := newDispatcher(config, true, func(c *v1.MutatingWebhookConfiguration) []v1.MutatingWebhook { return c.Webhooks })
-	return func(a *resource.Attributes) error {
-		hooks, all, err := d.candidates(a)
+// Mutating returns the function that asks the mutating webhooks in turn. In the second round, it
+// asks those that want a second look and have not seen the object as it is. files may be nil.
+func Mutating(config Config, files *manifests.Dir) func(*resource.Attributes) (admission.Reinvocation, error) {
+	d := newDispatcher(config, files, true, func(c *v1.MutatingWebhookConfiguration) []v1.MutatingWebhook { return c.Webhooks })
+	return func(a *resource.Attributes) (admission.Reinvocation, error) {
+		hooks, position, err := d.candidates(a)
 		if err != nil || len(hooks) == 0 {
-			return err
+			return admission.Reinvocation{}, err
 		}
-		m := mutation{dispatcher: d, write: a, hooks: hooks, all: all}
-		return m.run(builtin)
+		m := &mutation{dispatcher: d, write: a, hooks: hooks, position: position}
+		return m.run()
 	}
 }
 
 // A mutation is one write's way through the mutating webhooks.
 type mutation struct {
 	dispatcher
-	write *resource.Attributes
-	hooks []*hook
-	all   *hookSet
-	known match.Subjects
+	write    *resource.Attributes
+	hooks    []*hook
+	position func(*hook) int
+	known    match.Subjects
 	// changes counts the changes to the object, and seen has the count that each reinvocable hook last left.
 	changes int
 	seen    map[*hook]int
 }
 
-func (m *mutation) run(builtin func(*resource.Attributes) error) error {
+func (m *mutation) run() (admission.Reinvocation, error) {
 	a := m.write
 	if a.Object == nil {
-		return m.round(0)
+		return admission.Reinvocation{}, m.round(0)
 	}
 	managed := a.Object.GetManagedFields()
-	if err := m.round(0); err != nil || m.changes == 0 {
-		return err
+	if err := m.round(0); err != nil {
+		return admission.Reinvocation{}, err
 	}
-	before := a.Object.DeepCopyObject()
-	if err := builtin(a); err != nil {
-		return err
+	var left runtime.Object
+	if len(m.seen) > 0 {
+		left = a.Object.DeepCopyObject()
 	}
-	m.known = nil
-	if len(m.seen) > 0 && !validation.Equal(before, a.Object) {
-		m.changes++
-	}
-	if err := m.round(1); err != nil {
-		return err
-	}
-	if err := managedfields.ValidateManagedFields(a.Object.GetManagedFields()); err != nil {
-		a.Object.SetManagedFields(managed)
-		a.Notes.Warn(fmt.Sprintf(".metadata.managedFields was in an invalid state after admission; "+
-			"this could be caused by an outdated mutating admission controller; please fix your requests: %v", err))
-	}
-	return nil
+	return admission.Reinvocation{Needed: m.changes > 0, Run: func() error {
+		m.known = nil
+		if left != nil && !validation.Equal(left, a.Object) {
+			m.changes++
+		}
+		if err := m.round(1); err != nil {
+			return err
+		}
+		match.RepairManagedFields(a, managed)
+		return nil
+	}}, nil
 }
 
 func (m *mutation) round(round int) error {
@@ -88,7 +85,7 @@ func (m *mutation) round(round int) error {
 		if s == nil {
 			continue
 		}
-		key := fmt.Sprintf(".webhook.admission.k8s.io/round_%d_index_%d", round, m.all.positions()[h])
+		key := fmt.Sprintf(".webhook.admission.k8s.io/round_%d_index_%d", round, m.position(h))
 		changed, err := m.call(h, s, "patch"+key)
 		m.note("mutation"+key, auditRecord{Configuration: h.configuration, Webhook: h.Name, Mutated: &changed})
 		if err := m.applyFailurePolicy(h, m.write, err, "mutation"+key); err != nil {
@@ -159,37 +156,18 @@ func (m *mutation) call(h *hook, s *match.Subject, patchKey string) (changed boo
 
 // adopt makes patched JSON the object of the write.
 func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bool, err error) {
-	a := m.write
-	result := reflect.New(reflect.TypeOf(s.Object).Elem()).Interface().(runtime.Object)
+	a, result := m.write, s.Empty()
 	if err := kjson.Unmarshal(patched, result); err != nil {
 		return false, err
 	}
-	kind := result.GetObjectKind().GroupVersionKind()
-	kind.Kind = cmp.Or(kind.Kind, s.Resource.Body.Kind)
-	if kind != s.Resource.Body && !kind.GroupVersion().Empty() || kind.Kind != s.Resource.Body.Kind {
-		return false, fmt.Errorf("the patch changes the object's kind from %v to %v", s.Resource.Body, kind)
+	if err := s.RequireSameKind(result); err != nil {
+		return false, err
 	}
-	result.GetObjectKind().SetGroupVersionKind(s.Resource.Body)
 	a.Level().Codec().StripUnknown(result)
 	encoded, err := a.Level().Codec().MarshalJSON(result)
 	if err != nil {
 		return false, err
 	}
-	changed, m.known = !bytes.Equal(encoded, original), nil
-	if a.Operation == resource.Connecting {
-		overwrite(a.Options, result)
-		return changed, nil
-	}
-	obj := result.(resource.Object)
-	s.Resource.Default(obj) // a custom resource is pruned only as it is stored, so later webhooks see what this one added
-	if obj, err = s.Resource.Convert(a.Context, obj, a.Resource.Body.GroupVersion()); err != nil {
-		return false, err
-	}
-	overwrite(a.Object, obj)
-	return changed, nil
-}
-
-// overwrite replaces an object in place, since the registry holds the pointer.
-func overwrite(obj, with runtime.Object) {
-	reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(with).Elem())
+	m.known = nil
+	return !bytes.Equal(encoded, original), s.Adopt(a, result)
 }

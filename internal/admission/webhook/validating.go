@@ -8,14 +8,15 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/keelson/keelson/internal/admission/manifests"
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/apis/admissionregistration"
 	"github.com/keelson/keelson/internal/resource"
 )
 
-// Validating returns the function that asks all validating webhooks at once.
-func Validating(config Config) func(*resource.Attributes) error {
-	return newDispatcher(config, false, admissionregistration.Widen).validate
+// Validating returns the function that asks all validating webhooks at once. files may be nil.
+func Validating(config Config, files *manifests.Dir) func(*resource.Attributes) error {
+	return newDispatcher(config, files, false, admissionregistration.Widen).validate
 }
 
 func (d dispatcher) validate(a *resource.Attributes) error {

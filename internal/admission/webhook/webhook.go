@@ -14,9 +14,11 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/admission/manifests"
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/apis/shared/expr"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
@@ -58,42 +60,69 @@ type hookSet struct {
 	positions func() map[*hook]int
 }
 
+// A hookIndex is the working state from which hookSets are made.
+type hookIndex struct {
+	byResource match.Index[*hook]
+	byName     registry.Index[string, *configuration]
+}
+
+func newHookIndex() hookIndex {
+	return hookIndex{match.NewIndex[*hook](), registry.NewIndex[string, *configuration](strings.Compare)}
+}
+
+func (x hookIndex) apply(before, after *configuration) {
+	if before != nil {
+		x.byName.Delete(before.name, "")
+		for i, h := range before.hooks {
+			x.byResource.Delete(h.criteria, before.key(i))
+		}
+	}
+	if after != nil {
+		x.byName.Set(after.name, "", after)
+		for i, h := range after.hooks {
+			x.byResource.Set(h.criteria, after.key(i), h)
+		}
+	}
+}
+
+func (x hookIndex) snapshot() *hookSet {
+	all := x.byName.Snapshot().All()
+	return &hookSet{x.byResource.Snapshot(), sync.OnceValue(func() map[*hook]int { return number(all) })}
+}
+
 type dispatcher struct {
 	Config
 	view *registry.View[*hookSet]
+	// fromFiles returns nil if there is no directory.
+	fromFiles    func() *hookSet
+	skipsReviews bool
 }
 
-func newDispatcher[T resource.Object](config Config, mutating bool, hooksOf func(T) []v1.MutatingWebhook) dispatcher {
-	configurations := client.For[T](config.Registry)
-	derive := client.Compiling(configurations, func(stored T) *configuration {
+func newDispatcher[T resource.Object](config Config, files *manifests.Dir, mutating bool, hooksOf func(T) []v1.MutatingWebhook) dispatcher {
+	l := config.Registry.Level()
+	compileAll := func(stored T) *configuration {
 		c := &configuration{name: stored.GetName()}
 		for _, spec := range hooksOf(stored) {
 			if len(spec.Rules) > 0 {
-				c.hooks = append(c.hooks, compile(c.name, spec, mutating))
+				c.hooks = append(c.hooks, compile(l, c.name, spec, mutating))
 			}
 		}
 		return c
-	})
-	byResource, byName := match.NewIndex[*hook](), registry.NewIndex[string, *configuration](strings.Compare)
-	apply := func(before, after *configuration) {
-		if before != nil {
-			byName.Delete(before.name, "")
-			for i, h := range before.hooks {
-				byResource.Delete(h.criteria, before.key(i))
-			}
-		}
-		if after != nil {
-			byName.Set(after.name, "", after)
-			for i, h := range after.hooks {
-				byResource.Set(h.criteria, after.key(i), h)
-			}
-		}
 	}
-	snapshot := func() *hookSet {
-		all := byName.Snapshot().All()
-		return &hookSet{byResource.Snapshot(), sync.OnceValue(func() map[*hook]int { return number(all) })}
+	configurations, index := client.For[T](config.Registry), newHookIndex()
+	source := registry.Follow(configurations.Resource(), client.Compiling(configurations, compileAll), index.apply)
+	return dispatcher{
+		Config:       config,
+		view:         registry.NewView(config.Registry, index.snapshot, source),
+		skipsReviews: l.Enabled("ExcludeAdmissionWebhookVirtualResources"),
+		fromFiles: manifests.Derive(files, func(objects []resource.Object) *hookSet {
+			index := newHookIndex()
+			for _, obj := range objects {
+				index.apply(nil, compileAll(obj.(T)))
+			}
+			return index.snapshot()
+		}),
 	}
-	return dispatcher{config, registry.NewView(config.Registry, snapshot, registry.Follow(configurations.Resource(), derive, apply))}
 }
 
 func number(configurations iter.Seq[*configuration]) map[*hook]int {
@@ -106,24 +135,52 @@ func number(configurations iter.Seq[*configuration]) map[*hook]int {
 	return positions
 }
 
-// candidates returns the hooks that may apply to a write, in order, and the set that they are from.
-func (d dispatcher) candidates(a *resource.Attributes) ([]*hook, *hookSet, error) {
-	if match.Exempt(a) {
+// candidates returns the hooks that may apply to a write, in order, and a function that gives each its place among all hooks.
+// Those from files come first, and are the only ones that see the configuration of admission.
+func (d dispatcher) candidates(a *resource.Attributes) (hooks []*hook, position func(*hook) int, err error) {
+	if d.skipsReviews && match.IsReview(a) {
 		return nil, nil, nil
 	}
-	all, err := d.view.Get()
-	return all.Candidates(a), all, err
+	static := d.fromFiles()
+	if static != nil {
+		hooks = static.Candidates(a)
+	}
+	var stored *hookSet
+	if !match.Exempt(a) {
+		stored, err = d.view.Get()
+		hooks = append(hooks, stored.Candidates(a)...)
+	}
+	if len(hooks) == 0 {
+		return nil, nil, err
+	}
+	return hooks, positionsIn(static, stored), err
 }
 
-func compile(configuration string, spec v1.MutatingWebhook, mutating bool) *hook {
+// positionsIn numbers the hooks of two sets, one after the other. Either set may be nil.
+func positionsIn(first, second *hookSet) func(*hook) int {
+	return func(h *hook) int {
+		var earlier map[*hook]int
+		if first != nil {
+			earlier = first.positions()
+		}
+		if position, found := earlier[h]; found {
+			return position
+		}
+		return len(earlier) + second.positions()[h]
+	}
+}
+
+func compile(l level.Level, configuration string, spec v1.MutatingWebhook, mutating bool) *hook {
 	resources := v1.MatchResources{NamespaceSelector: spec.NamespaceSelector, ObjectSelector: spec.ObjectSelector, MatchPolicy: spec.MatchPolicy}
 	for _, rule := range spec.Rules {
 		resources.ResourceRules = append(resources.ResourceRules, v1.NamedRuleWithOperations{RuleWithOperations: rule})
 	}
 	h := &hook{
 		MutatingWebhook: spec, configuration: configuration, mutating: mutating, criteria: match.New(resources),
-		conditions: sync.OnceValue(func() plugincel.ConditionEvaluator { return new(expr.Compiler).Conditions(spec.MatchConditions) }),
-		endpoint:   egress.Endpoint{URL: ptr.Deref(spec.ClientConfig.URL, ""), CABundle: string(spec.ClientConfig.CABundle)},
+		conditions: sync.OnceValue(func() plugincel.ConditionEvaluator {
+			return (&expr.Compiler{Level: l}).Conditions(spec.MatchConditions)
+		}),
+		endpoint: egress.Endpoint{URL: ptr.Deref(spec.ClientConfig.URL, ""), CABundle: string(spec.ClientConfig.CABundle)},
 	}
 	if s := spec.ClientConfig.Service; s != nil {
 		h.endpoint.Service = egress.Service{Namespace: s.Namespace, Name: s.Name, Path: ptr.Deref(s.Path, ""), Port: ptr.Deref(s.Port, 443)}

@@ -2,16 +2,39 @@
 package admissionregistration
 
 import (
+	"fmt"
+	"strings"
+
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // Resources returns the group's resources.
 func Resources(l level.Level) []*resource.Resource {
-	return []*resource.Resource{mutatingConfigurations(), policies(), bindings(), validatingConfigurations()}
+	mutatingPolicies, betaPolicies := withBeta(l, mutatingPolicyKind())
+	mutatingBindings, betaBindings := withBeta(l, mutatingBindingKind())
+	return []*resource.Resource{
+		mutatingPolicies, mutatingBindings, mutatingConfigurations(), policies(), bindings(), validatingConfigurations(),
+		betaPolicies, betaBindings,
+	}
+}
+
+// StaticSuffix ends the name of every object that is loaded from a file, and of no other.
+const StaticSuffix = ".static.k8s.io"
+
+// refuseStaticName keeps a new object from passing for one from a file.
+func refuseStaticName[T resource.Object](f validation.Field, req *resource.Request, obj, _ T) {
+	name := obj.GetName()
+	if !strings.HasSuffix(name, StaticSuffix) || !f.Enabled("ManifestBasedAdmissionControlConfig") {
+		return
+	}
+	if req.Registry.Lookup(req.Resource.Main(), "", name) == nil {
+		f.Child("metadata", "name").Invalid(name, fmt.Sprintf("names ending with %q are reserved for static manifests", StaticSuffix))
+	}
 }
 
 func names(kind, plural string) resource.Names {

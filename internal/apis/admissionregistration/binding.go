@@ -17,20 +17,25 @@ func bindings() *resource.Resource {
 		RequireResourceVersion: true,
 		Default:                func(b binding) { defaultMatchResources(b.Spec.MatchResources) },
 		Generation:             func(b, old binding) bool { return !validation.Equal(b.Spec, old.Spec) },
+		ValidateWithLookup:     refuseStaticName[binding],
 		Validate:               validateBinding,
 		ValidateUpdate:         func(f validation.Field, b, _ binding) { validateBinding(f, b) },
-		Columns: []resource.Column[binding]{
-			resource.NameColumn[binding](),
-			resource.Text("PolicyName", "PolicyName indicates the policy definition which the policy binding binded to",
-				func(b binding) string { return b.Spec.PolicyName }),
-			resource.Text("ParamRef", "ParamRef indicates the param resource which sets the configration param", paramCell), //nolint:misspell // kube-apiserver's words
-			resource.AgeColumn[binding](),
-		},
+		Columns:                bindingColumns(func(b binding) string { return b.Spec.PolicyName }, func(b binding) *v1.ParamRef { return b.Spec.ParamRef }),
 	})
 }
 
-func paramCell(b binding) string {
-	switch ref := b.Spec.ParamRef; {
+func bindingColumns[T resource.Object](policyName func(T) string, paramRef func(T) *v1.ParamRef) []resource.Column[T] {
+	return []resource.Column[T]{
+		resource.NameColumn[T](),
+		resource.Text("PolicyName", "PolicyName indicates the policy definition which the policy binding binded to", policyName),
+		resource.Text("ParamRef", "ParamRef indicates the param resource which sets the configration param", //nolint:misspell // kube-apiserver's words
+			func(b T) string { return paramCell(paramRef(b)) }),
+		resource.AgeColumn[T](),
+	}
+}
+
+func paramCell(ref *v1.ParamRef) string {
+	switch {
 	case ref == nil:
 		return "<unset>"
 	case ref.Name != "":
@@ -40,16 +45,21 @@ func paramCell(b binding) string {
 	}
 }
 
+// validateTarget checks the fields of a spec that both kinds of binding have.
+func validateTarget(f validation.Field, policyName string, params *v1.ParamRef, resources *v1.MatchResources) {
+	if at := f.Child("policyName"); at.Present(policyName) {
+		at.DNSSubdomain(policyName)
+	}
+	if params != nil {
+		validateParamRef(f.Child("paramRef"), *params)
+	}
+	validateMatchResources(f.Child("matchResources"), resources)
+}
+
 func validateBinding(f validation.Field, b binding) {
 	f.GenericMeta(b, validation.ClusterScoped, validation.SubdomainName)
 	f = f.Child("spec")
-	if at := f.Child("policyName"); at.Present(b.Spec.PolicyName) {
-		at.DNSSubdomain(b.Spec.PolicyName)
-	}
-	if b.Spec.ParamRef != nil {
-		validateParamRef(f.Child("paramRef"), *b.Spec.ParamRef)
-	}
-	validateMatchResources(f.Child("matchResources"), b.Spec.MatchResources)
+	validateTarget(f, b.Spec.PolicyName, b.Spec.ParamRef, b.Spec.MatchResources)
 
 	actions, seen := f.Child("validationActions"), map[v1.ValidationAction]bool{}
 	for i, action := range b.Spec.ValidationActions {

@@ -22,6 +22,10 @@ type expressions struct {
 	stored map[string]bool
 }
 
+func newExpressions(f validation.Field, hasParams bool) *expressions {
+	return &expressions{compiler: expr.Compiler{Level: f.Level(), HasParams: hasParams}}
+}
+
 func (e *expressions) keep(source string) {
 	if e.stored == nil {
 		e.stored = map[string]bool{}
@@ -41,7 +45,7 @@ func (e *expressions) compile(f validation.Field, expression expr.Expression, au
 }
 
 func report(f validation.Field, source string, result plugincel.CompilationResult) {
-	if complaint := validation.NewerCELSyntax(source); complaint != "" {
+	if complaint := validation.NewerCELSyntax(source); complaint != "" && !f.Level().AtLeast(37) {
 		f.Invalid(source, "compilation failed: "+complaint)
 		return
 	}

@@ -33,22 +33,18 @@ func policies() *resource.Resource {
 			fill(&p.Spec.FailurePolicy, v1.Fail)
 			defaultMatchResources(p.Spec.MatchConstraints)
 		},
-		PrepareCreate:  func(_ *resource.Request, p policy) { p.Status = v1.ValidatingAdmissionPolicyStatus{} },
-		PrepareUpdate:  func(_ *resource.Request, p, old policy) { p.Status = old.Status },
-		Generation:     func(p, old policy) bool { return !validation.Equal(p.Spec, old.Spec) },
-		Validate:       func(f validation.Field, p policy) { validatePolicy(f, p, &v1.ValidatingAdmissionPolicy{}) },
-		ValidateUpdate: validatePolicy,
-		ResetFields:    []string{"status"},
+		PrepareCreate:      func(_ *resource.Request, p policy) { p.Status = v1.ValidatingAdmissionPolicyStatus{} },
+		PrepareUpdate:      func(_ *resource.Request, p, old policy) { p.Status = old.Status },
+		Generation:         func(p, old policy) bool { return !validation.Equal(p.Spec, old.Spec) },
+		ValidateWithLookup: refuseStaticName[policy],
+		Validate:           func(f validation.Field, p policy) { validatePolicy(f, p, &v1.ValidatingAdmissionPolicy{}) },
+		ValidateUpdate:     validatePolicy,
+		ResetFields:        []string{"status"},
 		Columns: []resource.Column[policy]{
 			resource.NameColumn[policy](),
 			resource.Number("Validations", "Validations indicates the number of validation rules defined in this configuration",
 				func(p policy) int { return len(p.Spec.Validations) }),
-			resource.Text("ParamKind", "ParamKind specifies the kind of resources used to parameterize this policy", func(p policy) string {
-				if kind := p.Spec.ParamKind; kind != nil {
-					return kind.APIVersion + "/" + kind.Kind
-				}
-				return "<unset>"
-			}),
+			paramKindColumn(func(p policy) *v1.ParamKind { return p.Spec.ParamKind }),
 			resource.AgeColumn[policy](),
 		},
 		Subresources: []resource.Subresource[policy]{{
@@ -63,22 +59,36 @@ func policies() *resource.Resource {
 	})
 }
 
+func paramKindColumn[T resource.Object](kindOf func(T) *v1.ParamKind) resource.Column[T] {
+	return resource.Text("ParamKind", "ParamKind specifies the kind of resources used to parameterize this policy", func(p T) string {
+		if kind := kindOf(p); kind != nil {
+			return kind.APIVersion + "/" + kind.Kind
+		}
+		return "<unset>"
+	})
+}
+
+// validateScope checks the fields of a spec that both kinds of policy begin with.
+func validateScope(f validation.Field, onFailure v1.FailurePolicyType, params *v1.ParamKind, constraints *v1.MatchResources) {
+	validation.OneOf(f.Child("failurePolicy"), onFailure, v1.Fail, v1.Ignore)
+	if params != nil {
+		validateParamKind(f.Child("paramKind"), *params)
+	}
+	validateMatchResources(f.Child("matchConstraints"), constraints)
+	if constraints == nil {
+		f.Child("matchConstraints").Required("")
+	} else if len(constraints.ResourceRules) == 0 {
+		f.Child("matchConstraints", "resourceRules").Required("")
+	}
+}
+
 func validatePolicy(f validation.Field, p, old policy) {
 	f.GenericMeta(p, validation.ClusterScoped, validation.SubdomainName)
 	f, spec := f.Child("spec"), p.Spec
-	validation.OneOf(f.Child("failurePolicy"), *spec.FailurePolicy, v1.Fail, v1.Ignore)
-	if spec.ParamKind != nil {
-		validateParamKind(f.Child("paramKind"), *spec.ParamKind)
-	}
-	validateMatchResources(f.Child("matchConstraints"), spec.MatchConstraints)
-	if spec.MatchConstraints == nil {
-		f.Child("matchConstraints").Required("")
-	} else if len(spec.MatchConstraints.ResourceRules) == 0 {
-		f.Child("matchConstraints", "resourceRules").Required("")
-	}
+	validateScope(f, *spec.FailurePolicy, spec.ParamKind, spec.MatchConstraints)
 
-	cel := expressionsAfter(old.Spec)
-	cel.compiler.HasParams = spec.ParamKind != nil
+	cel := newExpressions(f, spec.ParamKind != nil)
+	cel.keepValidating(old.Spec)
 	if !validation.Equal(spec.ParamKind, old.Spec.ParamKind) || !slices.Equal(spec.MatchConditions, old.Spec.MatchConditions) {
 		cel.conditions(f.Child("matchConditions"), spec.MatchConditions)
 	}
@@ -103,14 +113,17 @@ func validatePolicy(f validation.Field, p, old policy) {
 	}
 }
 
-func expressionsAfter(old v1.ValidatingAdmissionPolicySpec) *expressions {
-	e := &expressions{}
-	for _, condition := range old.MatchConditions {
+func (e *expressions) keepShared(conditions []v1.MatchCondition, variables []v1.Variable) {
+	for _, condition := range conditions {
 		e.keep(condition.Expression)
 	}
-	for _, variable := range old.Variables {
+	for _, variable := range variables {
 		e.keep(variable.Expression)
 	}
+}
+
+func (e *expressions) keepValidating(old v1.ValidatingAdmissionPolicySpec) {
+	e.keepShared(old.MatchConditions, old.Variables)
 	for _, rule := range old.Validations {
 		e.keep(rule.Expression)
 		e.keep(rule.MessageExpression)
@@ -118,7 +131,6 @@ func expressionsAfter(old v1.ValidatingAdmissionPolicySpec) *expressions {
 	for _, annotation := range old.AuditAnnotations {
 		e.keep(annotation.ValueExpression)
 	}
-	return e
 }
 
 func validateParamKind(f validation.Field, param v1.ParamKind) {

@@ -51,6 +51,7 @@ func configurations[T resource.Object](names resource.Names, hooks func(T) []hoo
 		RequireResourceVersion: true,
 		Default:                defaults,
 		Generation:             func(c, old T) bool { return !reflect.DeepEqual(hooks(c), hooks(old)) },
+		ValidateWithLookup:     refuseStaticName[T],
 		Validate:               func(f validation.Field, c T) { validate(f, c, nil) },
 		ValidateUpdate:         func(f validation.Field, c, old T) { validate(f, c, hooks(old)) },
 		Columns: []resource.Column[T]{
@@ -89,7 +90,7 @@ func leniencyFor(old []hook) (l leniency) {
 }
 
 func validateHooks(f validation.Field, hooks, old []hook) {
-	var cel expressions
+	cel := newExpressions(f, false)
 	for _, h := range old {
 		for _, condition := range h.MatchConditions {
 			cel.keep(condition.Expression)

@@ -28,8 +28,14 @@ const (
 )
 
 // Resources returns the group's resources.
-func Resources(l level.Level) []*resource.Resource {
-	return []*resource.Resource{resource.Define(resource.Kind[signingRequest]{
+func Resources(level.Level) []*resource.Resource {
+	bundles, betaBundles := trustBundles()
+	podRequests, betaPodRequests := podCertificateRequests()
+	return []*resource.Resource{signingRequests(), bundles, podRequests, betaBundles, betaPodRequests}
+}
+
+func signingRequests() *resource.Resource {
+	return resource.Define(resource.Kind[signingRequest]{
 		Names: resource.Names{
 			GroupVersion: certificatesv1.SchemeGroupVersion, Kind: "CertificateSigningRequest",
 			Plural: "certificatesigningrequests", ShortNames: []string{"csr"},
@@ -56,7 +62,7 @@ func Resources(l level.Level) []*resource.Resource {
 			Validate:    validateStatusUpdate,
 			ResetFields: []string{"spec", "status.conditions"},
 		}},
-	})}
+	})
 }
 
 func signerName(r signingRequest) string { return r.Spec.SignerName }

@@ -58,7 +58,11 @@ func validateSpec(f validation.Field, spec certificatesv1.CertificateSigningRequ
 		}
 		seen[usage] = true
 	}
-	validateSignerName(f.Child("signerName"), spec.SignerName)
+	if spec.SignerName == certificatesv1beta1.LegacyUnknownSignerName {
+		f.Child("signerName").Invalid(spec.SignerName, "the legacy signerName is not allowed via this API version")
+	} else {
+		validateSignerName(f.Child("signerName"), spec.SignerName)
+	}
 	if seconds := spec.ExpirationSeconds; seconds != nil && *seconds < minExpirationSeconds {
 		f.Child("expirationSeconds").Invalid(*seconds, "may not specify a duration less than 600 seconds (10 minutes)")
 	}
@@ -68,9 +72,6 @@ func validateSignerName(f validation.Field, name string) {
 	domain, path, _ := strings.Cut(name, "/")
 	switch {
 	case !f.Present(name):
-		return
-	case name == certificatesv1beta1.LegacyUnknownSignerName:
-		f.Invalid(name, "the legacy signerName is not allowed via this API version")
 		return
 	case strings.Count(name, "/") != 1:
 		f.Invalid(name, "must be a fully qualified domain and path of the form 'example.com/signer-name'")

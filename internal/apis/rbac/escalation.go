@@ -30,15 +30,15 @@ type object interface {
 func guarded[T object](check func(req *resource.Request, obj, old T) error) func(*resource.Request, T, T) error {
 	return func(req *resource.Request, obj, old T) error {
 		var none T
-		if slices.Contains(req.User.GetGroups(), user.SystemPrivilegedGroup) || old != none && onlyCollectsGarbage(obj, old) {
+		if slices.Contains(req.User.GetGroups(), user.SystemPrivilegedGroup) || old != none && OnlyCollectsGarbage(obj, old) {
 			return nil
 		}
 		return check(req, obj, old)
 	}
 }
 
-// onlyCollectsGarbage reports whether an update changes nothing but owner references and finalizers.
-func onlyCollectsGarbage(obj, old resource.Object) bool {
+// OnlyCollectsGarbage reports whether an update changes nothing but owner references and finalizers.
+func OnlyCollectsGarbage(obj, old resource.Object) bool {
 	rest := obj.DeepCopyObject().(resource.Object)
 	rest.SetOwnerReferences(old.GetOwnerReferences())
 	rest.SetFinalizers(old.GetFinalizers())

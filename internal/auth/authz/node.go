@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // NodeName returns the node that a user is the kubelet of, and whether the user is a kubelet.
@@ -56,6 +58,8 @@ type nodeDecision struct {
 
 func refuse(reason string) nodeDecision { return nodeDecision{reason: reason} }
 
+func (r nodeRequest) enabled(gate level.Gate) bool { return r.graph.level.Enabled(gate) }
+
 func (r nodeRequest) verbIn(verbs ...string) bool { return slices.Contains(verbs, r.GetVerb()) }
 
 // only allows some verbs on one subresource, or on the resource itself if that is "".
@@ -95,10 +99,16 @@ func (r nodeRequest) decide() nodeDecision {
 		return nodeDecision{allowed: r.only("", "get", "list", "watch")}
 	case "/events":
 		return nodeDecision{allowed: r.only("", "create", "update", "patch")}
+	case "events.k8s.io/events":
+		return nodeDecision{allowed: r.graph.level.AtLeast(37) && r.only("", "create", "update", "patch")}
 	case "/endpoints":
 		return nodeDecision{allowed: r.only("", "get")}
 	case "certificates.k8s.io/certificatesigningrequests":
 		return nodeDecision{allowed: r.only("", "create", "get", "list", "watch")}
+	case "certificates.k8s.io/clustertrustbundles":
+		return nodeDecision{allowed: r.enabled("ClusterTrustBundle") && r.only("", "get", "list", "watch")}
+	case "certificates.k8s.io/podcertificaterequests":
+		return r.podCertificateRequest()
 	}
 	return nodeDecision{}
 }
@@ -136,6 +146,8 @@ func (r nodeRequest) readMounted() nodeDecision {
 
 func (r nodeRequest) serviceAccount() nodeDecision {
 	switch {
+	case r.only("", "get") && !r.enabled("KubeletServiceAccountTokenForCredentialProviders") && !r.enabled("PodCertificateRequest"):
+		return refuse("not allowed to get service accounts")
 	case r.only("", "get"):
 		return r.readMounted()
 	case !r.verbIn("create") || r.GetName() == "":
@@ -183,6 +195,20 @@ func (r nodeRequest) resourceSlice() nodeDecision {
 		allowed: r.verbIn("create"),
 		reason:  "only the following verbs are allowed for a ResourceSlice: get, watch, list, create, update, patch, delete, deletecollection",
 	}
+}
+
+func (r nodeRequest) podCertificateRequest() nodeDecision {
+	switch {
+	case !r.enabled("PodCertificateRequest"):
+		return nodeDecision{}
+	case r.GetSubresource() != "":
+		return refuse("nodes may not access the status subresource of PodCertificateRequests")
+	case r.verbIn("get"):
+		return r.related()
+	case r.verbIn("list", "watch"):
+		return nodeDecision{allowed: r.selectsOwn(), reason: "can only list/watch podcertificaterequests with nodeName field selector"}
+	}
+	return nodeDecision{allowed: r.verbIn("create"), reason: fmt.Sprintf("nodes may not %s podcertificaterequests", r.GetVerb())}
 }
 
 func (r nodeRequest) selectsOwn() bool {

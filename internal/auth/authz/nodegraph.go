@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	certificatesv1beta1 "k8s.io/api/certificates/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
@@ -24,6 +26,7 @@ type object struct{ resource, namespace, name string }
 // pods from the store's index, and beside each pod keeps only the names that it refers to.
 type nodeGraph struct {
 	registry    *registry.Registry
+	level       level.Level
 	pods        client.Client[*corev1.Pod]
 	slices      client.Client[*resourcev1.ResourceSlice]
 	attachments client.Client[*storagev1.VolumeAttachment]
@@ -57,7 +60,7 @@ func newNodeGraph(reg *registry.Registry) *nodeGraph {
 		}
 	}
 	return &nodeGraph{
-		registry: reg, pods: client.For[*corev1.Pod](reg),
+		registry: reg, level: reg.Level(), pods: client.For[*corev1.Pod](reg),
 		slices: client.For[*resourcev1.ResourceSlice](reg), attachments: client.For[*storagev1.VolumeAttachment](reg),
 		links: registry.NewView(reg, links.Snapshot, registry.Follow(volumes.Resource(), client.Deriving(volumes, boundVolumeOf), apply)),
 	}
@@ -73,6 +76,8 @@ func (n *nodeGraph) related(node string, to object) (bool, error) {
 		return onNode(n.pods.Entry(to.namespace, to.name)), nil
 	case "resourceslices":
 		return onNode(n.slices.Entry(to.namespace, to.name)), nil
+	case "podcertificaterequests":
+		return onNode(client.For[*certificatesv1beta1.PodCertificateRequest](n.registry).Entry(to.namespace, to.name)), nil
 	case "volumeattachments":
 		attached, err := client.Derive(n.attachments, n.attachments.Entry(to.namespace, to.name),
 			func(a *storagev1.VolumeAttachment) attachedNode { return attachedNode(a.Spec.NodeName) })

@@ -55,6 +55,7 @@ func referencesOfPod(pod *corev1.Pod) (used references) {
 			}
 		}
 	}
+	add("resourceclaims", value(pod.Status.ExtendedResourceClaimStatus).ResourceClaimName)
 	return used
 }
 

@@ -34,16 +34,20 @@ func Decode(path string, data []byte, into any) error {
 		converted, err = yaml.YAMLToJSONStrict(data)
 	}
 	if err != nil {
-		cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-		if strings.HasPrefix(cause, "found ") || strings.HasPrefix(cause, "mapping ") {
-			cause = "line 1: " + cause // the scanner numbers every line but that
-		}
-		return fmt.Errorf("%s: %s%s", path, cause, Hint(data, 1))
+		return syntaxError(path, data, err)
 	}
 	if err := decodeJSON(converted, into); err != nil {
 		return fmt.Errorf("%s: line %d: %s", path, lineOfFault(root, into, err), strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
+}
+
+func syntaxError(path string, data []byte, err error) error {
+	cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+	if strings.HasPrefix(cause, "found ") || strings.HasPrefix(cause, "mapping ") {
+		cause = "line 1: " + cause // the scanner numbers every line but that
+	}
+	return fmt.Errorf("%s: %s%s", path, cause, Hint(data, 1))
 }
 
 // Invalid returns what validation found wrong with a file, each error with its line, or nil if that is nothing.

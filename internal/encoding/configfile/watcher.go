@@ -24,7 +24,12 @@ const (
 // Follow calls load and returns its error. If there is none, it calls load again after each change
 // to the files, one call at a time. A load that fails must leave the former settings in force.
 func (w Watcher) Follow(load func() error, paths ...string) error {
-	seen := digest(paths)
+	return w.FollowListed(load, func() []string { return paths })
+}
+
+// FollowListed is Follow for files that come and go, such as those of a directory.
+func (w Watcher) FollowListed(load func() error, list func() []string) error {
+	seen := digest(list())
 	if err := load(); err != nil {
 		return err
 	}
@@ -38,6 +43,7 @@ func (w Watcher) Follow(load func() error, paths ...string) error {
 				return
 			case <-ticker.C:
 			}
+			paths := list()
 			current := digest(paths)
 			if current == seen && (failed.IsZero() || time.Since(failed) < retryAfter) {
 				continue

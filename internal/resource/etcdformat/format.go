@@ -122,6 +122,7 @@ func (f *Format) decode(versions []*resource.Resource, value []byte) (*resource.
 // sameFields lists the kinds that earlier releases stored in a version whose fields the served one has too.
 func sameFields() map[string][]string {
 	return map[string][]string{
+		"admissionregistration.k8s.io/v1alpha1": {"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"},
 		"admissionregistration.k8s.io/v1beta1": {
 			"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
 		},

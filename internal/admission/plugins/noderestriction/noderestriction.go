@@ -64,6 +64,8 @@ func Admit(a *resource.Attributes, auth authorizer.UnconditionalAuthorizer) erro
 		return w.slice()
 	case "certificatesigningrequests.certificates.k8s.io":
 		return w.signingRequest()
+	case "podcertificaterequests.certificates.k8s.io":
+		return w.podCertificateRequest()
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ func (w write) token() error {
 			"The object might have been deleted and then recreated", ref.UID)
 	case pod.Spec.NodeName != w.node:
 		return w.refuse("node requested token bound to a pod scheduled on a different node")
+	case !w.Level().Enabled("ServiceAccountNodeAudienceRestriction"):
+		return nil
 	case len(audiences) > 1:
 		return w.refuse("node may only request 0 or 1 audiences")
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission/match"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -25,9 +26,10 @@ type guard struct {
 }
 
 // Validating returns the function that checks pods, the workloads that make them, and namespaces' labels.
-func Validating(settings Settings) func(*resource.Attributes) error {
+// The standards' latest version is that of the release.
+func Validating(release level.Release, settings Settings) func(*resource.Attributes) error {
 	return (&guard{settings, sync.OnceValue(func() policy.Evaluator {
-		checks, err := policy.NewEvaluator(policy.DefaultChecks(), ptr.To(api.MajorMinorVersion(1, 34)))
+		checks, err := policy.NewEvaluator(policy.DefaultChecks(), ptr.To(api.MajorMinorVersion(1, int(release))))
 		if err != nil {
 			panic(err) // the checks are the library's own
 		}
@@ -112,14 +114,14 @@ func (g *guard) evaluatePod(a *resource.Attributes, meta *metav1.ObjectMeta, spe
 	}
 
 	found := map[api.LevelVersion]string{}
-	violation := func(level api.LevelVersion) string {
-		if _, done := found[level]; !done {
-			found[level] = ""
-			if result := g.evaluate(level, meta, spec); !result.Allowed {
-				found[level] = fmt.Sprintf("PodSecurity %q: %s", level.String(), result.ForbiddenDetail())
+	violation := func(standard api.LevelVersion) string {
+		if _, done := found[standard]; !done {
+			found[standard] = ""
+			if result := g.evaluate(standard, meta, spec); !result.Allowed {
+				found[standard] = fmt.Sprintf("PodSecurity %q: %s", standard.String(), result.ForbiddenDetail())
 			}
 		}
-		return found[level]
+		return found[standard]
 	}
 	if text := violation(levels.Audit); text != "" {
 		annotate(a, api.AuditViolationsAnnotationKey, "would violate "+text)
@@ -136,8 +138,8 @@ func (g *guard) evaluatePod(a *resource.Attributes, meta *metav1.ObjectMeta, spe
 	return nil
 }
 
-func (g *guard) evaluate(level api.LevelVersion, meta *metav1.ObjectMeta, spec *corev1.PodSpec) policy.AggregateCheckResult {
-	return policy.AggregateCheckResults(g.checks().EvaluatePod(level, meta, spec))
+func (g *guard) evaluate(standard api.LevelVersion, meta *metav1.ObjectMeta, spec *corev1.PodSpec) policy.AggregateCheckResult {
+	return policy.AggregateCheckResults(g.checks().EvaluatePod(standard, meta, spec))
 }
 
 func (g *guard) exemptsRuntime(spec *corev1.PodSpec) bool {

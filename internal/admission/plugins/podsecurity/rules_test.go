@@ -108,3 +108,20 @@ func TestNamespaceLabels(t *testing.T) {
 		},
 	}.Run(t)
 }
+
+func TestLatestIsTheLevel(t *testing.T) {
+	const sysctl = `{spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_notsent_lowat, value: "1"}]}}}`
+	const unmasked = `{spec: {hostUsers: false, containers: {0: {securityContext: {procMount: Unmasked}}}}}`
+	const refused = `403 pods "p" is forbidden: violates PodSecurity "baseline:latest": `
+	ruletest.Table{
+		Plugins: []string{"PodSecurity"},
+		Given:   []string{`{apiVersion: v1, kind: Namespace, metadata: {name: baseline, labels: {pod-security.kubernetes.io/enforce: baseline}}}`},
+		Object:  `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: baseline}, spec: {containers: [{name: a, image: i}]}}`,
+		Cases: []ruletest.Case{
+			{Name: "1.34 masks /proc", Patch: unmasked, Want: []string{refused + `procMount (container "a" must not set securityContext.procMount to "Unmasked")`}},
+			{Name: "1.35 need not in a user namespace", Level: "1.35", Patch: unmasked},
+			{Name: "1.36 refuses a sysctl", Level: "1.36", Patch: sysctl, Want: []string{refused + "forbidden sysctls (net.ipv4.tcp_notsent_lowat)"}},
+			{Name: "1.37 allows it", Level: "1.37", Patch: sysctl},
+		},
+	}.Run(t)
+}

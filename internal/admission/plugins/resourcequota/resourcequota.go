@@ -84,6 +84,11 @@ type charge struct {
 
 // limitedBy returns the names by which a quota limits the object.
 func (b charge) limitedBy(q *corev1.ResourceQuota) []corev1.ResourceName {
+	// The only scope that a claim can be in is that of its VolumeAttributesClass.
+	_, isClaim := b.write.Object.(*corev1.PersistentVolumeClaim)
+	if isClaim && len(quota.Scopes(q)) > 0 && !b.write.Level().Enabled("VolumeAttributesClass") {
+		return nil
+	}
 	if !quota.Covers(q, b.write.Object) {
 		return nil
 	}
