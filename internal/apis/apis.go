@@ -25,6 +25,7 @@ import (
 	resourceapi "github.com/keelson/keelson/internal/apis/resource"
 	"github.com/keelson/keelson/internal/apis/scheduling"
 	"github.com/keelson/keelson/internal/apis/storage"
+	"github.com/keelson/keelson/internal/apis/storagemigration"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -53,6 +54,7 @@ func Resources(config core.Config, deps core.Deps) []*resource.Resource {
 		discovery.Resources(config.Level),
 		resourceapi.Resources(config.Level),
 		flowcontrol.Resources(),
+		storagemigration.Resources(config.Level),
 	)
 }
 

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"context"
 	"reflect"
 	"time"
 
@@ -101,6 +102,8 @@ type ClaimedName struct {
 // An Authorizer decides what users may do. Access reviews and the rules against escalation ask it.
 type Authorizer interface {
 	authorizer.UnconditionalAuthorizer
+	// Require returns the 403 of a request that is not allowed, and otherwise nil.
+	Require(ctx context.Context, a authorizer.Attributes) error
 	// Rules lists what a user may do in a namespace, as far as the authorizers can tell.
 	Rules(who user.Info, namespace string) authorizationv1.SubjectRulesReviewStatus
 	// Held returns the rules that RBAC gives a user in a namespace, and why some could not be read.

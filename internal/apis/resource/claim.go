@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -20,22 +18,31 @@ type (
 	claimTemplate = *resourcev1.ResourceClaimTemplate
 )
 
-func claims() *resource.Resource {
-	return define("ResourceClaim", "resourceclaims", validation.Namespaced, resource.Kind[claim]{
-		Default:       defaultClaim,
-		PrepareCreate: func(_ *resource.Request, c claim) { c.Status = resourcev1.ResourceClaimStatus{} },
-		PrepareUpdate: func(_ *resource.Request, c, old claim) { c.Status = old.Status },
+func claims() resource.Kind[claim] {
+	return complete("ResourceClaim", "resourceclaims", validation.Namespaced, resource.Kind[claim]{
+		Default: defaultClaim,
+		PrepareCreate: func(req *resource.Request, c claim) {
+			c.Status = resourcev1.ResourceClaimStatus{}
+			dropGatedRequests(req.Level(), &c.Spec, nil)
+		},
+		PrepareUpdate: func(req *resource.Request, c, old claim) {
+			c.Status = old.Status
+			dropGatedRequests(req.Level(), &c.Spec, old)
+		},
 		ValidateWithLookup: func(f validation.Field, req *resource.Request, c, old claim) {
 			if old == nil {
 				permitAdminRequests(f, req, c.Spec)
-			} else {
-				permitAdminResults(f, req, c, old)
+				return
+			}
+			permitAdminResults(f, req, c, old)
+			if req.Resource.Subresource == "status" && f.Enabled("DRAResourceClaimGranularStatusAuthorization") {
+				permitStatus(f.Child("status"), req, c.Status, old.Status)
 			}
 		},
 		Validate: validateClaim,
 		ValidateUpdate: func(f validation.Field, c, old claim) {
 			validateClaim(f, c)
-			validateMetaUpdate(f, c, old)
+			f.StrictMetaUpdate(c, old)
 			f.Child("spec").ImmutableInternal(c.Spec, old.Spec)
 			stored.validateClaimSpec(f.Child("spec"), c.Spec)
 		},
@@ -54,13 +61,15 @@ func validateClaim(f validation.Field, c claim) {
 	fresh.validateClaimSpec(f.Child("spec"), c.Spec)
 }
 
-func claimTemplates() *resource.Resource {
+func claimTemplates() resource.Kind[claimTemplate] {
 	validateSpec := func(f validation.Field, t claimTemplate, a age) {
 		volume.ValidateTemplateMeta(f.Child("spec", "metadata"), &t.Spec.ObjectMeta)
 		a.validateClaimSpec(f.Child("spec", "spec"), t.Spec.Spec)
 	}
-	return define("ResourceClaimTemplate", "resourceclaimtemplates", validation.Namespaced, resource.Kind[claimTemplate]{
-		Default: func(t claimTemplate) { defaultClaimSpec(&t.Spec.Spec) },
+	return complete("ResourceClaimTemplate", "resourceclaimtemplates", validation.Namespaced, resource.Kind[claimTemplate]{
+		Default:       func(t claimTemplate) { defaultClaimSpec(&t.Spec.Spec) },
+		PrepareCreate: func(req *resource.Request, t claimTemplate) { dropGatedRequests(req.Level(), &t.Spec.Spec, nil) },
+		PrepareUpdate: func(req *resource.Request, t, old claimTemplate) { dropGatedRequests(req.Level(), &t.Spec.Spec, old) },
 		ValidateWithLookup: func(f validation.Field, req *resource.Request, t, old claimTemplate) {
 			if old == nil {
 				permitAdminRequests(f, req, t.Spec.Spec)
@@ -73,7 +82,7 @@ func claimTemplates() *resource.Resource {
 		ValidateUpdate: func(f validation.Field, t, old claimTemplate) {
 			f.Meta(t, validation.Namespaced, validation.SubdomainName)
 			validateSpec(f, t, fresh)
-			validateMetaUpdate(f, t, old)
+			f.StrictMetaUpdate(t, old)
 			f.Child("spec").ImmutableInternal(t.Spec, old.Spec)
 			validateSpec(f, t, stored)
 		},
@@ -127,34 +136,24 @@ func claimState(c claim) string {
 	return cmp.Or(strings.Join(states, ","), "pending")
 }
 
-func permitAdminRequests(f validation.Field, req *resource.Request, spec resourcev1.ResourceClaimSpec) {
-	for i, request := range spec.Devices.Requests {
-		if request.Exactly != nil && ptr.Deref(request.Exactly.AdminAccess, false) {
-			permitAdminAccess(f.Child("spec", "devices", "requests").Index(i), req)
-			return
-		}
-	}
-}
-
-func permitAdminResults(f validation.Field, req *resource.Request, c, old claim) {
-	if validation.Equal(results(c), results(old)) {
+// dropGatedRequests drops the gated fields that 1.34 keeps though their gates are off. old is nil on create.
+func dropGatedRequests(l level.Level, spec *resourcev1.ResourceClaimSpec, old runtime.Object) {
+	if !l.AtLeast(35) {
 		return
 	}
-	for i, result := range results(c) {
-		if ptr.Deref(result.AdminAccess, false) {
-			permitAdminAccess(f.Child("status", "allocation", "devices", "results").Index(i), req)
-			return
+	if !l.EnabledFor("DRADeviceTaints", old) {
+		for _, request := range spec.Devices.Requests {
+			if request.Exactly != nil {
+				request.Exactly.Tolerations = nil
+			}
+			for i := range request.FirstAvailable {
+				request.FirstAvailable[i].Tolerations = nil
+			}
 		}
 	}
-}
-
-// permitAdminAccess requires that the namespace is labelled as one for administrators.
-func permitAdminAccess(f validation.Field, req *resource.Request) {
-	f = f.Child("adminAccess")
-	namespace, err := client.For[*corev1.Namespace](req.Registry).Get(req.Context, "", req.Namespace)
-	if err != nil {
-		f.Add(field.InternalError(f.Path(), err))
-	} else if namespace.Labels[resourcev1.DRAAdminNamespaceLabelKey] != "true" {
-		f.Forbidden("admin access to devices requires the `" + resourcev1.DRAAdminNamespaceLabelKey + ": true` label on the containing namespace")
+	if !l.EnabledFor("DRAConsumableCapacity", old) {
+		for i := range spec.Devices.Constraints {
+			spec.Devices.Constraints[i].DistinctAttribute = nil
+		}
 	}
 }

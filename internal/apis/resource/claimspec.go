@@ -59,8 +59,10 @@ func (n requestNames) validateConstraint(f validation.Field, constraint resource
 	switch {
 	case constraint.MatchAttribute != nil:
 		validateAttributeName(f.Child("matchAttribute"), string(*constraint.MatchAttribute))
-	case constraint.DistinctAttribute != nil: // which the reference keeps, though its gate is off
+	case constraint.DistinctAttribute != nil:
 		validateAttributeName(f.Child("distinctAttribute"), string(*constraint.DistinctAttribute))
+	case f.Enabled("DRAConsumableCapacity"):
+		f.Required(`exactly one of "matchAttribute" or "distinctAttribute" is required, but multiple fields are set`)
 	default:
 		f.Child("matchAttribute").Required("")
 	}
@@ -127,6 +129,6 @@ func validateToleration(f validation.Field, t resourcev1.DeviceToleration) {
 		f.Child("value").Invalid(t.Value, "must be empty for operator `Exists`")
 	}
 	if t.Effect != "" {
-		validation.OneOf(f.Child("effect"), t.Effect, resourcev1.DeviceTaintEffectNoExecute, resourcev1.DeviceTaintEffectNoSchedule)
+		validateEffect(f.Child("effect"), t.Effect)
 	}
 }

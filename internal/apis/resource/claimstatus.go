@@ -3,6 +3,7 @@ package resource
 import (
 	"slices"
 
+	"github.com/google/uuid"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -67,7 +68,7 @@ func prepareClaimStatus(req *resource.Request, c, old claim) {
 }
 
 func validateClaimStatus(f validation.Field, c, old claim) {
-	validateMetaUpdate(f, c, old)
+	f.StrictMetaUpdate(c, old)
 	f = f.Child("status")
 	reserved := f.Child("reservedFor")
 	distinct(reserved, c.Status.ReservedFor, resourcev1.ResourceClaimReservedForMaxSize, "uid",
@@ -103,6 +104,10 @@ func (n requestNames) validateAllocation(f validation.Field, allocation *resourc
 		func(f validation.Field, result resourcev1.DeviceRequestAllocationResult) {
 			n.validateReference(f.Child("request"), result.Request)
 			deviceID{Driver: result.Driver, Pool: result.Pool, Device: result.Device}.validate(f)
+			validateBindingConditions(f, result.BindingConditions, result.BindingFailureConditions)
+			if result.ShareID != nil {
+				validateShareID(f.Child("shareID"), string(*result.ShareID))
+			}
 		})
 	// The class and the claim can each give the most that they are allowed.
 	each(f.Child("devices", "config"), allocation.Devices.Config, 2*resourcev1.DeviceConfigMaxSize,
@@ -118,9 +123,21 @@ func (n requestNames) validateAllocation(f validation.Field, allocation *resourc
 	}
 }
 
+func validateShareID(f validation.Field, id string) {
+	parsed, err := uuid.Parse(id)
+	if err != nil {
+		f.Invalid(id, "error validating uid: "+err.Error())
+	} else if parsed.String() != id {
+		f.Invalid(id, "uid must be in RFC 4122 normalized form, `xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx` with lowercase hexadecimal characters")
+	}
+}
+
 func validateDeviceStatus(f validation.Field, s resourcev1.AllocatedDeviceStatus, allocated map[deviceID]bool) {
 	id := reportedDevice(s)
 	id.validate(f)
+	if s.ShareID != nil {
+		validateShareID(f.Child("shareID"), *s.ShareID)
+	}
 	if !allocated[id] {
 		f.Invalid(id, "must be an allocated device in the claim")
 	}

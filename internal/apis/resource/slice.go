@@ -1,28 +1,37 @@
 package resource
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type resourceSlice = *resourcev1.ResourceSlice
 
-func resourceSlices() *resource.Resource {
+func resourceSlices(l level.Level) resource.Kind[resourceSlice] {
 	node := func(s resourceSlice) string { return ptr.Deref(s.Spec.NodeName, "") }
 	driver := func(s resourceSlice) string { return s.Spec.Driver }
+	pool := func(s resourceSlice) string { return s.Spec.Pool.Name }
+	fields := []resource.Field[resourceSlice]{{Name: "spec.nodeName", Value: node}, {Name: "spec.driver", Value: driver}}
 	specDoc := resourcev1.ResourceSliceSpec{}.SwaggerDoc()
-	// The linked library says a sentence more in each of these than the API level does.
-	driverDoc := strings.Replace(specDoc["driver"], " It should use only lower case characters.", "", 1)
-	poolDoc := strings.Replace(resourcev1.ResourcePool{}.SwaggerDoc()["name"],
-		" A field selector can be used to list only ResourceSlice objects belonging to a certain pool.", "", 1)
-	return define("ResourceSlice", "resourceslices", validation.ClusterScoped, resource.Kind[resourceSlice]{
+	driverDoc, poolDoc := specDoc["driver"], resourcev1.ResourcePool{}.SwaggerDoc()["name"]
+	if !l.AtLeast(35) {
+		driverDoc = strings.Replace(driverDoc, " It should use only lower case characters.", "", 1)
+	}
+	if l.AtLeast(37) {
+		fields = append(fields, resource.Field[resourceSlice]{Name: "spec.pool.name", Value: pool})
+	} else {
+		poolDoc = strings.Replace(poolDoc, " A field selector can be used to list only ResourceSlice objects belonging to a certain pool.", "", 1)
+	}
+	return complete("ResourceSlice", "resourceslices", validation.ClusterScoped, resource.Kind[resourceSlice]{
+		Default:             defaultSlice,
 		GenerationSeesGated: true,
 		Generation:          func(s, old resourceSlice) bool { return !validation.Equal(s.Spec, old.Spec) },
 		Validate: func(f validation.Field, s resourceSlice) {
@@ -30,17 +39,24 @@ func resourceSlices() *resource.Resource {
 			validateSliceSpec(f.Child("spec"), &s.Spec, nil)
 		},
 		ValidateUpdate: func(f validation.Field, s, old resourceSlice) {
-			validateMetaUpdate(f, s, old)
+			f.StrictMetaUpdate(s, old)
 			validateSliceSpec(f.Child("spec"), &s.Spec, &old.Spec)
 		},
-		Fields:       []resource.Field[resourceSlice]{{Name: "spec.nodeName", Value: node}, {Name: "spec.driver", Value: driver}},
-		UnknownField: "field label not supported for resource.k8s.io/v1, Kind=ResourceSlice: %s",
+		Fields: fields,
 		Columns: []resource.Column[resourceSlice]{
 			resource.Text("Node", specDoc["nodeName"], node),
 			resource.Text("Driver", driverDoc, driver),
-			resource.Text("Pool", poolDoc, func(s resourceSlice) string { return s.Spec.Pool.Name }),
+			resource.Text("Pool", poolDoc, pool),
 		},
 	})
+}
+
+func defaultSlice(s resourceSlice) {
+	for _, device := range s.Spec.Devices {
+		for i := range device.Taints {
+			defaultTaint(&device.Taints[i])
+		}
+	}
 }
 
 func validateSliceSpec(f validation.Field, spec, old *resourcev1.ResourceSliceSpec) {
@@ -59,8 +75,25 @@ func validateSliceSpec(f validation.Field, spec, old *resourcev1.ResourceSliceSp
 		f.Child("nodeName").Immutable(spec.NodeName, old.NodeName)
 	}
 	validateNodeChoice(f, spec)
-	distinct(f.Child("devices"), spec.Devices, resourcev1.ResourceSliceMaxDevices, "name",
-		func(d resourcev1.Device) string { return d.Name }, validateDevice)
+	if hasCounterSlices(f) && len(spec.SharedCounters) > 0 && len(spec.Devices) > 0 {
+		f.Invalid("", "only one of `sharedCounters` or `devices` is allowed")
+	}
+	oldDevices := map[string]resourcev1.Device{}
+	for _, device := range ptr.Deref(old, resourcev1.ResourceSliceSpec{}).Devices {
+		oldDevices[device.Name] = device
+	}
+	distinct(f.Child("devices"), spec.Devices, maxDevices(f.Level(), spec.Devices), "name",
+		func(d resourcev1.Device) string { return d.Name },
+		func(f validation.Field, d resourcev1.Device) { validateDevice(f, d, oldDevices[d.Name], spec) })
+	validateSharedCounters(f, spec)
+}
+
+func maxDevices(l level.Level, devices []resourcev1.Device) int {
+	isLarge := func(d resourcev1.Device) bool { return len(d.Taints) > 0 || len(d.ConsumesCounters) > 0 }
+	if l.AtLeast(35) && slices.ContainsFunc(devices, isLarge) {
+		return resourcev1.ResourceSliceMaxDevicesWithAdvancedFeatures
+	}
+	return resourcev1.ResourceSliceMaxDevices
 }
 
 // validateNodeChoice requires exactly one way of saying which nodes reach the devices.
@@ -77,15 +110,11 @@ func validateNodeChoice(f validation.Field, spec *resourcev1.ResourceSliceSpec) 
 		chosen = append(chosen, "`nodeSelector`")
 		validateSingleTerm(f.Child("nodeSelector"), selector)
 	}
-	for _, flag := range []struct {
-		name  string
-		value *bool
-	}{{"allNodes", spec.AllNodes}, {"perDeviceNodeSelection", spec.PerDeviceNodeSelection}} {
-		if flag.value != nil && *flag.value {
-			chosen = append(chosen, "`"+flag.name+"`")
-		} else if flag.value != nil {
-			f.Child(flag.name).Invalid(false, "must be either unset or set to true")
-		}
+	if isChosen(f.Child("allNodes"), spec.AllNodes) {
+		chosen = append(chosen, "`allNodes`")
+	}
+	if isChosen(f.Child("perDeviceNodeSelection"), spec.PerDeviceNodeSelection) {
+		chosen = append(chosen, "`perDeviceNodeSelection`")
 	}
 	if len(chosen) == 0 {
 		f.Required(choices)
@@ -99,43 +128,4 @@ func validateSingleTerm(f validation.Field, selector *corev1.NodeSelector) {
 	if terms := selector.NodeSelectorTerms; len(terms) != 1 {
 		f.Child("nodeSelectorTerms").Invalid(validation.Internal(terms), "must have exactly one node selector term")
 	}
-}
-
-func validateDevice(f validation.Field, device resourcev1.Device) {
-	const limit = resourcev1.ResourceSliceMaxAttributesAndCapacitiesPerDevice
-	f.Child("name").DNSLabel(device.Name)
-	if count := len(device.Attributes) + len(device.Capacity); count > limit {
-		f.Invalid(count, fmt.Sprintf("the total number of attributes and capacities must not exceed %d", limit))
-	}
-	eachNamed(f.Child("attributes"), device.Attributes, validateAttribute)
-	eachNamed(f.Child("capacity"), device.Capacity, func(validation.Field, resourcev1.DeviceCapacity) {})
-}
-
-func validateAttribute(f validation.Field, attribute resourcev1.DeviceAttribute) {
-	f.Child("string").MaxLength(ptr.Deref(attribute.StringValue, ""), resourcev1.DeviceAttributeMaxValueLength)
-	if version := attribute.VersionValue; version != nil {
-		if !isSemanticVersion(*version) {
-			f.Child("version").Invalid(*version, "must be a string compatible with semver.org spec 2.0.0")
-		}
-		f.Child("version").MaxLength(*version, resourcev1.DeviceAttributeMaxValueLength)
-	}
-	values := 0
-	for _, set := range []bool{attribute.IntValue != nil, attribute.BoolValue != nil, attribute.StringValue != nil, attribute.VersionValue != nil} {
-		if set {
-			values++
-		}
-	}
-	if values == 0 {
-		f.Required("exactly one value must be specified")
-	} else if values > 1 {
-		f.Invalid(shownAttribute{attribute.IntValue, attribute.BoolValue, attribute.StringValue, attribute.VersionValue},
-			"exactly one value must be specified")
-	}
-}
-
-// shownAttribute is an attribute as messages spell it.
-type shownAttribute struct {
-	IntValue                  *int64
-	BoolValue                 *bool
-	StringValue, VersionValue *string
 }

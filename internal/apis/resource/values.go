@@ -6,21 +6,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/ext"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/version"
-	apiservercel "k8s.io/apiserver/pkg/cel"
-	"k8s.io/apiserver/pkg/cel/environment"
-	dracel "k8s.io/dynamic-resource-allocation/cel"
 
-	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -62,18 +54,23 @@ func distinct[T any, K comparable](f validation.Field, items []T, limit int, key
 
 func itself(s string) string { return s }
 
-// eachNamed validates a map's keys and values. A key that is too long is shortened in paths.
+// eachNamed validates a map's keys and values.
 func eachNamed[V any](f validation.Field, entries map[resourcev1.QualifiedName]V, validate func(f validation.Field, value V)) {
 	const longest = resourcev1.DeviceMaxDomainLength + len("/") + resourcev1.DeviceMaxIDLength
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		shown := string(name)
-		if len(shown) > longest {
-			kept := longest - len("...")
-			shown = shown[:(kept+1)/2] + "..." + shown[len(shown)-kept/2:]
-		}
+		shown := shortened(string(name), longest)
 		validateQualifiedName(f.Key(shown), string(name))
 		validate(f.Key(shown), entries[name])
 	}
+}
+
+// shortened returns a map's key as a path shows it.
+func shortened(key string, longest int) string {
+	if len(key) <= longest {
+		return key
+	}
+	kept := longest - len("...")
+	return key[:(kept+1)/2] + "..." + key[len(key)-kept/2:]
 }
 
 func validateDriverName(f validation.Field, name string) {
@@ -112,59 +109,6 @@ func validateQualifiedName(f validation.Field, name string) {
 		f.MaxLength(id, resourcev1.DeviceMaxIDLength)
 		f.Format(id, content.IsCIdentifier)
 	}
-}
-
-func (a age) validateSelectors(f validation.Field, selectors []resourcev1.DeviceSelector) {
-	each(f, selectors, resourcev1.DeviceSelectorsMaxSize, func(f validation.Field, selector resourcev1.DeviceSelector) {
-		if selector.CEL == nil {
-			f.Child("cel").Required("")
-		} else {
-			a.validateExpression(f.Child("cel", "expression"), selector.CEL.Expression)
-		}
-	})
-}
-
-func (a age) validateExpression(f validation.Field, expression string) {
-	if !f.MaxLength(expression, resourcev1.CELSelectorExpressionMaxLength) {
-		return
-	}
-	mode := environment.NewExpressions
-	if a == stored {
-		mode = environment.StoredExpressions
-	} else if complaint := tooNew(expression); complaint != "" {
-		f.Invalid(expression, "compilation failed: "+complaint)
-		return
-	}
-	result := dracel.GetCompiler(dracel.Features{}).CompileCELExpression(expression, dracel.Options{EnvType: &mode})
-	switch {
-	case result.Error != nil && result.Error.Type == apiservercel.ErrorTypeInternal:
-		f.Add(field.InternalError(f.Path(), result.Error))
-	case result.Error != nil:
-		f.Invalid(expression, result.Error.Detail)
-	case result.MaxCost > resourcev1.CELSelectorExpressionMaxCost:
-		f.Forbidden("too complex, exceeds cost limit")
-	}
-}
-
-// levelEnvironment has the functions that a new selector may use. The library's compiler cannot be held to a version.
-var levelEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return environment.MustBaseEnvSet(level.Level{}.MinCompatible().Version()).NewExpressionsEnv().
-		Extend(cel.Variable("device", cel.DynType), ext.Bindings(ext.BindingsVersion(0)))
-})
-
-// tooNew returns the compiler's complaint if an expression uses a name or syntax that our API level lacks, and otherwise "".
-func tooNew(expression string) string {
-	if complaint := validation.NewerCELSyntax(expression); complaint != "" {
-		return complaint
-	}
-	env, err := levelEnvironment()
-	if err != nil {
-		return err.Error()
-	}
-	if _, issues := env.Compile(expression); issues.Err() != nil && strings.Contains(issues.String(), "undeclared reference") {
-		return issues.String()
-	}
-	return ""
 }
 
 func (a age) validateConfiguration(f validation.Field, config resourcev1.DeviceConfiguration) {

@@ -1,12 +1,14 @@
 package authz
 
 import (
+	"context"
 	"errors"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 )
 
 // A listing is what one authorizer can tell of a user's rights.
@@ -58,4 +60,9 @@ func (c *Chain) Held(who user.Info, namespace string) ([]rbacv1.PolicyRule, []er
 // RoleRules returns the rules of the role that a binding in a namespace refers to. They are shared.
 func (c *Chain) RoleRules(ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {
 	return c.rbac.Rules(ref, namespace)
+}
+
+// Require implements resource.Authorizer.
+func (c *Chain) Require(ctx context.Context, a authorizer.Attributes) error {
+	return Require(ctx, c, a)
 }

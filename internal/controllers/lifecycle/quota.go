@@ -2,10 +2,13 @@ package lifecycle
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
@@ -54,7 +57,19 @@ func registerQuotaStatus(m *workqueue.Manager) {
 	})
 	m.Watch(c.quotas.Resource(), func(key workqueue.Key, _ registry.Change) { c.queue.Add(key) })
 	m.Watch(client.For[apiextensions.Definition](m.Registry).Resource(), c.observeDefinition)
+	m.Watch(client.For[*resourcev1.DeviceClass](m.Registry).Resource(), c.observeDeviceClass)
 	m.WatchAll(c.observeObject)
+}
+
+// observeDeviceClass has claims counted anew, since a class says which extended resource they use.
+func (c *quotaController) observeDeviceClass(workqueue.Key, registry.Change) {
+	byClass := func(name corev1.ResourceName) bool { return quota.MeasuresByClass(c.manager.Registry.Level(), name) }
+	for key, l := range c.ledgers {
+		if slices.ContainsFunc(slices.Collect(maps.Keys(l.spec.Hard)), byClass) {
+			c.close(key)
+			c.queue.Add(key)
+		}
+	}
 }
 
 func (c *quotaController) observeDefinition(definition workqueue.Key, _ registry.Change) {
@@ -163,7 +178,7 @@ func (c *quotaController) open(key workqueue.Key, q *corev1.ResourceQuota) *ledg
 	c.close(key)
 	resources := quota.Resources(c.manager.Registry, q)
 	l := &ledger{
-		spec: q.Spec, resources: resources, tally: quota.NewTally[workqueue.Key](q, resources),
+		spec: q.Spec, resources: resources, tally: quota.NewTally[workqueue.Key](c.manager.Registry, q, resources),
 		written: sets.New[workqueue.Key](), expiries: map[workqueue.Key]*workqueue.Timer{},
 	}
 	c.ledgers[key] = l

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -72,22 +71,4 @@ func (c *Codec) toEncode(obj runtime.Object) any {
 	}
 	value, _ := c.Retagged(obj)
 	return value
-}
-
-// Retagged returns a pointer to a struct with obj's content and the JSON tags of the release, and whether
-// that is not obj itself. Only one tag differs between releases: see Options.NullDevices.
-func (c *Codec) Retagged(obj runtime.Object) (value any, differs bool) {
-	slice, ok := obj.(*resourcev1.ResourceSlice)
-	if !ok || !c.options.NullDevices || len(slice.Spec.Devices) > 0 {
-		return obj, false
-	}
-	type spec struct {
-		resourcev1.ResourceSliceSpec `json:",inline"`
-		Devices                      []resourcev1.Device `json:"devices"`
-	}
-	return &struct {
-		metav1.TypeMeta `json:",inline"`
-		Metadata        metav1.ObjectMeta `json:"metadata"`
-		Spec            spec              `json:"spec"`
-	}{slice.TypeMeta, slice.ObjectMeta, spec{slice.Spec, slice.Spec.Devices}}, true
 }

@@ -3,15 +3,14 @@ package codec
 import (
 	"reflect"
 
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/keelson/keelson/internal/encoding/fastjson"
 )
 
-// sectionsOf refuses the one type that may be Retagged.
+// sectionsOf refuses the types that may be Retagged.
 func sectionsOf(obj runtime.Object) (fastjson.Sections, bool) {
-	if _, retagged := obj.(*resourcev1.ResourceSlice); retagged {
+	if mayBeRetagged(obj) {
 		return fastjson.Sections{}, false
 	}
 	return fast.SectionsOf(obj)

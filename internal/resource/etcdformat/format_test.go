@@ -14,6 +14,7 @@ import (
 	resourcev1beta2 "k8s.io/api/resource/v1beta2"
 	storagev1 "k8s.io/api/storage/v1"
 	storagev1beta1 "k8s.io/api/storage/v1beta1"
+	migrationv1beta1 "k8s.io/api/storagemigration/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiregistrationv1beta1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1beta1"
@@ -63,7 +64,7 @@ func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
 	if err := errors.Join(
 		admissionv1beta1.AddToScheme(scheme), coordinationv1beta1.AddToScheme(scheme), flowcontrolv1beta3.AddToScheme(scheme),
 		networkingv1beta1.AddToScheme(scheme), nodev1beta1.AddToScheme(scheme), resourcev1beta2.AddToScheme(scheme),
-		storagev1beta1.AddToScheme(scheme), apiregistrationv1beta1.AddToScheme(scheme),
+		storagev1beta1.AddToScheme(scheme), apiregistrationv1beta1.AddToScheme(scheme), migrationv1beta1.AddToScheme(scheme),
 	); err != nil {
 		t.Fatal(err)
 	}

@@ -174,6 +174,10 @@ func (w write) slice() error {
 	if w.Operation == resource.Deleting {
 		verb, obj = "delete", w.Old
 	}
+	obj, err := w.Resource.Convert(w.Context, obj, resourcev1.SchemeGroupVersion)
+	if err != nil {
+		return err
+	}
 	if w.Operation != resource.Updating && ptr.Deref(obj.(*resourcev1.ResourceSlice).Spec.NodeName, "") != w.node {
 		return w.refuse("can only %s ResourceSlice with the same NodeName as the requesting node", verb)
 	}

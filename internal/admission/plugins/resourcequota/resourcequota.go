@@ -57,7 +57,11 @@ func (e *enforcer) validate(a *resource.Attributes) error {
 	if err != nil || len(quotas)+len(e.limited) == 0 {
 		return err
 	}
-	b := charge{write: a, usage: quota.Usage(a.Resource.GroupResource(), a.Object, a.Registry.Now())}
+	usage, err := quota.Usage(a.Context, a.Registry, a.Resource, a.Object)
+	if err != nil {
+		return err
+	}
+	b := charge{write: a, usage: usage}
 	quotas = slices.DeleteFunc(quotas, func(q *corev1.ResourceQuota) bool { return len(b.limitedBy(q)) == 0 && len(e.limited) == 0 })
 	// Nothing is charged until every quota seems to have room.
 	var charged []string
@@ -92,7 +96,7 @@ func (b charge) limitedBy(q *corev1.ResourceQuota) []corev1.ResourceName {
 	if !quota.Covers(q, b.write.Object) {
 		return nil
 	}
-	return quota.Measured(b.write.Resource.GroupResource(), q.Status.Hard)
+	return quota.Measured(b.write.Level(), b.write.Resource.GroupResource(), q.Status.Hard)
 }
 
 // addedUsage returns what the write adds to a quota's usage, or the refusal if that does not fit.
@@ -112,7 +116,11 @@ func (b charge) addedUsage(q *corev1.ResourceQuota) (corev1.ResourceList, error)
 	}
 	due := b.usage
 	if a.Old != nil && quota.Covers(q, a.Old) {
-		due = amounts.SubtractWithNonNegativeResult(due, quota.Usage(a.Resource.GroupResource(), a.Old, a.Registry.Now()))
+		before, err := quota.Usage(a.Context, a.Registry, a.Resource, a.Old)
+		if err != nil {
+			return nil, err
+		}
+		due = amounts.SubtractWithNonNegativeResult(due, before)
 	}
 	due = amounts.RemoveZeros(amounts.Mask(due, names))
 	if a.Resource.Subresource == "status" { // which reports what is already in use

@@ -2,9 +2,9 @@
 package quota
 
 import (
+	"context"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	amounts "k8s.io/apiserver/pkg/quota/v1"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -22,20 +23,20 @@ func Counted(r *resource.Resource) bool {
 }
 
 // Measures reports whether a resource's objects can use something that a quota names.
-func Measures(gr schema.GroupResource, name corev1.ResourceName) bool {
+func Measures(l level.Level, gr schema.GroupResource, name corev1.ResourceName) bool {
 	if slices.Contains(counters(gr), name) {
 		return true
 	}
 	switch gr {
 	case corev1.Resource("pods"):
-		return isPodAmount(name)
+		return isPodAmount(name) || devicesAreExtended(l) && isOfClass(name)
 	case corev1.Resource("services"):
 		return name == corev1.ResourceServicesNodePorts || name == corev1.ResourceServicesLoadBalancers
 	case corev1.Resource("persistentvolumeclaims"):
 		_, ofClass, _ := strings.Cut(string(name), storageClassInfix)
 		return name == corev1.ResourceRequestsStorage || ofClass == "requests.storage" || ofClass == "persistentvolumeclaims"
 	case resourcev1.Resource("resourceclaims"):
-		return strings.HasSuffix(string(name), corev1.ResourceClaimsPerClass)
+		return strings.HasSuffix(string(name), corev1.ResourceClaimsPerClass) || MeasuresByClass(l, name)
 	}
 	return false
 }
@@ -50,20 +51,25 @@ func counters(gr schema.GroupResource) []corev1.ResourceName {
 	return names
 }
 
-// Usage returns what one object uses.
-func Usage(gr schema.GroupResource, obj resource.Object, now time.Time) corev1.ResourceList {
-	usage := counts(gr, 1)
+// Usage returns what one object of a resource uses now.
+func Usage(ctx context.Context, reg resource.Registry, r *resource.Resource, obj resource.Object) (corev1.ResourceList, error) {
+	usage := counts(r.GroupResource(), 1)
 	switch obj := obj.(type) {
 	case *corev1.Pod:
-		addPod(usage, obj, now)
+		addPod(usage, reg, obj)
 	case *corev1.Service:
 		addService(usage, obj)
 	case *corev1.PersistentVolumeClaim:
 		addVolumeClaim(usage, obj)
-	case *resourcev1.ResourceClaim:
-		addDevices(usage, obj)
 	}
-	return usage
+	if r.GroupResource() != resourcev1.Resource("resourceclaims") {
+		return usage, nil
+	}
+	claim, err := r.Convert(ctx, obj, resourcev1.SchemeGroupVersion)
+	if err != nil {
+		return nil, err
+	}
+	return usage, addDevices(usage, reg, claim.(*resourcev1.ResourceClaim))
 }
 
 // Varies reports whether a resource's objects differ in what they use.
@@ -85,8 +91,8 @@ func number[N int | int64](n N) apiresource.Quantity {
 }
 
 // Measured returns the names among limits that a resource's objects can use, in order.
-func Measured(gr schema.GroupResource, limits corev1.ResourceList) []corev1.ResourceName {
-	names := slices.DeleteFunc(amounts.ResourceNames(limits), func(name corev1.ResourceName) bool { return !Measures(gr, name) })
+func Measured(l level.Level, gr schema.GroupResource, limits corev1.ResourceList) []corev1.ResourceName {
+	names := slices.DeleteFunc(amounts.ResourceNames(limits), func(name corev1.ResourceName) bool { return !Measures(l, gr, name) })
 	slices.Sort(names)
 	return names
 }

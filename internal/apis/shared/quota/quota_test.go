@@ -42,7 +42,7 @@ func TestTally(t *testing.T) {
 	} {
 		q := &corev1.ResourceQuota{ObjectMeta: meta, Spec: want}
 		resources := quota.Resources(reg, q)
-		tally := quota.NewTally[string](q, resources)
+		tally := quota.NewTally[string](reg, q, resources)
 		// Counting an object again must not count it twice.
 		for range 2 {
 			for collection, r := range resources {

@@ -32,7 +32,7 @@ func Resources(reg *registry.Registry, q *corev1.ResourceQuota) map[string]*reso
 	}
 	resources := map[string]*resource.Resource{}
 	for _, r := range candidates {
-		if Counted(r) && resources[r.Storage.Collection] == nil && len(Measured(r.GroupResource(), q.Spec.Hard)) > 0 {
+		if Counted(r) && resources[r.Storage.Collection] == nil && len(Measured(reg.Level(), r.GroupResource(), q.Spec.Hard)) > 0 {
 			resources[r.Storage.Collection] = r
 		}
 	}
@@ -41,7 +41,8 @@ func Resources(reg *registry.Registry, q *corev1.ResourceQuota) map[string]*reso
 
 // A Tally keeps what a quota's objects use, by differences. K names an object. It is not safe for concurrent use.
 type Tally[K comparable] struct {
-	quota *corev1.ResourceQuota
+	registry resource.Registry
+	quota    *corev1.ResourceQuota
 	// shares has what each object adds to total.
 	shares map[K][]share
 	total  corev1.ResourceList
@@ -53,10 +54,10 @@ type share struct {
 }
 
 // NewTally returns the tally of a quota that has no objects. A name that none of the resources measures is left out of it.
-func NewTally[K comparable](q *corev1.ResourceQuota, resources map[string]*resource.Resource) *Tally[K] {
-	t := &Tally[K]{quota: q, shares: map[K][]share{}, total: corev1.ResourceList{}}
+func NewTally[K comparable](reg resource.Registry, q *corev1.ResourceQuota, resources map[string]*resource.Resource) *Tally[K] {
+	t := &Tally[K]{registry: reg, quota: q, shares: map[K][]share{}, total: corev1.ResourceList{}}
 	for _, r := range resources {
-		for _, name := range Measured(r.GroupResource(), q.Spec.Hard) {
+		for _, name := range Measured(reg.Level(), r.GroupResource(), q.Spec.Hard) {
 			t.total[name] = number(0)
 		}
 	}
@@ -75,7 +76,10 @@ func (t *Tally[K]) Set(ctx context.Context, key K, r *resource.Resource, entry *
 			return time.Time{}, err
 		}
 		if Covers(t.quota, obj) {
-			usage = Usage(gr, obj, now)
+			usage, err = Usage(ctx, t.registry, r, obj)
+		}
+		if err != nil {
+			return time.Time{}, err
 		}
 		if pod, isPod := obj.(*corev1.Pod); isPod && !now.After(overdueAfter(pod)) {
 			expires = overdueAfter(pod)

@@ -7,9 +7,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/resource"
 )
 
 const (
@@ -43,9 +44,9 @@ func overdueAfter(pod *corev1.Pod) time.Time {
 }
 
 // addPod adds nothing for a pod that has ended, or should have.
-func addPod(usage corev1.ResourceList, pod *corev1.Pod, now time.Time) {
+func addPod(usage corev1.ResourceList, reg resource.Registry, pod *corev1.Pod) {
 	deadline := overdueAfter(pod)
-	overdue := !deadline.IsZero() && now.After(deadline)
+	overdue := !deadline.IsZero() && reg.Now().After(deadline)
 	if overdue || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 		return
 	}
@@ -54,7 +55,7 @@ func addPod(usage corev1.ResourceList, pod *corev1.Pod, now time.Time) {
 	for name, amount := range podresource.PodRequests(pod, options) {
 		if isCompute(string(name)) || isHugePages(string(name)) {
 			usage[name], usage[requestsPrefix+name] = amount, amount
-		} else if isExtended(string(name)) {
+		} else if isExtended(string(name)) || devicesAreExtended(reg.Level()) && isOfClass(requestsPrefix+name) {
 			usage[requestsPrefix+name] = amount
 		}
 	}
@@ -112,30 +113,5 @@ func addVolumeClaim(usage corev1.ResourceList, claim *corev1.PersistentVolumeCla
 	if class := cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, "")); class != "" {
 		prefix := corev1.ResourceName(class + storageClassInfix)
 		usage[prefix+corev1.ResourceRequestsStorage], usage[prefix+corev1.ResourcePersistentVolumeClaims] = size, number(1)
-	}
-}
-
-// addDevices adds the most that a claim could be given of each class.
-func addDevices(usage corev1.ResourceList, claim *resourcev1.ResourceClaim) {
-	for _, request := range claim.Spec.Devices.Requests {
-		most := map[string]int64{}
-		consider := func(class string, mode resourcev1.DeviceAllocationMode, count int64) {
-			if mode == resourcev1.DeviceAllocationModeAll {
-				count = resourcev1.AllocationResultsMaxSize
-			}
-			most[class] = max(most[class], count)
-		}
-		if exact := request.Exactly; exact != nil {
-			consider(exact.DeviceClassName, exact.AllocationMode, exact.Count)
-		}
-		for _, option := range request.FirstAvailable {
-			consider(option.DeviceClassName, option.AllocationMode, option.Count)
-		}
-		for class, count := range most {
-			name := corev1.ResourceName(class + corev1.ResourceClaimsPerClass)
-			total := number(count)
-			total.Add(usage[name])
-			usage[name] = total
-		}
 	}
 }
