@@ -144,7 +144,11 @@ func checkPreconditions(req *resource.Request, obj resource.Object, wanted *meta
 	r := req.Resource
 	fail := func(what, want, have, hint string) error {
 		if r.Rules.Deletion.Terminate != nil {
-			return errConflict(req, fmt.Errorf("Precondition failed: %s in precondition: %s, %[1]s in object meta: %[3]s", what, want, have))
+			subject := "Precondition"
+			if r.Plural == "customresourcedefinitions" && req.Level().AtLeast(37) {
+				subject = "precondition"
+			}
+			return errConflict(req, fmt.Errorf("%s failed: %s in precondition: %s, %[2]s in object meta: %[4]s", subject, what, want, have))
 		}
 		return apierrors.NewConflict(schema.GroupResource{Group: r.GroupVersion.Group, Resource: r.Kind}, req.Name, fmt.Errorf(
 			"the %s in the precondition (%s) does not match the %[1]s in record (%[3]s). The object might have been %s",

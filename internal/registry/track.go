@@ -37,12 +37,15 @@ func (reg *Registry) track(req *resource.Request, obj, old resource.Object) (res
 	began := time.Now()
 	tracked, err := trackWithLibrary(req, tracker.Upstream, obj, old)
 	if err != nil {
-		// An object that does not fit its schema is still written, and loses its managedFields.
+		// An object that does not fit its schema is still written. Before 1.37 it loses its managedFields.
 		reg.trackingFailures.Do(func() {
-			reg.log.Error("cannot track the fields of an object, so it has no managedFields",
+			reg.log.Error("cannot track the fields of an object, so its managedFields are not up to date",
 				"resource", req.Resource.GroupResource().String(), "namespace", req.Namespace, "name", req.Name, "error", err)
 		})
 		obj.SetManagedFields(nil)
+		if reg.level.AtLeast(37) {
+			obj.SetManagedFields(old.GetManagedFields())
+		}
 		return obj, nil
 	}
 	reg.useServerClock(req, tracked.(resource.Object), metav1.ManagedFieldsOperationUpdate, began)

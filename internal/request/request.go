@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -153,7 +154,8 @@ func (r *Request) listOptionsParse() bool {
 			return false
 		}
 	}
-	_, err := validation.ParseLabelSelector(r.Query.Get("labelSelector"))
+	// No level refuses a selector that the default one takes.
+	_, err := validation.ParseLabelSelector(level.Level{}, r.Query.Get("labelSelector"))
 	return err == nil
 }
 

@@ -68,6 +68,14 @@ func (r *Resource) FieldTracker(l level.Level, builtIn managedfields.TypeConvert
 		for gv := range r.Main().versions {
 			resetFields[fieldpath.APIVersion(gv.String())] = fieldpath.NewExcludeSetFilter(paths)
 		}
+		// From 1.35 its status resets them in every version that has a status.
+		if r.dynamic != nil && r.Subresource == "status" && l.AtLeast(35) {
+			for _, other := range r.dynamic.Resources {
+				if other.Sub("status") != nil {
+					resetFields[fieldpath.APIVersion(other.GroupVersion.String())] = fieldpath.NewExcludeSetFilter(paths)
+				}
+			}
+		}
 	}
 	types, build, scheme := builtIn, managedfields.NewDefaultFieldManager, resourceScheme{r}
 	if r.Schema != nil && r.Body == r.Main().Body {

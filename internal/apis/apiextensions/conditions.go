@@ -15,6 +15,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
@@ -163,12 +164,12 @@ func FlagNonStructural(ctx context.Context, reg resource.Registry, name string) 
 	if err != nil {
 		return err
 	}
-	violations := structuralViolations(d)
+	violations := structuralViolations(reg.Level(), d)
 	if violations == nil && apihelpers.FindCRDCondition(d, apiextensionsv1.NonStructuralSchema) == nil {
 		return nil
 	}
 	_, err = definitions.Subresource("status").Update(ctx, "", name, func(d Definition) error {
-		if violations := structuralViolations(d); violations == nil {
+		if violations := structuralViolations(reg.Level(), d); violations == nil {
 			apihelpers.RemoveCRDCondition(d, apiextensionsv1.NonStructuralSchema)
 		} else {
 			SetCondition(d, reg.Now(), Condition{
@@ -180,13 +181,13 @@ func FlagNonStructural(ctx context.Context, reg resource.Registry, name string) 
 	return err
 }
 
-func structuralViolations(d Definition) error {
+func structuralViolations(l level.Level, d Definition) error {
 	var errs field.ErrorList
 	if d.Spec.PreserveUnknownFields {
 		errs = append(errs, field.Invalid(field.NewPath("spec", "preserveUnknownFields"), true, "must be false"))
 	}
 	for i, version := range d.Spec.Versions {
-		schema, err := InternalSchema(version.Schema)
+		schema, err := InternalSchema(l, version.Schema)
 		if schema == nil {
 			continue
 		}

@@ -22,6 +22,10 @@ type Definition = *apiextensionsv1.CustomResourceDefinition
 // Resources returns the group's resources.
 func Resources(l level.Level) []*resource.Resource {
 	var settling sync.Mutex
+	resetByStatus := []string{"metadata", "spec"}
+	if l.AtLeast(36) {
+		resetByStatus = []string{"spec"}
+	}
 	return []*resource.Resource{resource.Define(resource.Kind[Definition]{
 		Names: resource.Names{
 			GroupVersion: apiextensionsv1.SchemeGroupVersion, Kind: "CustomResourceDefinition", Plural: "customresourcedefinitions",
@@ -53,7 +57,8 @@ func Resources(l level.Level) []*resource.Resource {
 		Generation:             func(d, old Definition) bool { return !sameSpec(d, old) },
 		Validate:               func(f validation.Field, d Definition) { validate(f, d, nil) },
 		ValidateUpdate:         validate,
-		Warn:                   warnOfFormats,
+		Warn:                   func(d, old Definition) []string { return warn(l, d, old) },
+		Columns:                columns(l),
 		Canonicalize:           canonicalize,
 		ResetFields:            []string{"status"},
 		AbbreviateForTracking:  abbreviateForTracking,
@@ -63,7 +68,7 @@ func Resources(l level.Level) []*resource.Resource {
 			Name:        "status",
 			Prepare:     func(_ *resource.Request, d, old Definition) { d.Spec = old.Spec },
 			Validate:    validateStatus,
-			ResetFields: []string{"metadata", "spec"},
+			ResetFields: resetByStatus,
 			AbbreviateForTracking: func(d Definition) Definition {
 				return &apiextensionsv1.CustomResourceDefinition{TypeMeta: d.TypeMeta, ObjectMeta: d.ObjectMeta, Status: d.Status}
 			},

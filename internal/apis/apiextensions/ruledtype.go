@@ -9,10 +9,14 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
+// ShowsRuledType reports whether a broken rule's error shows the type of the value, where the library shows the value itself.
+func ShowsRuledType(l level.Level) bool { return !l.AtLeast(35) }
+
 // RuledType returns the type of the schema whose rule gave an error, which is at a path below s and has the given detail.
-// Our API level shows that as a broken rule's value, where the library shows the value itself.
 func RuledType(s *structural.Structural, path, detail string) string {
 	says := func(rule apiextensionsv1.ValidationRule) bool {
 		return strings.HasSuffix(detail, strings.TrimSpace(cmp.Or(rule.Message, rule.Rule)))

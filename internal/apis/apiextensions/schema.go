@@ -5,6 +5,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // eachSchema visits every node of a definition's schemas, with the path by which errors name it.
@@ -40,17 +42,21 @@ func eachRoot(d *internal.CustomResourceDefinition, visit func(path *field.Path,
 }
 
 // InternalSchema returns a version's schema in the form that the library compiles, or nil if it has none.
-func InternalSchema(given *apiextensionsv1.CustomResourceValidation) (*internal.JSONSchemaProps, error) {
+func InternalSchema(l level.Level, given *apiextensionsv1.CustomResourceValidation) (*internal.JSONSchemaProps, error) {
 	if given == nil || given.OpenAPIV3Schema == nil {
 		return nil, nil
 	}
 	schema := &internal.JSONSchemaProps{}
 	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(given.OpenAPIV3Schema, schema, nil)
-	dropExamples(schema)
+	if !keepsExamples(l) {
+		dropExamples(schema)
+	}
 	return schema, err
 }
 
-// dropExamples removes what the library checks and publishes, and our API level passes over.
+func keepsExamples(l level.Level) bool { return l.AtLeast(36) }
+
+// dropExamples removes what the library checks and publishes, and earlier releases pass over.
 func dropExamples(node *internal.JSONSchemaProps) {
 	if node == nil {
 		return

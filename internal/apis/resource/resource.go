@@ -31,10 +31,7 @@ func v1beta2() schema.GroupVersion {
 
 // complete gives a kind what all of the group's share.
 func complete[T resource.Object](name, plural string, scope validation.Scope, kind resource.Kind[T]) resource.Kind[T] {
-	kind.Names = resource.Names{
-		GroupVersion: resourcev1.SchemeGroupVersion, Kind: name, Plural: plural, Namespaced: bool(scope),
-		Span: level.Span{Gate: "DynamicResourceAllocation"},
-	}
+	kind.Names = resource.Names{GroupVersion: resourcev1.SchemeGroupVersion, Kind: name, Plural: plural, Namespaced: bool(scope)}
 	kind.Storage.Version = v1beta2()
 	kind.Deletion.ReturnsObject = true
 	kind.Columns = append(append([]resource.Column[T]{resource.NameColumn[T]()}, kind.Columns...), resource.AgeColumn[T]())

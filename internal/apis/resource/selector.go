@@ -82,7 +82,7 @@ func environmentOf(release level.Release) (*cel.Env, error) {
 
 // tooNew returns the compiler's complaint if an expression uses a name or syntax that the level lacks, and otherwise "".
 func tooNew(l level.Level, expression string) string {
-	if complaint := validation.NewerCELSyntax(expression); complaint != "" {
+	if complaint := validation.NewerCELSyntax(l, expression); complaint != "" {
 		return complaint
 	}
 	env, err := environmentOf(l.MinCompatible())

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -50,7 +51,9 @@ func (x *exchange) listOptions() (*registry.ListOptions, error) {
 	var errs [4]error
 	options.TimeoutSeconds, errs[0] = x.optionalNumber("timeoutSeconds")
 	limit, errs[1] = x.optionalNumber("limit")
-	options.LabelSelector, errs[2] = parseSelector("labelSelector", query, validation.ParseLabelSelector)
+	options.LabelSelector, errs[2] = parseSelector("labelSelector", query, func(text string) (labels.Selector, error) {
+		return validation.ParseLabelSelector(x.req.Level(), text)
+	})
 	options.FieldSelector, errs[3] = parseSelector("fieldSelector", query, fields.ParseSelector)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())

@@ -5,12 +5,14 @@ import (
 
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/parser"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // NewerCELSyntax returns the parser's complaint if an expression quotes a field with backticks, and otherwise "".
-// The CEL library that we link allows that in every environment, and that of our API level in none.
-func NewerCELSyntax(expression string) string {
-	if !strings.Contains(expression, "`") {
+// The CEL library that we link allows that in every environment, and that of the releases before 1.37 in none.
+func NewerCELSyntax(l level.Level, expression string) string {
+	if l.AtLeast(37) || !strings.Contains(expression, "`") {
 		return ""
 	}
 	older, err := parser.NewParser(parser.Macros(parser.AllMacros...), parser.EnableOptionalSyntax(true), parser.EnableIdentEscapeSyntax(false))

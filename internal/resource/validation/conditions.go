@@ -6,8 +6,12 @@ import (
 )
 
 // Conditions requires valid conditions of different types. The library's errors about
-// a missing or repeated type, and a missing status, have changed since the API level that we serve.
+// a missing or repeated type, and a missing status, are those of 1.37.
 func (f Field) Conditions(conditions []metav1.Condition) {
+	if f.Level().AtLeast(37) {
+		f.Add(metavalidation.ValidateConditions(conditions, f.Path())...)
+		return
+	}
 	seen := map[string]bool{}
 	for i, condition := range conditions {
 		at := f.Index(i)

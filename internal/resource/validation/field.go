@@ -58,7 +58,7 @@ func RunAt(l level.Level, rules func(root Field)) field.ErrorList {
 		runs.Put(r)
 	}
 	for _, err := range errs {
-		err.Detail = Reworded(err.Detail)
+		err.Detail = Reworded(l, err.Detail)
 		if value, ok := err.BadValue.(internalValue); ok {
 			err.BadValue = internalValue{value.value, l}
 		}

@@ -80,11 +80,11 @@ func (f Field) StandardFinalizer(name string) {
 }
 
 // addOfMeta adds the library's errors about the metadata at f. It replaces those about
-// owner references, whose types and paths have changed since the API level that we serve.
+// owner references before 1.37, which changed their types and paths.
 func (f Field) addOfMeta(obj metav1.Object, errs field.ErrorList) {
 	owners := f.Child("ownerReferences")
 	aboutOwners := func(err *field.Error) bool { return strings.HasPrefix(err.Field, owners.Path().String()) }
-	if first := slices.IndexFunc(errs, aboutOwners); first >= 0 {
+	if first := slices.IndexFunc(errs, aboutOwners); first >= 0 && !f.Level().AtLeast(37) {
 		f.Add(errs[:first]...)
 		owners.ownerReferences(obj.GetOwnerReferences())
 		errs = slices.DeleteFunc(errs[first:], aboutOwners)

@@ -6,30 +6,35 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 var nameTooLong = regexp.MustCompile(`(must be no more than \d+) bytes`)
 
-// Reworded returns a library's complaint about a name or label in the words of our API level.
-func Reworded(complaint string) string {
+// Reworded returns a library's complaint about a name or label in the words of a level.
+func Reworded(l level.Level, complaint string) string {
+	if l.AtLeast(35) {
+		return complaint
+	}
 	complaint = strings.ReplaceAll(complaint, "a valid label key must", "a qualified name must")
 	return nameTooLong.ReplaceAllString(complaint, "$1 characters")
 }
 
-// ParseLabelSelector is labels.Parse as our API level has it.
-func ParseLabelSelector(text string) (labels.Selector, error) {
+// ParseLabelSelector is labels.Parse as a level has it.
+func ParseLabelSelector(l level.Level, text string) (labels.Selector, error) {
 	selector, err := labels.Parse(text)
 	if err != nil {
-		return nil, errors.New(Reworded(err.Error()))
+		return nil, errors.New(Reworded(l, err.Error()))
 	}
-	if endsSetWithCommaPair(text) {
+	if !l.AtLeast(35) && endsSetWithCommaPair(text) {
 		return nil, errors.New("unable to parse requirement: found ')', expected: ',', or identifier")
 	}
 	return selector, nil
 }
 
 // endsSetWithCommaPair reports whether a set of values ends in an even number of commas.
-// Our API level reads commas in pairs, and wants a value after each pair.
+// 1.34 reads commas in pairs, and wants a value after each pair.
 func endsSetWithCommaPair(selector string) bool {
 	commas := 0
 	for _, c := range []byte(selector) {

@@ -200,7 +200,7 @@ func (c *Catalog) schemasOf(outline *apiextensions.Outline) []*compiled {
 			schemas[i] = c.origin.schemas.Get(digest, "").compiled
 		}
 		if schemas[i] == nil {
-			schemas[i] = newCompiled(c.definitions.Resource(), outline.Entry, i)
+			schemas[i] = newCompiled(c.registry.Level(), c.definitions.Resource(), outline.Entry, i)
 		}
 	}
 	return schemas
@@ -215,7 +215,10 @@ func (c *Catalog) shadowsBuiltIn(outline *apiextensions.Outline) bool {
 
 // resourceFor returns a definition's resources, which are the old ones if nothing that they rest on has changed. old may be nil.
 func (c *Catalog) resourceFor(outline *apiextensions.Outline, old *customResource) *customResource {
-	r := &customResource{outline: outline, schemas: c.schemasOf(outline), caller: c.caller, retired: make(chan struct{}), creating: &sync.RWMutex{}}
+	r := &customResource{
+		level: c.registry.Level(), outline: outline, schemas: c.schemasOf(outline), caller: c.caller,
+		retired: make(chan struct{}), creating: &sync.RWMutex{},
+	}
 	if old != nil && old.outline.UID == outline.UID {
 		r.creating = old.creating
 		if old.outline.Generation == outline.Generation && validation.Equal(old.outline.Status.AcceptedNames, outline.Status.AcceptedNames) {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
+	"github.com/keelson/keelson/internal/level"
 )
 
 const ruledSchema = `
@@ -40,7 +41,7 @@ func TestCELFastPathAgreesWithTheLibrary(t *testing.T) {
 	if err := yaml.UnmarshalStrict([]byte(ruledSchema), &given); err != nil {
 		t.Fatal(err)
 	}
-	schema, _ := apiextensions.InternalSchema(&given)
+	schema, _ := apiextensions.InternalSchema(level.Level{}, &given)
 	s, err := structural.NewStructural(schema)
 	if err != nil {
 		t.Fatal(err)

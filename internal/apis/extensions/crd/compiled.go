@@ -18,6 +18,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource"
 )
@@ -53,7 +54,7 @@ func structuralOf(schema *internal.JSONSchemaProps) *structural.Structural {
 	return s
 }
 
-func newCompiled(definitions *resource.Resource, entry *resource.Entry, version int) *compiled {
+func newCompiled(l level.Level, definitions *resource.Resource, entry *resource.Entry, version int) *compiled {
 	stored := func() (*apiextensionsv1.CustomResourceValidation, error) {
 		obj, err := definitions.Object(context.Background(), entry)
 		if err != nil {
@@ -66,7 +67,7 @@ func newCompiled(definitions *resource.Resource, entry *resource.Entry, version 
 		if err != nil {
 			return nil, err
 		}
-		return apiextensions.InternalSchema(schema)
+		return apiextensions.InternalSchema(l, schema)
 	}
 	fresh := func() *structural.Structural {
 		schema, err := load()
@@ -89,7 +90,7 @@ func newCompiled(definitions *resource.Resource, entry *resource.Entry, version 
 			if done {
 				return text
 			}
-			converted, err := apiextensions.InternalSchema(schema)
+			converted, err := apiextensions.InternalSchema(l, schema)
 			if err != nil {
 				return publishV3(nil)
 			}
@@ -110,24 +111,26 @@ func newCompiled(definitions *resource.Resource, entry *resource.Entry, version 
 		if err != nil || schema == nil {
 			return &validators{}, err
 		}
-		return newValidators(schema, c.structure())
+		return newValidators(l, schema, c.structure())
 	})
 	return c
 }
 
-func newValidators(schema *internal.JSONSchemaProps, s *structural.Structural) (*validators, error) {
-	stripUnknownFormat := validation.StripUnsupportedFormatsPostProcessorForVersion(apiextensions.Compatibility())
+func newValidators(l level.Level, schema *internal.JSONSchemaProps, s *structural.Structural) (*validators, error) {
+	stripUnknownFormat := validation.StripUnsupportedFormatsPostProcessorForVersion(l.MinCompatible().Version())
 	converted := &spec.Schema{}
 	err := validation.ConvertJSONSchemaPropsWithPostProcess(schema, converted, func(node *spec.Schema) error {
-		adaptNumbers(node)
+		if !apiextensions.ChecksNumberFormats(l) {
+			adaptNumbers(node)
+		}
 		return stripUnknownFormat(node)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the definition's schema cannot be compiled: %w", err)
 	}
-	v := &validators{schemaFastPath: newSchemaFastPath(converted), whole: newSchemaValidator(converted)}
+	v := &validators{schemaFastPath: newSchemaFastPath(converted), whole: newSchemaValidator(l, converted)}
 	if status, found := converted.Properties["status"]; found {
-		v.status = newSchemaValidator(&status)
+		v.status = newSchemaValidator(l, &status)
 	}
 	v.celFastPath = newCELFastPath(s, true)
 	v.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s, true, celconfig.PerCallLimit) })

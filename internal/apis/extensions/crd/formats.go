@@ -7,19 +7,24 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
-// This file holds the schema validator that we link to what our API level accepts.
+// This file holds the schema validator that we link to what the releases before 1.36 accept.
 
-func newSchemaValidator(schema *spec.Schema) validation.SchemaValidator {
-	return validation.NewRatchetingSchemaValidator(schema, nil, "", levelFormats{strfmt.Default})
+func newSchemaValidator(l level.Level, schema *spec.Schema) validation.SchemaValidator {
+	formats := strfmt.Default
+	if !l.AtLeast(36) {
+		formats = olderFormats{formats}
+	}
+	return validation.NewRatchetingSchemaValidator(schema, nil, "", formats)
 }
 
-// levelFormats are the string formats of our API level.
-type levelFormats struct{ strfmt.Registry }
+type olderFormats struct{ strfmt.Registry }
 
-func (f levelFormats) Validates(format, text string) bool {
-	// Go has since learned to parse a MAC address that has no separators.
+func (f olderFormats) Validates(format, text string) bool {
+	// Go 1.26 learned to parse a MAC address that has no separators.
 	if format == "mac" && !strings.ContainsAny(text, ":-.") {
 		return false
 	}

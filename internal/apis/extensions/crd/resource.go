@@ -28,6 +28,7 @@ type object = *unstructured.Unstructured
 
 // A customResource is what one generation of a definition defines.
 type customResource struct {
+	level   level.Level
 	outline *apiextensions.Outline
 	// schemas are in the order of the outline's versions.
 	schemas []*compiled
@@ -123,8 +124,12 @@ func (r *customResource) kind(i int) resource.Kind[object] {
 		kind.PrepareCreate = func(_ *resource.Request, obj object) { delete(obj.Object, "status") }
 		kind.PrepareUpdate = func(_ *resource.Request, obj, old object) { copyStatus(obj, old) }
 		kind.ResetFields = []string{"status"}
+		resetByStatus := []string{"spec"}
+		if r.level.AtLeast(36) {
+			resetByStatus = []string{"metadata", "spec"}
+		}
 		kind.Subresources = []resource.Subresource[object]{{
-			Name: "status", Prepare: keepAllButStatus, ResetFields: []string{"spec"},
+			Name: "status", Prepare: keepAllButStatus, ResetFields: resetByStatus,
 		}}
 	}
 	return kind
@@ -181,13 +186,17 @@ func (r *customResource) begin(req *resource.Request, _, old object) (func(resou
 	definitions := client.For[apiextensions.Definition](req.Registry)
 	if entry := definitions.Entry("", r.outline.Name); entry != nil {
 		latest, err := apiextensions.OutlineOf(definitions, entry)
-		if err == nil && latest.UID == r.outline.UID && !apihelpers.IsCRDConditionTrue(latest.Definition, apiextensionsv1.Terminating) {
+		if err == nil && latest.UID == r.outline.UID && !refusesCreates(r.level, latest) {
 			return func(resource.Outcome) { r.creating.RUnlock() }, nil
 		}
 	}
 	r.creating.RUnlock()
 	return nil, apierrors.NewForbidden(req.Resource.GroupResource(), req.Name,
 		errors.New("create not allowed while custom resource definition is terminating"))
+}
+
+func refusesCreates(l level.Level, outline *apiextensions.Outline) bool {
+	return apihelpers.IsCRDConditionTrue(outline.Definition, apiextensionsv1.Terminating) || l.AtLeast(37) && outline.DeletionTimestamp != nil
 }
 
 func changedBesidesMetadata(obj, old object) bool {

@@ -50,7 +50,7 @@ func (r *rules) validate(f validation.Field, req *resource.Request, obj, old obj
 		pair, before = common.NewCorrelatedObject(obj.Object, old.Object, &model.Structural{Structural: s}), old.Object
 		options = []cel.Option{cel.WithRatcheting(pair)}
 	}
-	errs := validation.Run(func(own validation.Field) {
+	errs := validation.RunAt(f.Level(), func(own validation.Field) {
 		r.validateKind(own, obj)
 		switch {
 		case own.Count() > 0:
@@ -64,7 +64,9 @@ func (r *rules) validate(f validation.Field, req *resource.Request, obj, old obj
 			own.Add(duplicates...)
 		}
 	})
-	errs = slices.DeleteFunc(errs, apiextensions.IsRangeError)
+	if !apiextensions.ChecksNumberFormats(f.Level()) {
+		errs = slices.DeleteFunc(errs, apiextensions.IsRangeError)
+	}
 	f.Add(errs...)
 	switch {
 	case v.celFastPath == nil:
@@ -75,10 +77,11 @@ func (r *rules) validate(f validation.Field, req *resource.Request, obj, old obj
 		return v.celFastPath.passes(req.Context, obj.Object, old == nil, new(int64(celconfig.RuntimeCELCostBudget)))
 	}):
 	default:
-		ctx := warning.WithWarningRecorder(req.Context, ratcheted{req.Notes, s})
+		showsType := apiextensions.ShowsRuledType(f.Level())
+		ctx := warning.WithWarningRecorder(req.Context, ratcheted{req.Notes, s, showsType})
 		broken, _ := v.rules().Validate(ctx, nil, s, obj.Object, before, celconfig.RuntimeCELCostBudget, options...)
 		for _, err := range broken {
-			if err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeDuplicate {
+			if showsType && (err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeDuplicate) {
 				err.BadValue = apiextensions.RuledType(s, strings.TrimPrefix(err.Field, "<nil>"), err.Detail)
 			}
 		}
@@ -115,15 +118,16 @@ func (r *rules) validateStatus(f validation.Field, v *validators, obj, old objec
 
 // ratcheted passes on the broken rules that an update is forgiven, as warnings.
 type ratcheted struct {
-	notes  *resource.Notes
-	schema *structural.Structural
+	notes     *resource.Notes
+	schema    *structural.Structural
+	showsType bool
 }
 
 // brokenRule matches an error's path, its type, the value unless that is left out, and its detail.
 var brokenRule = regexp.MustCompile(`(?s)^(.*?): (Invalid value|Duplicate value)(?:: (?:"(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*|true|false))?(: .*|$)`)
 
 func (r ratcheted) AddWarning(_, text string) {
-	if parts := brokenRule.FindStringSubmatch(text); parts != nil {
+	if parts := brokenRule.FindStringSubmatch(text); parts != nil && r.showsType {
 		path, detail := parts[1], parts[3]
 		text = fmt.Sprintf("%s: %s: %q%s", path, parts[2], apiextensions.RuledType(r.schema, strings.TrimPrefix(path, "<nil>"), detail), detail)
 	}

@@ -23,7 +23,8 @@ type schemaFastPath struct {
 
 func newSchemaFastPath(s *spec.Schema) *schemaFastPath {
 	v := &schemaFastPath{Schema: s, properties: map[string]*schemaFastPath{}}
-	v.undecidable = len(s.Type) > 1 || s.Format != "" || s.MultipleOf != nil || s.UniqueItems || s.Not != nil || s.AdditionalItems != nil ||
+	sized := slices.Equal(s.Type, []string{"integer"}) && (s.Format == "int32" || s.Format == "int64")
+	v.undecidable = len(s.Type) > 1 || s.Format != "" && !sized || s.MultipleOf != nil || s.UniqueItems || s.Not != nil || s.AdditionalItems != nil ||
 		len(s.AllOf)+len(s.AnyOf)+len(s.OneOf)+len(s.PatternProperties)+len(s.Dependencies) > 0
 	if s.Pattern != "" {
 		var err error
@@ -55,8 +56,7 @@ func (v *schemaFastPath) passes(value any) bool {
 	case bool:
 		return v.is("boolean")
 	case int64:
-		const exact = 1 << 53
-		return (v.is("integer") || v.is("number")) && -exact < value && value < exact && v.inRange(float64(value))
+		return (v.is("integer") || v.is("number")) && v.fits(float64(value)) && v.inRange(float64(value))
 	case string:
 		return v.is("string") && within(utf8.RuneCountInString(value), v.MinLength, v.MaxLength) && (v.pattern == nil || v.pattern.MatchString(value))
 	case []any:
@@ -78,11 +78,18 @@ func (v *schemaFastPath) passesMembers(members map[string]any) bool {
 
 func (v *schemaFastPath) is(kind string) bool { return len(v.Type) == 0 || v.Type[0] == kind }
 
+// fits reports whether a number is an integer of the schema's format, and one that a float64 holds exactly.
+func (v *schemaFastPath) fits(number float64) bool {
+	if v.Format == "int32" && (number < math.MinInt32 || number > math.MaxInt32) {
+		return false
+	}
+	return number == math.Trunc(number) && math.Abs(number) < 1<<53
+}
+
 func (v *schemaFastPath) inRange(number float64) bool {
 	// The library refuses every integer if a bound is not one itself.
-	whole := func(bound float64) bool { return bound == math.Trunc(bound) && math.Abs(bound) < 1<<53 }
-	return (v.Minimum == nil || whole(*v.Minimum) && (number > *v.Minimum || number == *v.Minimum && !v.ExclusiveMinimum)) &&
-		(v.Maximum == nil || whole(*v.Maximum) && (number < *v.Maximum || number == *v.Maximum && !v.ExclusiveMaximum))
+	return (v.Minimum == nil || v.fits(*v.Minimum) && (number > *v.Minimum || number == *v.Minimum && !v.ExclusiveMinimum)) &&
+		(v.Maximum == nil || v.fits(*v.Maximum) && (number < *v.Maximum || number == *v.Maximum && !v.ExclusiveMaximum))
 }
 
 func within(count int, least, most *int64) bool {

@@ -22,9 +22,10 @@ func seldom[T any](d dice, options ...T) (value T) {
 
 func (d dice) schema(depth int) *spec.Schema {
 	count := func() *int64 { return seldom(d, new(int64(1)), new(int64(2))) }
-	bound := func() *float64 { return seldom(d, new(0.0), new(1.0), new(1.5), new(1e30)) }
+	bound := func() *float64 { return seldom(d, new(0.0), new(1.0), new(1.5), new(-3e9), new(3e9), new(1e30)) }
 	s := &spec.Schema{SchemaProps: spec.SchemaProps{
 		Type:     oneOf[spec.StringOrArray](d, nil, []string{"object"}, []string{"array"}, []string{"string"}, []string{"integer"}, []string{"number"}),
+		Format:   seldom(d, "int32", "int32", "int64", "float"),
 		Nullable: seldom(d, true), Pattern: seldom(d, "^a", "é$"), Enum: seldom(d, []any{"a"}, []any{int64(1), map[string]any{}}),
 		Required: seldom(d, []string{"a"}), Minimum: bound(), Maximum: bound(), ExclusiveMinimum: seldom(d, true), ExclusiveMaximum: seldom(d, true),
 		MinLength: count(), MaxLength: count(), MinItems: count(), MaxItems: count(), MinProperties: count(), MaxProperties: count(),
@@ -42,7 +43,7 @@ func (d dice) value(depth int) any {
 		a, b := d.value(depth-1), d.value(depth-1)
 		return oneOf[any](d, []any{}, []any{a}, []any{a, b, a}, map[string]any{}, map[string]any{"a": a}, map[string]any{"a": a, "b": b, "c": b})
 	}
-	return oneOf[any](d, nil, true, int64(0), int64(1), int64(2), 1.5, "", "a", "aé", "bcd")
+	return oneOf[any](d, nil, true, int64(0), int64(1), int64(2), int64(1<<31), 1.5, "", "a", "aé", "bcd")
 }
 
 func TestSchemaFastPathPassesOnlyWhatTheLibraryDoes(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
+	"github.com/keelson/keelson/internal/level"
 )
 
 func (d dice) props(depth int) props {
@@ -53,7 +54,7 @@ func TestVerbatimPublishesWhatTheLibrariesDo(t *testing.T) {
 			continue
 		}
 		published++
-		schema, err := apiextensions.InternalSchema(&v1.CustomResourceValidation{OpenAPIV3Schema: &root})
+		schema, err := apiextensions.InternalSchema(level.At(level.Latest()), &v1.CustomResourceValidation{OpenAPIV3Schema: &root})
 		if err != nil {
 			t.Fatal(err)
 		}
