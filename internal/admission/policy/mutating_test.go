@@ -44,6 +44,7 @@ func TestMutations(t *testing.T) {
 	}
 	given = append(given, mutating("twice", "/v1/pods", "IfNeeded", count)...)
 	named := func(name string) string { return "{metadata: {name: " + name + "}}" }
+	failed := []string{": "} // the cause of a policy's failure has no field and no type
 	const repeatedKey = `{metadata: {name: once}, spec: {containers: {0: {env: [{name: A}, {name: A}]}}}}`
 	ruletest.Table{
 		Level:   "1.36",
@@ -68,12 +69,12 @@ func TestMutations(t *testing.T) {
 				Name: "the kind stays", Patch: named("kind"),
 				Want: []string{"500 Internal error occurred: the patch changes the object's kind from /v1, Kind=Pod to /v1, Kind=Node"},
 			},
-			{Name: "copies are bounded", Patch: named("copies"), Want: []string{": "}},
+			{Name: "copies are bounded", Patch: named("copies"), Want: failed},
 			{
 				Name: "a list may repeat a key", Patch: repeatedKey, Show: "spec.hostname",
 				Want: []string{`spec.hostname = "x"`, `warning: spec.containers[0].env[1]: hides previous definition of "A", which may be dropped when using apply`},
 			},
-			{Name: "not before 1.36", Level: "1.35 MutatingAdmissionPolicy=true", Patch: repeatedKey, Want: []string{": "}},
+			{Name: "not before 1.36", Level: "1.35 MutatingAdmissionPolicy=true", Patch: repeatedKey, Want: failed},
 		},
 	}.Run(t)
 }
