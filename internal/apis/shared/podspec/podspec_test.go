@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -23,7 +24,7 @@ func parseTemplate(t *testing.T, text string) *corev1.PodTemplateSpec {
 }
 
 func invalidFields(rules Rules, template, old *corev1.PodTemplateSpec) (fields []string) {
-	for _, err := range validation.Run(func(f validation.Field) { rules.Template(f, template, old) }) {
+	for _, err := range validation.RunAt(rules.Level, func(f validation.Field) { rules.Template(f, template, old) }) {
 		fields = append(fields, err.Field)
 	}
 	return fields
@@ -70,5 +71,22 @@ func TestPrivilegeNeedsTheServersConsent(t *testing.T) {
 		if got := invalidFields(Rules{AllowPrivileged: true}, template, nil); len(got) != 0 {
 			t.Errorf("with consent: got errors at %v, want none", got)
 		}
+	}
+}
+
+func TestFrom137AnUpdateMayKeepAddingSysAdminWithoutEscalation(t *testing.T) {
+	broken := parseTemplate(t, `spec: {}`)
+	broken.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(bool), Capabilities: &corev1.Capabilities{Add: []corev1.Capability{"CAP_SYS_ADMIN"}},
+	}
+	before, since := Rules{Level: level.At(36)}, Rules{Level: level.At(37)}
+	if len(invalidFields(before, broken, broken)) == 0 {
+		t.Error("1.36 allows the update")
+	}
+	if len(invalidFields(since, broken, nil)) == 0 {
+		t.Error("1.37 allows a create")
+	}
+	if fields := invalidFields(since, broken, broken); len(fields) > 0 {
+		t.Errorf("1.37 refuses the update at %v", fields)
 	}
 }
