@@ -15,14 +15,15 @@ const (
 
 // restarts validates a container's own restart policy and rules. Without their gate they have been dropped.
 func (v *validator) restarts(f validation.Field, c *corev1.Container) {
-	if c.RestartPolicy == nil {
-		if len(c.RestartPolicyRules) > 0 {
-			f.Child("restartPolicy").Required("must specify restartPolicy when restart rules are used")
-		}
+	if c.RestartPolicy != nil {
+		validation.OneOf(f.Child("restartPolicy"), *c.RestartPolicy,
+			corev1.ContainerRestartPolicyAlways, corev1.ContainerRestartPolicyNever, corev1.ContainerRestartPolicyOnFailure)
+	} else if len(c.RestartPolicyRules) > 0 {
+		f.Child("restartPolicy").Required("must specify restartPolicy when restart rules are used")
+	}
+	if len(c.RestartPolicyRules) == 0 {
 		return
 	}
-	validation.OneOf(f.Child("restartPolicy"), *c.RestartPolicy,
-		corev1.ContainerRestartPolicyAlways, corev1.ContainerRestartPolicyNever, corev1.ContainerRestartPolicyOnFailure)
 	list := f.Child("restartPolicyRules")
 	limitCount(list, len(c.RestartPolicyRules), maxRestartRules)
 	for i, rule := range c.RestartPolicyRules {
