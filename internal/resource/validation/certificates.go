@@ -2,6 +2,8 @@ package validation
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -44,7 +46,7 @@ func (f Field) SignerName(name string) {
 
 // UserAnnotations requires annotations for a signer, whose keys each have a domain.
 func (f Field) UserAnnotations(annotations map[string]string) {
-	for key := range annotations {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		f.Add(validation.IsDomainPrefixedKey(f.Path(), strings.ToLower(key))...)
 	}
 	if apivalidation.ValidateAnnotationsSize(annotations) != nil {
