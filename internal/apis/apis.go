@@ -26,6 +26,7 @@ import (
 	"github.com/keelson/keelson/internal/apis/scheduling"
 	"github.com/keelson/keelson/internal/apis/storage"
 	"github.com/keelson/keelson/internal/apis/storagemigration"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -60,12 +61,12 @@ func Resources(config core.Config, deps core.Deps) []*resource.Resource {
 
 // Bootstrap returns the objects that a server creates at start where they are missing, with
 // the record of legacy token tracking, which is authentication's, in its place among them.
-func Bootstrap(tokenTracking resource.Object) []resource.Object {
+func Bootstrap(l level.Level, tokenTracking resource.Object) []resource.Object {
 	return slices.Concat(
 		core.Bootstrap(),
 		[]resource.Object{tokenTracking},
 		flowcontrol.Bootstrap(),
-		rbac.Bootstrap(),
+		rbac.Bootstrap(l),
 		scheduling.Bootstrap(),
 	)
 }

@@ -65,6 +65,8 @@ type Config struct {
 	Profiling       bool
 	DisabledMetrics []string
 	Process         Process
+	// Args are the flags that were given, for /flagz.
+	Args []string
 
 	ProxyCertFile, ProxyKeyFile string
 	RejectRedirects             bool
@@ -87,6 +89,7 @@ type TLS struct {
 	Named        []cliflag.NamedCertKey
 	MinVersion   string
 	CipherSuites []string
+	Curves       []int32
 }
 
 // HTTP holds the settings of the protocol, which apply before a request is read.

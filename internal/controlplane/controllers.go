@@ -19,6 +19,7 @@ import (
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
+	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 // forkDelay lets a fork's first requests go ahead of its controllers, which begin by reading everything and seldom find work.
@@ -31,6 +32,19 @@ func newServiceNetwork(cfg *config.Config, deps *Deps, reg *registry.Registry) *
 	}
 }
 
+// checkAdvertised refuses, from 1.37, an address that the kubernetes Service's endpoints could not hold.
+// One that the server has chosen for want of a default route is let be, so that it starts on such a machine.
+func checkAdvertised(cfg *config.Config, deps *Deps) error {
+	if !deps.Storage.level.AtLeast(37) || cfg.EndpointReconciler == "none" || !cfg.AdvertiseAddress.IsValid() {
+		return nil
+	}
+	errs := validation.Run(func(f validation.Field) { f.Child("--advertise-address").RoutableIP(cfg.AdvertiseAddress.String()) })
+	if len(errs) > 0 {
+		return fmt.Errorf("%w: choose another, or set --endpoint-reconciler-type=none", errs[0])
+	}
+	return nil
+}
+
 // bootstrap creates the objects that every server has. A fork has them already.
 func bootstrap(ctx context.Context, deps *Deps, reg *registry.Registry, network *system.ServiceNetwork, life *lifetime) error {
 	if deps.Origin != nil {
@@ -38,7 +52,7 @@ func bootstrap(ctx context.Context, deps *Deps, reg *registry.Registry, network 
 	}
 	restarted := !deps.Storage.forked && client.For[*rbacv1.ClusterRole](reg).Count() > 0
 	now := reg.Now()
-	objects := slices.Concat(apis.Bootstrap(serviceaccount.TrackingRecord(now)), network.Objects(), apiregistration.Bootstrap(reg.BuiltIn()))
+	objects := slices.Concat(apis.Bootstrap(reg.Level(), serviceaccount.TrackingRecord(now)), network.Objects(), apiregistration.Bootstrap(reg.BuiltIn()))
 	if err := reg.Seed(ctx, objects); err != nil {
 		return fmt.Errorf("cannot create the bootstrap objects: %w", err)
 	}
@@ -74,7 +88,7 @@ func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.
 			log.Warn("cannot keep the record of legacy token tracking", "error", err)
 		})
 	})
-	if host, err := os.Hostname(); err == nil && !cfg.Standalone {
+	if host, err := os.Hostname(); err == nil && !cfg.Standalone && reg.Level().Enabled("APIServerIdentity") {
 		life.Go(func(ctx context.Context) { system.Identity(ctx, reg, host, log) })
 	}
 	return manager

@@ -119,6 +119,9 @@ func New(ctx context.Context, cfg config.Config, deps Deps) (_ *ControlPlane, er
 	if cfg, err = withExtension(ctx, cfg, deps.Extension); err != nil {
 		return nil, err
 	}
+	if err := checkAdvertised(&cfg, &deps); err != nil {
+		return nil, err
+	}
 	api, err := newAPI(&cfg, &deps, life)
 	if err != nil {
 		return nil, err

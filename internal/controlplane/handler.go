@@ -12,6 +12,7 @@ import (
 
 	"github.com/keelson/keelson/internal/auth/audit"
 	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/http/aggregator"
 	"github.com/keelson/keelson/internal/http/discovery"
@@ -19,6 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/http/health"
 	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/http/rest"
+	"github.com/keelson/keelson/internal/http/zpages"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -29,7 +31,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	if err != nil {
 		return nil, err
 	}
-	auditor, err := audit.New(cfg.Audit, deps.Logger, deps.Now)
+	auditor, err := audit.New(cfg.Audit, api.registry.Level(), deps.Logger, deps.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +57,10 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	}
 	maps.Copy(own, health.Routes(healthChecks(life.Context(), cfg, deps, draining), api.metrics))
 	maps.Copy(own, api.authenticator.Accounts.Routes(externalAddress(cfg, deps)))
+	maps.Copy(own, zpages.Routes(zpages.Config{
+		Level: api.registry.Level(), Flags: func() map[string]string { return flags.Values(*cfg) },
+		Paths: maps.Keys(own), Now: deps.Now,
+	}))
 	own["/"] = own.index(apiIndex.Paths)
 
 	resources := rest.New(rest.Config{

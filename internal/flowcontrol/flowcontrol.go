@@ -10,6 +10,7 @@
 package flowcontrol
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -141,10 +142,11 @@ func (t *Ticket) Release() {
 	}
 }
 
-// width returns how many seats a request takes: one, and more for a list of many objects.
+// width returns how many seats a request takes: one, and more for a list of many objects, or a watch that begins with them.
 func (c *Controller) width(r *request.Request) int {
 	const objectsPerSeat, most = 1000, 10
-	if r.Verb != "list" || r.Name != "" || !c.config.Fair || r.Query.Has("limit") {
+	listsFirst := r.Verb == "watch" && r.Level.AtLeast(35) && (r.Flag("sendInitialEvents") || cmp.Or(r.Query.Get("resourceVersion"), "0") == "0")
+	if r.Verb != "list" && !listsFirst || r.Name != "" || !c.config.Fair || r.Query.Has("limit") {
 		return 1
 	}
 	res := c.registry.Version(runtimeschema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)

@@ -84,7 +84,7 @@ func start(ctx context.Context, cfg config.Config, deps Deps, origin *Host) (_ *
 	if err != nil {
 		return nil, err
 	}
-	security, err := tlsConfig(&cfg, credentials.serving, plane.ClientCAs, files)
+	security, err := tlsConfig(&cfg, plane.Level(), credentials.serving, plane.ClientCAs, files)
 	if err != nil {
 		return nil, errors.Join(err, plane.Close())
 	}

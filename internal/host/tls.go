@@ -15,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // A servingCertificate follows its files.
@@ -35,7 +36,7 @@ func (c *servingCertificate) follow(files configfile.Watcher, certFile, keyFile 
 }
 
 // tlsConfig returns the listener's settings, in which certificates and CAs are those of the moment.
-func tlsConfig(cfg *config.Config, serving *servingCertificate, clientCAs func() []*x509.Certificate, files configfile.Watcher) (*tls.Config, error) {
+func tlsConfig(cfg *config.Config, l level.Level, serving *servingCertificate, clientCAs func() []*x509.Certificate, files configfile.Watcher) (*tls.Config, error) {
 	settings := cfg.TLS
 	base := &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	if cfg.HTTP.DisableHTTP2 {
@@ -44,6 +45,12 @@ func tlsConfig(cfg *config.Config, serving *servingCertificate, clientCAs func()
 	var err error
 	if base.MinVersion, err = cliflag.TLSVersion(settings.MinVersion); err != nil {
 		return nil, fmt.Errorf("--tls-min-version: %w: choose among %s", err, strings.Join(cliflag.TLSPossibleVersions(), ", "))
+	}
+	if len(settings.Curves) > 0 && !l.AtLeast(36) {
+		return nil, fmt.Errorf("Kubernetes %s has no --tls-curve-preferences: remove it, or choose 1.36 or later", l.Release())
+	}
+	if base.CurvePreferences, err = cliflag.TLSCurvePreferences(settings.Curves); err != nil {
+		return nil, fmt.Errorf("--tls-curve-preferences: %w", err)
 	}
 	if base.CipherSuites, err = cliflag.TLSCipherSuites(settings.CipherSuites); err != nil {
 		return nil, fmt.Errorf("--tls-cipher-suites: %w", err)

@@ -96,9 +96,10 @@ func (l Level) Codec() *codec.Codec { return l.Release().codec() }
 // A Span says at which levels something exists. The zero value is all of them.
 type Span struct {
 	// Since and Until are the first and the last release, if there is one.
-	Since, Until Release
+	Since Release `json:"since"`
+	Until Release `json:"until"`
 	// Gate, if set, must be on.
-	Gate Gate
+	Gate Gate `json:"gate"`
 }
 
 // Has reports whether the level is within a span.

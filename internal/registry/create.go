@@ -129,7 +129,7 @@ func validateCreate(r *resource.Resource, req *resource.Request, obj resource.Ob
 // warnAndCanonicalize gives the warnings about a valid object, and puts it in its stored form. old may be nil.
 func warnAndCanonicalize(r *resource.Resource, req *resource.Request, obj, old resource.Object) {
 	if r.Rules.Warn != nil {
-		req.Notes.Warn(r.Rules.Warn(obj, old)...)
+		req.Notes.Warn(validation.RewordWarnings(req.Level(), r.Rules.Warn(obj, old))...)
 	}
 	if r.Rules.Canonicalize != nil {
 		r.Rules.Canonicalize(obj)

@@ -25,11 +25,15 @@ const BackupRoute = "/keelson/v1/backup"
 type Request struct {
 	*http.Request
 	Query url.Values
+	// Level is that of the server that handles the request.
+	Level level.Level
 	// User is set by authentication.
 	User user.Info
 	// Impersonator is who sent the request, if User is someone whom they act as.
 	Impersonator user.Info
-	Notes        resource.Notes
+	// ImpersonationConstraint is the verb that allowed that, unless it was plain impersonate.
+	ImpersonationConstraint string
+	Notes                   resource.Notes
 
 	// Verb is an API verb if the request is for a resource, and otherwise the method in lower case.
 	Verb string

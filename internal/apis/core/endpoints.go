@@ -29,6 +29,10 @@ func endpoints() *resource.Resource {
 		Validate: validateEndpoints,
 		ValidateUpdate: func(f validation.Field, e, old *corev1.Endpoints) {
 			f.StrictMetaUpdate(e, old)
+			if validation.Equal(e.Subsets, old.Subsets) { // which may hold addresses that only laxer rules let in
+				f.Meta(e, validation.Namespaced, validation.SubdomainName)
+				return
+			}
 			validateEndpoints(f, e)
 		},
 		Warn: warnEndpoints,

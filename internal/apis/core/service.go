@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
@@ -36,11 +37,15 @@ func services(config Config, connections []resource.Connection) *resource.Resour
 		PrepareCreate:  func(_ *resource.Request, s service) { s.Status = corev1.ServiceStatus{} },
 		PrepareUpdate:  prepareServiceUpdate,
 		Validate: func(f validation.Field, s service) {
-			f.Meta(s, validation.Namespaced, apivalidation.NameIsDNS1035Label)
-			validateService(f, s, nil)
+			validName := apivalidation.NameIsDNS1035Label
+			if f.Enabled("RelaxedServiceNameValidation") {
+				validName = apivalidation.NameIsDNSLabel
+			}
+			f.Meta(s, validation.Namespaced, validName)
+			validateService(f, s, &corev1.Service{})
 		},
 		ValidateUpdate: validateServiceUpdate,
-		Warn:           warnService,
+		Warn:           func(s, _ service) []string { return warnService(config.Level, s) },
 		ChangesOnRead:  func(s service) bool { return !hasClusterIP(s) && s.Spec.InternalTrafficPolicy != nil },
 		Decorate: func(s service) {
 			if !hasClusterIP(s) {
@@ -184,7 +189,7 @@ func sameClusterIPs(s, old service) bool {
 	return s.Spec.ClusterIP == old.Spec.ClusterIP && slices.Equal(s.Spec.ClusterIPs, old.Spec.ClusterIPs)
 }
 
-func warnService(s, _ service) []string {
+func warnService(l level.Level, s service) []string {
 	var warnings []string
 	warnIf := func(applies bool, warning string) {
 		if applies {
@@ -206,6 +211,7 @@ func warnService(s, _ service) []string {
 	} else {
 		warnEach("clusterIPs", spec.ClusterIPs, validation.WarnIP)
 	}
+	warnIf(l.AtLeast(36) && len(spec.ExternalIPs) > 0, "spec.externalIPs is deprecated and may no longer be implemented in some clusters")
 	warnEach("externalIPs", spec.ExternalIPs, validation.WarnIP)
 	if spec.LoadBalancerIP != "" {
 		warnings = append(warnings, validation.WarnIP(field.NewPath("spec", "loadBalancerIP"), spec.LoadBalancerIP)...)

@@ -17,7 +17,8 @@ import (
 
 const onlyForLoadBalancers = "may only be used when `type` is 'LoadBalancer'"
 
-func validateService(f validation.Field, s service, storedIPs []string) {
+// validateService takes an empty Service as old in a create.
+func validateService(f validation.Field, s, old service) {
 	hints, hinted := s.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
 	if mode, set := s.Annotations[corev1.AnnotationTopologyMode]; set && hinted && mode != hints {
 		f.Child("metadata", "annotations").Key(corev1.AnnotationTopologyMode).Invalid(mode,
@@ -36,15 +37,15 @@ func validateService(f validation.Field, s service, storedIPs []string) {
 	validateServicePorts(spec.Child("ports"), s.Spec.Ports)
 	spec.Child("selector").Labels(s.Spec.Selector)
 	validateSessionAffinity(spec, &s.Spec)
-	validateClusterIPs(spec, s, storedIPs)
+	validateClusterIPs(spec, s, old.Spec.ClusterIPs)
 	for i, ip := range s.Spec.ExternalIPs {
-		if at := spec.Child("externalIPs").Index(i); at.LegacyIP(ip) {
+		if at := spec.Child("externalIPs").Index(i); at.LegacyIP(ip, old.Spec.ExternalIPs...) {
 			at.RoutableIP(ip)
 		}
 	}
 	validation.OneOf(spec.Child("type"), s.Spec.Type, "ClusterIP", "ExternalName", "LoadBalancer", "NodePort")
 	validatePortNumbers(spec.Child("ports"), s)
-	validateLoadBalancer(spec, s)
+	validateLoadBalancer(spec, s, old)
 	validateTrafficPolicies(spec, s)
 }
 
@@ -156,7 +157,7 @@ func validateClusterIPs(f validation.Field, s service, stored []string) {
 	wellFormed := true
 	for i, ip := range spec.ClusterIPs {
 		if i > 0 || ip != corev1.ClusterIPNone {
-			wellFormed = (slices.Contains(stored, ip) || list.Index(i).LegacyIP(ip)) && wellFormed
+			wellFormed = list.Index(i).LegacyIP(ip, stored...) && wellFormed
 		} else if len(spec.ClusterIPs) > 1 {
 			list.Invalid(spec.ClusterIPs, "'None' must be the first and only value")
 			wellFormed = false
@@ -181,9 +182,9 @@ func validateClusterIPs(f validation.Field, s service, stored []string) {
 	}
 }
 
-func validateLoadBalancer(f validation.Field, s service) {
+func validateLoadBalancer(f validation.Field, s, old service) {
 	ranges, at := s.Spec.LoadBalancerSourceRanges, f.Child("LoadBalancerSourceRanges")
-	place := at.Index
+	place, stored := at.Index, old.Spec.LoadBalancerSourceRanges
 	annotation, annotated := s.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey]
 	if len(ranges) == 0 && annotated {
 		at = f.Root().Child("metadata", "annotations").Key(corev1.AnnotationLoadBalancerSourceRangesKey)
@@ -191,12 +192,19 @@ func validateLoadBalancer(f validation.Field, s service) {
 		if strings.TrimSpace(annotation) != "" {
 			ranges = strings.Split(annotation, ",")
 		}
+		stored = nil
+		if annotation == old.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey] {
+			stored = ranges
+		}
 	}
 	if (len(ranges) > 0 || annotated) && !isLoadBalancer(s) {
 		at.Forbidden(onlyForLoadBalancers)
 	}
 	for i, cidr := range ranges {
-		place(i).LegacyCIDR(strings.TrimSpace(cidr))
+		isStored := func(other string) bool { return strings.TrimSpace(other) == strings.TrimSpace(cidr) }
+		if !slices.ContainsFunc(stored, isStored) {
+			place(i).LegacyCIDR(strings.TrimSpace(cidr))
+		}
 	}
 	if s.Spec.AllocateLoadBalancerNodePorts != nil && !isLoadBalancer(s) {
 		f.Child("allocateLoadBalancerNodePorts").Forbidden(onlyForLoadBalancers)
@@ -234,7 +242,11 @@ func validateTrafficPolicies(f validation.Field, s service) {
 		validation.OneOf(f.Child("internalTrafficPolicy"), *spec.InternalTrafficPolicy, "Cluster", "Local")
 	}
 	if spec.TrafficDistribution != nil {
-		validation.OneOf(f.Child("trafficDistribution"), *spec.TrafficDistribution, "PreferClose", "PreferSameZone", "PreferSameNode")
+		supported := []string{"PreferClose"}
+		if f.Enabled("PreferSameTrafficDistribution") {
+			supported = append(supported, "PreferSameZone", "PreferSameNode")
+		}
+		validation.OneOf(f.Child("trafficDistribution"), *spec.TrafficDistribution, supported...)
 	}
 }
 
@@ -257,7 +269,7 @@ func validateServiceUpdate(f validation.Field, s, old service) {
 	if hasHealthCheck(s) && hasHealthCheck(old) && s.Spec.HealthCheckNodePort != old.Spec.HealthCheckNodePort {
 		spec.Child("healthCheckNodePort").Forbidden("field is immutable")
 	}
-	validateService(f, s, old.Spec.ClusterIPs)
+	validateService(f, s, old)
 }
 
 // validateStackChange lets the second entry of clusterIPs or ipFamilies come and go, and nothing else change.
@@ -289,10 +301,14 @@ func validateServiceStatus(f validation.Field, s, old service) {
 		list.Forbidden("may only be used when `spec.type` is 'LoadBalancer'")
 		return
 	}
+	var stored []string
+	for _, point := range old.Status.LoadBalancer.Ingress {
+		stored = append(stored, point.IP)
+	}
 	for i, point := range s.Status.LoadBalancer.Ingress {
 		at := list.Index(i)
 		if point.IP != "" {
-			at.Child("ip").LegacyIP(point.IP)
+			at.Child("ip").LegacyIP(point.IP, stored...)
 		}
 		mode := at.Child("ipMode")
 		switch {

@@ -3,6 +3,7 @@ package discovery
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,14 +27,18 @@ func Resources(l level.Level) []*resource.Resource {
 		Names: resource.Names{
 			GroupVersion: discoveryv1.SchemeGroupVersion, Kind: "EndpointSlice", Plural: "endpointslices", Namespaced: true,
 		},
-		Default:       defaultSlice,
-		PrepareCreate: func(_ *resource.Request, s slice) { dropTopology(s, nil) },
+		Default: defaultSlice,
+		PrepareCreate: func(_ *resource.Request, s slice) {
+			dropNodeHints(l, s, nil)
+			dropTopology(s, nil)
+		},
 		PrepareUpdate: func(_ *resource.Request, s, old slice) {
 			// A change counts as a generation even if it is then dropped.
 			if s.AddressType != old.AddressType || !validation.Equal(s.Labels, old.Labels) || !validation.Equal(s.Ports, old.Ports) ||
 				!validation.Equal(s.Endpoints, old.Endpoints) {
 				s.Generation = old.Generation + 1
 			}
+			dropNodeHints(l, s, old.Endpoints)
 			if !validation.Equal(s.Endpoints, old.Endpoints) {
 				dropTopology(s, old.Endpoints)
 			}
@@ -63,6 +68,19 @@ func defaultSlice(s slice) {
 		}
 		if port.Protocol == nil {
 			port.Protocol = ptr.To(corev1.ProtocolTCP)
+		}
+	}
+}
+
+// dropNodeHints removes what is behind the gate PreferSameTrafficDistribution, unless it is on or old has such hints.
+func dropNodeHints(l level.Level, s slice, old []discoveryv1.Endpoint) {
+	hasHints := func(e discoveryv1.Endpoint) bool { return e.Hints != nil && e.Hints.ForNodes != nil }
+	if l.Enabled("PreferSameTrafficDistribution") || slices.ContainsFunc(old, hasHints) {
+		return
+	}
+	for _, endpoint := range s.Endpoints {
+		if hasHints(endpoint) {
+			endpoint.Hints.ForNodes = nil
 		}
 	}
 }

@@ -32,7 +32,7 @@ func ingresses() *resource.Resource {
 		ValidateUpdate: func(f validation.Field, i, old ingress) {
 			f.StrictMetaUpdate(i, old)
 			f.Meta(i, validation.Namespaced, validation.SubdomainName)
-			leniencyFor(old).validateSpec(f.Child("spec"), &i.Spec)
+			leniencyFor(f, old).validateSpec(f.Child("spec"), &i.Spec)
 		},
 		Warn:        warnIngress,
 		ResetFields: []string{"status"},
@@ -65,23 +65,35 @@ func validateIngress(f validation.Field, i ingress) {
 
 // ingressLeniency holds the rules that a stored Ingress broke, and that its updates may break too.
 type ingressLeniency struct {
-	secretNames, wildcardRules bool
+	secretNames, wildcardRules, serviceNames bool
 }
 
-func leniencyFor(old ingress) ingressLeniency {
+func leniencyFor(f validation.Field, old ingress) ingressLeniency {
 	return ingressLeniency{
+		serviceNames: hasRelaxedServiceName(old),
 		secretNames: slices.ContainsFunc(old.Spec.TLS, func(tls networkingv1.IngressTLS) bool {
 			return tls.SecretName != "" && len(utilvalidation.IsDNS1123Subdomain(tls.SecretName)) > 0
 		}),
 		wildcardRules: slices.ContainsFunc(old.Spec.Rules, func(rule networkingv1.IngressRule) bool {
-			return isWildcard(rule.Host) && len(validation.Run(func(f validation.Field) { validateHTTP(f, rule.HTTP) })) > 0
+			return isWildcard(rule.Host) && !f.Passes(func(f validation.Field) { ingressLeniency{}.validateHTTP(f, rule.HTTP) })
 		}),
 	}
 }
 
+// hasRelaxedServiceName reports whether a rule names a Service whose name needs the gate RelaxedServiceNameValidation.
+func hasRelaxedServiceName(i ingress) bool {
+	isRelaxed := func(path networkingv1.HTTPIngressPath) bool {
+		service := path.Backend.Service
+		return service != nil && len(utilvalidation.IsDNS1035Label(service.Name)) > 0 && len(utilvalidation.IsDNS1123Label(service.Name)) == 0
+	}
+	return slices.ContainsFunc(i.Spec.Rules, func(rule networkingv1.IngressRule) bool {
+		return rule.HTTP != nil && slices.ContainsFunc(rule.HTTP.Paths, isRelaxed)
+	})
+}
+
 func (lenient ingressLeniency) validateSpec(f validation.Field, spec *networkingv1.IngressSpec) {
 	if spec.DefaultBackend != nil {
-		validateBackend(f.Child("defaultBackend"), *spec.DefaultBackend)
+		lenient.validateBackend(f.Child("defaultBackend"), *spec.DefaultBackend)
 	} else if len(spec.Rules) == 0 {
 		f.Invalid(spec.Rules, "either `defaultBackend` or `rules` must be specified")
 	}
@@ -92,7 +104,7 @@ func (lenient ingressLeniency) validateSpec(f validation.Field, spec *networking
 			validateHost(at.Child("host"), rule.Host)
 		}
 		if !lenient.wildcardRules || !isWildcard(rule.Host) {
-			validateHTTP(at.Child("http"), rule.HTTP)
+			lenient.validateHTTP(at.Child("http"), rule.HTTP)
 		}
 	}
 	for i, tls := range spec.TLS {
@@ -119,7 +131,7 @@ func validateHost(f validation.Field, host string) {
 	}
 }
 
-func validateHTTP(f validation.Field, http *networkingv1.HTTPIngressRuleValue) {
+func (lenient ingressLeniency) validateHTTP(f validation.Field, http *networkingv1.HTTPIngressRuleValue) {
 	if http == nil {
 		return
 	}
@@ -135,7 +147,7 @@ func validateHTTP(f validation.Field, http *networkingv1.HTTPIngressRuleValue) {
 		if validation.OneOf(at.Child("pathType"), *path.PathType, "Exact", "ImplementationSpecific", "Prefix") {
 			validatePath(at.Child("path"), path.Path, *path.PathType != networkingv1.PathTypeImplementationSpecific)
 		}
-		validateBackend(at.Child("backend"), path.Backend)
+		lenient.validateBackend(at.Child("backend"), path.Backend)
 	}
 }
 
@@ -158,22 +170,26 @@ func validatePath(f validation.Field, path string, literal bool) {
 	}
 }
 
-func validateBackend(f validation.Field, backend networkingv1.IngressBackend) {
+func (lenient ingressLeniency) validateBackend(f validation.Field, backend networkingv1.IngressBackend) {
 	switch resource, service := backend.Resource, backend.Service; {
 	case resource != nil && service != nil:
 		f.Invalid("", "cannot set both resource and service backends")
 	case resource != nil:
 		validateTypedReference(f.Child("resource"), resource.APIGroup, resource.Kind, resource.Name)
 	case service != nil:
-		validateServiceBackend(f, service)
+		lenient.validateServiceBackend(f, service)
 	default:
 		f.Invalid("", "resource or service backend is required")
 	}
 }
 
-func validateServiceBackend(f validation.Field, service *networkingv1.IngressServiceBackend) {
+func (lenient ingressLeniency) validateServiceBackend(f validation.Field, service *networkingv1.IngressServiceBackend) {
+	validName := utilvalidation.IsDNS1035Label
+	if lenient.serviceNames || f.Enabled("RelaxedServiceNameValidation") {
+		validName = utilvalidation.IsDNS1123Label
+	}
 	if name := f.Child("service", "name"); name.Present(service.Name) {
-		name.Format(service.Name, utilvalidation.IsDNS1035Label)
+		name.Format(service.Name, validName)
 	}
 	switch port := service.Port; {
 	case port.Name != "" && port.Number != 0:
@@ -210,10 +226,14 @@ func warnIngress(i, old ingress) []string {
 
 func validateIngressStatus(f validation.Field, i, old ingress) {
 	f.StrictMetaUpdate(i, old)
+	var stored []string
+	for _, point := range old.Status.LoadBalancer.Ingress {
+		stored = append(stored, point.IP)
+	}
 	for n, point := range i.Status.LoadBalancer.Ingress {
 		at := f.Child("status", "loadBalancer", "ingress").Index(n)
 		if point.IP != "" {
-			at.Child("ip").LegacyIP(point.IP)
+			at.Child("ip").LegacyIP(point.IP, stored...)
 		}
 		if point.Hostname != "" {
 			at.Child("hostname").DNSSubdomain(point.Hostname)

@@ -10,7 +10,7 @@ import (
 
 // Resources returns the group's resources.
 func Resources(l level.Level) []*resource.Resource {
-	return []*resource.Resource{ingressClasses(), ingresses(), ipAddresses(), networkPolicies(), serviceCIDRs()}
+	return []*resource.Resource{ingressClasses(), ingresses(), ipAddresses(), networkPolicies(), serviceCIDRs(l)}
 }
 
 func names(kind, plural string, namespaced bool, shortNames ...string) resource.Names {

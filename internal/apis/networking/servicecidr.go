@@ -8,14 +8,15 @@ import (
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	netutils "k8s.io/utils/net"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 type serviceCIDR = *networkingv1.ServiceCIDR
 
-func serviceCIDRs() *resource.Resource {
-	return resource.Define(resource.Kind[serviceCIDR]{
+func serviceCIDRs(l level.Level) *resource.Resource {
+	kind := resource.Kind[serviceCIDR]{
 		Names:          names("ServiceCIDR", "servicecidrs", false),
 		Validate:       validateServiceCIDR,
 		ValidateUpdate: validateServiceCIDRUpdate,
@@ -33,7 +34,13 @@ func serviceCIDRs() *resource.Resource {
 			},
 			Validate: func(f validation.Field, c, old serviceCIDR) { f.StrictMetaUpdate(c, old) },
 		}},
-	})
+	}
+	if l.Enabled("ServiceCIDRStatusFieldWiping") {
+		kind.PrepareCreate = func(_ *resource.Request, c serviceCIDR) { c.Status = networkingv1.ServiceCIDRStatus{} }
+		kind.PrepareUpdate = func(_ *resource.Request, c, old serviceCIDR) { c.Status = old.Status }
+		kind.ResetFields = []string{"status"}
+	}
+	return resource.Define(kind)
 }
 
 func validateServiceCIDR(f validation.Field, c serviceCIDR) {

@@ -1,4 +1,5 @@
-# The roles and bindings that every server has, as kube-apiserver 1.34 creates them.
+# The roles and bindings that every server has, as kube-apiserver creates them.
+# `when` limits an object or a rule to some levels. It is a level.Span.
 # Bootstrap adds the label and the annotation that all of them share.
 # After a change, run make generate: the server embeds the same objects as JSON, which is quicker to read.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -68,6 +69,15 @@ rules:
 - apiGroups: [""]
   resources: [configmaps, events, persistentvolumeclaims, replicationcontrollers, replicationcontrollers/scale, secrets, serviceaccounts, services, services/proxy]
   verbs: [create, delete, deletecollection, patch, update]
+  when: {until: 34}
+- apiGroups: [""]
+  resources: [configmaps, persistentvolumeclaims, replicationcontrollers, replicationcontrollers/scale, secrets, serviceaccounts, services, services/proxy]
+  verbs: [create, delete, deletecollection, patch, update]
+  when: {since: 35}
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, delete, deletecollection, patch, update]
+  when: {since: 35}
 - apiGroups: [""]
   resources: [serviceaccounts/token]
   verbs: [create]
@@ -95,6 +105,7 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims, resourceclaimtemplates]
   verbs: [create, delete, deletecollection, patch, update]
+  when: {gate: DynamicResourceAllocation}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -109,6 +120,15 @@ rules:
 - apiGroups: [""]
   resources: [bindings, events, limitranges, namespaces/status, pods/log, pods/status, replicationcontrollers/status, resourcequotas, resourcequotas/status]
   verbs: [get, list, watch]
+  when: {until: 34}
+- apiGroups: [""]
+  resources: [bindings, limitranges, namespaces/status, pods/log, pods/status, replicationcontrollers/status, resourcequotas, resourcequotas/status]
+  verbs: [get, list, watch]
+  when: {since: 35}
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [get, list, watch]
+  when: {since: 35}
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
@@ -136,6 +156,7 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims, resourceclaims/status, resourceclaimtemplates]
   verbs: [get, list, watch]
+  when: {gate: DynamicResourceAllocation}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -218,6 +239,16 @@ rules:
   resources: [signers]
   resourceNames: [kubernetes.io/legacy-unknown]
   verbs: [approve]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: system:cluster-trust-bundle-discovery
+when: {gate: ClusterTrustBundle}
+rules:
+- apiGroups: [certificates.k8s.io]
+  resources: [clustertrustbundles]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -365,6 +396,43 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: system:controller:device-taint-eviction-controller
+when: {gate: DRADeviceTaints}
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete, get, list, watch]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch, update]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [get, list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceslices]
+  verbs: [get, list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses]
+  verbs: [get, list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [devicetaintrules]
+  verbs: [get, list, watch]
+  when: {until: 34, gate: DRADeviceTaints}
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch, update]
+- apiGroups: [resource.k8s.io]
+  resources: [devicetaintrules]
+  verbs: [get, list, watch]
+  when: {gate: DRADeviceTaintRules}
+- apiGroups: [resource.k8s.io]
+  resources: [devicetaintrules/status]
+  verbs: [patch, update]
+  when: {gate: DRADeviceTaintRules}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: system:controller:disruption-controller
 rules:
 - apiGroups: [apps, extensions]
@@ -490,6 +558,7 @@ rules:
 - apiGroups: [""]
   resources: [services]
   verbs: [get]
+  when: {until: 35}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -557,6 +626,23 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: system:controller:kube-apiserver-serving-clustertrustbundle-publisher
+when: {gate: ClusterTrustBundle}
+rules:
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  resourceNames: [kubernetes.io/kube-apiserver-serving]
+  verbs: [attest]
+- apiGroups: [certificates.k8s.io]
+  resources: [clustertrustbundles]
+  verbs: [create, delete, list, update, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: system:controller:legacy-service-account-token-cleaner
 rules:
 - apiGroups: [""]
@@ -602,6 +688,10 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch, update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch]
+  when: {since: 37}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -638,6 +728,7 @@ rules:
 - apiGroups: [""]
   resources: [services]
   verbs: [get]
+  when: {until: 35}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -653,6 +744,16 @@ rules:
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: system:controller:podcertificaterequestcleaner
+when: {gate: PodCertificateRequest}
+rules:
+- apiGroups: [certificates.k8s.io]
+  resources: [podcertificaterequests]
+  verbs: [delete, get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -680,6 +781,10 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch, update]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims/status]
+  verbs: [update]
+  when: {gate: PersistentVolumeClaimUnusedSinceTime}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -727,6 +832,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: system:controller:resource-claim-controller
+when: {gate: DynamicResourceAllocation}
 rules:
 - apiGroups: [""]
   resources: [pods]
@@ -746,6 +852,10 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch, update]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims/binding]
+  verbs: [patch, update]
+  when: {gate: DRAResourceClaimGranularStatusAuthorization}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -793,6 +903,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: system:controller:selinux-warning-controller
+when: {gate: SELinuxChangePolicy}
 rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
@@ -900,6 +1011,32 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: system:controller:storage-version-migrator-controller
+when: {gate: StorageVersionMigrator}
+rules:
+- apiGroups: ["*"]
+  resources: ["*"]
+  verbs: [create, list, patch, watch]
+  when: {until: 34}
+- apiGroups: ["*"]
+  resources: ["*"]
+  verbs: [list, patch]
+  when: {since: 35}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
+  when: {since: 35}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions/status]
+  verbs: [patch]
+  when: {since: 35}
+- apiGroups: [storagemigration.k8s.io]
+  resources: [storageversionmigrations/status]
+  verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: system:controller:ttl-after-finished-controller
 rules:
 - apiGroups: [batch]
@@ -940,6 +1077,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: system:controller:volumeattributesclass-protection-controller
+when: {gate: VolumeAttributesClass}
 rules:
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
@@ -1101,18 +1239,39 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses]
   verbs: [get, list, watch]
+  when: {gate: DynamicResourceAllocation}
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
   verbs: [get, list, patch, update, watch]
+  when: {gate: DynamicResourceAllocation}
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims/status]
   verbs: [get, list, patch, update, watch]
+  when: {gate: DynamicResourceAllocation}
 - apiGroups: [""]
   resources: [pods/finalizers]
   verbs: [update]
+  when: {gate: DynamicResourceAllocation}
 - apiGroups: [resource.k8s.io]
   resources: [resourceslices]
   verbs: [get, list, watch]
+  when: {gate: DynamicResourceAllocation}
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims/binding]
+  verbs: [patch, update]
+  when: {gate: DRAResourceClaimGranularStatusAuthorization}
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [create, delete]
+  when: {gate: DRAExtendedResource}
+- apiGroups: [resource.k8s.io]
+  resources: [devicetaintrules]
+  verbs: [get, list, watch]
+  when: {until: 34, gate: DRADeviceTaints}
+- apiGroups: [resource.k8s.io]
+  resources: [devicetaintrules]
+  verbs: [get, list, watch]
+  when: {gate: DRADeviceTaintRules}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1131,6 +1290,7 @@ rules:
 - apiGroups: [""]
   resources: [nodes/configz, nodes/healthz, nodes/pods]
   verbs: ["*"]
+  when: {gate: KubeletFineGrainedAuthz}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1142,6 +1302,12 @@ rules:
 - apiGroups: [""]
   resources: [nodes/metrics]
   verbs: [get]
+- nonResourceURLs: ["/flagz"]
+  verbs: [get]
+  when: {gate: ComponentFlagz}
+- nonResourceURLs: ["/statusz"]
+  verbs: [get]
+  when: {gate: ComponentStatusz}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1169,6 +1335,11 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch, update]
+  when: {until: 34}
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch, update]
+  when: {since: 35}
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]
@@ -1217,12 +1388,23 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
   verbs: [get]
+  when: {gate: DynamicResourceAllocation}
 - apiGroups: [resource.k8s.io]
   resources: [resourceslices]
   verbs: [deletecollection]
+  when: {gate: DynamicResourceAllocation}
+- apiGroups: [certificates.k8s.io]
+  resources: [clustertrustbundles]
+  verbs: [get, list, watch]
+  when: {gate: ClusterTrustBundle}
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get]
+  when: {gate: KubeletServiceAccountTokenForCredentialProviders}
+- apiGroups: [certificates.k8s.io]
+  resources: [podcertificaterequests]
+  verbs: [create, get, list, watch]
+  when: {gate: PodCertificateRequest}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1351,6 +1533,15 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: system:cluster-trust-bundle-discovery
+when: {gate: ClusterTrustBundle}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:cluster-trust-bundle-discovery"}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: system:controller:attachdetach-controller
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:attachdetach-controller"}
 subjects:
@@ -1395,6 +1586,15 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:deployment-controller"}
 subjects:
 - {kind: ServiceAccount, namespace: kube-system, name: deployment-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: system:controller:device-taint-eviction-controller
+when: {gate: DRADeviceTaints}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:device-taint-eviction-controller"}
+subjects:
+- {kind: ServiceAccount, namespace: kube-system, name: device-taint-eviction-controller}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -1471,6 +1671,15 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: system:controller:kube-apiserver-serving-clustertrustbundle-publisher
+when: {gate: ClusterTrustBundle}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:kube-apiserver-serving-clustertrustbundle-publisher"}
+subjects:
+- {kind: ServiceAccount, namespace: kube-system, name: kube-apiserver-serving-clustertrustbundle-publisher}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: system:controller:legacy-service-account-token-cleaner
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:legacy-service-account-token-cleaner"}
 subjects:
@@ -1511,6 +1720,15 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: system:controller:podcertificaterequestcleaner
+when: {gate: PodCertificateRequest}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:podcertificaterequestcleaner"}
+subjects:
+- {kind: ServiceAccount, namespace: kube-system, name: podcertificaterequestcleaner}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: system:controller:pv-protection-controller
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:pv-protection-controller"}
 subjects:
@@ -1544,6 +1762,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: system:controller:resource-claim-controller
+when: {gate: DynamicResourceAllocation}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:resource-claim-controller"}
 subjects:
 - {kind: ServiceAccount, namespace: kube-system, name: resource-claim-controller}
@@ -1576,6 +1795,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: system:controller:selinux-warning-controller
+when: {gate: SELinuxChangePolicy}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:selinux-warning-controller"}
 subjects:
 - {kind: ServiceAccount, namespace: kube-system, name: selinux-warning-controller}
@@ -1615,6 +1835,15 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: system:controller:storage-version-migrator-controller
+when: {gate: StorageVersionMigrator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:storage-version-migrator-controller"}
+subjects:
+- {kind: ServiceAccount, namespace: kube-system, name: storage-version-migrator-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: system:controller:ttl-after-finished-controller
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:ttl-after-finished-controller"}
 subjects:
@@ -1640,6 +1869,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: system:controller:volumeattributesclass-protection-controller
+when: {gate: VolumeAttributesClass}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:controller:volumeattributesclass-protection-controller"}
 subjects:
 - {kind: ServiceAccount, namespace: kube-system, name: volumeattributesclass-protection-controller}

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 var rewrite = flag.Bool("rewrite", false, "Write bootstrap_generated.jsonl from bootstrap.yaml.")
@@ -36,7 +38,7 @@ func TestGeneratedPolicyIsCurrent(t *testing.T) {
 
 func TestBootstrapHasAsManyObjectsAsKubeAPIServer(t *testing.T) {
 	got := map[string]int{}
-	for _, obj := range Bootstrap() {
+	for _, obj := range Bootstrap(level.Level{}) {
 		got[obj.GetObjectKind().GroupVersionKind().Kind]++
 	}
 	if want := map[string]int{"ClusterRole": 68, "ClusterRoleBinding": 49, "Role": 7, "RoleBinding": 7}; !maps.Equal(got, want) {

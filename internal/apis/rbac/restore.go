@@ -21,7 +21,7 @@ import (
 // It keeps what has been added, and leaves alone any whose autoupdate annotation is "false".
 func Restore(ctx context.Context, reg resource.Registry) error {
 	var errs []error
-	for _, wanted := range Bootstrap() {
+	for _, wanted := range Bootstrap(reg.Level()) {
 		var err error
 		switch w := wanted.(type) {
 		case *rbacv1.ClusterRole:

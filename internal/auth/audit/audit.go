@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	auditinternal "k8s.io/apiserver/pkg/apis/audit"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/audit/policy"
 
 	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/level"
 )
 
 // Config holds the --audit-* flags.
@@ -43,7 +45,7 @@ type Auditor struct {
 }
 
 // New returns nil if the configuration asks for no audit.
-func New(config Config, log *slog.Logger, now func() time.Time) (*Auditor, error) {
+func New(config Config, l level.Level, log *slog.Logger, now func() time.Time) (*Auditor, error) {
 	recording := config.Log.Path != "" || config.Webhook.Kubeconfig != ""
 	if config.PolicyFile == "" {
 		if recording {
@@ -51,7 +53,7 @@ func New(config Config, log *slog.Logger, now func() time.Time) (*Auditor, error
 		}
 		return nil, nil
 	}
-	rules, err := readPolicy(config.PolicyFile)
+	rules, err := readPolicy(l, config.PolicyFile)
 	if err != nil {
 		return nil, fmt.Errorf("--audit-policy-file: %w", err)
 	}
@@ -60,7 +62,8 @@ func New(config Config, log *slog.Logger, now func() time.Time) (*Auditor, error
 		return nil, nil
 	}
 	a := &Auditor{policy: policy.NewPolicyRuleEvaluator(rules), now: now}
-	for _, open := range []func(*slog.Logger) (*backend, error){config.Log.open, config.Webhook.open} {
+	openLog := func(log *slog.Logger) (*backend, error) { return config.Log.open(l, log) }
+	for _, open := range []func(*slog.Logger) (*backend, error){openLog, config.Webhook.open} {
 		b, err := open(log)
 		if err != nil {
 			return nil, errors.Join(err, a.Close())
@@ -72,7 +75,7 @@ func New(config Config, log *slog.Logger, now func() time.Time) (*Auditor, error
 	return a, nil
 }
 
-func readPolicy(path string) (*auditinternal.Policy, error) {
+func readPolicy(l level.Level, path string) (*auditinternal.Policy, error) {
 	var given auditv1.Policy
 	if err := configfile.Read(path, &given); err != nil {
 		return nil, err
@@ -82,6 +85,11 @@ func readPolicy(path string) (*auditinternal.Policy, error) {
 	}
 	if len(given.Rules) == 0 {
 		return nil, fmt.Errorf("%s: the policy has no rules", path)
+	}
+	for i, rule := range given.Rules {
+		if !l.AtLeast(36) && slices.ContainsFunc(rule.Resources, func(r auditv1.GroupResources) bool { return r.Group == "*" }) {
+			return nil, fmt.Errorf(`%s: rules[%d].resources: the group "*" needs Kubernetes 1.36: name each group`, path, i)
+		}
 	}
 	rules := &auditinternal.Policy{}
 	if err := auditv1.Convert_v1_Policy_To_audit_Policy(&given, rules, nil); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -16,13 +17,17 @@ import (
 
 	"gopkg.in/natefinch/lumberjack.v2"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // LogConfig holds the --audit-log-* flags.
 type LogConfig struct {
 	// Path is "-" for standard output.
-	Path, Format                    string
-	MaxDays, MaxFiles, MaxMegabytes int
+	Path, Format string
+	// These are nil unless they were given, since their defaults depend on the level.
+	MaxDays, MaxFiles, MaxMegabytes *int
 	Compress                        bool
 	Delivery
 }
@@ -37,7 +42,7 @@ type standardOutput struct{ io.Writer }
 
 func (standardOutput) Close() error { return nil }
 
-func (c LogConfig) open(log *slog.Logger) (*backend, error) {
+func (c LogConfig) open(l level.Level, log *slog.Logger) (*backend, error) {
 	if c.Path == "" {
 		return nil, nil
 	}
@@ -47,9 +52,21 @@ func (c LogConfig) open(log *slog.Logger) (*backend, error) {
 		if err := touch(c.Path); err != nil {
 			return nil, fmt.Errorf("cannot write the audit log (%w): check --audit-log-path", err)
 		}
-		to.WriteCloser = &lumberjack.Logger{Filename: c.Path, MaxAge: c.MaxDays, MaxBackups: c.MaxFiles, MaxSize: c.MaxMegabytes, Compress: c.Compress}
+		to.WriteCloser = c.rotating(l)
 	}
 	return c.start(to, log)
+}
+
+func (c LogConfig) rotating(l level.Level) *lumberjack.Logger {
+	days, files, megabytes := 0, 0, ptr.Deref(c.MaxMegabytes, 100)
+	if l.AtLeast(36) {
+		days, files = 366, 100
+		// A size of 0 stops rotation, whereas the library takes it for 100.
+		megabytes = cmp.Or(megabytes, math.MaxInt32)
+	}
+	return &lumberjack.Logger{
+		Filename: c.Path, MaxAge: ptr.Deref(c.MaxDays, days), MaxBackups: ptr.Deref(c.MaxFiles, files), MaxSize: megabytes, Compress: c.Compress,
+	}
 }
 
 func touch(path string) error {

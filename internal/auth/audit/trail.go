@@ -148,6 +148,9 @@ func (t *Trail) describeOutcome(event *auditv1.Event, code int) {
 	if r.Impersonator != nil {
 		event.ImpersonatedUser = ptr.To(userInfo(r.User))
 	}
+	if r.ImpersonationConstraint != "" {
+		event.AuthenticationMetadata = &auditv1.AuthenticationMetadata{ImpersonationConstraint: r.ImpersonationConstraint}
+	}
 	if event.ObjectRef != nil {
 		ref := *event.ObjectRef
 		ref.Name, ref.UID, ref.ResourceVersion = cmp.Or(ref.Name, seen.Name), seen.UID, seen.ResourceVersion

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -52,6 +53,7 @@ type Authenticator struct {
 	// Accounts issues the service account tokens that are accepted.
 	Accounts *serviceaccount.Tokens
 
+	level            level.Level
 	hook             Hook
 	clients, proxies trust
 	frontProxy       FrontProxy
@@ -81,15 +83,18 @@ type Deps struct {
 // New reads the files that the configuration names, and follows those that may change.
 // The authenticator works until ctx ends.
 func New(ctx context.Context, config Config, deps Deps) (*Authenticator, error) {
-	a := &Authenticator{hook: deps.Hook, frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous}}
+	a := &Authenticator{level: deps.Registry.Level(), hook: deps.Hook, frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous}}
 	if err := a.clients.follow(deps.Files, config.ClientCAFile, config.ClientCAs); err != nil {
 		return nil, fmt.Errorf("--client-ca-file: %w", err)
 	}
-	if err := config.FrontProxy.validate(); err != nil {
+	if err := config.FrontProxy.validate(a.level); err != nil {
 		return nil, err
 	}
 	if err := a.proxies.follow(deps.Files, config.FrontProxy.CAFile, config.FrontProxy.CAs); err != nil {
 		return nil, fmt.Errorf("--requestheader-client-ca-file: %w", err)
+	}
+	if err := a.checkSharedCA(); err != nil {
+		return nil, err
 	}
 	return a, a.addTokenSources(ctx, config, deps)
 }

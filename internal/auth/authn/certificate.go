@@ -102,7 +102,7 @@ func (a *Authenticator) verifyChain(presented []*x509.Certificate) *certificateR
 		}
 	}
 	if v.clients != nil && v.verify(presented, v.clients) && leaf.Subject.CommonName != "" {
-		v.who, v.err = userOf(leaf)
+		v.who, v.err = userOf(leaf, a.level.Enabled("AllowParsingUserUIDFromCertAuth"))
 	}
 	if v.who == nil && !v.proxy {
 		v.expires = time.Now().Add(time.Second) // it may be only a little early
@@ -126,13 +126,13 @@ func (v *certificateResult) verify(presented []*x509.Certificate, by *authoritie
 	return true
 }
 
-func userOf(leaf *x509.Certificate) (user.Info, error) {
+func userOf(leaf *x509.Certificate, withUID bool) (user.Info, error) {
 	who := &user.DefaultInfo{
 		Name: leaf.Subject.CommonName, Groups: leaf.Subject.Organization,
 		Extra: map[string][]string{user.CredentialIDKey: {fmt.Sprintf("X509SHA256=%x", sha256.Sum256(leaf.Raw))}},
 	}
 	for _, name := range leaf.Subject.Names {
-		if !name.Type.Equal(asn1.X509UID()) {
+		if !withUID || !name.Type.Equal(asn1.X509UID()) {
 			continue
 		}
 		uid, _ := name.Value.(string)

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // FrontProxy says which proxies may name a request's user, and in which headers.
@@ -30,7 +32,7 @@ func (a *Authenticator) FrontProxy() FrontProxy {
 	return current
 }
 
-func (p *FrontProxy) validate() error {
+func (p *FrontProxy) validate(l level.Level) error {
 	for flag, values := range map[string][]string{
 		"allowed-names": p.AllowedNames, "username-headers": p.UsernameHeaders, "uid-headers": p.UIDHeaders,
 		"group-headers": p.GroupHeaders, "extra-headers-prefix": p.ExtraPrefixes,
@@ -39,8 +41,25 @@ func (p *FrontProxy) validate() error {
 			return fmt.Errorf("--requestheader-%s has an empty value", flag)
 		}
 	}
+	if len(p.UIDHeaders) > 0 && !l.Enabled("RemoteRequestHeaderUID") {
+		return errors.New(`--requestheader-uid-headers requires the "RemoteRequestHeaderUID" feature to be enabled`)
+	}
 	if len(p.UIDHeaders) > 0 && !among(p.UIDHeaders, "X-Remote-Uid") {
 		return errors.New("--requestheader-uid-headers must include X-Remote-Uid, in which extension servers are told the UID")
+	}
+	return nil
+}
+
+// checkSharedCA refuses settings under which every client's certificate would also be a front proxy's, and so anyone's.
+func (a *Authenticator) checkSharedCA() error {
+	if !a.level.AtLeast(35) || len(a.frontProxy.AllowedNames) > 0 {
+		return nil
+	}
+	for _, ca := range a.proxies.certificates() {
+		if slices.ContainsFunc(a.clients.certificates(), ca.Equal) {
+			return errors.New("--requestheader-client-ca-file and --client-ca-file share a certificate, so every client could act as any user: " +
+				"set --requestheader-allowed-names, or use separate CAs")
+		}
 	}
 	return nil
 }

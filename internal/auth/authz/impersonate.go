@@ -1,6 +1,7 @@
 package authz
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -27,17 +29,25 @@ func Impersonate(auth authorizer.UnconditionalAuthorizer, r *request.Request) er
 	if len(parts) == 0 {
 		return nil
 	}
-	if wanted.Name == "" {
+	constrained := r.Level.Enabled("ConstrainedImpersonation")
+	switch {
+	case wanted.Name == "" && constrained:
+		return apierrors.NewBadRequest(fmt.Sprintf("requested %#v without impersonating a user name", wanted))
+	case wanted.Name == "":
 		return request.Failure{Cause: fmt.Errorf("requested %v without impersonating a user", asReferences(parts))}
 	}
-	for _, part := range parts {
-		part.User, part.Verb, part.ResourceRequest = r.User, "impersonate", true
-		if decision, reason, err := auth.Authorize(r.Context(), part); err != nil || decision != authorizer.DecisionAllow {
-			return Forbidden(part, reason)
-		}
+	mode, err := allowedMode(auth, r, wanted, constrained)
+	if err != nil {
+		return err
 	}
 	if account := parts[0]; account.Resource == "serviceaccounts" && len(wanted.Groups) == 0 {
 		wanted.Groups = serviceaccount.MakeGroupNames(account.Namespace)
+	}
+	if mode == associatedNode || mode == arbitraryNode {
+		wanted.Groups = []string{user.NodesGroup}
+	}
+	if mode != unconstrained {
+		r.ImpersonationConstraint = mode.identityVerb()
 	}
 	implied := user.AllAuthenticated
 	if wanted.Name == user.Anonymous {
@@ -48,6 +58,27 @@ func Impersonate(auth authorizer.UnconditionalAuthorizer, r *request.Request) er
 	}
 	r.User, r.Impersonator = wanted, r.User
 	return nil
+}
+
+// allowedMode returns the first mode in which the request's user may act as wanted, or else the first refusal.
+func allowedMode(auth authorizer.UnconditionalAuthorizer, r *request.Request, wanted *user.DefaultInfo, constrained bool) (impersonationMode, error) {
+	var refusal error
+	if constrained {
+		for _, mode := range modesFor(r.User, wanted) {
+			err := mode.authorize(auth, r, wanted)
+			if err == nil {
+				return mode, nil
+			}
+			refusal = cmp.Or(refusal, err)
+		}
+	}
+	for _, part := range partsOf(wanted) {
+		part.User, part.Verb, part.ResourceRequest = r.User, "impersonate", true
+		if decision, reason, err := auth.Authorize(r.Context(), part); err != nil || decision != authorizer.DecisionAllow {
+			return unconstrained, cmp.Or(refusal, Forbidden(part, reason))
+		}
+	}
+	return unconstrained, nil
 }
 
 // takeImpersonation returns nil if there are no such headers.

@@ -4,6 +4,8 @@ package flags
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -62,5 +64,21 @@ func Parse(c *config.Config, args []string) error {
 	if set.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q: flags begin with --, and a boolean's value follows =", set.Arg(0))
 	}
+	c.Args = slices.Concat(c.Args, args)
 	return nil
+}
+
+// Values returns the value of every flag in a configuration. A flag that was given is shown as it was written.
+func Values(c config.Config) map[string]string {
+	set, values := Set(&c), map[string]string{}
+	_ = set.ParseAll(c.Args, func(flag *pflag.Flag, value string) error { // they have been parsed before
+		values[flag.Name] = strings.TrimPrefix(values[flag.Name]+","+value, ",")
+		return nil
+	})
+	set.VisitAll(func(flag *pflag.Flag) {
+		if _, given := values[flag.Name]; !given {
+			values[flag.Name] = flag.DefValue
+		}
+	})
+	return values
 }

@@ -40,8 +40,8 @@ func addUnimplemented(f *pflag.FlagSet) {
 		oneStream    = "the whole log goes to standard error."
 		labels       = "the values of labels are bounded already."
 		noElection   = "the gate CoordinatedLeaderElection is off."
-		noPeers      = "the gate UnknownVersionInteroperabilityProxy is off."
-		noEmulation  = "keelson emulates no older version."
+		noPeers      = "keelson passes no request on to a replica of another release."
+		noEmulation  = "a release has only its own resources: choose a later --kubernetes-version."
 		readyAtStart = "the server answers only once it has started."
 	)
 	for _, flag := range []struct {

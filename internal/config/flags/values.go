@@ -46,6 +46,27 @@ func (p port) Set(text string) error {
 	return nil
 }
 
+// An optionalInt stays nil unless it is given.
+type optionalInt struct{ value **int }
+
+func (optionalInt) Type() string { return "int" }
+
+func (o optionalInt) String() string {
+	if *o.value == nil {
+		return ""
+	}
+	return strconv.Itoa(**o.value)
+}
+
+func (o optionalInt) Set(text string) error {
+	number, err := strconv.Atoi(text)
+	if err != nil {
+		return errors.New("it must be a whole number")
+	}
+	*o.value = &number
+	return nil
+}
+
 type seconds struct{ value *time.Duration }
 
 func (seconds) Type() string     { return "int" }

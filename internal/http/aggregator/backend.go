@@ -81,6 +81,9 @@ func (b *backend) proxy(w http.ResponseWriter, r *request.Request) error {
 	}
 	out.Header["Audit-Id"] = w.Header()["Audit-Id"]
 	identify(out, r.User)
+	if !r.Level.Enabled("RemoteRequestHeaderUID") {
+		out.Header.Del("X-Remote-Uid")
+	}
 	err = b.route.Forward(w, out, &proxy.UpgradeAwareHandler{
 		Location: location, WrapTransport: true, RejectForwardingRedirects: b.RejectRedirects,
 	})

@@ -21,7 +21,11 @@ import (
 	"github.com/keelson/keelson/internal/request"
 )
 
-var aggregatedKind = apidiscoveryv2.SchemeGroupVersion.WithKind("APIGroupDiscoveryList")
+var (
+	aggregatedKind = apidiscoveryv2.SchemeGroupVersion.WithKind("APIGroupDiscoveryList")
+	// betaKind has the same fields.
+	betaKind = aggregatedKind.GroupKind().WithVersion("v2beta1")
+)
 
 // documents keeps the aggregated documents of one directory, which every client asks for.
 type documents struct {
@@ -71,7 +75,7 @@ func (h *Index) serve(w http.ResponseWriter, r *request.Request, next request.Ha
 	var group string
 	switch parts := strings.Split(path[1:], "/"); {
 	case parts[0] == "api":
-		document = resourceList(h.registry.Version(schema.GroupVersion{Version: parts[1]}), false)
+		document = resourceList(r.Level, h.registry.Version(schema.GroupVersion{Version: parts[1]}), false)
 	case parts[0] != "apis" || parts[1] == "":
 		return next(w, r)
 	case len(parts) == 2:
@@ -83,7 +87,7 @@ func (h *Index) serve(w http.ResponseWriter, r *request.Request, next request.Ha
 		}
 	default:
 		group = parts[1]
-		document = resourceList(h.registry.Version(schema.GroupVersion{Group: group, Version: parts[2]}), true)
+		document = resourceList(r.Level, h.registry.Version(schema.GroupVersion{Group: group, Version: parts[2]}), true)
 	}
 	builtIn := h.registry.BuiltIn().Group(group) != nil
 	switch {
@@ -106,7 +110,9 @@ func (h *Index) serveRoot(w http.ResponseWriter, r *request.Request, core bool) 
 	if core && r.Method != http.MethodGet {
 		return rest.ErrGeneric(http.StatusMethodNotAllowed, "")
 	}
-	as, found := rest.Negotiate(r, func(as rest.Representation) bool { return as.View.Empty() || as.View == aggregatedKind })
+	as, found := rest.Negotiate(r, func(as rest.Representation) bool {
+		return as.View.Empty() || as.View == aggregatedKind || as.View == betaKind && !r.Level.Enabled("AggregatedDiscoveryRemoveBetaType")
+	})
 	if !found {
 		return rest.ErrNotAcceptable(r, core, false)
 	}
@@ -117,6 +123,9 @@ func (h *Index) serveRoot(w http.ResponseWriter, r *request.Request, core bool) 
 	}
 	if core {
 		document = &d.core
+	}
+	if as.View == betaKind {
+		document = &aggregated{} // few clients ask for it, so it is not kept
 	}
 	groups := slices.DeleteFunc(slices.Clone(ordered), func(group *Group) bool { return (group.Name == "") != core })
 	switch {
@@ -135,6 +144,7 @@ func (h *Index) serveRoot(w http.ResponseWriter, r *request.Request, core bool) 
 func (a *aggregated) serve(w http.ResponseWriter, r *request.Request, as rest.Representation, groups []*Group) error {
 	a.once.Do(func() {
 		list := groupDiscoveryList(groups)
+		list.SetGroupVersionKind(as.View)
 		a.json, a.err = rest.Marshal(codec.JSON, list)
 		if a.err == nil {
 			a.protobuf, a.err = rest.Marshal(codec.Protobuf, list)

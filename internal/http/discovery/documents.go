@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -45,7 +46,7 @@ func apiGroup(group *Group) *metav1.APIGroup {
 }
 
 // resourceList returns nil for a nil version. The core group's list has no apiVersion.
-func resourceList(version *resource.Version, named bool) runtime.Object {
+func resourceList(l level.Level, version *resource.Version, named bool) runtime.Object {
 	if version == nil {
 		return nil
 	}
@@ -56,7 +57,7 @@ func resourceList(version *resource.Version, named bool) runtime.Object {
 	for _, res := range version.Resources {
 		list.APIResources = append(list.APIResources, metav1.APIResource{
 			Name: res.Plural, SingularName: res.Singular, Namespaced: res.Namespaced, Kind: res.Kind, Verbs: verbNames(res),
-			ShortNames: res.ShortNames, Categories: res.Categories, StorageVersionHash: storageVersionHash(res),
+			ShortNames: res.ShortNames, Categories: res.Categories, StorageVersionHash: storageVersionHash(l, res),
 		})
 		for _, sub := range res.Subresources {
 			kind := sub.ResponseKind()
@@ -122,8 +123,8 @@ func verbNames(res *resource.Resource) []string {
 }
 
 // storageVersionHash lets a migrator see when the stored version of a kind changes.
-func storageVersionHash(res *resource.Resource) string {
-	if !res.Stored() {
+func storageVersionHash(l level.Level, res *resource.Resource) string {
+	if !res.Stored() || !l.Enabled("StorageVersionHash") {
 		return ""
 	}
 	stored := res.Storage.Version

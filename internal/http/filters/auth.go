@@ -23,7 +23,8 @@ func (c *Config) withAuthentication(x *exchange, next handler) {
 		x.w.onStatus = func(code int) { answered(r, code) }
 	}
 	// A stranger gets one round of requests for each handshake, which makes a flood of HTTP/2 resets costly to send.
-	if err != nil || isAnonymous(who) {
+	isStranger := err != nil || isAnonymous(who)
+	if isStranger && r.Level.Enabled("UnauthenticatedHTTP2DOSMitigation") {
 		x.goAway()
 	}
 	if err != nil {

@@ -46,7 +46,7 @@ type TestHooks struct {
 // An exchange is a request and its response, on their way through the filters.
 type exchange struct {
 	w responseWriter
-	// raw is the request as it came. r is nil until withRequestInfo has read it.
+	// raw is the request as it came. r is nil until c.withRequestInfo has read it.
 	raw *http.Request
 	r   *request.Request
 	// span measures the request, from withMetrics on.
@@ -67,7 +67,7 @@ func New(c Config, last request.Handler) http.Handler {
 	inOrder := []filter{
 		c.withPanicRecovery,
 		c.withHeaders,
-		withRequestInfo,
+		c.withRequestInfo,
 		c.withDeadline,
 		c.withMetrics,
 		c.withAuthentication,

@@ -30,14 +30,14 @@ func (c *Config) withPanicRecovery(x *exchange, next handler) {
 }
 
 // withRequestInfo works out the verb and the resource that a request names.
-func withRequestInfo(x *exchange, next handler) {
+func (c *Config) withRequestInfo(x *exchange, next handler) {
 	r, err := request.Parse(x.raw)
 	if err != nil {
 		http.Error(&x.w, fmt.Sprintf("Internal Server Error: %q: failed to create RequestInfo: %v", x.raw.RequestURI, err),
 			http.StatusInternalServerError)
 		return
 	}
-	x.r = r
+	x.r, r.Level = r, c.Registry.Level()
 	next(x)
 }
 

@@ -66,7 +66,7 @@ func (g *Gateway) join(req *resource.Request, w http.ResponseWriter, r *http.Req
 		}
 	}
 	location.Path, location.RawQuery = path.Join("/", req.Resource.Subresource, pod.Namespace, pod.Name, container), query.Encode()
-	if wsstream.IsWebSocketRequestWithStreamCloseProtocol(r) {
+	if wsstream.IsWebSocketRequestWithStreamCloseProtocol(r) && req.Level().Enabled("TranslateStreamCloseWebsocketRequests") {
 		g.translate(w, r, location, s)
 		return nil
 	}

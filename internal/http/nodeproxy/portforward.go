@@ -46,7 +46,7 @@ func (g *Gateway) portForward(req *resource.Request, w http.ResponseWriter, r *h
 		}
 		location.RawQuery = url.Values{corev1.PortHeader: {strings.Join(ports, ",")}}.Encode()
 	}
-	if wsstream.IsWebSocketRequestWithTunnelingProtocol(r) {
+	if wsstream.IsWebSocketRequestWithTunnelingProtocol(r) && req.Level().Enabled("PortForwardWebsockets") {
 		return g.tunnel(w, r, location)
 	}
 	return g.upgrade(w, r, location)

@@ -13,12 +13,16 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/proxy"
 	netutils "k8s.io/utils/net"
+	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/resource"
 )
@@ -104,7 +108,7 @@ func (g *Gateway) locateService(req *resource.Request, to target) (*url.URL, *Ro
 	if err != nil {
 		return nil, nil, err
 	}
-	endpoints, err := fetch[*corev1.Endpoints](req, req.Namespace, to.name)
+	endpoints, err := endpointsOf(req, to.name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -125,6 +129,36 @@ func (g *Gateway) locateService(req *resource.Request, to target) (*url.URL, *Ro
 		}
 	}
 	return nil, nil, errNoEndpoints(req.Name)
+}
+
+// endpointsOf returns a Service's backends. From 1.37 they are those of its EndpointSlices, each of which becomes a subset.
+func endpointsOf(req *resource.Request, service string) (*corev1.Endpoints, error) {
+	if !req.Level().AtLeast(37) {
+		return fetch[*corev1.Endpoints](req, req.Namespace, service)
+	}
+	if _, err := fetch[*corev1.Service](req, req.Namespace, service); err != nil {
+		return nil, err
+	}
+	endpoints, stored := &corev1.Endpoints{}, client.For[*discoveryv1.EndpointSlice](req.Registry)
+	for _, entry := range stored.Entries(req.Namespace, egress.SlicesOf(service)) {
+		slice, err := stored.DecodeCached(entry)
+		if err != nil {
+			return nil, err
+		}
+		var subset corev1.EndpointSubset
+		for _, port := range slice.Ports {
+			if port.Port != nil {
+				subset.Ports = append(subset.Ports, corev1.EndpointPort{Name: ptr.Deref(port.Name, ""), Port: *port.Port})
+			}
+		}
+		for _, endpoint := range slice.Endpoints {
+			if len(endpoint.Addresses) > 0 && ptr.Deref(endpoint.Conditions.Ready, true) {
+				subset.Addresses = append(subset.Addresses, corev1.EndpointAddress{IP: endpoint.Addresses[0], TargetRef: endpoint.TargetRef})
+			}
+		}
+		endpoints.Subsets = append(endpoints.Subsets, subset)
+	}
+	return endpoints, nil
 }
 
 // servicePortName returns the name of the port that a target gives by name or number.

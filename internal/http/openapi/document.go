@@ -120,5 +120,8 @@ func (d *document) encode(e encoding) ([]byte, error) {
 	}
 	o := newOutline(d.level, d.dialect.name == "v2")
 	d.fill(o)
+	if err := o.adaptToLevel(); err != nil {
+		return nil, err
+	}
 	return d.dialect.write(o)
 }

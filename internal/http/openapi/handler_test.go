@@ -16,6 +16,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -36,7 +37,7 @@ func testRows() (pods, deployments *resource.Resource) {
 func testHandler() http.Handler {
 	pods, deployments := testRows()
 	set := resource.NewSet([]*resource.Resource{pods, deployments})
-	return NewHandler(func() *resource.Set { return set }, nil)
+	return NewHandler(level.Level{}, func() *resource.Set { return set }, nil)
 }
 
 func get(h http.Handler, url string, header ...string) *httptest.ResponseRecorder {

@@ -21,6 +21,9 @@ func (o *outline) addVersion(version *resource.Version) {
 		o.addReadOnly(versionPath(gv), tag, "get"+word+"APIResources", "get available resources",
 			metaTypes+"APIResourceList", objectMedia()...)
 	}
+	if version.Resources[0].HasGeneratedSchema() {
+		o.groupVersion = &gv
+	}
 	o.prepareSchemas(version.Resources)
 	for _, main := range version.Resources {
 		r := resourceOutline{outline: o, resource: main, root: "/" + versionPath(gv), word: word, tag: tag}

@@ -48,8 +48,10 @@ type route struct {
 
 // An outline is what a document says, apart from how a version of OpenAPI writes it.
 type outline struct {
-	level  level.Level
-	routes map[string]*route
+	level level.Level
+	// groupVersion is that of the resources in a v3 document, if it has any and they are built in.
+	groupVersion *schema.GroupVersion
+	routes       map[string]*route
 	// schemas are the OpenAPI v3 schemas that the routes lead to.
 	schemas openapischema.Set
 	verbs   *verbParameters

@@ -88,7 +88,7 @@ func (b *body) send(whole bool) error {
 	if b.out == nil {
 		header := b.w.Header()
 		b.out = b.w
-		if len(b.data) > gzipAbove && acceptsGzip(b.r) {
+		if len(b.data) > gzipAbove && acceptsGzip(b.r) && b.r.Level.Enabled("APIResponseCompression") {
 			header.Set("Content-Encoding", "gzip")
 			header.Add("Vary", "Accept-Encoding")
 			b.compressor = compressors.Get().(*gzip.Writer)

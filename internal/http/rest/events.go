@@ -1,12 +1,14 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"io"
 	"net/http"
 	"strings"
 
+	"github.com/klauspost/compress/gzip"
 	"golang.org/x/net/websocket"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -84,15 +86,51 @@ func (e *eventWriter) flush() error {
 	return e.push()
 }
 
-func streamOverHTTP(ctx context.Context, x *exchange, run func(*eventWriter)) {
+func streamOverHTTP(ctx context.Context, x *exchange, compress bool, run func(*eventWriter)) {
 	contentType := string(x.as.Format)
 	if x.as.Format == codec.Protobuf {
 		contentType += ";stream=watch"
 	}
 	controller := http.NewResponseController(x.w)
 	defer request.Interrupt(ctx, controller.SetWriteDeadline, sendLastBookmark)()
+	out := &eventWriter{to: x.w, push: controller.Flush}
+	if compress {
+		x.w.Header().Set("Content-Encoding", "gzip")
+		x.w.Header().Add("Vary", "Accept-Encoding")
+		members := &gzipMembers{to: x.w}
+		defer members.end() //nolint:errcheck // it fails only if the client is gone
+		out.to, out.push = members, func() error { return cmp.Or(members.end(), controller.Flush()) }
+	}
 	sendHeader(x.w, x.r, http.StatusOK, contentType)
-	run(&eventWriter{to: x.w, push: controller.Flush})
+	run(out)
+}
+
+// gzipMembers compresses a stream as a series of gzip members, which readers take for one. A compressor
+// takes far more memory than the rest of a watch, and this way an idle watch has none.
+type gzipMembers struct {
+	to         io.Writer
+	compressor *gzip.Writer
+}
+
+func (g *gzipMembers) Write(data []byte) (int, error) {
+	if g.compressor == nil {
+		g.compressor = compressors.Get().(*gzip.Writer)
+		g.compressor.Reset(g.to)
+	}
+	return g.compressor.Write(data)
+}
+
+// end completes the member that has been begun, if any.
+func (g *gzipMembers) end() error {
+	if g.compressor == nil {
+		return nil
+	}
+	// Go's reader holds a member's last bytes back until the next member begins, unless they were flushed.
+	err := cmp.Or(g.compressor.Flush(), g.compressor.Close())
+	g.compressor.Reset(nil)
+	compressors.Put(g.compressor)
+	g.compressor = nil
+	return err
 }
 
 func isWebSocket(r *http.Request) bool {

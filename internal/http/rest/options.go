@@ -60,7 +60,7 @@ func (x *exchange) listOptions() (*registry.ListOptions, error) {
 	}
 	options.Limit = ptr.Deref(limit, 0)
 
-	const watchList = true
+	watchList := x.r.Level.Enabled("WatchList")
 	internalversion.SetListOptionsDefaults(options, watchList)
 	if errs := listvalidation.ValidateListOptions(options, watchList); len(errs) > 0 {
 		return nil, invalidOptions("ListOptions", errs)
@@ -116,7 +116,9 @@ func (x *exchange) deleteOptions() (*metav1.DeleteOptions, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.IgnoreStoreReadErrorWithClusterBreakingPotential = nil // gated off
+	if !x.r.Level.Enabled("AllowUnsafeMalformedObjectDeletion") {
+		options.IgnoreStoreReadErrorWithClusterBreakingPotential = nil
+	}
 	if errs := metavalidation.ValidateDeleteOptions(options); len(errs) > 0 {
 		return nil, invalidOptions("DeleteOptions", errs)
 	}
@@ -133,9 +135,12 @@ func (x *exchange) decodeDeleteOptions(body []byte, options *metav1.DeleteOption
 	if err != nil {
 		return err
 	}
-	decoded, err := codec.Decode(format, body, options)
+	decoded, err := x.r.Level.Codec().Decode(format, body, options)
 	if kind := decoded.Kind; kind.Kind != "" && kind.Kind != "DeleteOptions" {
-		return runtime.NewNotRegisteredErrForKind("pkg/apis/meta/internalversion/scheme/register.go:27", kind)
+		err = runtime.NewNotRegisteredErrForKind("pkg/apis/meta/internalversion/scheme/register.go:27", kind)
+	}
+	if err != nil && x.r.Level.AtLeast(35) {
+		return apierrors.NewBadRequest(err.Error())
 	}
 	return err
 }
@@ -146,6 +151,7 @@ func (x *exchange) parseDeleteOptions(options *metav1.DeleteOptions) (err error)
 		return apierrors.NewBadRequest(err.Error())
 	}
 	options.DryRun, options.OrphanDependents = query["dryRun"], x.optionalFlag("orphanDependents")
+	options.IgnoreStoreReadErrorWithClusterBreakingPotential = x.optionalFlag(ignoreReadErrors)
 	if query.Has("propagationPolicy") {
 		options.PropagationPolicy = ptr.To(metav1.DeletionPropagation(query.Get("propagationPolicy")))
 	}

@@ -7,6 +7,7 @@ package rest
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,16 +87,19 @@ func (h *handler) serve(w http.ResponseWriter, r *request.Request) error {
 	}
 	req.Registry = h.Registry
 	r.Notes.Warn(res.Deprecation)
+	x := &exchange{handler: h, w: w, r: r, req: req}
 	if req.Resource.Connection != nil {
 		if req.Resource.Body.Kind == res.Kind {
 			if err := acceptsLog(r); err != nil {
 				return err
 			}
 		}
+		if err := x.authorizeStream(); err != nil {
+			return err
+		}
 		return req.Resource.Connection.Serve(req, w, r.Request)
 	}
 
-	x := &exchange{handler: h, w: w, r: r, req: req}
 	req.MayReadClusterWide = x.mayReadClusterWide
 	if wantsHistory(req, r) {
 		return x.history()
@@ -181,6 +185,16 @@ func (x *exchange) mayCreate() error {
 		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Subresource: r.Subresource,
 		Namespace: r.Namespace, Name: r.Name,
 	})
+}
+
+// authorizeStream keeps those who may only read from running a command in a pod by a WebSocket, whose handshake is a GET.
+func (x *exchange) authorizeStream() error {
+	r := x.r
+	isStream := r.Group == "" && r.Resource == "pods" && slices.Contains([]string{"exec", "attach", "portforward"}, r.Subresource)
+	if !isStream || x.req.Verb == resource.Create || !r.Level.Enabled("AuthorizePodWebsocketUpgradeCreatePermission") {
+		return nil
+	}
+	return x.mayCreate()
 }
 
 // mayReadClusterWide is a resource.Request's MayReadClusterWide.

@@ -2,13 +2,17 @@ package rest
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/resource"
@@ -122,12 +126,42 @@ func (x *exchange) delete() error {
 	if err != nil {
 		return err
 	}
+	if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
+		return x.deleteUnreadable()
+	}
 	result, err := x.Registry.Delete(x.req, options)
 	if err != nil {
 		return err
 	}
 	if !result.Deleted && !ptr.Deref(options.OrphanDependents, true) {
 		return x.sendResult(http.StatusAccepted, result)
+	}
+	return x.sendResult(http.StatusOK, result)
+}
+
+// ignoreReadErrors is the option of a delete that removes an object which cannot be read, whatever its finalizers.
+const ignoreReadErrors = "ignoreStoreReadErrorWithClusterBreakingPotential"
+
+func (x *exchange) deleteUnreadable() error {
+	const verb = "unsafe-delete-ignore-read-errors"
+	r, target := x.r, x.req.Resource.GroupResource()
+	r.Notes.Annotate("apiserver.k8s.io/unsafe-delete-ignore-read-error", "")
+	if x.req.DryRun && !r.Level.AtLeast(37) {
+		return invalidOptions("DeleteOptions", field.ErrorList{field.Invalid(field.NewPath(ignoreReadErrors), true, "cannot be set together with .dryRun")})
+	}
+	decision, reason, err := x.Authorizer.Authorize(r.Context(), authorizer.AttributesRecord{
+		User: r.User, Verb: verb, ResourceRequest: true,
+		APIGroup: r.Group, APIVersion: r.Version, Resource: r.Resource, Namespace: x.req.Namespace, Name: r.Name,
+	})
+	switch {
+	case err != nil:
+		return apierrors.NewForbidden(target, r.Name, fmt.Errorf("error while checking permission for %q, %w", verb, err))
+	case decision != authorizer.DecisionAllow:
+		return apierrors.NewForbidden(target, r.Name, fmt.Errorf("not permitted to do %q, reason: %s", verb, reason))
+	}
+	result, err := x.Registry.DeleteUnreadable(x.req)
+	if err != nil {
+		return err
 	}
 	return x.sendResult(http.StatusOK, result)
 }
@@ -140,6 +174,11 @@ func (x *exchange) deleteCollection() error {
 	options, err := x.deleteOptions()
 	if err != nil {
 		return err
+	}
+	if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
+		return invalidOptions("DeleteOptions", field.ErrorList{
+			field.Invalid(field.NewPath(ignoreReadErrors), true, "is not allowed with DELETECOLLECTION, try again after removing the option"),
+		})
 	}
 	listing, err := x.Registry.DeleteCollection(x.req, selection, options)
 	if err != nil {

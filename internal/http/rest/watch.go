@@ -69,7 +69,9 @@ func (x *exchange) watch() error {
 	if isWebSocket(x.r.Request) {
 		streamOverWebSocket(ctx, cancel, x, run)
 	} else {
-		streamOverHTTP(ctx, x, run)
+		compress := ptr.Deref(options.SendInitialEvents, false) && options.AllowWatchBookmarks &&
+			acceptsGzip(x.r) && x.r.Level.Enabled("WatchListCompression")
+		streamOverHTTP(ctx, x, compress, run)
 	}
 	return nil
 }

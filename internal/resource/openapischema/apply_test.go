@@ -7,13 +7,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 func TestEveryKindHasAnApplySchema(t *testing.T) {
 	for line := range strings.Lines(string(generatedKinds)) {
-		key, _, _ := strings.Cut(line, "\t")
-		parts := strings.Split(key, "/")
-		types, ref, found := ApplySchema(schema.GroupVersionKind{Group: parts[0], Version: parts[1], Kind: parts[2]})
+		key, name, _ := strings.Cut(line, "\t")
+		if strings.TrimSpace(name) == "" {
+			continue // the kind is gone in this release
+		}
+		kind, minor, _ := strings.Cut(key, " ")
+		release, err := level.ParseRelease("1." + minor)
+		if err != nil {
+			t.Fatal(err)
+		}
+		parts := strings.Split(kind, "/")
+		types, ref, found := ApplySchema(release, schema.GroupVersionKind{Group: parts[0], Version: parts[1], Kind: parts[2]})
 		if !found {
 			t.Fatalf("%s has no schema", key)
 		}
@@ -28,7 +38,7 @@ func TestTypeConverter(t *testing.T) {
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
 		Spec:     corev1.ServiceSpec{Selector: map[string]string{"a": "b"}, Ports: []corev1.ServicePort{{Port: 80}}},
 	}
-	value, err := TypeConverter().ObjectToTyped(service)
+	value, err := TypeConverter(level.Default).ObjectToTyped(service)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +52,7 @@ func TestTypeConverter(t *testing.T) {
 		t.Errorf("fields:\n%s", got)
 	}
 	service.APIVersion = "v2"
-	if _, err := TypeConverter().ObjectToTyped(service); err == nil || !strings.Contains(err.Error(), "no corresponding type") {
+	if _, err := TypeConverter(level.Default).ObjectToTyped(service); err == nil || !strings.Contains(err.Error(), "no corresponding type") {
 		t.Errorf("an unknown version: %v", err)
 	}
 }
@@ -51,6 +61,6 @@ func BenchmarkLoadPodSchema(b *testing.B) {
 	for b.Loop() {
 		loadedKinds.Clear()
 		loadedTypes.Clear()
-		ApplySchema(corev1.SchemeGroupVersion.WithKind("Pod"))
+		ApplySchema(level.Default, corev1.SchemeGroupVersion.WithKind("Pod"))
 	}
 }

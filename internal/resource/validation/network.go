@@ -7,18 +7,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
-// LegacyIP requires an IP address in any form that older fields accept, such as with leading zeros.
-func (f Field) LegacyIP(value string) bool {
-	errs := validation.IsValidIPForLegacyField(f.Path(), value, false, nil)
+// LegacyIP requires an IP address in any form that older fields accept, such as with leading zeros, unless the
+// gate StrictIPCIDRValidation is on. A value that is among those stored passes either way.
+func (f Field) LegacyIP(value string, stored ...string) bool {
+	errs := validation.IsValidIPForLegacyField(f.Path(), value, f.Enabled("StrictIPCIDRValidation"), stored)
 	f.Add(errs...)
 	return len(errs) == 0
 }
 
-// LegacyCIDR requires a range in any form that older fields accept, such as with host bits set.
-func (f Field) LegacyCIDR(value string) bool {
-	errs := validation.IsValidCIDRForLegacyField(f.Path(), value, false, nil)
+// LegacyCIDR is LegacyIP for a range, whose lax forms include one with host bits set.
+func (f Field) LegacyCIDR(value string, stored ...string) bool {
+	errs := validation.IsValidCIDRForLegacyField(f.Path(), value, f.Enabled("StrictIPCIDRValidation"), stored)
 	f.Add(errs...)
 	return len(errs) == 0
 }
@@ -58,18 +61,23 @@ func WarnIP(path *field.Path, value string) []string {
 	if netutils.ParseIPSloppy(value) == nil {
 		return nil // such as a host's name, for which the library would log an error
 	}
-	return notYetInvalid(validation.GetWarningsForIP(path, value))
+	return validation.GetWarningsForIP(path, value)
 }
 
 // WarnCIDR is WarnIP for a range.
 func WarnCIDR(path *field.Path, value string) []string {
-	return notYetInvalid(validation.GetWarningsForCIDR(path, value))
+	return validation.GetWarningsForCIDR(path, value)
 }
 
-// notYetInvalid rewords the library's warnings for our API level, at which such forms still pass.
-func notYetInvalid(warnings []string) []string {
+// RewordWarnings puts those of the warnings that WarnIP and WarnCIDR gave in the words of a level. It changes the slice.
+func RewordWarnings(l level.Level, warnings []string) []string {
+	if l.AtLeast(36) {
+		return warnings
+	}
 	for i, warning := range warnings {
-		warnings[i] = strings.Replace(warning, " is invalid:", " will be considered invalid in a future Kubernetes release:", 1)
+		if strings.Contains(warning, ": non-standard ") {
+			warnings[i] = strings.Replace(warning, " is invalid:", " will be considered invalid in a future Kubernetes release:", 1)
+		}
 	}
 	return warnings
 }

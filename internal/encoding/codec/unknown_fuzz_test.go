@@ -9,7 +9,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 )
 
-// A newer field is as unknown in JSON, where it is hidden, as in protobuf, where it is stripped.
+// A field that the release lacks is as unknown in JSON, where it is hidden, as in protobuf, where it is stripped.
 func FuzzHidingEqualsStripping(f *testing.F) {
 	f.Add([]byte(`{"spec":{"schedulingGroup":{},"hostname":"schedulingGroup"}}`))
 	f.Add([]byte(` { "spec" : { "containers" : [ null , { "name" : "\"" } ] , "scheduling\u0047roup" : { } } , "spec" : null } `))
@@ -19,8 +19,8 @@ func FuzzHidingEqualsStripping(f *testing.F) {
 		if strictjson.UnmarshalCaseSensitivePreserveInts(body, &stripped) != nil {
 			return
 		}
-		StripNewer(&stripped)
-		err := strictjson.UnmarshalCaseSensitivePreserveInts(HideNewer(body, reflect.TypeFor[corev1.Pod]()), &hidden)
+		older.StripUnknown(&stripped)
+		err := strictjson.UnmarshalCaseSensitivePreserveInts(older.HideUnknown(body, reflect.TypeFor[corev1.Pod]()), &hidden)
 		if err != nil || !reflect.DeepEqual(stripped, hidden) {
 			got, _ := json.Marshal(hidden)
 			t.Errorf("%s was read as %s (%v)", body, got, err)
