@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/durable"
 )
 
@@ -24,18 +25,33 @@ func envtestCommand() *cobra.Command {
 			"nothing, and only answers the probe by which envtest sees that it has started. So a suite\n" +
 			"that talks to etcd, or restarts the API server and expects its objects back, needs the real ones.",
 		Example: "  KUBEBUILDER_ASSETS=$(keelson envtest) go test ./...\n" +
-			"  KUBEBUILDER_ASSETS=$(keelson envtest --lifecycle-controllers=all) go test ./...",
+			"  KUBEBUILDER_ASSETS=$(keelson envtest --kubernetes-version=1.37 --lifecycle-controllers=all) go test ./...",
 		Args: cobra.NoArgs,
 	}
 	dir := cmd.Flags().String("dir", "", "The folder to prepare. The default is one in the user's cache directory.")
 	terms := cmd.Flags().StringSlice("lifecycle-controllers", nil,
 		"Controllers to run, which envtest has none of: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+".")
+	version := cmd.Flags().String("kubernetes-version", "", "The release of Kubernetes to serve: "+level.ListReleases()+" or latest. "+
+		"The default is $"+level.Variable+", now or else when the suite runs, or else "+level.Default.String()+".")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		controllers, err := lifecycle.Select(nil, *terms)
 		if err != nil {
 			return fmt.Errorf("--lifecycle-controllers: %w", err)
 		}
-		prepared, err := prepareAssets(*dir, strings.Join(append([]string{"none"}, controllers...), ","))
+		settings := "--lifecycle-controllers=" + strings.Join(append([]string{"none"}, controllers...), ",")
+		var choice level.Choice
+		if *version != "" {
+			if choice.Release, err = level.ParseRelease(*version); err != nil {
+				return fmt.Errorf("--kubernetes-version: %w", err)
+			}
+		}
+		if choice, err = choice.OrEnvironment(); err != nil {
+			return err
+		}
+		if choice.Release != 0 {
+			settings += " --kubernetes-version=" + choice.Release.String()
+		}
+		prepared, err := prepareAssets(*dir, settings)
 		if err != nil {
 			return fmt.Errorf("cannot prepare a folder for envtest: %w", err)
 		}
@@ -50,7 +66,8 @@ func envtestCommand() *cobra.Command {
 const assetMark = "#!/bin/sh\n# Made by keelson envtest.\n"
 
 // prepareAssets replaces each file in one step, since suites may be running from the folder.
-func prepareAssets(dir, controllers string) (string, error) {
+// settings are flags for the server, which need no quoting.
+func prepareAssets(dir, settings string) (string, error) {
 	if runtime.GOOS == "windows" {
 		return "", errors.New("its programs are shell scripts, which Windows does not run: use the package keelsontest")
 	}
@@ -63,7 +80,7 @@ func prepareAssets(dir, controllers string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%w: set --dir", err)
 		}
-		id := sha256.Sum256([]byte(self + "\x00" + controllers))
+		id := sha256.Sum256([]byte(self + "\x00" + settings))
 		dir = filepath.Join(cache, "keelson", fmt.Sprintf("envtest-%x", id[:6]))
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
@@ -71,7 +88,7 @@ func prepareAssets(dir, controllers string) (string, error) {
 	}
 	const kept = "keelson-envtest"
 	scripts := map[string]string{
-		"kube-apiserver": "apiserver --lifecycle-controllers=" + controllers + ` "$@" --storage-backend=memory`,
+		"kube-apiserver": "apiserver " + settings + ` "$@" --storage-backend=memory`,
 		"etcd":           `envtest etcd-probe "$@"`,
 	}
 	for name := range scripts {

@@ -9,6 +9,7 @@ import (
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/controlplane"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/migrate"
 )
 
@@ -28,10 +29,14 @@ func migrateCommand() *cobra.Command {
 	var overwrite, skipUnknown, lowerVersions bool
 	cfg.DataDir = defaultDataDir()
 	own, servers := cmd.Flags(), flags.Set(&cfg)
-	for _, name := range []string{"data-dir", "etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix", "encryption-provider-config"} {
+	for _, name := range []string{
+		"data-dir", "etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix", "encryption-provider-config", "kubernetes-version",
+	} {
 		own.AddFlag(servers.Lookup(name))
 	}
 	own.Lookup("etcd-servers").Usage = "The URLs of etcd's members."
+	own.Lookup("kubernetes-version").Usage = "The release of Kubernetes that the cluster is at. The default is $" + level.Variable +
+		", else that of the data directory that is copied, else " + level.Default.String() + "."
 	to := own.String("to", "", "The store to fill: etcd or embedded.")
 	_ = cmd.RegisterFlagCompletionFunc("to", cobra.FixedCompletions([]string{"etcd", "embedded"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	own.BoolVar(&overwrite, "overwrite", false, "Replace what the target has. In etcd, every key under the prefix is deleted; a database is moved aside.")
@@ -46,6 +51,10 @@ func migrateCommand() *cobra.Command {
 			return errors.New("there is no data directory: set --data-dir")
 		case *to == "embedded":
 			move, target = migrate.ToEmbedded, cfg.DataDir
+		}
+		var err error
+		if cfg.Level, err = cfg.Level.OrEnvironment(); err != nil {
+			return err
 		}
 		progress, report := newMeter(cmd.ErrOrStderr()), cmd.OutOrStdout()
 		defer progress.end()

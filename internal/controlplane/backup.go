@@ -97,7 +97,7 @@ func (h *backupHandler) contents() backup.Contents {
 			records[i].Entry = &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: entry.Data, Header: header}
 		}
 	}
-	return backup.Contents{Records: records, Revision: revision, Unused: backup.Ahead(revision, now)}
+	return backup.Contents{Records: records, Revision: revision, Level: h.storage.level.Stamp(), Unused: backup.Ahead(revision, now)}
 }
 
 // A pacedWriter puts off a timer with each write.

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource/etcdformat"
 	"github.com/keelson/keelson/internal/storage/etcd"
 	"github.com/keelson/keelson/internal/storage/migrate"
 )
@@ -63,12 +66,12 @@ func Migration(cfg config.Config) migrate.Options {
 	env := Environment{}.WithDefaults()
 	return migrate.Options{
 		DataDir: cfg.DataDir, EtcdPrefix: cfg.Etcd.Prefix, Now: env.Now,
-		Open: func(ctx context.Context) (*migrate.Stores, error) {
-			l, err := cfg.Level.Resolve(0)
+		Open: func(ctx context.Context, stored level.Release) (*migrate.Stores, error) {
+			l, err := cfg.Level.Resolve(stored)
 			if err != nil {
 				return nil, err
 			}
-			format := etcdFormat(&cfg, l, Extension{})
+			format := sync.OnceValue(func() *etcdformat.Format { return etcdformat.NewLossless(l, storedResources(&cfg, l, Extension{})) })
 			// Without Reload, there is no background work.
 			keyring, err := loadKeys(ctx, config.Encryption{File: cfg.Encryption.File}, format, nil, env.Logger)
 			var remote *etcd.Remote
@@ -80,7 +83,7 @@ func Migration(cfg config.Config) migrate.Options {
 				return nil, err
 			}
 			return &migrate.Stores{
-				Keyring: keyring, Format: format(), IsBuiltIn: format().IsBuiltIn, Etcd: remote, PeersCollection: system.PeersCollection,
+				Level: l, Keyring: keyring, Format: format(), IsBuiltIn: format().IsBuiltIn, Etcd: remote, PeersCollection: system.PeersCollection,
 			}, nil
 		},
 	}

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -21,8 +18,8 @@ import (
 	"github.com/keelson/keelson/internal/controlplane/background"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/etcdformat"
-	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
@@ -41,29 +38,28 @@ type Storage struct {
 // OpenStorage opens the store that the settings choose, or forks template if that is not nil.
 // With the embedded store, it holds the data directory's lock from then on.
 func OpenStorage(ctx context.Context, cfg *config.Config, env Environment, template *mvcc.Store) (*Storage, error) {
-	l, err := cfg.Level.Resolve(0)
-	if err != nil {
-		return nil, err
+	s := &Storage{forked: template != nil, tasks: background.NewGroup(ctx)}
+	var err error
+	// Every level has the same collections, so the keys need not wait for it.
+	s.keyring, err = loadKeys(ctx, cfg.Encryption, etcdFormat(cfg, level.Level{}, env.Extension), s.tasks, env.Logger)
+	if err == nil && (template != nil || cfg.Backend() != config.EmbeddedStore) {
+		s.level, err = cfg.Level.Resolve(0)
 	}
-	tasks := background.NewGroup(ctx)
-	format := etcdFormat(cfg, l, env.Extension)
-	keyring, err := loadKeys(ctx, cfg.Encryption, format, tasks, env.Logger)
-	var store *mvcc.Store
 	switch {
 	case err != nil:
 	case template != nil:
-		store, err = template.Fork(env.Now)
+		s.store, err = template.Fork(env.Now)
 	default:
-		store, err = openStore(ctx, cfg, env, keyring, format)
+		err = s.openStore(ctx, cfg, env)
 	}
 	if err != nil {
-		tasks.Stop()
-		tasks.Wait()
-		keyring.Close()
+		s.tasks.Stop()
+		s.tasks.Wait()
+		s.keyring.Close()
 		return nil, err
 	}
-	tasks.Go(func(ctx context.Context) { sweep(ctx, store, env.Logger) })
-	return &Storage{store: store, level: l, keyring: keyring, forked: template != nil, tasks: tasks}, nil
+	s.tasks.Go(func(ctx context.Context) { sweep(ctx, s.store, env.Logger) })
+	return s, nil
 }
 
 // Close finishes the writes in progress, and releases the data directory or disconnects from etcd.
@@ -76,14 +72,16 @@ func (s *Storage) Close() error {
 
 // etcdFormat returns the keys and encodings of etcd, which are worked out only if something asks.
 func etcdFormat(cfg *config.Config, l level.Level, extension Extension) func() *etcdformat.Format {
-	return sync.OnceValue(func() *etcdformat.Format {
-		// Reading and writing objects needs none of the subresources that lead out of the server.
-		resources := append(builtInResources(cfg, l, core.Deps{}), system.PeersResource())
-		for _, versions := range extension.Kinds {
-			resources = append(resources, versions...)
-		}
-		return etcdformat.New(l, resources)
-	})
+	return sync.OnceValue(func() *etcdformat.Format { return etcdformat.New(l, storedResources(cfg, l, extension)) })
+}
+
+// storedResources returns the resources for reading and writing objects, without the subresources that lead out of the server.
+func storedResources(cfg *config.Config, l level.Level, extension Extension) []*resource.Resource {
+	resources := append(builtInResources(cfg, l, core.Deps{}), system.PeersResource())
+	for _, versions := range extension.Kinds {
+		resources = append(resources, versions...)
+	}
+	return resources
 }
 
 // loadKeys returns a keyring even if there is no file, so that the server knows what it cannot read.
@@ -109,39 +107,33 @@ func loadKeys(ctx context.Context, cfg config.Encryption, format func() *etcdfor
 	}, cfg.File)
 }
 
-func openStore(ctx context.Context, cfg *config.Config, env Environment, keyring *encryption.Keyring, format func() *etcdformat.Format) (*mvcc.Store, error) {
+func (s *Storage) openStore(ctx context.Context, cfg *config.Config, env Environment) (err error) {
 	options := mvcc.Options{Now: env.Now, HistoryAge: cfg.HistoryAge, HistoryBytes: cfg.HistoryBytes, Budget: env.Budget}
 	if options.Budget == nil {
 		options.Budget = newBudget(cfg.HistoryBytes, env.Logger)
 	}
 	backend := cfg.Backend()
 	if cfg.QuotaBytes != 0 && backend != config.EmbeddedStore {
-		return nil, errors.New("--quota-backend-bytes is for the embedded store: remove it, or give it to etcd")
+		return errors.New("--quota-backend-bytes is for the embedded store: remove it, or give it to etcd")
 	}
 	switch backend {
 	case config.MemoryStore:
 	case config.EmbeddedStore:
-		if cfg.DataDir == "" {
-			return nil, errors.New("the embedded store needs a directory: set --data-dir")
-		}
-		warnOfLostDatabase(cfg.DataDir, env.Logger)
-		journal, err := bolt.OpenWith(cfg.DataDir, bolt.Options{QuotaBytes: int64(cfg.QuotaBytes), Logger: env.Logger})
-		if err != nil {
-			return nil, err
-		}
-		options.Journal, options.StorageFormat = keyring.Journal(journal), keyring.StorageFormat
+		options.StorageFormat = s.keyring.StorageFormat
+		options.Journal, s.level, err = openDataDir(ctx, cfg, env, s.keyring)
 	case config.EtcdStore:
-		remote, err := connectEtcd(ctx, cfg.Etcd, env, keyring.Format(format()))
-		if err != nil {
-			return nil, err
-		}
-		options.Remote, options.StorageFormat = remote, keyring.StorageFormat
+		options.StorageFormat = s.keyring.StorageFormat
+		options.Remote, err = connectEtcd(ctx, cfg.Etcd, env, s.keyring.Format(etcdFormat(cfg, s.level, env.Extension)()))
 	case "":
-		return nil, errors.New("no store is chosen: set --etcd-servers, --data-dir or --storage-backend=memory")
+		return errors.New("no store is chosen: set --etcd-servers, --data-dir or --storage-backend=memory")
 	default:
-		return nil, fmt.Errorf("keelson has no store %q: set --storage-backend to etcd3, embedded or memory", backend)
+		return fmt.Errorf("keelson has no store %q: set --storage-backend to etcd3, embedded or memory", backend)
 	}
-	return mvcc.Open(options)
+	if err != nil {
+		return err
+	}
+	s.store, err = mvcc.Open(options)
+	return err
 }
 
 // newBudget returns a memory budget that has room for the history, as far as the Go runtime's memory limit allows.
@@ -152,17 +144,6 @@ func newBudget(historyBytes int, log *slog.Logger) *mvcc.Budget {
 		log.Info("the memory limit leaves less for history than --history-size", "limit", processLimit, "history", room)
 	}
 	return budget
-}
-
-// warnOfLostDatabase speaks up about keys without a database, which a server makes first.
-// It is no error: the keys may be the user's own, or those of a server that ran on another store.
-func warnOfLostDatabase(dataDir string, log *slog.Logger) {
-	path := filepath.Join(dataDir, bolt.FileName)
-	keys, _ := os.ReadDir(filepath.Join(dataDir, "pki"))
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && len(keys) > 0 {
-		log.Warn("the data directory has keys but no database, so the server starts empty: "+
-			"if it had objects, stop it and run keelson restore --overwrite", "missing", path)
-	}
 }
 
 // sweep lets the store expire objects and history.

@@ -1,7 +1,9 @@
 package codec
 
 import (
+	"cmp"
 	"reflect"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -34,10 +36,12 @@ func New(options Options) *Codec {
 		options: options,
 		fast:    fastjson.Codec{Unknown: lacks},
 		unknown: structwalk.Planner{Mark: func(in reflect.Type, field string) string {
-			if lacks(in, field) {
-				return marker
+			if !lacks(in, field) {
+				return ""
 			}
-			return ""
+			declared, _ := in.FieldByName(field)
+			name, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
+			return cmp.Or(name, field)
 		}},
 	}
 }

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,11 +15,16 @@ import (
 // marker goes before the key of an unknown field. No field's name has it, and quoting leaves it alone.
 const marker = "~unknown~"
 
-// StripUnknown zeroes the fields of obj that the release lacks. It is for objects decoded from protobuf.
-func (c *Codec) StripUnknown(obj runtime.Object) {
+// StripUnknown zeroes the fields of obj that the release lacks, and returns the JSON name of the first that was set.
+// It is for objects decoded from protobuf.
+func (c *Codec) StripUnknown(obj runtime.Object) (first string) {
 	if p := c.unknown.PlanFor(reflect.TypeOf(obj)); p != nil {
-		p.Sweep(reflect.ValueOf(obj), func(string) bool { return true })
+		p.Sweep(reflect.ValueOf(obj), func(name string) bool {
+			first = cmp.Or(first, name)
+			return true
+		})
 	}
+	return first
 }
 
 // HideUnknown returns the JSON of a t with the keys that the release lacks renamed, so that a decoder finds them

@@ -25,6 +25,8 @@ import (
 // It implements etcd.Format.
 type Format struct {
 	level level.Level
+	// lossless makes it an error to read a field that the level lacks. A server drops it, as kube-apiserver does.
+	lossless bool
 	// resources has the versions of each collection, the stored one first.
 	resources map[string][]*resource.Resource
 }
@@ -40,6 +42,13 @@ func New(l level.Level, resources []*resource.Resource) *Format {
 			f.resources[collection] = slices.Insert(f.resources[collection], 0, res)
 		}
 	}
+	return f
+}
+
+// NewLossless is New for a copy of a whole cluster, which must leave nothing out.
+func NewLossless(l level.Level, resources []*resource.Resource) *Format {
+	f := New(l, resources)
+	f.lossless = true
 	return f
 }
 
@@ -75,9 +84,12 @@ func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) (
 	if versions == nil {
 		return readCustom(value)
 	}
-	res, obj, found, err := f.decode(versions, value)
+	res, obj, found, err := decode(versions, value)
 	if err != nil {
 		return nil, mvcc.Header{}, err
+	}
+	if lost := f.level.Codec().StripUnknown(obj); lost != "" && f.lossless {
+		return nil, mvcc.Header{}, fmt.Errorf("it has the field %s, which Kubernetes %s lacks: set --kubernetes-version", lost, f.level.Release())
 	}
 	data, header, err := res.Encode(ctx, obj)
 	if found != versions[0].Storage.Version {
@@ -87,14 +99,14 @@ func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) (
 }
 
 // decode also returns the version in which the value is.
-func (f *Format) decode(versions []*resource.Resource, value []byte) (*resource.Resource, resource.Object, schema.GroupVersion, error) {
+func decode(versions []*resource.Resource, value []byte) (*resource.Resource, resource.Object, schema.GroupVersion, error) {
 	format := codec.Protobuf
 	if codec.IsJSON(value) {
 		format = codec.JSON
 	}
 	stored := versions[0]
 	obj := stored.New()
-	decoded, err := f.level.Codec().Decode(format, value, obj)
+	decoded, err := codec.Decode(format, value, obj)
 	found := decoded.Kind.GroupVersion()
 	if !decoded.Recognized {
 		return nil, nil, found, cmp.Or(err, errors.New("it is neither protobuf nor JSON of a known kind"))
@@ -111,7 +123,7 @@ func (f *Format) decode(versions []*resource.Resource, value []byte) (*resource.
 		for _, res := range versions[1:] {
 			if res.Body == kind {
 				obj = res.New()
-				_, err = f.level.Codec().Decode(format, value, obj)
+				_, err = codec.Decode(format, value, obj)
 				return res, obj, found, err
 			}
 		}
@@ -131,7 +143,7 @@ func sameFields() map[string][]string {
 		"flowcontrol.apiserver.k8s.io/v1beta3": {"FlowSchema", "PriorityLevelConfiguration"},
 		"networking.k8s.io/v1beta1":            {"IngressClass", "IPAddress", "ServiceCIDR"},
 		"node.k8s.io/v1beta1":                  {"RuntimeClass"},
-		"storage.k8s.io/v1beta1":               {"CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment"},
+		"storage.k8s.io/v1beta1":               {"CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"},
 	}
 }
 

@@ -7,6 +7,10 @@
 // holds a revision, in 8 big-endian bytes, and a record in format 1 of package bolt, encrypted as it
 // would be there. Revisions increase. A file is whole if it has the manifest's number of
 // records, and passes their checksums and gzip's.
+//
+// # Format 2
+//
+// The same, under the line "keelson backup 2", for a manifest whose level is of a release above 1.34.
 package backup
 
 import (
@@ -25,13 +29,16 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 const (
-	magic  = "keelson backup "
-	format = 1
+	magic       = "keelson backup "
+	firstFormat = 1
+	// format is the newest.
+	format = 2
 	// maxFrame is far above the largest object. It bounds what a damaged length costs.
 	maxFrame = 64 << 20
 )
@@ -42,6 +49,8 @@ type Manifest struct {
 	// Revision is the store's, and no record's is higher.
 	Revision int64 `json:"revision"`
 	Objects  int   `json:"objects"`
+	// Level is the level that the objects were served at.
+	Level level.Stamp `json:"level,omitempty"`
 	// Encrypted counts the encrypted objects by their key's description.
 	Encrypted map[string]int `json:"encrypted,omitempty"`
 	// PKI holds the files of the data directory's pki folder, by name.
@@ -63,7 +72,11 @@ func (b *Backup) Write(w io.Writer) error {
 	}
 	// A bufio.Writer keeps its first error for every later call.
 	out := bufio.NewWriterSize(w, 64<<10)
-	fmt.Fprintf(out, "%s%d\n", magic, format)
+	needed := firstFormat
+	if b.Level.IsAboveDefault() {
+		needed = format
+	}
+	fmt.Fprintf(out, "%s%d\n", magic, needed)
 	packer, err := gzip.NewWriterLevel(out, gzip.BestSpeed)
 	if err != nil {
 		return err
@@ -126,8 +139,8 @@ func NewReader(file io.Reader) (*Reader, error) {
 		return nil, errors.New("it is not a file that keelson backup wrote")
 	case err != nil:
 		return nil, errors.New("its first line has been changed, as by a copy in text mode")
-	case found != format:
-		return nil, fmt.Errorf("it has format %d, and this keelson reads format %d: use the newer keelson that wrote it", found, format)
+	case found < firstFormat || found > format:
+		return nil, fmt.Errorf("it has format %d, and this keelson reads up to format %d: use the newer keelson that wrote it", found, format)
 	}
 	_, _ = in.Discard(len(line) + 1) // if that is past the end, the next read says so
 	unpacker, err := gzip.NewReader(in)

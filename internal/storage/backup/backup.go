@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
@@ -22,6 +23,7 @@ type Backup struct {
 type Contents struct {
 	Records  []mvcc.Record
 	Revision int64
+	Level    level.Stamp
 	// Unused is a revision from which on the store has given out none.
 	Unused int64
 }
@@ -29,7 +31,7 @@ type Contents struct {
 // Of returns the backup of contents, whose Records it takes over. It fails if an object cannot be read.
 func Of(contents Contents, keyring *encryption.Keyring, now time.Time) (*Backup, error) {
 	b := &Backup{
-		Manifest: Manifest{Taken: now, Revision: contents.Revision, Objects: len(contents.Records), Encrypted: map[string]int{}},
+		Manifest: Manifest{Taken: now, Revision: contents.Revision, Level: contents.Level, Objects: len(contents.Records), Encrypted: map[string]int{}},
 		Records:  contents.Records,
 	}
 	byRevision := func(a, b mvcc.Record) int { return cmp.Compare(a.Entry.Revision, b.Entry.Revision) }

@@ -152,7 +152,7 @@ func TestBadBackupChangesNothing(t *testing.T) {
 	for want, file := range map[string]io.Reader{
 		"it is empty":                    strings.NewReader(""),
 		"not a file that keelson backup": strings.NewReader("apiVersion: v1\nkind: List\n"),
-		"use the newer keelson":          strings.NewReader("keelson backup 2\n..."),
+		"use the newer keelson":          strings.NewReader("keelson backup 3\n..."),
 		"text mode":                      bytes.NewReader(bytes.ReplaceAll(whole, []byte("\n"), []byte("\r\n"))),
 		"cut short":                      bytes.NewReader(whole[:len(whole)-1]),
 		"damaged (gzip":                  io.MultiReader(bytes.NewReader(whole), strings.NewReader("and then something else")),

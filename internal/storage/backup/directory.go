@@ -98,7 +98,7 @@ func (t Target) Fill(ctx context.Context, manifest Manifest, records Records, re
 			_ = os.Remove(t.Dir) // only if it is empty
 		}
 	}()
-	marks := mvcc.Watermarks{Revision: revision, Forgotten: revision, CompactRevision: revision}
+	marks := mvcc.Watermarks{Revision: revision, Forgotten: revision, CompactRevision: revision, Level: manifest.Level}
 	written, err := t.write(ctx, draft, marks, records, manifest.Objects)
 	if err != nil {
 		return "", err

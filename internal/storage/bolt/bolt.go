@@ -9,6 +9,13 @@
 //	bucket "floors"   collection: its compact revision
 //	bucket "records"  revision: record (see record.go)
 //
+// # Format 2
+//
+// The bucket "meta" may have "level", a level.Stamp. If that is of a release above 1.34, the format is 2, and nothing else
+// differs. A keelson that knows only format 1 would drop the newer fields at each update, and this makes it refuse the file.
+//
+// # Pages
+//
 // Revisions only grow, so records are appended at the right edge of the tree.
 //
 // The list of free pages is not stored, since bbolt would write all of it at each commit. It is
@@ -27,18 +34,26 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // FileName is the database's name in the data directory.
 const FileName = "keelson.db"
 
-const format = 1
+const (
+	firstFormat = 1
+	// format is the newest.
+	format = 2
+)
 
 var (
 	metaBucket             = []byte("meta")
 	compactRevisionsBucket = []byte("floors")
 	recordsBucket          = []byte("records")
+
+	formatKey = []byte("format")
+	levelKey  = []byte("level")
 )
 
 // Options configure a Journal.
@@ -90,12 +105,26 @@ func (j *Journal) Watermarks() (mvcc.Watermarks, error) {
 		for key, mark := range markKeys(&marks) {
 			*mark = readNumber(tx.Bucket(metaBucket).Get([]byte(key)))
 		}
+		marks.Level = level.Stamp(tx.Bucket(metaBucket).Get(levelKey))
 		return tx.Bucket(compactRevisionsBucket).ForEach(func(collection, compactRevision []byte) error {
 			marks.CompactRevisions[string(collection)] = readNumber(compactRevision)
 			return nil
 		})
 	})
 	return marks, err
+}
+
+// Release returns the release of Kubernetes that the database was last served at.
+func (j *Journal) Release() (level.Release, error) {
+	marks, err := j.Watermarks()
+	if err != nil {
+		return 0, err
+	}
+	release, err := marks.Level.Release()
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", j.path, err)
+	}
+	return release, nil
 }
 
 func markKeys(marks *mvcc.Watermarks) map[string]*int64 {
@@ -164,10 +193,16 @@ func (j *Journal) put(tx *bbolt.Tx, batch mvcc.Batch) error {
 	if cap(j.buffer) > 1<<20 {
 		j.buffer = nil
 	}
-	for _, record := range batch.Records {
+	putRecord := func(record mvcc.Record) {
 		start := len(j.buffer)
 		j.buffer = AppendRecord(j.buffer, record)
 		errs = append(errs, records.Put(number(record.Entry.Revision), j.buffer[start:]))
+	}
+	for _, record := range batch.Replace {
+		putRecord(record)
+	}
+	for _, record := range batch.Records {
+		putRecord(record)
 		j.digest += term("", record.Entry.Revision)
 	}
 	cursor := records.Cursor()
@@ -193,7 +228,20 @@ func (j *Journal) put(tx *bbolt.Tx, batch mvcc.Batch) error {
 	for key, mark := range markKeys(&batch.Watermarks) {
 		errs = append(errs, meta.Put([]byte(key), number(*mark)))
 	}
+	errs = append(errs, putLevel(meta, batch.Watermarks.Level))
 	return errors.Join(append(errs, meta.Put(digestKey, j.digest.stored(tx.ID(), &batch.Watermarks)))...)
+}
+
+// putLevel records the level, and the format that it calls for.
+func putLevel(meta *bbolt.Bucket, stamp level.Stamp) error {
+	if string(meta.Get(levelKey)) == string(stamp) {
+		return nil
+	}
+	var needed int64 = firstFormat
+	if stamp.IsAboveDefault() {
+		needed = format
+	}
+	return errors.Join(meta.Put(levelKey, []byte(stamp)), meta.Put(formatKey, number(needed)))
 }
 
 // hasMeta reports whether the file may have a transaction's meta page, which is what commits it.

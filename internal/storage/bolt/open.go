@@ -165,18 +165,18 @@ func (j *Journal) checkFormat() error {
 	var found int64
 	err := j.view(func(tx *bbolt.Tx) error {
 		if meta := tx.Bucket(metaBucket); meta != nil {
-			found = readNumber(meta.Get([]byte("format")))
+			found = readNumber(meta.Get(formatKey))
 		}
 		switch {
 		case found <= 0:
 			return errors.New("it has no format version")
-		case found == format && (tx.Bucket(compactRevisionsBucket) == nil || tx.Bucket(recordsBucket) == nil):
+		case found <= format && (tx.Bucket(compactRevisionsBucket) == nil || tx.Bucket(recordsBucket) == nil):
 			return errors.New("a bucket is missing")
 		}
 		return nil
 	})
-	if err == nil && found != format {
-		return fmt.Errorf("%s has format %d, and this keelson reads format %d: use the newer keelson that wrote it",
+	if err == nil && found > format {
+		return fmt.Errorf("%s has format %d, and this keelson reads up to format %d: use the newer keelson that wrote it",
 			j.path, found, format)
 	}
 	return err
@@ -214,5 +214,5 @@ func initialize(tx *bbolt.Tx) error {
 			return err
 		}
 	}
-	return tx.Bucket(metaBucket).Put([]byte("format"), number(format))
+	return tx.Bucket(metaBucket).Put(formatKey, number(firstFormat))
 }

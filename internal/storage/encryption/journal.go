@@ -35,19 +35,30 @@ func cutText(data []byte) (text, rest []byte) {
 	return data[width:][:size], data[width:][size:]
 }
 
-func (j journal) Append(batch mvcc.Batch) error {
-	batch.Records = slices.Clone(batch.Records)
-	for i, record := range batch.Records {
+func (j journal) Append(batch mvcc.Batch) (err error) {
+	if batch.Records, err = j.seal(batch.Records); err != nil {
+		return err
+	}
+	if batch.Replace, err = j.seal(batch.Replace); err != nil {
+		return err
+	}
+	return j.Journal.Append(batch)
+}
+
+// seal returns a copy of records in which those that have a key are encrypted.
+func (j journal) seal(records []mvcc.Record) ([]mvcc.Record, error) {
+	records = slices.Clone(records)
+	for i, record := range records {
 		entry, key := record.Entry, j.keyring.writer(record.Collection)
 		if key == nil || entry.Data == nil {
 			continue
 		}
 		var err error
-		if batch.Records[i].Entry, entry.StorageFormat, err = key.sealEntry(record); err != nil {
-			return err
+		if records[i].Entry, entry.StorageFormat, err = key.sealEntry(record); err != nil {
+			return nil, err
 		}
 	}
-	return j.Journal.Append(batch)
+	return records, nil
 }
 
 // sealEntry returns what is stored in the place of a record's entry, and its storage format.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/etcd"
 	"github.com/keelson/keelson/internal/storage/mvcc"
@@ -19,8 +20,8 @@ import (
 type Options struct {
 	DataDir, EtcdPrefix string
 	Now                 func() time.Time
-	// Open loads the encryption keys, and prepares to speak to etcd.
-	Open func(ctx context.Context) (*Stores, error)
+	// Open loads the encryption keys, and prepares to speak to etcd. stored is the data directory's release, or 0.
+	Open func(ctx context.Context, stored level.Release) (*Stores, error)
 	// Overwrite replaces what the target has.
 	Overwrite bool
 	// SkipUnknown leaves behind what keelson does not serve. Otherwise that stops the migration.
@@ -32,6 +33,7 @@ type Options struct {
 
 // Stores is what a server reads and writes its stores with.
 type Stores struct {
+	Level   level.Level
 	Keyring *encryption.Keyring
 	// Format is without encryption, and Etcd has it with.
 	Format etcd.Format
@@ -92,7 +94,7 @@ func (o Options) choose(stores *Stores, all []mvcc.Record, paths []string) (chos
 	}
 	skipped = strings.Join(counts, ", ")
 	if skipped != "" && !o.SkipUnknown {
-		return nil, "", fmt.Errorf("these are neither built-in objects of 1.34 nor those of a CustomResourceDefinition: %s; "+
+		return nil, "", fmt.Errorf("these are neither built-in objects nor those of a CustomResourceDefinition: %s; "+
 			"add --skip-unknown to leave them behind", skipped)
 	}
 	return chosen, skipped, nil

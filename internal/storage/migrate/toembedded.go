@@ -14,7 +14,7 @@ func ToEmbedded(ctx context.Context, o Options) (result Result, err error) {
 	if _, err := target.Check(nil); err != nil {
 		return result, err
 	}
-	stores, err := o.Open(ctx)
+	stores, err := o.Open(ctx, 0)
 	if err != nil {
 		return result, err
 	}
@@ -27,7 +27,7 @@ func ToEmbedded(ctx context.Context, o Options) (result Result, err error) {
 		return result, err
 	}
 	// No server goes on from this revision in etcd, so the data directory can.
-	contents := backup.Contents{Revision: export.Revision, Unused: export.Revision + 1}
+	contents := backup.Contents{Revision: export.Revision, Level: stores.Level.Stamp(), Unused: export.Revision + 1}
 	if contents.Records, result.Skipped, err = o.choose(stores, export.Records, export.Unknown); err != nil {
 		return result, err
 	}

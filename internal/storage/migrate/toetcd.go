@@ -22,15 +22,19 @@ func ToEtcd(ctx context.Context, o Options) (result Result, err error) {
 	if _, err := os.Stat(filepath.Join(o.DataDir, bolt.FileName)); err != nil {
 		return result, fmt.Errorf("there is no database to move (%w): check --data-dir", err)
 	}
-	stores, err := o.Open(ctx)
-	if err != nil {
-		return result, err
-	}
-	defer stores.Close()
 	journal, err := bolt.Open(o.DataDir)
 	if err != nil {
 		return result, err
 	}
+	var stores *Stores
+	release, err := journal.Release()
+	if err == nil {
+		stores, err = o.Open(ctx, release)
+	}
+	if err != nil {
+		return result, errors.Join(err, journal.Close())
+	}
+	defer stores.Close()
 	source, err := mvcc.Open(mvcc.Options{Journal: stores.Keyring.Journal(journal)})
 	if err != nil {
 		return result, err

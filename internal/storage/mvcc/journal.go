@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/keelson/keelson/internal/level"
 )
 
 // ErrNoSpace reports a write for which the disk or the quota has no room. It was not made, and a later one may succeed.
@@ -58,11 +60,15 @@ type Watermarks struct {
 	// A batch has only those that moved, with 0 for one that is to be removed.
 	CompactRevision  int64
 	CompactRevisions map[string]int64
+	// Level is the level for which the headers of all records are right.
+	Level level.Stamp
 }
 
 // A Batch is one atomic change to a journal.
 type Batch struct {
 	Records []Record
+	// Replace has records that take the place of those of their revisions. A journal takes them only before a store opens it.
+	Replace []Record
 	// Drop lists the revisions whose records are no longer needed.
 	Drop       []int64
 	Watermarks Watermarks
