@@ -32,6 +32,9 @@ func (l Level) Stamp() Stamp {
 	return Stamp(text)
 }
 
+// Unfinished returns the stamp of objects that are on their way from a release to another level. No level has it.
+func Unfinished(from Release) Stamp { return Stamp(from.String() + " unfinished") }
+
 // Release returns the stamp's release. It fails for one that only a newer keelson serves.
 func (s Stamp) Release() (Release, error) {
 	if s == "" {

@@ -5,8 +5,8 @@
 // selectable fields, and is marked raw if today's defaults would change the object. Reads then give it those defaults,
 // as kube-apiserver's do. An object's bytes and revision never change.
 //
-// A new header is right at the former level too, and the new stamp is written last. So after a crash
-// either level opens the directory, and the work is simply done again.
+// Until the last transaction, the journal has the former release and a stamp that no level has.
+// So after a crash the next start, at either level, simply does the work again.
 package upgrade
 
 import (
@@ -58,7 +58,7 @@ func Journal(ctx context.Context, journal mvcc.Journal, target Target) error {
 			from, target.Level.Release(), p.describeLosses())
 	}
 	// A batch lists only the compact revisions that it moves.
-	marks.CompactRevisions = nil
+	marks.CompactRevisions, marks.Level = nil, level.Unfinished(from)
 	batch, size := mvcc.Batch{Watermarks: marks}, 0
 	for _, record := range p.replace {
 		batch.Replace, size = append(batch.Replace, record), size+len(record.Entry.Data)
