@@ -18,7 +18,7 @@ const (
 	openAPIDir   = "../internal/resource/openapischema/generated/"
 )
 
-// servedPackages lists the packages of all served types. One that a release lacks is left out there.
+// servedPackages lists the packages of all served types, and of those that they refer to. One that a release lacks is left out there.
 const servedPackages = `
 	k8s.io/api/admissionregistration/v1 k8s.io/api/admissionregistration/v1beta1 k8s.io/api/apps/v1
 	k8s.io/api/authentication/v1 k8s.io/api/authorization/v1 k8s.io/api/autoscaling/v1 k8s.io/api/autoscaling/v2
@@ -26,7 +26,7 @@ const servedPackages = `
 	k8s.io/api/core/v1 k8s.io/api/discovery/v1 k8s.io/api/events/v1 k8s.io/api/flowcontrol/v1
 	k8s.io/api/networking/v1 k8s.io/api/node/v1 k8s.io/api/policy/v1 k8s.io/api/rbac/v1
 	k8s.io/api/resource/v1 k8s.io/api/resource/v1beta1 k8s.io/api/resource/v1beta2 k8s.io/api/scheduling/v1
-	k8s.io/api/storage/v1 k8s.io/api/storagemigration/v1 k8s.io/api/storagemigration/v1beta1
+	k8s.io/api/scheduling/v1alpha3 k8s.io/api/storage/v1 k8s.io/api/storagemigration/v1 k8s.io/api/storagemigration/v1beta1
 	k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1 k8s.io/kube-aggregator/pkg/apis/apiregistration/v1
 	k8s.io/apimachinery/pkg/apis/meta/v1 k8s.io/apimachinery/pkg/api/resource k8s.io/apimachinery/pkg/runtime
 	k8s.io/apimachinery/pkg/util/intstr k8s.io/apimachinery/pkg/version`
