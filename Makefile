@@ -13,6 +13,9 @@ PUBLIC := keelson=$(MODULE) keelsontest=$(MODULE)/keelsontest
 CONCURRENT := . ./keelsontest $(addprefix ./internal/,storage/mvcc storage/etcd storage/encryption controllers/... \
 	admission/... auth/... flowcontrol host http/... registry/client)
 
+# The tests say where they want another level than the default.
+unexport KEELSON_KUBERNETES_VERSION
+
 .PHONY: build test race cover apidiff api-baseline vet lint generate dist bench
 
 build:
@@ -23,6 +26,7 @@ test:
 	go test -vet=off ./...
 	cd test && go test -vet=off ./...
 	cd test && KEELSON_FAST_PATHS=off go test -vet=off -count=1 ./transcript
+	cd test && KEELSON_KUBERNETES_VERSION=latest go test -vet=off -count=1 ./e2e
 	cd examples/operator && go test -vet=off ./...
 
 race:

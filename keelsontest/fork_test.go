@@ -86,10 +86,16 @@ func TestHundredsAtOnce(t *testing.T) {
 		origin := keelsontest.Start(t, shop)
 		var written, done sync.WaitGroup
 		written.Add(servers)
+		// All run at once in the end. Were they all to start at once too, a busy machine would let handshakes time out.
+		starting := make(chan struct{}, 16)
 		for i := range servers {
 			done.Go(func() {
 				t.Run(fmt.Sprint(i), func(t *testing.T) {
-					arrive := sync.OnceFunc(written.Done)
+					starting <- struct{}{}
+					arrive := sync.OnceFunc(func() {
+						<-starting
+						written.Done()
+					})
 					defer arrive()
 					start := origin.Fork
 					if i%8 == 0 {

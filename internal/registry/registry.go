@@ -40,12 +40,14 @@ type Config struct {
 // It never changes. Authorization and admission read the store through a registry and are also parts of one, so the
 // With methods return a new registry with one more part. All that come from one call of New share their state.
 type Registry struct {
-	store      *mvcc.Store
-	level      level.Level
-	types      managedfields.TypeConverter
-	now        func() time.Time
-	builtIn    *resource.Set
-	byType     map[reflect.Type]*resource.Resource
+	store   *mvcc.Store
+	level   level.Level
+	types   managedfields.TypeConverter
+	now     func() time.Time
+	builtIn *resource.Set
+	byType  map[reflect.Type]*resource.Resource
+	// since has the first release of each built-in group version.
+	since      map[schema.GroupVersion]level.Release
 	writes     *inProgress
 	fieldCache *fieldmanager.Cache
 	merged     *atomic.Pointer[mergedSet]
@@ -74,8 +76,12 @@ type mergedSet struct{ custom, whole *resource.Set }
 // New returns a registry that has no custom resources, admission, authorizer or tokens.
 func New(config Config) *Registry {
 	byType := map[reflect.Type]*resource.Resource{}
+	since := map[schema.GroupVersion]level.Release{}
 	var served []*resource.Resource
 	for _, res := range config.Resources {
+		if first, found := since[res.GroupVersion]; !found || res.Span.Since < first {
+			since[res.GroupVersion] = res.Span.Since
+		}
 		// Of versions that share a Go type, the server itself uses the first.
 		if res.HasGeneratedSchema() && byType[res.Type] == nil {
 			byType[res.Type] = res
@@ -88,7 +94,7 @@ func New(config Config) *Registry {
 		config.Types = openapischema.TypeConverter(config.Level.Release())
 	}
 	return &Registry{
-		store: config.Store, level: config.Level, types: config.Types, now: config.Now, builtIn: resource.NewSet(served), byType: byType,
+		store: config.Store, level: config.Level, types: config.Types, now: config.Now, builtIn: resource.NewSet(served), byType: byType, since: since,
 		writes: &inProgress{}, fieldCache: &fieldmanager.Cache{}, merged: &atomic.Pointer[mergedSet]{},
 		log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), trackingFailures: &rate.Sometimes{Interval: time.Second},
 	}
@@ -167,6 +173,11 @@ func (reg *Registry) Version(gv schema.GroupVersion) *resource.Version {
 		return version
 	}
 	return reg.custom.Group(gv.Group).Version(gv.Version)
+}
+
+// IsOfLaterRelease reports whether a group version is built in, but only from a later release on.
+func (reg *Registry) IsOfLaterRelease(gv schema.GroupVersion) bool {
+	return !reg.level.AtLeast(reg.since[gv])
 }
 
 // Group returns a served group, or nil.

@@ -18,10 +18,10 @@ import (
 // so finalizers, admission and the kind's own rules have no say. It refuses an object that can be read.
 func (reg *Registry) DeleteUnreadable(req *resource.Request) (resource.Result, error) {
 	r, current := req.Resource, reg.current(req)
-	if current == nil {
+	if current == nil && reg.level.AtLeast(37) {
 		return resource.Result{}, errNotFound(req)
 	}
-	if current.Unreadable == "" {
+	if current == nil || current.Unreadable == "" {
 		return resource.Result{}, reg.errReadable(req)
 	}
 	if !req.DryRun {

@@ -36,11 +36,7 @@ func (reg *Registry) Update(req *resource.Request, obj resource.Object) (resourc
 		creates: req.Resource.Rules.CreateOnUpdate,
 		uid:     obj.GetUID(),
 		apply: func(old resource.Object) (resource.Object, error) {
-			fresh := obj.DeepCopyObject().(resource.Object)
-			if old == nil {
-				wipeSystemFields(fresh)
-			}
-			return reg.track(req, fresh, old)
+			return reg.track(req, obj.DeepCopyObject().(resource.Object), old)
 		},
 	})
 }
@@ -92,6 +88,10 @@ func (reg *Registry) createByUpdate(req *resource.Request, e edit) (resource.Res
 	obj, err := e.apply(nil)
 	if err != nil {
 		return resource.Result{}, err
+	}
+	// Earlier releases let such an object begin with a deletion timestamp.
+	if reg.level.AtLeast(37) {
+		wipeSystemFields(obj)
 	}
 	if err := reg.runMutatingAdmission(req, obj, nil); err != nil {
 		return resource.Result{}, err

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,14 +62,15 @@ func clientFlags(t *testing.T, ca *pki.Pair, certFlag, keyFlag string) []string 
 	return []string{certFlag + "=" + harness.File(t, "crt", client.CertPEM), keyFlag + "=" + harness.File(t, "key", client.KeyPEM)}
 }
 
-func startNode(t *testing.T) *node {
+func startNode(t *testing.T, flags ...string) *node {
 	t.Helper()
 	n := &node{network: &harness.Network{}, ended: t.Context().Done()}
 	ca, security := issue(t, nodeAddress)
 	n.network.Serve(t, nodeAddress+":10250", security, n.routes(t))
-	n.Server, n.stop = n.network.Start(t, append(clientFlags(t, ca, "--kubelet-client-certificate", "--kubelet-client-key"),
-		"--kubelet-certificate-authority="+harness.File(t, "ca", ca.CertPEM),
-		"--kubelet-preferred-address-types=InternalIP,ExternalIP", "--disable-admission-plugins=ServiceAccount")...)
+	n.Server, n.stop = n.network.Start(t, slices.Concat(clientFlags(t, ca, "--kubelet-client-certificate", "--kubelet-client-key"), []string{
+		"--kubelet-certificate-authority=" + harness.File(t, "ca", ca.CertPEM),
+		"--kubelet-preferred-address-types=InternalIP,ExternalIP", "--disable-admission-plugins=ServiceAccount",
+	}, flags)...)
 	n.kubectl = harness.NewKubectl(t, n.Kubeconfig(t, "admin"))
 	create(t, n.Server, "/api/v1/nodes", `{"metadata":{"name":"n"},"status":{"addresses":[
 		{"type":"ExternalIP","address":"192.0.2.99"},{"type":"InternalIP","address":%q}]}}`, nodeAddress)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -34,7 +35,7 @@ func program(t *testing.T, home, name string, args ...string) *exec.Cmd {
 	t.Helper()
 	harness.Must(t, buildBinary())
 	cmd := exec.CommandContext(t.Context(), filepath.Join(binaryDir, name), args...)
-	cmd.Env = []string{"HOME=" + home}
+	cmd.Env = []string{"HOME=" + home, level.Variable + "=" + os.Getenv(level.Variable)}
 	return cmd
 }
 

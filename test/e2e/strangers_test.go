@@ -16,7 +16,13 @@ import (
 // gate: UnauthenticatedHTTP2DOSMitigation
 func TestStrangersLoseTheirHTTP2Connection(t *testing.T) {
 	t.Parallel()
-	countConnections(t, harness.Start(t))
+	countConnections(t, harness.Start(t), 3)
+}
+
+// switched: UnauthenticatedHTTP2DOSMitigation
+func TestStrangersKeepTheirHTTP2ConnectionWithoutTheGate(t *testing.T) {
+	t.Parallel()
+	countConnections(t, harness.Start(t, "--feature-gates=UnauthenticatedHTTP2DOSMitigation=false"), 1)
 }
 
 func TestStrangersLoseTheirHTTP2ConnectionOnTheReference(t *testing.T) {
@@ -24,12 +30,13 @@ func TestStrangersLoseTheirHTTP2ConnectionOnTheReference(t *testing.T) {
 		t.Skipf("set %s to run this", harness.ReferenceVariable)
 	}
 	t.Parallel()
-	countConnections(t, harness.StartReference(t))
+	countConnections(t, harness.StartReference(t), 3)
 }
 
-func countConnections(t *testing.T, s *harness.Server) {
+// countConnections sends three requests as each of some users and strangers.
+func countConnections(t *testing.T, s *harness.Server, forStrangers int) {
 	const requests = 3
-	for token, want := range map[string]int{"admin": 1, "alice": 1, "": requests, "wrong": requests} {
+	for token, want := range map[string]int{"admin": 1, "alice": 1, "": forStrangers, "wrong": forStrangers} {
 		transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, ForceAttemptHTTP2: true}
 		defer transport.CloseIdleConnections()
 		connections := map[net.Conn]bool{}

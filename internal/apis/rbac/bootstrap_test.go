@@ -2,11 +2,14 @@ package rbac
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"maps"
 	"os"
+	"slices"
 	"testing"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/level"
@@ -43,5 +46,40 @@ func TestBootstrapHasAsManyObjectsAsKubeAPIServer(t *testing.T) {
 	}
 	if want := map[string]int{"ClusterRole": 68, "ClusterRoleBinding": 49, "Role": 7, "RoleBinding": 7}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+// switched: KubeletFineGrainedAuthz
+func TestBootstrapFollowsTheLevel(t *testing.T) {
+	for _, c := range []struct {
+		release        level.Release
+		gates          string
+		role, resource string
+		want           bool
+	}{
+		{35, "", "system:kube-scheduler", "resourceclaims/binding", false},
+		{36, "", "system:kube-scheduler", "resourceclaims/binding", true},
+		{35, "", "system:controller:expand-controller", "services", true},
+		{36, "", "system:controller:expand-controller", "services", false},
+		{36, "", "system:cluster-trust-bundle-discovery", "clustertrustbundles", false},
+		{34, "ClusterTrustBundle=true", "system:cluster-trust-bundle-discovery", "clustertrustbundles", true},
+		{37, "", "system:node", "podcertificaterequests", true},
+		{34, "", "system:kubelet-api-admin", "nodes/configz", true},
+		{34, "KubeletFineGrainedAuthz=false", "system:kubelet-api-admin", "nodes/configz", false},
+	} {
+		var choice level.Choice
+		gatesErr := choice.SetGates(c.gates)
+		l, err := choice.Resolve(c.release)
+		if err := errors.Join(gatesErr, err); err != nil {
+			t.Fatal(err)
+		}
+		got := slices.ContainsFunc(Bootstrap(l), func(obj resource.Object) bool {
+			role, is := obj.(*rbacv1.ClusterRole)
+			return is && role.Name == c.role &&
+				slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, c.resource) })
+		})
+		if got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
 	}
 }

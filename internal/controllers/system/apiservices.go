@@ -83,6 +83,8 @@ func (c *apiServiceController) reconcile(ctx context.Context, gv schema.GroupVer
 	label := seen.Labels[apiregistration.ManagedLabel]
 	managed := label == apiregistration.ManagedAlways || label == apiregistration.ManagedOnStart && entry.Revision <= c.startRevision
 	switch {
+	case c.registry.IsReplica() && c.registry.IsOfLaterRelease(gv) && label == apiregistration.ManagedOnStart:
+		// A replica of that release may be serving it, and would not make it again.
 	case managed && !served:
 		err = c.services.Delete(ctx, "", seen.Name, *metav1.NewPreconditionDeleteOptions(string(seen.UID)))
 	case managed && (seen.Spec.Service != nil || apiregistration.PriorityIn(seen) != apiregistration.PriorityOf(gv)):

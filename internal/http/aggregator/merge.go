@@ -84,7 +84,7 @@ func (a *Aggregator) rank(current *snapshot, services iter.Seq[apiregistration.A
 		listing := discovery.Listing{GroupVersion: gv, Local: a.Registry.Version(gv)}
 		if b := current.backend(gv); b != nil {
 			listing.Local, listing.Remote = nil, b.documents().discovery
-		} else if listing.Local == nil && service.Labels[apiregistration.ManagedLabel] == apiregistration.ManagedAlways {
+		} else if listing.Local == nil && service.Labels[apiregistration.ManagedLabel] != "" {
 			continue
 		}
 		ranked = append(ranked, rankedVersion{listing, service.Name, apiregistration.PriorityIn(service)})

@@ -64,3 +64,24 @@ func BenchmarkLoadPodSchema(b *testing.B) {
 		ApplySchema(level.Default, corev1.SchemeGroupVersion.WithKind("Pod"))
 	}
 }
+
+func TestEveryReferenceOfAKindResolves(t *testing.T) {
+	for _, release := range level.Releases() {
+		set := NewSet(release)
+		for line := range strings.Lines(string(generatedKinds)) {
+			_, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
+			set.Include(name)
+		}
+		if len(set.Texts) < 500 {
+			t.Fatalf("%s has only %d schemas", release, len(set.Texts))
+		}
+		for name, text := range set.Texts {
+			for _, after := range strings.Split(text, RefPrefix)[1:] {
+				used, _, _ := strings.Cut(after, `"`)
+				if set.Texts[used] == "" {
+					t.Errorf("in %s, %s refers to %s, which has no schema: add its package to tools/schemagen", release, name, used)
+				}
+			}
+		}
+	}
+}
