@@ -91,11 +91,9 @@ func TestValues(t *testing.T) {
 const introduction = `# Flags
 
 These are the flags of ~keelson apiserver~, with its defaults. ~keelson~ and ~Options.Flags~ take the same ones.
-Every flag of kube-apiserver 1.34 is here. ~go test ./internal/config/flags -rewrite~ writes this page from the table behind ~--help~.
+Every flag of kube-apiserver 1.34 is here, and those of later releases are among keelson's own. ~go test ./internal/config/flags -rewrite~ writes this page from the table behind ~--help~.
 
-~--feature-gates~ knows all of 1.34's names. A gate that concerns only other components, or machinery that keelson
-lacks, takes either value, except for a few that kube-apiserver locks. Any other must have its default,
-or the server does not start.
+[Levels](levels.md) explains ~--kubernetes-version~, ~--feature-gates~ and the beta versions of ~--runtime-config~.
 `
 
 func TestDocIsCurrent(t *testing.T) {
