@@ -30,7 +30,7 @@ func Follow(reg resource.Registry, watcher configfile.Watcher, plugin, path stri
 		if err != nil {
 			return err
 		}
-		objects, err := read(reg, plugin, files)
+		objects, err := read(reg, watcher.Log, plugin, files)
 		if err != nil {
 			return err
 		}

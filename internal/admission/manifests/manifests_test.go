@@ -52,12 +52,14 @@ func TestLoading(t *testing.T) {
 	reg := ruletest.RegistryAt(t, level.At(37), time.Now)
 	watcher := configfile.Watcher{Spawn: func(func(context.Context)) {}, Log: slog.New(slog.DiscardHandler)}
 	for name, c := range map[string]struct{ plugin, file, content, want string }{
-		"a file has several documents":  {policies, "a.yaml", both, "2 objects"},
-		"some may be empty":             {policies, "a.YML", "---\n# none\n---\n" + both + "---\n", "2 objects"},
-		"it may be from Windows":        {policies, "a.yaml", "\ufeff" + strings.ReplaceAll(both, "\n", "\r\n"), "2 objects"},
-		"other files are left alone":    {policies, "a.txt", "{", "0 objects"},
-		"a List is opened":              {policies, "a.yaml", list, "1 objects"},
-		"so is a list of one kind":      {hooks, "a.yaml", webhooks, "1 objects"},
+		"a file has several documents": {policies, "a.yaml", both, "2 objects"},
+		"some may be empty":            {policies, "a.YML", "---\n# none\n---\n" + both + "---\n", "2 objects"},
+		"it may be from Windows":       {policies, "a.yaml", "\ufeff" + strings.ReplaceAll(both, "\n", "\r\n"), "2 objects"},
+		"other files are left alone":   {policies, "a.txt", "{", "0 objects"},
+		"a List is opened":             {policies, "a.yaml", list, "1 objects"},
+		"so is a list of one kind":     {hooks, "a.yaml", webhooks, "1 objects"},
+		"JSON has its own escapes": {hooks, "a.json", `{"apiVersion": "admissionregistration.k8s.io\/v1", "kind": "MutatingWebhookConfiguration",
+			"metadata": {"name": "a.static.k8s.io", "annotations": {"a": "\ud83d\ude00"}}}`, "1 objects"},
 		"an unknown field has its line": {policies, "a.yaml", changed("validationActions", "actions"), `a.yaml: line 14: unknown field "spec.actions"`},
 		"so has one in an item":         {policies, "a.yaml", strings.Replace(list, "validations", "rules", 1), `line 10: unknown field "spec.rules"`},
 		"so has a repeated one":         {policies, "a.yaml", both + "  policyName: b\n", "line 15: mapping key"},

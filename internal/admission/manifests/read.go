@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"strings"
 
@@ -42,12 +43,15 @@ func identityOf(obj resource.Object) identity {
 }
 
 // read returns the files' objects with their defaults, or the first thing that is wrong.
-func read(reg resource.Registry, plugin string, files []string) ([]resource.Object, error) {
+func read(reg resource.Registry, log *slog.Logger, plugin string, files []string) ([]resource.Object, error) {
 	r := reader{registry: reg, plugin: plugin, documents: map[identity]configfile.Document{}}
 	for _, path := range files {
 		documents, err := configfile.ReadDocuments(path)
 		if err != nil {
 			return nil, err
+		}
+		if len(documents) == 0 {
+			log.Warn("an admission manifest is empty", "plugin", plugin, "file", path)
 		}
 		for _, document := range documents {
 			if err := r.add(document, metav1.TypeMeta{}); err != nil {

@@ -45,7 +45,7 @@ func (e *expressions) compile(f validation.Field, expression expr.Expression, au
 }
 
 func report(f validation.Field, source string, result plugincel.CompilationResult) {
-	if complaint := validation.NewerCELSyntax(f.Level(), source); complaint != "" && !f.Level().AtLeast(37) {
+	if complaint := validation.NewerCELSyntax(f.Level(), source); complaint != "" {
 		f.Invalid(source, "compilation failed: "+complaint)
 		return
 	}

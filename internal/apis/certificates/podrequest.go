@@ -40,12 +40,14 @@ func podCertificateRequests() (stable, beta *resource.Resource) {
 	return resource.DefineVersion(beta, stableKind, podRequestFromStable, stableFromPodRequest), beta
 }
 
-// podRequestKind returns the rules for one version, given its conversions.
-func podRequestKind[T interface {
+// pointerTo is an object whose struct is S, so that it can be assigned as a whole.
+type pointerTo[S any] interface {
 	*S
 	resource.Object
-}, S any](toStored func(T) podRequest, fromStored func(podRequest) T,
-) resource.Kind[T] {
+}
+
+// podRequestKind returns the rules for one version, given its conversions.
+func podRequestKind[S any, T pointerTo[S]](toStored func(T) podRequest, fromStored func(podRequest) T) resource.Kind[T] {
 	edit := func(obj T, change func(podRequest)) {
 		r := toStored(obj)
 		change(r)

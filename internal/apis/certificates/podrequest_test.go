@@ -10,10 +10,17 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controlplane/ruletest"
+	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/registry/client"
 )
 
 // must is for making keys and certificates, which fails only if the test is wrong.
@@ -125,6 +132,29 @@ func TestPodRequestStatus(t *testing.T) {
 		cases[i].Stored, cases[i].Subresource = "{}", "status"
 	}
 	ruletest.Table{Level: "1.37", Object: podRequest("v1", bytesField("stubPKCS10Request", stubOf(key))), At: "status", Cases: cases}.Run(t)
+}
+
+func TestOnlyASignerSetsTheStatus(t *testing.T) {
+	const rbac = "apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: a}"
+	reg := ruletest.RegistryAt(t, level.At(37), time.Now,
+		podRequest("v1", bytesField("stubPKCS10Request", stubOf(newKey()))),
+		`{`+rbac+`, kind: ClusterRole, rules: [{verbs: [sign], apiGroups: [certificates.k8s.io], resources: [signers], resourceNames: [a.test/*]}]}`,
+		`{`+rbac+`, kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: a}, subjects: [{kind: ServiceAccount, namespace: kube-system, name: signer}]}`)
+	reg = reg.WithAuthorizer(must(authz.New(authz.Config{Modes: []string{"RBAC"}}, authz.Deps{Registry: reg})))
+	deny := func(account string) error {
+		statuses := client.For[*certificatesv1.PodCertificateRequest](reg).Subresource("status").As(account)
+		_, err := statuses.Edit(t.Context(), "default", "a", func(r *certificatesv1.PodCertificateRequest) error {
+			r.Status.Conditions = []metav1.Condition{{Type: "Denied", Status: "True", Reason: "R", LastTransitionTime: metav1.Now()}}
+			return nil
+		})
+		return err
+	}
+	if err := deny("other"); !strings.Contains(fmt.Sprint(err), `is not permitted to "sign" for signer "a.test/s"`) {
+		t.Errorf("another account got %v", err)
+	}
+	if err := deny("signer"); err != nil {
+		t.Errorf("the signer got %v", err)
+	}
 }
 
 // switched: ClusterTrustBundle

@@ -100,7 +100,7 @@ func (r nodeRequest) decide() nodeDecision {
 	case "/events":
 		return nodeDecision{allowed: r.only("", "create", "update", "patch")}
 	case "events.k8s.io/events":
-		return nodeDecision{allowed: r.graph.level.AtLeast(37) && r.only("", "create", "update", "patch")}
+		return nodeDecision{allowed: r.graph.level.AtLeast(35) && r.only("", "create", "update", "patch")}
 	case "/endpoints":
 		return nodeDecision{allowed: r.only("", "get")}
 	case "certificates.k8s.io/certificatesigningrequests":

@@ -42,7 +42,7 @@ func TestWhatAKubeletMayAskByLevel(t *testing.T) {
 		"it watches its own requests":         {"1.37", "watch", requests, "", "spec.nodeName=own", true},
 		"it does not watch all of them":       {"1.37", "watch", requests, "", "", false},
 		"it does not sign":                    {"1.37", "update", requests + "/status", "own", "", false},
-		"it writes events in the newer group": {"1.37", "create", "events.k8s.io/events", "", "", true},
+		"it writes events in the newer group": {"1.35", "create", "events.k8s.io/events", "", "", true},
 		"at 1.34 only in the core group":      {"", "create", "events.k8s.io/events", "", "", false},
 	} {
 		l, given := ruletest.ParseLevel(t, c.level), []string{pod}

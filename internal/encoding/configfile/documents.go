@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"bytes"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,14 @@ func ReadDocuments(path string) ([]Document, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
+	}
+	if stdjson.Valid(data) {
+		// YAML lacks some of JSON's escapes. It is needed only to find lines.
+		root, err := parse(data)
+		if err != nil {
+			root = &yamlv3.Node{Line: 1}
+		}
+		return []Document{{path: path, node: root, json: data}}, nil
 	}
 	var documents []Document
 	decoder := yamlv3.NewDecoder(bytes.NewReader(data))
