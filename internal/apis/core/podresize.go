@@ -17,8 +17,9 @@ import (
 )
 
 // resetPod undoes every change to p, for a subresource that then takes the one part that is its own.
-func resetPod(p, old pod) {
+func (r podRules) resetPod(p, old pod) {
 	p.Spec, p.Status = old.Spec, old.Status
+	dropGatedContainerStatus(r.Level, &p.Status, old)
 	metav1.ResetObjectMetaForStatus(p, old)
 }
 
@@ -33,7 +34,7 @@ func (r podRules) ephemeralContainers() resource.Subresource[pod] {
 		Prepare: func(_ *resource.Request, p, old pod) {
 			r.DropGated(&p.Spec, &old.Spec)
 			containers := p.Spec.EphemeralContainers
-			resetPod(p, old)
+			r.resetPod(p, old)
 			p.Spec.EphemeralContainers = containers
 		},
 		Generation:  podSpecChanged,
@@ -79,7 +80,7 @@ func (r podRules) prepareResize(_ *resource.Request, p, old pod) {
 	r.DropGated(&p.Spec, &old.Spec)
 	main, init := resized(p.Spec.Containers, old.Spec.Containers), resized(p.Spec.InitContainers, old.Spec.InitContainers)
 	own := p.Spec.Resources
-	resetPod(p, old)
+	r.resetPod(p, old)
 	p.Spec.Containers, p.Spec.InitContainers = main, init
 	if r.Level.Enabled("InPlacePodLevelResourcesVerticalScaling") {
 		p.Spec.Resources = own

@@ -107,6 +107,17 @@ func TestVolumeErrorCode(t *testing.T) {
 				Want:        []string{"attachError.errorCode = 8"},
 			},
 			{
+				Name:         "without the gate each error keeps only its own",
+				Level:        "1.34",
+				StoredAt:     "1.35",
+				Stored:       `{}`,
+				StoredStatus: `{attachError: {errorCode: 8}}`,
+				Subresource:  "status",
+				Patch:        `{detachError: {errorCode: 8}}`,
+				Show:         "attachError.errorCode detachError.errorCode",
+				Want:         []string{"attachError.errorCode = 8", "detachError.errorCode = null"},
+			},
+			{
 				Name:        "it is not negative",
 				Stored:      `{}`,
 				Subresource: "status",

@@ -51,14 +51,25 @@ func volumeAttachments() *resource.Resource {
 		},
 		Subresources: []resource.Subresource[attachment]{{
 			Name: "status",
-			Prepare: func(_ *resource.Request, a, old attachment) {
+			Prepare: func(req *resource.Request, a, old attachment) {
 				a.Spec = old.Spec
+				if !req.Level().Enabled("MutableCSINodeAllocatableCount") {
+					dropNewErrorCode(a.Status.AttachError, old.Status.AttachError)
+					dropNewErrorCode(a.Status.DetachError, old.Status.DetachError)
+				}
 				metav1.ResetObjectMetaForStatus(a, old)
 			},
 			Validate:    validateAttachmentUpdate,
 			ResetFields: []string{"metadata", "spec"},
 		}},
 	})
+}
+
+// dropNewErrorCode keeps a gated code only in the error that had one, and not in the other.
+func dropNewErrorCode(err, old *storagev1.VolumeError) {
+	if err != nil && (old == nil || old.ErrorCode == nil) {
+		err.ErrorCode = nil
+	}
 }
 
 func validateAttachment(f validation.Field, a attachment) {
