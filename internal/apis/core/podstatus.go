@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 
@@ -187,7 +186,7 @@ func validatePodAddresses(f validation.Field, s, old *corev1.PodStatus) {
 // validateOnePerFamily requires valid addresses, no two of one family. Errors about them all quote shown.
 func validateOnePerFamily[T any](f validation.Field, addresses, old []string, shown []T) {
 	for i, address := range addresses {
-		f.Add(utilvalidation.IsValidIPForLegacyField(f.Path().Index(i), address, f.Enabled("StrictIPCIDRValidation"), old)...)
+		f.Index(i).LegacyIP(address, old...)
 	}
 	if len(addresses) < 2 {
 		return
