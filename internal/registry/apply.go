@@ -6,9 +6,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource"
 )
@@ -17,7 +19,7 @@ import (
 func (reg *Registry) apply(req *resource.Request, old resource.Object, patch []byte, force bool) (resource.Object, error) {
 	intent, duplicates, err := decodeIntent(patch)
 	if err != nil {
-		return nil, badRequest("error decoding YAML: %v", err)
+		return nil, errUndecodable(reg.level, patch, err)
 	}
 	tracker, err := req.Resource.FieldTracker(reg.level, reg.types, reg.fieldCache)
 	if err != nil {
@@ -44,13 +46,31 @@ func (reg *Registry) apply(req *resource.Request, old resource.Object, patch []b
 		reg.useServerClock(req, obj, metav1.ManagedFieldsOperationApply, began)
 	}
 	if duplicates != nil && applyFieldValidation(req, []error{duplicates}) != nil {
-		return nil, badRequest("error strict decoding YAML: error converting YAML to JSON: %v", duplicates)
+		return nil, badRequest("error strict decoding %s: error converting YAML to JSON: %v", intentWord(reg.level), duplicates)
 	}
 	if uid := obj.GetUID(); old == nil && uid != "" {
 		return nil, errConflict(req, fmt.Errorf(
 			"uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
 	}
 	return obj, nil
+}
+
+// intentWord is what errors call the body of an apply.
+func intentWord(l level.Level) string {
+	if l.AtLeast(37) {
+		return "patch"
+	}
+	return "YAML"
+}
+
+func errUndecodable(l level.Level, patch []byte, cause error) error {
+	// From 1.37 kube-apiserver first makes JSON of a patch, for its audit log.
+	if l.AtLeast(37) {
+		if _, err := utilyaml.ToJSON(patch); err != nil {
+			return badRequest("error encoding patch: %v", err)
+		}
+	}
+	return badRequest("error decoding %s: %v", intentWord(l), cause)
 }
 
 func decodeIntent(patch []byte) (intent *unstructured.Unstructured, duplicates, err error) {

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -22,6 +23,9 @@ const maxPatchOperations = 10000
 // Patch changes an object by one of its PatchTypes. force is for apply.
 func (reg *Registry) Patch(req *resource.Request, patchType types.PatchType, patch []byte, force bool) (resource.Result, error) {
 	req.Applying = patchType == types.ApplyYAMLPatchType
+	if reg.level.AtLeast(37) && !req.Applying && !json.Valid(patch) {
+		return resource.Result{}, badRequest("invalid JSON patch")
+	}
 	return reg.update(req, edit{
 		creates: req.Applying && req.Resource.Parent == nil,
 		apply: func(old resource.Object) (obj resource.Object, err error) {

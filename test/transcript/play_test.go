@@ -35,12 +35,22 @@ func (p *player) play(s step) string {
 	var body []byte
 	harness.Eventually(p.t, func() error {
 		response, body = p.send(s)
-		if text := fmt.Sprint(response.StatusCode, " ", string(body)); !strings.Contains(text, s.until) ||
-			strings.Contains(text, "storage is (re)initializing") {
-			return fmt.Errorf("line %d: the answer is %.300s", s.line, text)
-		}
-		return nil
+		return s.awaited(response, body)
 	})
+	return p.answer(s, response, body)
+}
+
+// awaited returns an error if the step is to be repeated.
+func (s step) awaited(response *http.Response, body []byte) error {
+	text := fmt.Sprint(response.StatusCode, " ", string(body))
+	if !strings.Contains(text, s.until) || strings.Contains(text, "storage is (re)initializing") {
+		return fmt.Errorf("line %d: the answer is %.300s", s.line, text)
+	}
+	return nil
+}
+
+// answer saves what the step asks for, and returns the response's text.
+func (p *player) answer(s step, response *http.Response, body []byte) string {
 	if p.recording && s.method != http.MethodGet {
 		time.Sleep(100 * time.Millisecond) // for kube-apiserver's informers, which keelson does not have
 	}

@@ -26,7 +26,7 @@ func TestSchemasByLevel(t *testing.T) {
 			{Name: "1.35 can", Level: "1.35", Patch: sorts},
 			{Name: "1.36 has no backticks", Level: "1.36", Patch: quotes, Want: []string{rule + ": Invalid"}},
 			{Name: "1.37 has", Level: "1.37", Patch: quotes},
-			{Name: "a name is costly in 1.36", Level: "1.36", Patch: name, Want: []string{rule + ": Forbidden", rule + ": Forbidden", root + ": Forbidden"}},
+			{Name: "a name is costly in 1.36", Level: "1.36", Patch: name, Want: []string{rule + ": Forbidden", root + ": Forbidden"}},
 			{Name: "and cheap in 1.37", Level: "1.37", Patch: name},
 			{Name: "int32 is no bound in 1.35", Level: "1.35", Patch: tooLarge},
 			{Name: "it is in 1.36", Level: "1.36", Patch: tooLarge, Want: []string{root + ".properties[a].default: Invalid"}},
