@@ -22,7 +22,7 @@ import (
 // that concern CRDs and custom resources, and those about ConfigMaps, for which a custom resource stands in.
 func TestGenericServer(t *testing.T) {
 	t.Parallel()
-	program := filepath.Join(t.TempDir(), "generic")
+	program := filepath.Join(t.TempDir(), "kube-apiserver") // which names the manager of its own writes
 	if out, err := exec.Command("go", "build", "-o", program, "../generic").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -98,7 +98,8 @@ func genericSteps(all []step) (steps []step) {
 		group := groupPath.FindStringSubmatch(s.path)
 		switch {
 		case s.token != "admin":
-		case strings.Contains(s.header.Get("Content-Type"), "protobuf"): // to which the generic server gives no answer
+		case slices.Contains([]string{"application/vnd.kubernetes.protobuf", "text/plain"}, s.header.Get("Content-Type")):
+			// The generic server lists protobuf among the types that it accepts, and gives it no answer.
 		case s.method == http.MethodPost && standInObject.MatchString(s.path): // a known departure: see docs/compatibility.md
 		case configMapPath.MatchString(s.path):
 			steps = append(steps, forStandIn(s))

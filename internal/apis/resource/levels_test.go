@@ -7,6 +7,9 @@ import (
 	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
+	resourcev1beta1 "k8s.io/api/resource/v1beta1"
+	resourcev1beta2 "k8s.io/api/resource/v1beta2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/controlplane/ruletest"
 	"github.com/keelson/keelson/internal/level"
@@ -143,6 +146,25 @@ func TestSlicesAreStoredAndSelectedByLevel(t *testing.T) {
 		_, err := slices.StoredField("spec.pool.name")
 		if got := fmt.Sprint(slices.Storage.Version.Version, " ", err == nil); got != want {
 			t.Errorf("%s: the storage version and whether a pool can be selected are %q, want %q", release, got, want)
+		}
+	}
+}
+
+func TestDeprecationsFollowTheTypes(t *testing.T) {
+	type lifecycle interface {
+		APILifecycleDeprecated() (major, minor int)
+		APILifecycleRemoved() (major, minor int)
+	}
+	for version, claim := range map[string]lifecycle{"v1beta1": &resourcev1beta1.ResourceClaim{}, "v1beta2": &resourcev1beta2.ResourceClaim{}} {
+		_, deprecated := claim.APILifecycleDeprecated()
+		_, removed := claim.APILifecycleRemoved()
+		warning := fmt.Sprintf("resource.k8s.io/%s ResourceClaim is deprecated in v1.%d+, unavailable in v1.%d+", version, deprecated, removed)
+		for release, want := range map[int]string{deprecated - 1: "", deprecated: warning} {
+			reg := ruletest.RegistryAt(t, level.At(level.Release(release)), time.Now)
+			claims := reg.Version(schema.GroupVersion{Group: resourcev1.GroupName, Version: version}).OfKind("ResourceClaim")
+			if claims.Deprecation != want {
+				t.Errorf("1.%d warns %q, want %q", release, claims.Deprecation, want)
+			}
 		}
 	}
 }
