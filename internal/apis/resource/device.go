@@ -20,7 +20,8 @@ func validateDevice(f validation.Field, device, old resourcev1.Device, slice *re
 	}
 	eachNamed(f.Child("attributes"), device.Attributes, validateAttribute)
 	eachNamed(f.Child("capacity"), device.Capacity, func(f validation.Field, capacity resourcev1.DeviceCapacity) {
-		switch policy := f.Child("requestPolicy"); {
+		policy := f.Child("requestPolicy")
+		switch {
 		case capacity.RequestPolicy == nil:
 		case ptr.Deref(device.AllowMultipleAllocations, false):
 			age(validation.Equal(device.Capacity, old.Capacity)).validateRequestPolicy(policy, capacity.RequestPolicy, capacity.Value)
