@@ -27,7 +27,8 @@ func validateSpec(f validation.Field, spec, old *autoscalingv2.HorizontalPodAuto
 	if least < lowest {
 		f.Child("minReplicas").Invalid(least, fmt.Sprintf("must be greater than or equal to %d", lowest))
 	}
-	switch most := f.Child("maxReplicas"); {
+	most := f.Child("maxReplicas")
+	switch {
 	case spec.MaxReplicas >= 1:
 	case !f.Level().AtLeast(37):
 		most.Invalid(spec.MaxReplicas, "must be greater than 0")
