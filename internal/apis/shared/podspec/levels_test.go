@@ -379,7 +379,7 @@ func TestSpreadKeysByGate(t *testing.T) {
 	}.Run(t)
 }
 
-// switched: PodDeletionCost InPlacePodVerticalScaling
+// switched: PodDeletionCost InPlacePodVerticalScaling DynamicResourceAllocation
 func TestOtherGatesOfPods(t *testing.T) {
 	ruletest.Table{
 		Object: validPod,
