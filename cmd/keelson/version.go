@@ -25,8 +25,8 @@ func versionCommand() *cobra.Command {
 			if build, found := debug.ReadBuildInfo(); found && build.Main.Version != "" {
 				own = build.Main.Version
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "keelson %s, Kubernetes API %s by default (%s by choice), %s %s\n",
-				cmp.Or(version, own), level.Default, level.ListReleases(), api.GoVersion, api.Platform)
+			fmt.Fprintf(cmd.OutOrStdout(), "keelson %s, Kubernetes API %s, %s %s\n", cmp.Or(version, own), level.Default, api.GoVersion, api.Platform)
+			fmt.Fprintf(cmd.OutOrStdout(), "That is the default: --kubernetes-version chooses among %s.\n", level.ListReleases())
 		},
 	}
 }

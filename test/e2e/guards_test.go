@@ -78,7 +78,7 @@ func TestAChangeIsValidatedAsAnUpdate(t *testing.T) {
 
 func TestAWebhookCannotMoveARequestToAnotherNamespace(t *testing.T) {
 	t.Parallel()
-	s := harness.Start(t)
+	s := harness.Start(t, at("1.36")...) // the last at which webhooks see reviews
 	hook := admissionHook(t, "mover", func() admissionv1.AdmissionResponse {
 		patch := []byte(`[{"op":"add","path":"/metadata/namespace","value":"kube-system"},
 			{"op":"add","path":"/spec/resourceAttributes","value":{"namespace":"kube-system"}}]`)

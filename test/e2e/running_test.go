@@ -119,7 +119,7 @@ func TestLogInJSON(t *testing.T) {
 // flag: version
 func TestVersionFlag(t *testing.T) {
 	t.Parallel()
-	if out, err := program(t, t.TempDir(), "kube-apiserver", "--version").Output(); err != nil || !strings.HasPrefix(string(out), "Kubernetes v1.34.") {
+	if out, err := program(t, t.TempDir(), "kube-apiserver", "--version", "--kubernetes-version=1.34").Output(); err != nil || !strings.HasPrefix(string(out), "Kubernetes v1.34.") {
 		t.Errorf("--version (%v) printed %q", err, out)
 	}
 }

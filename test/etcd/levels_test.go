@@ -1,4 +1,4 @@
-package etcd
+package etcd_test
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -202,10 +203,10 @@ func TestReplicasOneLevelApartShareEtcd(t *testing.T) {
 		}
 		older.post(t, c.path, c.object)
 		expectStoredAs(c.was)
-		newer.label(t, c.path+"/a", "newer")
+		newer.label(t, c.path+"/a", `"newer"`)
 		expectStoredAs(c.is)
 		older.expectText(t, c.path+"/a", `"newer"`)
-		older.label(t, c.path+"/a", "older")
+		older.label(t, c.path+"/a", `"older"`)
 		expectStoredAs(c.was)
 		newer.expectText(t, c.path+"/a", `"older"`)
 
