@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"path"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,11 +60,24 @@ func (reg *Registry) decode(r *resource.Resource, format codec.Format, body []by
 		return nil, decoded, reg.wrongKind(r, *kind)
 	}
 	if err != nil {
-		return nil, decoded, err
+		return nil, decoded, inOwnVersion(r, err)
 	}
 	obj.GetObjectKind().SetGroupVersionKind(r.Body)
 	r.Default(obj)
 	return obj, decoded, nil
+}
+
+// inOwnVersion has a decoder's error name the Go types of the resource's version, where it borrows those of another.
+func inOwnVersion(r *resource.Resource, err error) error {
+	borrowed := path.Base(r.Type.PkgPath())
+	if !r.HasGeneratedSchema() || !r.Storage.Encoding.Converts || borrowed == r.Body.Version {
+		return err
+	}
+	// Metadata is of meta/v1 in every version.
+	if strings.Contains(err.Error(), ".metadata") {
+		return err
+	}
+	return errors.New(regexp.MustCompile(`(type (?:\[\]|map\[\w+\])?)`+borrowed+`\.`).ReplaceAllString(err.Error(), "${1}"+r.Body.Version+"."))
 }
 
 // An otherVersionError is about a body of the right kind in a version that the URL does not name.

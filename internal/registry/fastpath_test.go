@@ -65,7 +65,7 @@ func custom(kind string) func(managedfields.TypeConverter) *resource.Resource {
 			ResetFields:   []string{"status"},
 			Subresources:  []resource.Subresource[*unstructured.Unstructured]{{Name: "status", ResetFields: []string{"spec", "metadata.labels"}}},
 		}
-		k.Schema = &resource.Schema{Types: func() (managedfields.TypeConverter, error) { return converter, nil }}
+		k.Schema = &resource.Schema{Types: func(level.Release) (managedfields.TypeConverter, error) { return converter, nil }}
 		k.Dynamic = &resource.Dynamic{Prune: func(*unstructured.Unstructured) ([]string, error) { return nil, nil }}
 		k.Storage.Encoding = resource.Encoding{
 			Encode: func(_ context.Context, obj resource.Object) ([]byte, error) { return codec.MarshalJSON(obj) },
@@ -162,7 +162,7 @@ func (c subject) compare(t *testing.T) {
 		s.res = c.declare(s)
 		s.Registry = registry.New(registry.Config{Store: memory, Resources: []*resource.Resource{s.res}, Types: s, Now: func() time.Time { return now }})
 	}
-	if tracker, err := fast.res.FieldTracker(fast, &fieldmanager.Cache{}); err == nil && tracker.Fast == nil {
+	if tracker, err := fast.res.FieldTracker(level.Level{}, fast, &fieldmanager.Cache{}); err == nil && tracker.Fast == nil {
 		t.Skip("the kind holds raw JSON, so it has no fast path")
 	}
 	for _, res := range []*resource.Resource{upstream.res, cmp.Or(upstream.res.Sub("status"), upstream.res)} {

@@ -24,7 +24,7 @@ func TestIngressStatusAddresses(t *testing.T) {
 		{Name: "a new one is strict", Stored: "{}", Subresource: "status", Patch: lax, Want: []string{"status.loadBalancer.ingress[0].ip: Invalid"}},
 		{
 			Name: "a stored one stays, with a warning", Level: "1.36", StoredAt: "1.34", Stored: "{}", StoredStatus: lax, Subresource: "status",
-			Want: []string{`warning: status.loadBalancer.ingress[0].ip: non-standard IP address "127.0.0.01" is invalid: use "127.0.0.1"`},
+			Want: []string{`warning: status.loadBalancer.ingress[0]: non-standard IP address "127.0.0.01" is invalid: use "127.0.0.1"`},
 		},
 	}}.Run(t)
 }

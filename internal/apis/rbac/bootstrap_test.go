@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 var rewrite = flag.Bool("rewrite", false, "Write bootstrap_generated.jsonl from bootstrap.yaml.")

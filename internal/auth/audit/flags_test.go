@@ -22,6 +22,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/audit"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
+	"github.com/keelson/keelson/internal/level"
 )
 
 func must(t *testing.T, err error) {
@@ -50,7 +51,7 @@ func newAuditor(t *testing.T, args ...string) *audit.Auditor {
 	cfg := config.APIServerDefaults()
 	must(t, flags.Parse(&cfg, args))
 	cfg.Audit.PolicyFile = writeFile(t, t.TempDir(), "policy", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Request}]")
-	a, err := audit.New(cfg.Audit, slog.New(slog.DiscardHandler), time.Now)
+	a, err := audit.New(cfg.Audit, level.Level{}, slog.New(slog.DiscardHandler), time.Now)
 	must(t, err)
 	t.Cleanup(func() { must(t, a.Close()) })
 	return a

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	admissionv1alpha1 "k8s.io/api/admissionregistration/v1alpha1"
 	admissionv1beta1 "k8s.io/api/admissionregistration/v1beta1"
+	certificatesv1beta1 "k8s.io/api/certificates/v1beta1"
 	coordinationv1beta1 "k8s.io/api/coordination/v1beta1"
 	flowcontrolv1beta3 "k8s.io/api/flowcontrol/v1beta3"
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
@@ -62,6 +64,7 @@ func misfits(path string, older, served reflect.Type) (found []string) {
 func TestVersionsReadAsTheServedOneHaveItsFields(t *testing.T) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(
+		admissionv1alpha1.AddToScheme(scheme), certificatesv1beta1.AddToScheme(scheme),
 		admissionv1beta1.AddToScheme(scheme), coordinationv1beta1.AddToScheme(scheme), flowcontrolv1beta3.AddToScheme(scheme),
 		networkingv1beta1.AddToScheme(scheme), nodev1beta1.AddToScheme(scheme), resourcev1beta2.AddToScheme(scheme),
 		storagev1beta1.AddToScheme(scheme), apiregistrationv1beta1.AddToScheme(scheme), migrationv1beta1.AddToScheme(scheme),

@@ -29,7 +29,7 @@ import (
 // A Target is a level, and the resources that a server has at it.
 type Target struct {
 	Level level.Level
-	// Resources are all that can be stored. Of a kind's versions, the first is the stored one.
+	// Resources are all that can be stored.
 	Resources []*resource.Resource
 	// IsServed reports whether clients would see a resource that the level has.
 	IsServed func(*resource.Resource) bool
@@ -82,9 +82,9 @@ type plan struct {
 	target Target
 	// down says that the target's release is earlier than the journal's.
 	down bool
-	// stored has the stored version of each collection, and gone the collections that the target does not serve.
+	// stored has the stored version of each collection, and kept the collections that the target has.
 	stored map[string]*resource.Resource
-	gone   map[string]bool
+	kept   map[string]bool
 
 	replace []mvcc.Record
 	// live has the revision of each object, and past all others. Only going down needs them, and losses.
@@ -97,17 +97,17 @@ type place struct{ collection, key string }
 
 func newPlan(target Target, down bool) *plan {
 	p := &plan{
-		target: target, down: down, stored: map[string]*resource.Resource{}, gone: map[string]bool{},
+		target: target, down: down, stored: map[string]*resource.Resource{}, kept: map[string]bool{},
 		live: map[place]int64{}, losses: map[place]string{},
 	}
 	for _, res := range target.Resources {
 		collection := res.Storage.Collection
-		if p.stored[collection] == nil {
-			// A kind that every level has is not lost to this one, whatever --runtime-config says.
-			p.stored[collection], p.gone[collection] = res, res.Span != level.Span{}
+		if !res.Storage.Encoding.Converts {
+			p.stored[collection] = res
 		}
-		if target.Level.Has(res.Span) && target.IsServed(res) {
-			p.gone[collection] = false
+		// A kind that every level has is not lost to this one, whatever --runtime-config says.
+		if res.Span == (level.Span{}) || target.Level.Has(res.Span) && target.IsServed(res) {
+			p.kept[collection] = true
 		}
 	}
 	return p
@@ -140,7 +140,7 @@ func (p *plan) visit(ctx context.Context, record mvcc.Record) error {
 	obj := objects[0]
 	obj.GetObjectKind().SetGroupVersionKind(res.Body)
 	if p.down {
-		if p.gone[record.Collection] {
+		if !p.kept[record.Collection] {
 			p.losses[at] = "the kind " + res.Kind
 		} else if field := p.target.Level.Codec().StripUnknown(obj); field != "" {
 			p.losses[at] = "the field " + field + " of " + res.Kind
