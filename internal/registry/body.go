@@ -3,10 +3,10 @@ package registry
 import (
 	"cmp"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
+	"reflect"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/encoding/structwalk"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -69,15 +70,16 @@ func (reg *Registry) decode(r *resource.Resource, format codec.Format, body []by
 
 // inOwnVersion has a decoder's error name the Go types of the resource's version, where it borrows those of another.
 func inOwnVersion(r *resource.Resource, err error) error {
-	borrowed := path.Base(r.Type.PkgPath())
-	if !r.HasGeneratedSchema() || !r.Storage.Encoding.Converts || borrowed == r.Body.Version {
+	mistyped, is := errors.AsType[*json.UnmarshalTypeError](err)
+	if !is || !r.HasGeneratedSchema() || !r.Storage.Encoding.Converts {
 		return err
 	}
-	// Metadata is of meta/v1 in every version.
-	if strings.Contains(err.Error(), ".metadata") {
+	named := structwalk.Elem(mistyped.Type, reflect.Pointer, reflect.Slice, reflect.Map)
+	// Every version of an admission rule has these two from v1.
+	if named.PkgPath() != r.Type.PkgPath() || named.Name() == "OperationType" || named.Name() == "ScopeType" {
 		return err
 	}
-	return errors.New(regexp.MustCompile(`(type (?:\[\]|map\[\w+\])?)`+borrowed+`\.`).ReplaceAllString(err.Error(), "${1}"+r.Body.Version+"."))
+	return errors.New(strings.Replace(err.Error(), named.String(), r.Body.Version+"."+named.Name(), 1))
 }
 
 // An otherVersionError is about a body of the right kind in a version that the URL does not name.

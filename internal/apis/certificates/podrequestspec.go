@@ -9,13 +9,10 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/types"
-	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/resource/validation"
@@ -32,11 +29,11 @@ const (
 func validatePodRequest(f validation.Field, r podRequest) {
 	f.Meta(r, validation.Namespaced, validation.SubdomainName)
 	f, spec := f.Child("spec"), r.Spec
-	validateSignerName(f.Child("signerName"), spec.SignerName)
+	f.Child("signerName").SignerName(spec.SignerName)
 	validateIdentity(f, "pod", spec.PodName, spec.PodUID)
 	validateIdentity(f, "serviceAccount", spec.ServiceAccountName, spec.ServiceAccountUID)
 	validateIdentity(f, "node", string(spec.NodeName), spec.NodeUID)
-	validateUserAnnotations(f.Child("unverifiedUserAnnotations"), spec.UnverifiedUserAnnotations)
+	f.Child("unverifiedUserAnnotations").UserAnnotations(spec.UnverifiedUserAnnotations)
 
 	longest := int32(maxPodCertificateSeconds)
 	domain, _, _ := strings.Cut(spec.SignerName, "/")
@@ -64,15 +61,6 @@ func validateIdentity(spec validation.Field, of, name string, uid types.UID) {
 		spec.Child(of+"UID").Invalid(uid, "must not be empty")
 	}
 	spec.Child(of+"UID").MaxLength(string(uid), maxUIDBytes)
-}
-
-func validateUserAnnotations(f validation.Field, annotations map[string]string) {
-	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		f.Add(utilvalidation.IsDomainPrefixedKey(f.Path(), strings.ToLower(key))...)
-	}
-	if apivalidation.ValidateAnnotationsSize(annotations) != nil {
-		f.TooLong(apivalidation.TotalAnnotationSizeLimitB)
-	}
 }
 
 func validateStub(f validation.Field, stub []byte) {

@@ -60,7 +60,7 @@ func validateBundleNames(f validation.Field, b trustBundle) {
 	signer := b.Spec.SignerName
 	f.Meta(b, validation.ClusterScoped, func(name string, generated bool) []string { return bundleNameProblems(signer, name, generated) })
 	if signer != "" {
-		validateSignerName(f.Child("spec", "signerName"), signer)
+		f.Child("spec", "signerName").SignerName(signer)
 	}
 }
 

@@ -7,20 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	certificatesv1beta1 "k8s.io/api/certificates/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
 const (
 	minExpirationSeconds = 600
-	// A signer's name has room for a domain, a namespace and an object's name.
-	maxSignerName = 2*utilvalidation.DNS1123SubdomainMaxLength + utilvalidation.DNS1123LabelMaxLength + len("/.")
 )
 
 // validate checks a whole request. What old, which may be nil, was stored with stays allowed.
@@ -61,41 +57,11 @@ func validateSpec(f validation.Field, spec certificatesv1.CertificateSigningRequ
 	if spec.SignerName == certificatesv1beta1.LegacyUnknownSignerName {
 		f.Child("signerName").Invalid(spec.SignerName, "the legacy signerName is not allowed via this API version")
 	} else {
-		validateSignerName(f.Child("signerName"), spec.SignerName)
+		f.Child("signerName").SignerName(spec.SignerName)
 	}
 	if seconds := spec.ExpirationSeconds; seconds != nil && *seconds < minExpirationSeconds {
 		f.Child("expirationSeconds").Invalid(*seconds, "may not specify a duration less than 600 seconds (10 minutes)")
 	}
-}
-
-func validateSignerName(f validation.Field, name string) {
-	domain, path, _ := strings.Cut(name, "/")
-	switch {
-	case !f.Present(name):
-		return
-	case strings.Count(name, "/") != 1:
-		f.Invalid(name, "must be a fully qualified domain and path of the form 'example.com/signer-name'")
-		return
-	}
-	// Only the first bad label of each part is reported.
-	labels := func(part string, rule func(string) []string) {
-		for label := range strings.SplitSeq(part, ".") {
-			problems := rule(label)
-			for _, problem := range problems {
-				f.Invalid(part, fmt.Sprintf("validating label %q: %s", label, problem))
-			}
-			if len(problems) > 0 {
-				return
-			}
-		}
-	}
-	f.MaxLength(domain, utilvalidation.DNS1123SubdomainMaxLength)
-	labels(domain, utilvalidation.IsDNS1123Label)
-	if !strings.Contains(domain, ".") {
-		f.Invalid(domain, "should be a domain with at least two segments separated by dots")
-	}
-	labels(path, utilvalidation.IsDNS1123Subdomain)
-	f.MaxLength(name, maxSignerName)
 }
 
 func requestProblem(data []byte) error {

@@ -59,9 +59,12 @@ func prepareTokenRequest(req *resource.Request, t tokenRequest) error {
 	if err != nil {
 		return err
 	}
-	if t.UID != "" && t.UID != account.UID && req.Level().Enabled("TokenRequestServiceAccountUIDValidation") {
-		return apierrors.NewConflict(authenticationv1.Resource(kind.Kind), req.Name,
-			fmt.Errorf("the UID in the token request (%s) does not match the UID of the service account (%s)", t.UID, account.UID))
+	if t.UID != "" && t.UID != account.UID {
+		mismatch := fmt.Errorf("the UID in the token request (%s) does not match the UID of the service account (%s)", t.UID, account.UID)
+		if req.Level().Enabled("TokenRequestServiceAccountUIDValidation") {
+			return apierrors.NewConflict(authenticationv1.Resource(kind.Kind), req.Name, mismatch)
+		}
+		req.Notes.Warn(mismatch.Error() + " but TokenRequestServiceAccountUIDValidation is not enabled. In the future, this will return a conflict error")
 	}
 	t.Name, t.Namespace, t.UID = account.Name, account.Namespace, cmp.Or(t.UID, account.UID)
 	t.CreationTimestamp, t.Status = metav1.NewTime(req.Registry.Now()), authenticationv1.TokenRequestStatus{}

@@ -1,14 +1,10 @@
 package validation
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
-
-	"github.com/keelson/keelson/internal/level"
 )
 
 // LegacyIP requires an IP address in any form that older fields accept, such as with leading zeros, unless the
@@ -67,17 +63,4 @@ func WarnIP(path *field.Path, value string) []string {
 // WarnCIDR is WarnIP for a range.
 func WarnCIDR(path *field.Path, value string) []string {
 	return validation.GetWarningsForCIDR(path, value)
-}
-
-// RewordWarnings puts those of the warnings that WarnIP and WarnCIDR gave in the words of a level. It changes the slice.
-func RewordWarnings(l level.Level, warnings []string) []string {
-	if l.AtLeast(36) {
-		return warnings
-	}
-	for i, warning := range warnings {
-		if strings.Contains(warning, ": non-standard ") {
-			warnings[i] = strings.Replace(warning, " is invalid:", " will be considered invalid in a future Kubernetes release:", 1)
-		}
-	}
-	return warnings
 }

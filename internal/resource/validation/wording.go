@@ -21,6 +21,18 @@ func Reworded(l level.Level, complaint string) string {
 	return nameTooLong.ReplaceAllString(complaint, "$1 characters")
 }
 
+// RewordWarnings puts the libraries' warnings about labels and addresses in the words of a level. It changes the slice.
+func RewordWarnings(l level.Level, warnings []string) []string {
+	for i, warning := range warnings {
+		if strings.Contains(warning, ".matchExpressions[") {
+			warnings[i] = Reworded(l, warning)
+		} else if !l.AtLeast(36) && strings.Contains(warning, ": non-standard ") {
+			warnings[i] = strings.Replace(warning, " is invalid:", " will be considered invalid in a future Kubernetes release:", 1)
+		}
+	}
+	return warnings
+}
+
 // ParseLabelSelector is labels.Parse as a level has it.
 func ParseLabelSelector(l level.Level, text string) (labels.Selector, error) {
 	selector, err := labels.Parse(text)

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/apis/shared/volume"
-	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -109,7 +108,7 @@ func (w *warner) nodeTerm(path string, term corev1.NodeSelectorTerm, checkValues
 				break
 			}
 			for _, complaint := range utilvalidation.IsValidLabelValue(value) {
-				w.warn("spec.affinity.nodeAffinity.%s.matchExpressions[%d].values[%d]: %s is invalid, %s", path, i, j, value, validation.Reworded(level.Level{}, complaint))
+				w.warn("spec.affinity.nodeAffinity.%s.matchExpressions[%d].values[%d]: %s is invalid, %s", path, i, j, value, complaint)
 			}
 		}
 	}
