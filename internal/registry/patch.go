@@ -54,7 +54,7 @@ func (reg *Registry) Patch(req *resource.Request, patchType types.PatchType, pat
 type textPatcher func(document, patch []byte) (patched []byte, strictErrors []error, err error)
 
 func (reg *Registry) patchText(req *resource.Request, old resource.Object, patch []byte, patcher textPatcher) (resource.Object, error) {
-	document, err := reg.level.Codec().MarshalJSON(old)
+	document, err := reg.level.Codec().EncodeJSON(old)
 	if err != nil {
 		return nil, err
 	}

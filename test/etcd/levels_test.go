@@ -120,10 +120,11 @@ func TestADataDirectoryGoesDownOnlyIfNothingIsLost(t *testing.T) {
 		r.expectText(t, "/api/v1/namespaces/default/configmaps", `"name":"kept"`)
 		r.expectRelist(t, before)
 		harness.Eventually(t, func() error {
-			if body, err := r.probe(t, "/apis"); err != nil || strings.Contains(body, "storagemigration") {
-				return fmt.Errorf("discovery has the later release's group (%v)", err)
+			body, err := r.probe(t, "/apis/apiregistration.k8s.io/v1/apiservices")
+			if strings.Contains(body, "storagemigration") {
+				return errors.New("the later release's APIService is still there")
 			}
-			return nil
+			return err
 		})
 		harness.Must(t, r.Stop())
 	}
@@ -185,7 +186,7 @@ func TestABackupAndAMigrationKeepTheLevel(t *testing.T) {
 
 func TestReplicasOneLevelApartShareEtcd(t *testing.T) {
 	t.Parallel()
-	const policy = `{"metadata":{"name":"a"},"spec":{"reinvocationPolicy":"Never","mutations":[{"patchType":"JSONPatch","jsonPatch":{"expression":"[]"}}],
+	const policy = `{"metadata":{"name":"a"},"spec":{"reinvocationPolicy":"Never","mutations":[{"patchType":"JSONPatch","jsonPatch":{"expression":"[JSONPatch{op: 'remove', path: '/a'}]"}}],
 		"matchConstraints":{"resourceRules":[{"apiGroups":["a"],"apiVersions":["v1"],"resources":["a"],"operations":["CREATE"]}]}}}`
 	for _, c := range []struct{ older, newer, path, object, was, is string }{
 		{"1.34", "1.35", slicesPath, resourceSlice, "resource.k8s.io/v1beta2", "resource.k8s.io/v1"},

@@ -107,7 +107,7 @@ func jsonPatcher(expression plugincel.MutatingEvaluator) patcher {
 }
 
 func applyOperations(s *match.Subject, operations jsonpatch.Patch) (runtime.Object, error) {
-	original, err := s.Level.Codec().MarshalJSON(s.Object)
+	original, err := s.Level.Codec().EncodeJSON(s.Object)
 	if err != nil {
 		return nil, err
 	}

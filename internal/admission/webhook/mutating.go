@@ -164,7 +164,7 @@ func (m *mutation) adopt(s *match.Subject, original, patched []byte) (changed bo
 		return false, err
 	}
 	a.Level().Codec().StripUnknown(result)
-	encoded, err := a.Level().Codec().MarshalJSON(result)
+	encoded, err := a.Level().Codec().EncodeJSON(result)
 	if err != nil {
 		return false, err
 	}

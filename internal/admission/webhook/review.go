@@ -46,7 +46,7 @@ func encode(s *match.Subject) (admissionv1.AdmissionRequest, error) {
 
 func raw(l level.Level, obj runtime.Object) (encoded runtime.RawExtension, err error) {
 	if obj != nil {
-		encoded.Raw, err = l.Codec().MarshalJSON(obj)
+		encoded.Raw, err = l.Codec().EncodeJSON(obj)
 	}
 	return encoded, err
 }

@@ -68,7 +68,7 @@ func (n *serviceNetwork) begin(req *resource.Request, s, old service) (func(reso
 		keepAllocated(s, old)
 	}
 	listClusterIP(s, old)
-	if errs := validation.Run(func(f validation.Field) { n.defaultIPFamilies(f.Child("spec"), s, old) }); len(errs) > 0 {
+	if errs := validation.RunAt(req.Level(), func(f validation.Field) { n.defaultIPFamilies(f.Child("spec"), s, old) }); len(errs) > 0 {
 		return nil, invalidService(s, errs...)
 	}
 	if s.Name == "" || len(validation.PathSegmentName(s.Name, false)) > 0 {

@@ -31,10 +31,10 @@ func validateTaints(f validation.Field, taints, old []resourcev1.DeviceTaint) {
 }
 
 // validateTaint takes a stored effect as it is.
-func (effect age) validateTaint(f validation.Field, taint resourcev1.DeviceTaint) {
+func (a age) validateTaint(f validation.Field, taint resourcev1.DeviceTaint) {
 	f.Child("key").QualifiedName(taint.Key)
 	f.Child("value").LabelValue(taint.Value)
-	if at := f.Child("effect"); effect == fresh && at.Present(string(taint.Effect)) {
+	if at := f.Child("effect"); a == fresh && at.Present(string(taint.Effect)) {
 		validateEffect(at, taint.Effect)
 	}
 }

@@ -21,7 +21,7 @@ type Options struct {
 
 // A Codec reads and writes the objects of one release. It is safe for concurrent use.
 //
-// The package's functions of the same names take the Go types as they are. They are for what is alike in every
+// The package's Decode, DecodeFast and MarshalJSON take the Go types as they are. They are for what is alike in every
 // release, and for stored objects, which hold no field that their release lacks.
 type Codec struct {
 	options Options
@@ -57,5 +57,5 @@ func Decode(format Format, body []byte, into runtime.Object) (Decoded, error) {
 // DecodeFast is Codec.DecodeFast for the Go types as they are.
 func DecodeFast(data []byte, into any) bool { return asLinked.DecodeFast(data, into) }
 
-// MarshalJSON is Codec.MarshalJSON for the Go types as they are.
-func MarshalJSON(obj runtime.Object) ([]byte, error) { return asLinked.MarshalJSON(obj) }
+// MarshalJSON is Codec.EncodeJSON for the Go types as they are.
+func MarshalJSON(obj runtime.Object) ([]byte, error) { return asLinked.EncodeJSON(obj) }

@@ -20,8 +20,8 @@ var (
 // of the release would find nothing wrong with it. Otherwise it leaves the value zero.
 func (c *Codec) DecodeFast(data []byte, into any) bool { return c.fast.Decode(data, into) }
 
-// MarshalJSON encodes obj with the JSON tags that its fields have in the release.
-func (c *Codec) MarshalJSON(obj runtime.Object) ([]byte, error) {
+// EncodeJSON encodes obj with the JSON tags that its fields have in the release.
+func (c *Codec) EncodeJSON(obj runtime.Object) ([]byte, error) {
 	return encodeAs(c.toEncode(obj), bytes.Clone)
 }
 
@@ -44,7 +44,7 @@ func AppendProtobufAsJSON(out, message []byte, t reflect.Type) ([]byte, bool) {
 	return fast.Transcode(out, message, t)
 }
 
-// JSONText is MarshalJSON for those who want a string.
+// JSONText is EncodeJSON for those who want a string.
 func (c *Codec) JSONText(obj runtime.Object) (string, error) {
 	return encodeAs(c.toEncode(obj), func(data []byte) string { return string(data) })
 }

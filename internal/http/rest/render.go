@@ -168,7 +168,7 @@ func (d *renderer) encode(obj runtime.Object) ([]byte, error) {
 	if d.protobuf {
 		return obj.(codec.Message).Marshal()
 	}
-	return d.registry.Level().Codec().MarshalJSON(obj)
+	return d.registry.Level().Codec().EncodeJSON(obj)
 }
 
 // appendObject appends an item as it stands alone, naming its kind.

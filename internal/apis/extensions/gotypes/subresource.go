@@ -75,7 +75,7 @@ func validateWrite[T resource.Object](req *resource.Request, obj, old T, validat
 	if !validation.Equal(before, after) {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
-	errs := validation.Run(func(f validation.Field) {
+	errs := validation.RunAt(req.Level(), func(f validation.Field) {
 		f.GenericMeta(obj, validation.Scope(req.Resource.Namespaced), validation.SubdomainName)
 		f.MetaUpdate(obj, old)
 		validate(f, obj, old)
