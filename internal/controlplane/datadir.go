@@ -46,15 +46,16 @@ func openDataDir(ctx context.Context, cfg *config.Config, env Environment, keyri
 	if err != nil || marks.Level == l.Stamp() {
 		return journal, l, err
 	}
+	if marks.Revision == 0 {
+		return upgrade.Empty(journal, l), l, nil
+	}
 
 	target := upgrade.Target{Level: l, Resources: storedResources(cfg, l, env.Extension)}
 	if target.IsServed, err = servedBy(l, cfg.RuntimeConfig, target.Resources, false); err != nil {
 		return nil, l, err
 	}
-	if marks.Revision > 0 {
-		env.Logger.Info("bringing the data directory to another level", "from", cmp.Or(string(marks.Level), remembered.String()),
-			"to", cmp.Or(string(l.Stamp()), l.Release().String()))
-	}
+	env.Logger.Info("bringing the data directory to another level", "from", cmp.Or(string(marks.Level), remembered.String()),
+		"to", cmp.Or(string(l.Stamp()), l.Release().String()))
 	if err := upgrade.Journal(ctx, journal, target); err != nil {
 		return nil, l, fmt.Errorf("the data directory %s stays at its level: %w", cfg.DataDir, err)
 	}

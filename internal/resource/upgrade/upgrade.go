@@ -77,6 +77,21 @@ func Journal(ctx context.Context, journal mvcc.Journal, target Target) error {
 	return journal.Append(batch)
 }
 
+// Empty is Journal for one that has never had a record. The stamp is written with the first, which spares a start an fsync.
+func Empty(journal mvcc.Journal, l level.Level) mvcc.Journal { return stamped{journal, l.Stamp()} }
+
+type stamped struct {
+	mvcc.Journal
+	stamp level.Stamp
+}
+
+// Watermarks implements mvcc.Journal. A store puts these marks, moved on, into every batch.
+func (s stamped) Watermarks() (mvcc.Watermarks, error) {
+	marks, err := s.Journal.Watermarks()
+	marks.Level = s.stamp
+	return marks, err
+}
+
 // A plan is what one reading of the journal finds to do.
 type plan struct {
 	target Target
