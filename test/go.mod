@@ -1,6 +1,6 @@
 module github.com/keelson/keelson/test
 
-go 1.26.0
+go 1.26.2
 
 replace github.com/keelson/keelson => ../
 
@@ -37,7 +37,9 @@ require (
 	go.etcd.io/etcd/pkg/v3 v3.7.0 // indirect
 	go.etcd.io/raft/v3 v3.7.0 // indirect
 	go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc v0.68.0 // indirect
+	k8s.io/externaljwt v0.37.2 // indirect
 	k8s.io/pod-security-admission v0.37.2 // indirect
+	sigs.k8s.io/apiserver-network-proxy v0.36.0 // indirect
 )
 
 require (

@@ -73,6 +73,7 @@ func apiServerCommand(name string) *cobra.Command {
 func adopt(cmd *cobra.Command, set *pflag.FlagSet) *[]string {
 	var args []string
 	set.VisitAll(func(flag *pflag.Flag) { flag.Value = recorded{flag.Value, flag.Name, &args} })
+	cmd.Flags().SetNormalizeFunc(set.GetNormalizeFunc())
 	cmd.Flags().AddFlagSet(set)
 	completeServerFlags(cmd)
 	cmd.Args = func(cmd *cobra.Command, extra []string) error {

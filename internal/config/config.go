@@ -40,6 +40,7 @@ type Config struct {
 
 	BindAddress, AdvertiseAddress netip.Addr
 	Port                          int
+	SharePort                     bool
 	ExternalHostname              string
 	TLSCertFile, TLSKeyFile       string
 	TLS                           TLS
@@ -67,6 +68,9 @@ type Config struct {
 	Process         Process
 	// Args are the flags that were given, for /flagz.
 	Args []string
+
+	// EgressFile is an EgressSelectorConfiguration, and TracingFile a TracingConfiguration.
+	EgressFile, TracingFile string
 
 	ProxyCertFile, ProxyKeyFile string
 	RejectRedirects             bool

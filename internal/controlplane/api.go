@@ -29,6 +29,7 @@ type api struct {
 	resources     []*resource.Resource
 	registry      *registry.Registry
 	catalog       *crd.Catalog
+	network       egress.Network
 	resolver      *egress.Resolver
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
@@ -38,7 +39,11 @@ type api struct {
 // newAPI builds the registry in layers. Custom resources, authorization, admission and authentication each read
 // the store through the registry so far, and each becomes a part of the next. No layer changes once it is made.
 func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
-	resources, err := declareResources(cfg, deps, life)
+	network, err := egress.NewNetwork(cfg.EgressFile, deps.Dialer)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := declareResources(cfg, deps, network, life)
 	if err != nil {
 		return nil, err
 	}
@@ -57,13 +62,15 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	reg := registry.New(registry.Config{
 		Store: deps.Storage.store, Level: deps.Storage.level, Resources: resources, IsServed: isServed, Now: deps.Now, Log: deps.Logger,
 	})
-	resolver := &egress.Resolver{Registry: reg, Dialer: deps.Dialer, ToEndpoints: cfg.RouteToEndpoints, Self: deps.Local.String()}
+	resolver := &egress.Resolver{Registry: reg, Network: network, ToEndpoints: cfg.RouteToEndpoints, Self: deps.Local.String()}
 	webhooks := egress.NewCaller(resolver, reg.Level())
 	life.onClose(func() error { webhooks.Close(); return nil })
 	catalog := crd.New(reg, webhooks, deps.Logger, originCatalog)
 	reg = reg.WithCustomResources(catalog)
 
-	authorizer, err := authz.New(cfg.Authorization, authz.Deps{Registry: reg, Files: files, Hook: deps.Extension.Authorize})
+	authorizer, err := authz.New(cfg.Authorization, authz.Deps{
+		Registry: reg, Files: files, Dialer: network.Dialer(egress.ControlPlane), Hook: deps.Extension.Authorize,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +78,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 
 	chain, err := plugins.NewChain(cfg.Admission, plugins.Deps{
 		Registry: reg, Authorizer: authorizer, Webhooks: webhooks, Log: deps.Logger, Metrics: series, Files: files,
-		Own: deps.Extension.Admission,
+		Network: network, Own: deps.Extension.Admission,
 	})
 	if err != nil {
 		return nil, err
@@ -79,7 +86,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	reg = reg.WithAdmission(chain)
 
 	authenticator, err := authn.New(life.Context(), authenticationConfig(cfg, deps), authn.Deps{
-		Registry: reg, Files: files, Hook: deps.Extension.Authenticate, Origin: originTokens,
+		Registry: reg, Files: files, Network: network, Hook: deps.Extension.Authenticate, Origin: originTokens,
 	})
 	if err != nil {
 		return nil, err
@@ -87,14 +94,14 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	reg = reg.WithTokens(authenticator)
 
 	return &api{
-		resources: resources, registry: reg, catalog: catalog, resolver: resolver,
+		resources: resources, registry: reg, catalog: catalog, network: network, resolver: resolver,
 		authenticator: authenticator, authorizer: authorizer, metrics: series,
 	}, nil
 }
 
 // declareResources returns the built-in resources, and then the program's own.
-func declareResources(cfg *config.Config, deps *Deps, life *lifetime) ([]*resource.Resource, error) {
-	gateway, err := nodeproxy.New(cfg.Kubelet, deps.Dialer)
+func declareResources(cfg *config.Config, deps *Deps, network egress.Network, life *lifetime) ([]*resource.Resource, error) {
+	gateway, err := nodeproxy.New(cfg.Kubelet, network.Dialer(egress.Cluster))
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +112,7 @@ func declareResources(cfg *config.Config, deps *Deps, life *lifetime) ([]*resour
 	if cfg.ProbeComponents {
 		// They serve certificates of their own making, and are sent no credentials.
 		outside.ComponentTransport = &http.Transport{
-			DialContext: deps.Dialer.Dial, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
+			DialContext: network.Dialer(egress.Direct).Dial, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
 		}
 	}
 	return appendOwnKinds(builtInResources(cfg, deps.Storage.level, outside), deps.Extension.Kinds)

@@ -37,7 +37,8 @@ type Environment struct {
 	Logger *slog.Logger
 	// Now is the server's clock. The default is time.Now.
 	Now func() time.Time
-	// Dialer, if set, makes every connection to a kubelet, pod, Service, extension server or webhook.
+	// Dialer, if set, makes every connection to a kubelet, pod, Service, extension server, webhook, issuer or collector
+	// that the settings do not send through a proxy.
 	Dialer egress.Dialer
 	// Budget, if set, bounds the memory of this store together with others. By default it has one of its own.
 	Budget    *mvcc.Budget

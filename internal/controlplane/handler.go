@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/audit"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/http/aggregator"
 	"github.com/keelson/keelson/internal/http/discovery"
@@ -31,11 +32,18 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	if err != nil {
 		return nil, err
 	}
-	auditor, err := audit.New(cfg.Audit, api.registry.Level(), deps.Logger, deps.Now)
+	auditing := cfg.Audit
+	auditing.Webhook.Dialer = api.network.Dialer(egress.ControlPlane)
+	auditor, err := audit.New(auditing, api.registry.Level(), deps.Logger, deps.Now)
 	if err != nil {
 		return nil, err
 	}
 	life.onClose(auditor.Close)
+	tracer, err := newTracer(life.Context(), cfg.TracingFile, api.network, deps.Logger)
+	if err != nil {
+		return nil, err
+	}
+	life.onClose(func() error { tracer.Close(); return nil })
 
 	life.Go(api.keepMetricsPruned)
 
@@ -70,7 +78,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	return filters.New(filters.Config{
 		Headers: cfg.HTTP.Headers, RequestTimeout: cfg.RequestTimeout, Running: life.Context(),
 		Registry: api.registry, Authenticator: api.authenticator, Authorizer: api.authorizer, Auditor: auditor, FlowControl: flow,
-		Metrics: api.metrics, Log: deps.Logger, TestHooks: deps.TestHooks,
+		Metrics: api.metrics, Tracer: tracer, Log: deps.Logger, TestHooks: deps.TestHooks,
 	}, chain), nil
 }
 

@@ -1,4 +1,5 @@
-// Package egress calls the HTTPS endpoints that API objects name, by URL or by Service.
+// Package egress makes a server's outgoing connections, which all come from its [Network].
+// It also calls the HTTPS endpoints that API objects name, by URL or by Service.
 package egress
 
 import (
@@ -20,6 +21,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/tracing"
 )
 
 // An Endpoint is a webhook's address: a URL, or else a Service.
@@ -28,6 +30,8 @@ type Endpoint struct {
 	Service Service
 	// CABundle holds the CAs to trust, as PEM. Without it they are the machine's.
 	CABundle string
+	// Credentials, if set, has what to show there.
+	Credentials *Credentials
 }
 
 // A Service is a port of a Service, and a path there.
@@ -44,12 +48,18 @@ type Caller struct {
 	balances bool
 }
 
+// A webhookClient is a client, and the transport beneath its wrappers.
+type webhookClient struct {
+	*rest.RESTClient
+	transport *http.Transport
+}
+
 const maxClients = 200
 
 // NewCaller returns a caller that finds Services with the resolver.
 func NewCaller(resolver *Resolver, l level.Level) *Caller {
 	clients := lru.NewWithEvictionFunc(maxClients, func(_ lru.Key, client any) {
-		client.(*rest.RESTClient).Client.CloseIdleConnections()
+		client.(webhookClient).transport.CloseIdleConnections()
 	})
 	return &Caller{resolver: resolver, clients: clients, balances: l.Enabled("WebhookRoundTripLoadBalancing")}
 }
@@ -70,9 +80,12 @@ func (c *Caller) Post(ctx context.Context, to Endpoint, review []byte, timeout t
 
 func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 	if client, found := c.clients.Get(to); found {
-		return client.(*rest.RESTClient), nil
+		return client.(webhookClient).RESTClient, nil
 	}
-	dialer := c.resolver.Dialer
+	dialer := c.resolver.Network.Dialer(ControlPlane)
+	if to.URL == "" {
+		dialer = c.resolver.DialerFor(to.Service.Namespace, to.Service.Name, to.Service.Port)
+	}
 	transport := &http.Transport{
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 		DialContext:         dialer.Dial,
@@ -112,15 +125,19 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 	} else {
 		transport.Proxy = http.ProxyFromEnvironment
 	}
+	roundTripper, err = to.Credentials.present(address, transport, roundTripper)
+	if err != nil {
+		return nil, err
+	}
 
 	statusOnly := runtime.NewScheme()
 	metav1.AddToGroupVersion(statusOnly, schema.GroupVersion{Version: "v1"})
 	client, err := rest.UnversionedRESTClientForConfigAndClient(&rest.Config{
 		Host: address.Scheme + "://" + address.Host, APIPath: address.Path, QPS: -1, WarningHandler: rest.NoWarnings{},
 		ContentConfig: rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(statusOnly).WithoutConversion()},
-	}, &http.Client{Transport: roundTripper})
+	}, &http.Client{Transport: tracing.Transport(roundTripper)})
 	if err == nil {
-		c.clients.Add(to, client)
+		c.clients.Add(to, webhookClient{client, transport})
 	}
 	return client, err
 }

@@ -81,7 +81,11 @@ func TestPost(t *testing.T) {
 	toServer := func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return (&net.Dialer{}).DialContext(ctx, network, address)
 	}
-	caller := egress.NewCaller(&egress.Resolver{Self: address, Dialer: toServer}, level.Level{})
+	network, err := egress.NewNetwork("", toServer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	caller := egress.NewCaller(&egress.Resolver{Self: address, Network: network}, level.Level{})
 	defer caller.Close()
 	self := egress.Service{Namespace: "default", Name: "kubernetes", Port: 443}
 	for _, c := range []struct {

@@ -1,13 +1,11 @@
 package egress
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -20,45 +18,32 @@ import (
 	"github.com/keelson/keelson/internal/registry/client"
 )
 
-// A Dialer makes a server's outgoing connections. The nil Dialer uses the machine's network.
-type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
-
-// Dial connects to an address, and gives up after half a minute.
-func (d Dialer) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	if d == nil {
-		return (&net.Dialer{}).DialContext(ctx, network, address)
-	}
-	return d(ctx, network, address)
-}
-
-// Within returns a dialer that gives up sooner, unless timeout is 0.
-func (d Dialer) Within(timeout time.Duration) Dialer {
-	if timeout <= 0 {
-		return d
-	}
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		return d.Dial(ctx, network, address)
-	}
-}
-
 // A Resolver finds the address behind a Service.
 type Resolver struct {
 	Registry *registry.Registry
-	// Dialer is for connections to the addresses found.
-	Dialer Dialer
+	// Network is for connections to the addresses found.
+	Network Network
 	// ToEndpoints picks a ready endpoint, for a server that cannot reach cluster IPs.
 	ToEndpoints bool
 	// Self, if set, is this server's host and port, to which the kubernetes Service leads.
 	Self string
 }
 
+// DialerFor returns the dialer for the addresses that a Service's port resolves to.
+func (r *Resolver) DialerFor(namespace, name string, port int32) Dialer {
+	if r.isSelf(namespace, name, port) {
+		return r.Network.Dialer(Direct)
+	}
+	return r.Network.Dialer(Cluster)
+}
+
+func (r *Resolver) isSelf(namespace, name string, port int32) bool {
+	return r.Self != "" && namespace == metav1.NamespaceDefault && name == "kubernetes" && port == 443
+}
+
 // Resolve returns the host and port at which to reach a Service's port.
 func (r *Resolver) Resolve(namespace, name string, port int32) (string, error) {
-	if r.Self != "" && namespace == metav1.NamespaceDefault && name == "kubernetes" && port == 443 {
+	if r.isSelf(namespace, name, port) {
 		return r.Self, nil
 	}
 	service, err := client.For[*corev1.Service](r.Registry).GetCached(namespace, name)

@@ -19,8 +19,8 @@ import (
 	"github.com/keelson/keelson/internal/encoding/configfile"
 )
 
-// ReadKubeconfig returns the connection that a file's current context describes. It consults nothing else.
-func ReadKubeconfig(path string) (*rest.Config, error) {
+// ReadKubeconfig returns the connection that a file's current context describes, made with dial. It consults nothing else.
+func ReadKubeconfig(path string, dial Dialer) (*rest.Config, error) {
 	if err := configfile.Read(path, &clientcmdv1.Config{}); err != nil {
 		return nil, err
 	}
@@ -35,6 +35,7 @@ func ReadKubeconfig(path string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	config.Dial = dial
 	return config, nil
 }
 

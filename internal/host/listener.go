@@ -29,7 +29,7 @@ func listen(ctx context.Context, cfg *config.Config, given net.Listener) (net.Li
 	listener := given
 	if given == nil {
 		var err error
-		if listener, err = listenAt(ctx, netip.AddrPortFrom(cfg.BindAddress, uint16(cfg.Port))); err != nil {
+		if listener, err = listenAt(ctx, netip.AddrPortFrom(cfg.BindAddress, uint16(cfg.Port)), cfg.SharePort); err != nil {
 			return nil, endpoint{}, err
 		}
 	}
@@ -51,8 +51,12 @@ func listen(ctx context.Context, cfg *config.Config, given net.Listener) (net.Li
 	return listener, endpoint{bound, netip.AddrPortFrom(advertised, bound.Port())}, nil
 }
 
-func listenAt(ctx context.Context, address netip.AddrPort) (net.Listener, error) {
-	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", address.String())
+func listenAt(ctx context.Context, address netip.AddrPort, shared bool) (net.Listener, error) {
+	var settings net.ListenConfig
+	if shared {
+		settings.Control = sharePort
+	}
+	listener, err := settings.Listen(ctx, "tcp", address.String())
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s is in use: stop the program that listens there, or choose another port with --secure-port", address)
 	}

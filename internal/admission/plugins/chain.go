@@ -40,6 +40,7 @@ type Deps struct {
 	Registry   *registry.Registry
 	Authorizer authorizer.UnconditionalAuthorizer
 	Webhooks   *egress.Caller
+	Network    egress.Network
 	Log        *slog.Logger
 	Metrics    *metrics.Metrics
 	// Files reloads the policies and webhooks that are in files.

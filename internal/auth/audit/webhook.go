@@ -23,6 +23,8 @@ type WebhookConfig struct {
 	Kubeconfig     string
 	InitialBackoff time.Duration
 	Delivery
+	// Dialer connects to the webhook. The control plane sets it, and no flag does.
+	Dialer egress.Dialer
 }
 
 type webhookSink struct {
@@ -35,7 +37,7 @@ func (c WebhookConfig) open(log *slog.Logger) (*backend, error) {
 	if c.Kubeconfig == "" {
 		return nil, nil
 	}
-	config, err := egress.ReadKubeconfig(c.Kubeconfig)
+	config, err := egress.ReadKubeconfig(c.Kubeconfig, c.Dialer)
 	var client *http.Client
 	if err == nil {
 		config.Timeout = 30 * time.Second

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
@@ -74,6 +75,8 @@ type Hook func(r *http.Request) (user.Info, error)
 type Deps struct {
 	Registry *registry.Registry
 	Files    configfile.Watcher
+	// Network connects to the webhook and to issuers.
+	Network egress.Network
 	// Hook, if set, is asked first.
 	Hook Hook
 	// Origin, in a fork, has the keys that service account tokens are signed with.

@@ -13,15 +13,16 @@ import (
 	authenticationcel "k8s.io/apiserver/pkg/authentication/cel"
 	"k8s.io/apiserver/plugin/pkg/authenticator/token/oidc"
 
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 )
 
 // addIssuers applies the --oidc flags or the AuthenticationConfiguration, if there are any.
-func (a *Authenticator) addIssuers(ctx context.Context, config Config, files configfile.Watcher) error {
+func (a *Authenticator) addIssuers(ctx context.Context, config Config, files configfile.Watcher, network egress.Network) error {
 	if config.File == "" && !config.OIDC.Given {
 		return nil
 	}
-	outside := &issuers{reserved: a.Accounts.Issuers()}
+	outside := &issuers{reserved: a.Accounts.Issuers(), network: network}
 	a.addLookup(outside.lookup)
 	if config.OIDC.Given {
 		if err := config.OIDC.follow(ctx, outside, files); err != nil || config.File == "" {
@@ -30,7 +31,7 @@ func (a *Authenticator) addIssuers(ctx context.Context, config Config, files con
 	}
 	var first *apiserver.AuthenticationConfiguration
 	err := files.Follow(func() error {
-		file, err := readConfiguration(config.File, outside.reserved)
+		file, err := a.readConfiguration(config.File, outside.reserved, network)
 		if err != nil {
 			return err
 		}
@@ -65,7 +66,7 @@ func (a *Authenticator) addIssuers(ctx context.Context, config Config, files con
 	return nil
 }
 
-func readConfiguration(path string, reservedIssuers []string) (*apiserver.AuthenticationConfiguration, error) {
+func (a *Authenticator) readConfiguration(path string, reservedIssuers []string, network egress.Network) (*apiserver.AuthenticationConfiguration, error) {
 	var written apiserverv1.AuthenticationConfiguration // the three versions have the same structure
 	if err := configfile.Read(path, &written); err != nil {
 		return nil, err
@@ -79,8 +80,13 @@ func readConfiguration(path string, reservedIssuers []string) (*apiserver.Authen
 	}
 	errs := validation.ValidateAuthenticationConfiguration(authenticationcel.NewDefaultCompiler(), file, reservedIssuers)
 	for i, jwt := range file.JWT {
-		if jwt.Issuer.EgressSelectorType != "" {
-			errs = append(errs, field.Forbidden(field.NewPath("jwt").Index(i).Child("issuer", "egressSelectorType"), "keelson has no egress selectors"))
+		at, selection := field.NewPath("jwt").Index(i).Child("issuer", "egressSelectorType"), egress.Selection(jwt.Issuer.EgressSelectorType)
+		switch {
+		case selection == egress.Direct:
+		case !a.level.Enabled("StructuredAuthenticationConfigurationEgressSelector"):
+			errs = append(errs, field.Forbidden(at, "the feature gate StructuredAuthenticationConfigurationEgressSelector is off"))
+		case !network.Selects(selection):
+			errs = append(errs, field.Invalid(at, selection, "--egress-selector-config-file has no such selection"))
 		}
 	}
 	return file, configfile.Invalid(path, errs)

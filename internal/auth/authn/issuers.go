@@ -7,9 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/apis/apiserver"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/server/egressselector"
 	"k8s.io/apiserver/plugin/pkg/authenticator/token/oidc"
 
 	"github.com/keelson/keelson/internal/egress"
@@ -19,6 +21,7 @@ import (
 type issuers struct {
 	// reserved are the issuers of service account tokens, which no other may claim to be.
 	reserved []string
+	network  egress.Network
 	current  atomic.Pointer[issuerSet]
 }
 
@@ -44,6 +47,10 @@ func (i *issuers) replace(ctx context.Context, configs []apiserver.JWTAuthentica
 		if authorities := config.Issuer.CertificateAuthority; authorities != "" {
 			options.CAContentProvider = bundle(authorities)
 		}
+		// The library asks for a dialer only if a selection is named, whichever that is.
+		dial := i.network.Dialer(egress.Selection(config.Issuer.EgressSelectorType))
+		options.JWTAuthenticator.Issuer.EgressSelectorType = apiserver.EgressSelectorControlPlane
+		options.EgressLookup = func(egressselector.NetworkContext) (utilnet.DialFunc, error) { return dial.Dial, nil }
 		verifier, err := oidc.New(ctx, options)
 		if err != nil {
 			retire()

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -38,13 +39,13 @@ func (a *Authenticator) addTokenSources(ctx context.Context, config Config, deps
 	if config.BootstrapTokens {
 		a.addLookup(bootstrapTokens(deps.Registry))
 	}
-	if err := a.addIssuers(ctx, config, deps.Files); err != nil {
+	if err := a.addIssuers(ctx, config, deps.Files, deps.Network); err != nil {
 		return err
 	}
 	if config.Webhook.File == "" && config.Webhook.Delegate == nil {
 		return nil
 	}
-	hook, err := newTokenWebhook(config.Webhook, a.Accounts.Audiences())
+	hook, err := newTokenWebhook(config.Webhook, a.Accounts.Audiences(), deps.Network.Dialer(egress.ControlPlane))
 	if err != nil {
 		return fmt.Errorf("--authentication-token-webhook-config-file: %w", err)
 	}

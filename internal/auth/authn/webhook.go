@@ -37,11 +37,11 @@ type tokenWebhook struct {
 	cache egress.ResponseCache[authenticationv1.TokenReviewStatus]
 }
 
-func newTokenWebhook(config Webhook, own []string) (hook *tokenWebhook, err error) {
+func newTokenWebhook(config Webhook, own []string, dial egress.Dialer) (hook *tokenWebhook, err error) {
 	connection, path := config.Delegate, ""
 	if connection != nil {
 		config.Version, path = "v1", "/apis/authentication.k8s.io/v1/tokenreviews"
-	} else if connection, err = egress.ReadKubeconfig(config.File); err != nil {
+	} else if connection, err = egress.ReadKubeconfig(config.File, dial); err != nil {
 		return nil, err
 	}
 	reviewer, err := egress.NewReviewer(connection, path)

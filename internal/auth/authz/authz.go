@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/apis/rbac"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -25,6 +26,7 @@ type Chain struct {
 	registry *registry.Registry
 	rbac     *RBAC
 	hook     authorizer.AuthorizerFunc
+	dial     egress.Dialer
 	// links change when the file of --authorization-config does.
 	links atomic.Pointer[[]link]
 }

@@ -54,13 +54,15 @@ func modes() []string {
 type Deps struct {
 	Registry *registry.Registry
 	Files    configfile.Watcher
+	// Dialer connects to webhooks.
+	Dialer egress.Dialer
 	// Hook, if set, is a program's own authorizer, and is asked before the configured ones.
 	Hook authorizer.AuthorizerFunc
 }
 
 // New returns the chain that is configured, and follows its file if it has one.
 func New(config Config, deps Deps) (*Chain, error) {
-	c := &Chain{rbac: NewRBAC(deps.Registry), registry: deps.Registry, hook: deps.Hook}
+	c := &Chain{rbac: NewRBAC(deps.Registry), registry: deps.Registry, hook: deps.Hook, dial: deps.Dialer}
 	if config.File != "" {
 		if config.FlagsGiven {
 			return nil, errors.New("--authorization-config takes the place of --authorization-mode and the --authorization-webhook flags: set one or the other")
@@ -106,7 +108,7 @@ func (c *Chain) newLink(mode string, config Config) (link, error) {
 		}
 		return readPolicies(config.PolicyFile)
 	case "Webhook":
-		hook, err := newRemote(config.Webhook)
+		hook, err := newRemote(config.Webhook, c.dial)
 		if err != nil {
 			return nil, fmt.Errorf("--authorization-webhook-config-file: %w", err)
 		}
@@ -115,12 +117,12 @@ func (c *Chain) newLink(mode string, config Config) (link, error) {
 	return nil, fmt.Errorf("--authorization-mode: there is no mode %q: choose among %s", mode, strings.Join(modes(), ", "))
 }
 
-func (w *Webhook) connect() (*egress.Reviewer, error) {
+func (w *Webhook) connect(dial egress.Dialer) (*egress.Reviewer, error) {
 	if w.Delegate != nil {
 		w.Version = "v1"
 		return egress.NewReviewer(w.Delegate, "/apis/authorization.k8s.io/v1/subjectaccessreviews")
 	}
-	connection, err := egress.ReadKubeconfig(w.File)
+	connection, err := egress.ReadKubeconfig(w.File, dial)
 	if err != nil {
 		return nil, err
 	}

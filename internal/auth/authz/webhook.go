@@ -30,8 +30,8 @@ type remote struct {
 	conditions *authorizationcel.CELMatcher
 }
 
-func newRemote(config Webhook) (*remote, error) {
-	reviewer, err := config.connect()
+func newRemote(config Webhook, dial egress.Dialer) (*remote, error) {
+	reviewer, err := config.connect(dial)
 	return &remote{
 		Webhook: config, reviewer: reviewer, cache: egress.NewResponseCache[authorizationv1.SubjectAccessReviewStatus](),
 		timeout: 30 * time.Second, onFailure: authorizer.DecisionNoOpinion,

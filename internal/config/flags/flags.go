@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/keelson/keelson/internal/config"
 )
@@ -16,10 +17,12 @@ import (
 func Set(c *config.Config) *pflag.FlagSet {
 	f := pflag.NewFlagSet("keelson", pflag.ContinueOnError)
 	f.SetOutput(io.Discard)
+	f.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
 
 	f.Var(address{&c.BindAddress}, "bind-address", "The IP address to listen on.")
 	f.Var(address{&c.AdvertiseAddress}, "advertise-address", "The IP address at which the cluster reaches this server. The default is the bind address, or that of the default route.")
 	f.Var(port{&c.Port}, "secure-port", "The port for HTTPS. 0 picks a free one.")
+	f.BoolVar(&c.SharePort, "permit-port-sharing", false, "Let other servers that set this listen on the same port, by SO_REUSEPORT. Not on Windows.")
 	f.StringVar(&c.TLSCertFile, "tls-cert-file", c.TLSCertFile, "The serving certificate, followed by any intermediates.")
 	f.StringVar(&c.TLSKeyFile, "tls-private-key-file", c.TLSKeyFile, "The key of --tls-cert-file.")
 	f.StringVar(&c.CertDir, "cert-dir", c.CertDir, "Where apiserver.crt and apiserver.key are found, or made, if there is no --tls-cert-file.")

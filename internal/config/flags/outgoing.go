@@ -6,8 +6,10 @@ import (
 	"github.com/keelson/keelson/internal/config"
 )
 
-// addOutgoing adds the flags of the connections that the server makes: to kubelets and to extension servers.
+// addOutgoing adds the flags of the connections that the server makes: to kubelets, to extension servers and through proxies.
 func addOutgoing(f *pflag.FlagSet, c *config.Config) {
+	f.StringVar(&c.EgressFile, "egress-selector-config-file", "", "An EgressSelectorConfiguration, which sends connections to the cluster, the control plane or etcd through a proxy such as konnectivity.")
+
 	kubelet := &c.Kubelet
 	f.StringSliceVar(&kubelet.AddressTypes, "kubelet-preferred-address-types", kubelet.AddressTypes, "The types of a Node's addresses at which to reach its kubelet, the preferred first.")
 	f.Var(port{&kubelet.Port}, "kubelet-port", "The kubelet's port, for a Node that reports none.")

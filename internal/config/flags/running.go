@@ -34,6 +34,7 @@ func addRunning(f *pflag.FlagSet, c *config.Config) {
 	f.BoolVar(&protocol.DisableHTTP2, "disable-http2-serving", false, "Serve HTTP/1.1 alone.")
 
 	f.StringSliceVar(&c.DisabledMetrics, "disabled-metrics", nil, "The names of metrics to leave out of /metrics.")
+	f.StringVar(&c.TracingFile, "tracing-config-file", "", "A TracingConfiguration: the OpenTelemetry collector that gets the spans of requests, and how many are sampled.")
 	f.BoolVar(&c.Profiling, "profiling", c.Profiling, "Serve /debug/pprof/ to those who are authorized for it.")
 	f.BoolVar(&c.ProbeComponents, "probe-components", c.ProbeComponents, "Let componentstatuses ask after this host's scheduler and controller manager. The apiserver command has it on.")
 

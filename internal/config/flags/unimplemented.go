@@ -79,7 +79,6 @@ func addUnimplemented(f *pflag.FlagSet) {
 
 		{"admission-control", text(""), refused, "use --enable-admission-plugins and --disable-admission-plugins."},
 		{"debug-socket-path", text(""), refused, "profiles are served only behind authorization, at /debug/pprof/."},
-		{"egress-selector-config-file", text(""), refused, "keelson cannot send its connections through a tunnel."},
 		{"emulation-forward-compatible", boolean(false), refused, noEmulation},
 		{"enable-garbage-collector", boolean(true), refused, "a deletion always honours its propagation policy."},
 		{"enable-logs-handler", boolean(false), refused, "keelson does not serve the host's logs."},
@@ -88,11 +87,9 @@ func addUnimplemented(f *pflag.FlagSet) {
 		{"log-json-split-stream", boolean(false), refused, oneStream},
 		{"log-text-split-stream", boolean(false), refused, oneStream},
 		{"max-connection-bytes-per-sec", integer(0), refused, "keelson does not throttle streams."},
-		{"permit-port-sharing", boolean(false), refused, "each server needs a port of its own."},
 		{"runtime-config-emulation-forward-compatible", boolean(false), refused, noEmulation},
 		{"service-account-signing-endpoint", text(""), refused, "keelson cannot use an external signer: give it --service-account-signing-key-file."},
 		{"storage-media-type", text("application/vnd.kubernetes.protobuf"), refused, "keelson writes built-in objects as protobuf."},
-		{"tracing-config-file", text(""), refused, "keelson exports no traces."},
 	} {
 		if f.Lookup(flag.name) != nil { // an implementation comes first
 			continue

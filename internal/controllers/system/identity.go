@@ -30,7 +30,7 @@ const (
 
 // Identity keeps the Lease that says that a server runs on this host, and deletes those that have lapsed, until ctx ends.
 func Identity(ctx context.Context, reg *registry.Registry, host string, log *slog.Logger) {
-	leases, name := client.For[*coordinationv1.Lease](reg), identityName(host)
+	leases, name := client.For[*coordinationv1.Lease](reg), IdentityName(host)
 	holder := name + "_" + string(uuid.NewUUID())
 	renew := func(lease *coordinationv1.Lease) error {
 		lease.Namespace, lease.Name = metav1.NamespaceSystem, name
@@ -58,8 +58,8 @@ func Identity(ctx context.Context, reg *registry.Registry, host string, log *slo
 	}
 }
 
-// identityName is kube-apiserver's, so that a server that takes its place on a host takes over its Lease.
-func identityName(host string) string {
+// IdentityName is kube-apiserver's, so that a server that takes its place on a host takes over its Lease.
+func IdentityName(host string) string {
 	var text []byte
 	for _, part := range []string{host, component} {
 		text = append(binary.BigEndian.AppendUint16(text, uint16(len(part))), part...)

@@ -20,7 +20,9 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/keelson/keelson/internal/apis/apiregistration"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/http/nodeproxy"
+	"github.com/keelson/keelson/internal/observability/tracing"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -50,7 +52,7 @@ func (a *Aggregator) newBackend(s apiregistration.APIService) *backend {
 			b.broken = errors.New("unable to load root certificates: unable to parse bytes as PEM block")
 		}
 	}
-	b.route = nodeproxy.NewRoute(a.Resolver.Dialer, security)
+	b.route = nodeproxy.NewRoute(a.Resolver.Network.Dialer(egress.Cluster), security)
 	return b
 }
 
@@ -81,6 +83,7 @@ func (b *backend) proxy(w http.ResponseWriter, r *request.Request) error {
 	}
 	out.Header["Audit-Id"] = w.Header()["Audit-Id"]
 	identify(out, r.User)
+	tracing.Propagate(out)
 	if !r.Level.Enabled("RemoteRequestHeaderUID") {
 		out.Header.Del("X-Remote-Uid")
 	}

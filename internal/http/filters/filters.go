@@ -14,6 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/http/rest"
 	"github.com/keelson/keelson/internal/observability/metrics"
+	"github.com/keelson/keelson/internal/observability/tracing"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -31,6 +32,7 @@ type Config struct {
 	Auditor       *audit.Auditor
 	FlowControl   *flowcontrol.Controller
 	Metrics       *metrics.Metrics
+	Tracer        *tracing.Tracer
 	Log           *slog.Logger
 	TestHooks     TestHooks
 }
@@ -71,6 +73,7 @@ func New(c Config, last request.Handler) http.Handler {
 		c.withDeadline,
 		c.withMetrics,
 		c.withAuthentication,
+		c.withTracing,
 		c.withAudit,
 		c.withImpersonation,
 		c.withFlowControl,
