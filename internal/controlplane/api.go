@@ -15,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/http/nodeproxy"
@@ -34,6 +35,8 @@ type api struct {
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
 	metrics       *metrics.Metrics
+	// controllers has none until startControllers.
+	controllers *workqueue.Manager
 }
 
 // newAPI builds the registry in layers. Custom resources, authorization, admission and authentication each read
@@ -51,7 +54,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	series := metrics.New()
+	series := deps.Storage.metrics
 	files := configfile.Watcher{Spawn: life.Go, Log: deps.Logger}
 	var originCatalog *crd.Catalog
 	var originTokens *serviceaccount.Tokens
@@ -65,11 +68,11 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	resolver := &egress.Resolver{Registry: reg, Network: network, ToEndpoints: cfg.RouteToEndpoints, Self: deps.Local.String()}
 	webhooks := egress.NewCaller(resolver, reg.Level())
 	life.onClose(func() error { webhooks.Close(); return nil })
-	catalog := crd.New(reg, webhooks, deps.Logger, originCatalog)
+	catalog := crd.New(reg, webhooks, deps.Logger, series, originCatalog)
 	reg = reg.WithCustomResources(catalog)
 
 	authorizer, err := authz.New(cfg.Authorization, authz.Deps{
-		Registry: reg, Files: files, Dialer: network.Dialer(egress.ControlPlane), Hook: deps.Extension.Authorize,
+		Registry: reg, Files: files, Dialer: network.Dialer(egress.ControlPlane), Hook: deps.Extension.Authorize, Metrics: series,
 	})
 	if err != nil {
 		return nil, err
@@ -86,7 +89,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	reg = reg.WithAdmission(chain)
 
 	authenticator, err := authn.New(life.Context(), authenticationConfig(cfg, deps), authn.Deps{
-		Registry: reg, Files: files, Network: network, Hook: deps.Extension.Authenticate, Origin: originTokens,
+		Registry: reg, Files: files, Network: network, Hook: deps.Extension.Authenticate, Origin: originTokens, Metrics: series,
 	})
 	if err != nil {
 		return nil, err
@@ -96,6 +99,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	return &api{
 		resources: resources, registry: reg, catalog: catalog, network: network, resolver: resolver,
 		authenticator: authenticator, authorizer: authorizer, metrics: series,
+		controllers: workqueue.NewManager(life.Context(), reg, deps.Logger),
 	}, nil
 }
 

@@ -68,7 +68,7 @@ func bootstrap(ctx context.Context, deps *Deps, reg *registry.Registry, network 
 
 func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.ServiceNetwork, life *lifetime) *workqueue.Manager {
 	reg, log := api.registry, deps.Logger
-	manager := workqueue.NewManager(life.Context(), reg, log)
+	manager := api.controllers
 	system.RegisterDefinitions(manager, api.catalog)
 	system.RegisterAPIServices(manager)
 	system.RegisterFlowControl(manager)

@@ -28,6 +28,7 @@ import (
 	"github.com/keelson/keelson/internal/http/aggregator"
 	"github.com/keelson/keelson/internal/http/filters"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/logs"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -44,6 +45,9 @@ type Environment struct {
 	Budget    *mvcc.Budget
 	Extension Extension
 	TestHooks filters.TestHooks
+
+	// verbosity adjusts Logger.
+	verbosity *logs.Verbosity
 }
 
 // WithDefaults returns the environment with a logger and a clock.
@@ -51,6 +55,7 @@ func (e Environment) WithDefaults() Environment {
 	if e.Logger == nil {
 		e.Logger = slog.New(slog.DiscardHandler)
 	}
+	e.Logger, e.verbosity = logs.Adjustable(e.Logger)
 	if e.Now == nil {
 		e.Now = time.Now
 	}

@@ -34,7 +34,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	}
 	auditing := cfg.Audit
 	auditing.Webhook.Dialer = api.network.Dialer(egress.ControlPlane)
-	auditor, err := audit.New(auditing, api.registry.Level(), deps.Logger, deps.Now)
+	auditor, err := audit.New(auditing, api.registry.Level(), deps.Logger, api.metrics, deps.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -56,13 +56,11 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	own := routes{
 		"/version": serveVersion(api.registry.Level()), "/version/": serveVersion(api.registry.Level()),
 		"/openapi/v2": documents, "/openapi/v3": documents, "/openapi/v3/*": documents,
-		"/metrics":          plain(api.metricsHandler(flow, aggregation, cfg.DisabledMetrics)),
+		"/metrics":          plain(api.metricsHandler(cfg, deps.Storage, flow, aggregation)),
 		"/metrics/slis":     plain(api.metrics.HealthHandler()),
 		request.BackupRoute: backups.serve,
 	}
-	if cfg.Profiling {
-		own["/debug/pprof/*"] = serveProfile
-	}
+	maps.Copy(own, debugRoutes(cfg, flow, deps.verbosity))
 	maps.Copy(own, health.Routes(healthChecks(life.Context(), cfg, deps, draining), api.metrics))
 	maps.Copy(own, api.authenticator.Accounts.Routes(externalAddress(cfg, deps)))
 	maps.Copy(own, zpages.Routes(zpages.Config{
@@ -73,6 +71,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 
 	resources := rest.New(rest.Config{
 		Registry: api.registry, Authorizer: api.authorizer, Retired: api.catalog.Retired, MinWatchTimeout: cfg.MinWatchTimeout, Next: own.serve,
+		Metrics: api.metrics,
 	})
 	chain := aggregation.Handler(apiIndex.Handler(resources))
 	return filters.New(filters.Config{

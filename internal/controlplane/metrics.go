@@ -3,6 +3,8 @@ package controlplane
 import (
 	"context"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,17 +18,22 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/admissionregistration"
 	"github.com/keelson/keelson/internal/apis/apiregistration"
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/http/aggregator"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/storage/bolt"
 )
 
 // metricsHandler serves /metrics, without the series of objects that have been deleted.
-func (a *api) metricsHandler(flow *flowcontrol.Controller, aggregation *aggregator.Aggregator, omit []string) http.Handler {
-	scrape := a.metrics.Handler(metricsState(a.registry, flow, aggregation), omit)
+func (a *api) metricsHandler(cfg *config.Config, storage *Storage, flow *flowcontrol.Controller, aggregation *aggregator.Aggregator) http.Handler {
+	state := metricsState(a.registry, flow, aggregation)
+	state.Queues = a.controllers.Loads
+	state.StorageBytes = func() map[string]int64 { return storage.sizes(cfg) }
+	scrape := a.metrics.Handler(state, cfg.DisabledMetrics)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		a.pruneMetrics()
 		scrape.ServeHTTP(w, r)
@@ -47,6 +54,20 @@ func metricsState(reg *registry.Registry, flow *flowcontrol.Controller, aggregat
 			return counts
 		},
 	}
+}
+
+// sizes returns the size of each database that answers. Dashboards name the first "etcd-0", so it is that whichever store it is.
+func (s *Storage) sizes(cfg *config.Config) map[string]int64 {
+	sizes := map[string]int64{}
+	switch cfg.Backend() {
+	case config.MemoryStore:
+		sizes["etcd-0"] = 0
+	case config.EmbeddedStore:
+		if file, err := os.Stat(filepath.Join(cfg.DataDir, bolt.FileName)); err == nil {
+			sizes["etcd-0"] = file.Size()
+		}
+	}
+	return sizes
 }
 
 // keepMetricsPruned bounds the series of a server that nobody scrapes, until ctx ends.

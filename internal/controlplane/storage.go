@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/controlplane/background"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/etcdformat"
 	"github.com/keelson/keelson/internal/storage/encryption"
@@ -33,12 +34,14 @@ type Storage struct {
 	// forked says that the store began as a copy of another.
 	forked bool
 	tasks  *background.Group
+	// metrics are the whole control plane's. They begin here, since opening the store already asks etcd.
+	metrics *metrics.Metrics
 }
 
 // OpenStorage opens the store that the settings choose, or forks template if that is not nil.
 // With the embedded store, it holds the data directory's lock from then on.
 func OpenStorage(ctx context.Context, cfg *config.Config, env Environment, template *mvcc.Store) (*Storage, error) {
-	s := &Storage{forked: template != nil, tasks: background.NewGroup(ctx)}
+	s := &Storage{forked: template != nil, tasks: background.NewGroup(ctx), metrics: metrics.New()}
 	var err error
 	// Every level has the same collections, so the keys need not wait for it.
 	s.keyring, err = loadKeys(ctx, cfg.Encryption, etcdFormat(cfg, level.Level{}, env.Extension), s.tasks, env.Logger)

@@ -19,7 +19,6 @@ import (
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -76,36 +75,55 @@ type Ticket struct {
 
 	controller *Controller
 	place      place
+
+	// The rest is for the dumps. The request's own goroutine may replace its http.Request, so the path is a copy.
+	request *request.Request
+	schema  *schema
+	path    string
+	arrived time.Time
+	// waiter is set if the request had to wait.
+	waiter         *waiter
+	previous, next *Ticket
 }
 
-// Acquire waits for a request's seats. Its error is one of the three reasons, and then the ticket only has the names.
-func (c *Controller) Acquire(header http.Header, r *request.Request) (Ticket, error) {
+// Acquire waits for a request's seats, and fills in its ticket, which must not be copied.
+// Its error is one of the three reasons, and then the ticket only has the names.
+func (c *Controller) Acquire(ticket *Ticket, header http.Header, r *request.Request) error {
 	// A watch takes its turn, so that a stampede of them is spread out, but streams hold no seat.
 	if r.LongRunning() && (r.Verb != "watch" || !c.config.Fair) {
-		return Ticket{}, nil
+		return nil
 	}
 	s, assigned := c.classify(r)
 	if s == nil {
-		return Ticket{}, nil
+		return nil
 	}
 	if s.uid != nil {
 		header["X-Kubernetes-Pf-Flowschema-Uid"], header["X-Kubernetes-Pf-Prioritylevel-Uid"] = s.uid, assigned.uid
 	}
-	ticket := Ticket{Schema: s.name, Level: assigned.level.name, place: place{level: assigned.level, seats: c.width(r)}}
+	*ticket = Ticket{
+		Schema: s.name, Level: assigned.level.name, place: place{level: assigned.level, seats: c.width(r)},
+		request: r, schema: s, path: r.URL.Path, arrived: time.Now(),
+	}
 	c.mu.Lock()
 	w, err := c.seat(&ticket.place, s, r)
+	if err == nil {
+		ticket.waiter = w
+		assigned.level.enlist(ticket)
+	} else {
+		assigned.level.rejected++
+	}
 	c.mu.Unlock()
 	if w != nil {
-		err = c.wait(r.Context(), w, &ticket)
+		err = c.wait(r.Context(), w, ticket)
 	}
 	if err != nil {
-		return ticket, err
+		return err
 	}
 	ticket.controller = c
 	if r.Verb == "watch" {
 		ticket.Release()
 	}
-	return ticket, nil
+	return nil
 }
 
 // wait gives up after a quarter of the request's time, which leaves it time to be served.
@@ -125,6 +143,13 @@ func (c *Controller) wait(ctx context.Context, w *waiter, ticket *Ticket) error 
 	defer c.mu.Unlock()
 	ticket.place, ticket.Waited = w.place, time.Since(began)
 	if w.leave() {
+		w.level.delist(ticket)
+		w.level.rejected++
+		if errors.Is(ctx.Err(), context.Canceled) {
+			w.level.cancelled++
+		} else {
+			w.level.timedOut++
+		}
 		c.dispatch()
 		return ErrWaitedOut
 	}
@@ -137,6 +162,7 @@ func (t *Ticket) Release() {
 		t.controller = nil
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		t.place.level.delist(t)
 		t.place.vacate()
 		c.dispatch()
 	}
@@ -154,17 +180,4 @@ func (c *Controller) width(r *request.Request) int {
 		return 1
 	}
 	return min(1+c.registry.Count(res)/objectsPerSeat, most)
-}
-
-// Loads returns the state of every level.
-func (c *Controller) Loads() []metrics.PriorityLevel {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var loads []metrics.PriorityLevel
-	for _, l := range c.levels {
-		loads = append(loads, metrics.PriorityLevel{
-			Level: l.name, NominalSeats: l.nominal, SeatsInUse: l.inUse, Running: l.running, Waiting: l.waiting,
-		})
-	}
-	return loads
 }

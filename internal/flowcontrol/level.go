@@ -23,15 +23,38 @@ type level struct {
 	queues map[int]*queue
 	// clock is the service of the queue that went last. A queue that was idle starts from it, and gets no credit.
 	clock time.Duration
+
+	// tickets is a list of the requests that wait or run, the newest first. The counts are since the level was made.
+	tickets                                   *Ticket
+	dispatched, rejected, timedOut, cancelled int
+}
+
+func (l *level) enlist(t *Ticket) {
+	t.next, l.tickets = l.tickets, t
+	if t.next != nil {
+		t.next.previous = t
+	}
+}
+
+func (l *level) delist(t *Ticket) {
+	if t.previous != nil {
+		t.previous.next = t.next
+	} else {
+		l.tickets = t.next
+	}
+	if t.next != nil {
+		t.next.previous = t.previous
+	}
+	t.previous, t.next = nil, nil
 }
 
 type limits struct {
-	exempt bool
+	exempt, deleted bool
 	// nominal seats are the level's own. It may lend lendable of them, and borrow up to borrowable.
 	nominal, lendable, borrowable int
 	// dealer is nil if the level rejects what it cannot seat.
-	dealer      *shufflesharding.Dealer
-	queueLength int
+	dealer                  *shufflesharding.Dealer
+	queueCount, queueLength int
 }
 
 type queue struct {
@@ -66,6 +89,7 @@ func (c *Controller) seat(p *place, s *schema, r *request.Request) (*waiter, err
 	p.seats = min(p.seats, max(1, l.nominal*15/100))
 	if l.waiting == 0 && c.fits(p) {
 		l.inUse, l.running = l.inUse+p.seats, l.running+1
+		l.dispatched++
 		return nil, nil
 	}
 	if l.dealer == nil {
@@ -137,6 +161,7 @@ func (c *Controller) dispatch() {
 			}
 			next.waiters, w.since = next.waiters[1:], time.Now()
 			l.waiting, l.inUse, l.running, l.clock = l.waiting-1, l.inUse+w.seats, l.running+1, next.service
+			l.dispatched++
 			next.running++
 			next.service += expectedService * time.Duration(w.seats)
 			close(w.seated)

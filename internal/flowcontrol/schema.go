@@ -143,7 +143,7 @@ func (c *Controller) configure(priorities map[string]*flowcontrolv1.PriorityLeve
 	}
 	for name, l := range c.levels {
 		// A level that is gone lets its last requests through.
-		l.limits = (limits{exempt: true})
+		l.limits = limits{exempt: true, deleted: true}
 		if l.running+l.waiting == 0 && priorities[name] == nil {
 			delete(c.levels, name)
 		}
@@ -184,7 +184,7 @@ func limitsOf(spec *flowcontrolv1.PriorityLevelConfigurationSpec, seats, allShar
 	if queuing := spec.Limited.LimitResponse.Queuing; queuing != nil {
 		// Validation has accepted the sizes. Without a dealer, the level would reject.
 		l.dealer, _ = shufflesharding.NewDealer(int(queuing.Queues), int(queuing.HandSize))
-		l.queueLength = int(queuing.QueueLengthLimit)
+		l.queueCount, l.queueLength = int(queuing.Queues), int(queuing.QueueLengthLimit)
 	}
 	return l
 }

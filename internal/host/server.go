@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -16,6 +17,11 @@ import (
 
 func newHTTPServer(cfg config.HTTP, security *tls.Config, handler http.Handler, log *slog.Logger) *http.Server {
 	timeout := cmp.Or(cfg.ClientTimeout, 32*time.Second)
+	// The connection's window has room for every stream's, and one to spare for what has been read but not yet
+	// acknowledged. Otherwise the unread bodies of queued requests would use it up, and block all other streams.
+	streams := cmp.Or(cfg.MaxStreams, 1000)
+	streamWindow := min(max(math.MaxInt32/(streams+1), 64<<10), 256<<10)
+	connectionWindow := min(int64(streamWindow)*int64(streams+1), math.MaxInt32)
 	return &http.Server{
 		Handler:   handler,
 		TLSConfig: security,
@@ -27,7 +33,8 @@ func newHTTPServer(cfg config.HTTP, security *tls.Config, handler http.Handler, 
 		IdleTimeout:       90 * time.Second,
 		MaxHeaderBytes:    1 << 20,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: cmp.Or(cfg.MaxStreams, 1000), MaxReadFrameSize: 256 << 10,
+			MaxConcurrentStreams: streams, MaxReadFrameSize: 256 << 10,
+			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: int(connectionWindow),
 			// A stream's deadline cannot end a write that waits for the socket.
 			WriteByteTimeout: timeout,
 		},

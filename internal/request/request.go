@@ -2,6 +2,7 @@
 package request
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -49,6 +50,10 @@ type Request struct {
 	// InNamespace says that a namespace comes before them, and PathVerb is "watch" or "proxy" if that does.
 	InNamespace bool
 	PathVerb    string
+
+	// UpgradeContext is set in a request that has a deadline and asks for an upgrade. It ends when the
+	// request's context does, unless the connection has been hijacked by then. It always ends with the server.
+	UpgradeContext context.Context
 
 	// Exchanged is set if the request is audited.
 	Exchanged *Exchanged

@@ -142,6 +142,7 @@ func TestAuditWebhook(t *testing.T) {
 	start := func(mode string) (*keelson.Server, *kubernetes.Clientset) {
 		s, err := keelson.Start(t.Context(), keelson.Options{Flags: []string{
 			auditPolicy(t, "rules: [{level: Metadata}]"), "--audit-webhook-config-file=" + sink.Kubeconfig(t, "any"), "--audit-webhook-mode=" + mode,
+			"--audit-webhook-initial-backoff=1ms",
 		}})
 		harness.Must(t, err)
 		return s, kubernetes.NewForConfigOrDie(s.Config())

@@ -92,5 +92,5 @@ func TestAListTakesASeatForEachThousandObjects(t *testing.T) {
 	unread, err := kubernetes.NewForConfigOrDie(alice).RESTClient().Get().AbsPath(configMapsPath).Stream(t.Context())
 	harness.Must(t, err)
 	defer unread.Close()
-	harness.Must(t, caller{s.Client(t, "admin"), s.URL}.shows("/metrics", http.StatusOK, `current_executing_seats{priority_level="global-default"} 2`))
+	harness.Must(t, caller{s.Client(t, "admin"), s.URL}.shows("/metrics", http.StatusOK, `current_executing_seats{flow_schema="global-default",priority_level="global-default"} 2`))
 }

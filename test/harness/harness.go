@@ -46,11 +46,24 @@ func Start(t testing.TB, flags ...string) *Server {
 // TryStart is Start for a start that may fail.
 func TryStart(ctx context.Context, t testing.TB, flags ...string) (*Server, error) {
 	t.Helper()
+	return start(ctx, t, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})), flags)
+}
+
+// StartLogging is Start for a test that reads the log.
+func StartLogging(t testing.TB, log *slog.Logger, flags ...string) *Server {
+	t.Helper()
+	s, err := start(context.Background(), t, log, flags)
+	Must(t, err)
+	return s
+}
+
+func start(ctx context.Context, t testing.TB, log *slog.Logger, flags []string) (*Server, error) {
+	t.Helper()
 	s, common := prepare(t)
 	running, err := keelson.Start(ctx, keelson.Options{
 		DropIn: true,
 		Flags:  slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, flags),
-		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Logger: log,
 	})
 	if err != nil {
 		return nil, err

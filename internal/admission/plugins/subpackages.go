@@ -7,11 +7,12 @@ import (
 	"github.com/keelson/keelson/internal/admission/plugins/resourcequota"
 	"github.com/keelson/keelson/internal/admission/policy"
 	"github.com/keelson/keelson/internal/admission/webhook"
+	"github.com/keelson/keelson/internal/observability/logs"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 func (c inputs) webhooks() webhook.Config {
-	return webhook.Config{Registry: c.Registry, Authorizer: c.Authorizer, Caller: c.Webhooks, Log: c.Log, Metrics: c.Metrics}
+	return webhook.Config{Registry: c.Registry, Authorizer: c.Authorizer, Caller: c.Webhooks, Log: logs.Limited(c.Log), Metrics: c.Metrics}
 }
 
 func mutatingWebhooks(in inputs) admission.Plugin {
@@ -36,7 +37,7 @@ func paramAccess(in inputs) admission.Plugin {
 }
 
 func podSecurity(in inputs) admission.Plugin {
-	return admission.Plugin{Validate: podsecurity.Validating(in.Registry.Level().Release(), in.settings.podSecurity)}
+	return admission.Plugin{Validate: podsecurity.Validating(in.Registry.Level().Release(), in.settings.podSecurity, in.Metrics)}
 }
 
 func resourceQuota(in inputs) admission.Plugin {

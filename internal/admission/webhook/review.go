@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -59,6 +60,9 @@ func (d dispatcher) ask(h *hook, a *resource.Attributes, request admissionv1.Adm
 	refusal, refused := errors.AsType[*apierrors.StatusError](err)
 	if errors.As(err, new(callError)) {
 		call.Failed = true
+		if !errors.Is(a.Context.Err(), context.Canceled) {
+			d.Log.Warn("an admission webhook failed", "name", h.Name, "ignored", h.failsOpen(), "error", err)
+		}
 	} else if refused {
 		call.Refusal = int(refusal.ErrStatus.Code)
 	}
@@ -164,7 +168,6 @@ func (d dispatcher) applyFailurePolicy(h *hook, a *resource.Attributes, err erro
 	case a.Context.Err() != nil: // it is the request that has failed, and not the webhook
 		return a.Context.Err()
 	}
-	d.Log.Warn("ignoring the failure of a webhook", "err", err)
 	a.Notes.Annotate("failed-open."+auditKey, h.Name)
 	return nil
 }

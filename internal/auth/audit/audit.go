@@ -16,6 +16,8 @@ import (
 
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/logs"
+	"github.com/keelson/keelson/internal/observability/metrics"
 )
 
 // Config holds the --audit-* flags.
@@ -42,10 +44,11 @@ type Auditor struct {
 	policy   audit.PolicyRuleEvaluator
 	backends []*backend
 	now      func() time.Time
+	series   *metrics.Audit
 }
 
-// New returns nil if the configuration asks for no audit.
-func New(config Config, l level.Level, log *slog.Logger, now func() time.Time) (*Auditor, error) {
+// New returns nil if the configuration asks for no audit. m may be nil.
+func New(config Config, l level.Level, log *slog.Logger, m *metrics.Metrics, now func() time.Time) (*Auditor, error) {
 	recording := config.Log.Path != "" || config.Webhook.Kubeconfig != ""
 	if config.PolicyFile == "" {
 		if recording {
@@ -61,10 +64,11 @@ func New(config Config, l level.Level, log *slog.Logger, now func() time.Time) (
 		log.Warn("nothing is audited, because there is neither --audit-log-path nor --audit-webhook-config-file")
 		return nil, nil
 	}
-	a := &Auditor{policy: policy.NewPolicyRuleEvaluator(rules), now: now}
-	openLog := func(log *slog.Logger) (*backend, error) { return config.Log.open(l, log) }
-	for _, open := range []func(*slog.Logger) (*backend, error){openLog, config.Webhook.open} {
-		b, err := open(log)
+	a := &Auditor{policy: policy.NewPolicyRuleEvaluator(rules), now: now, series: m.Audit()}
+	trouble := reporter{logs.Limited(log), a.series}
+	openLog := func(trouble reporter) (*backend, error) { return config.Log.open(l, trouble) }
+	for _, open := range []func(reporter) (*backend, error){openLog, config.Webhook.open} {
+		b, err := open(trouble)
 		if err != nil {
 			return nil, errors.Join(err, a.Close())
 		}

@@ -6,10 +6,14 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/keelson/keelson/internal/observability/metrics"
 )
 
 // The modes of delivery.
@@ -46,11 +50,26 @@ type sink interface {
 	Close() error
 }
 
+// A reporter is told of trouble. Its log is rate-limited.
+type reporter struct {
+	log    *slog.Logger
+	series *metrics.Audit
+}
+
+// lost reports events that are given up. plugin is kube-apiserver's name for the stage that lost them.
+func (r reporter) lost(plugin string, count int, err error) {
+	r.series.Lost(plugin, count)
+	r.log.Error("audit events are lost", "plugin", plugin, "count", count, "error", err)
+}
+
 // A backend delivers events to a sink.
 type backend struct {
 	Delivery
+	reporter
+	name string
 	sink sink
-	log  *slog.Logger
+	// concurrent lets batches overtake each other, so that one that is being tried again holds up no others.
+	concurrent bool
 
 	sending context.Context
 	giveUp  context.CancelFunc
@@ -59,14 +78,21 @@ type backend struct {
 	closing, stopped chan struct{}
 }
 
-// lastDelivery is how long a server that stops waits for its buffered events.
-const lastDelivery = time.Second
+const (
+	// lastDelivery is how long a server that stops waits for its buffered events.
+	lastDelivery = time.Second
+	// Concurrent batches may hold sendingBytes together, and then the buffer fills.
+	// Each is charged batchOverhead more than its events, for its goroutine and its request.
+	sendingBytes  = 64 << 20
+	batchOverhead = 16 << 10
+)
 
-func (d Delivery) start(to sink, log *slog.Logger) (*backend, error) {
+// start completes a backend that has its name, sink and reporter.
+func (d Delivery) start(b *backend) (*backend, error) {
 	if d.Mode == Batch && (d.BufferSize <= 0 || d.MaxBatch <= 0 || d.Throttle && (d.ThrottleQPS <= 0 || d.ThrottleBurst <= 0)) {
-		return nil, errors.Join(errors.New("the audit's batch sizes and throttle rates must be positive"), to.Close())
+		return nil, errors.Join(errors.New("the audit's batch sizes and throttle rates must be positive"), b.sink.Close())
 	}
-	b := &backend{Delivery: d, sink: to, log: log}
+	b.Delivery = d
 	b.sending, b.giveUp = context.WithCancel(context.Background())
 	if d.Mode == Batch {
 		b.buffer, b.closing, b.stopped = make(chan json.RawMessage, d.BufferSize), make(chan struct{}), make(chan struct{})
@@ -78,7 +104,10 @@ func (d Delivery) start(to sink, log *slog.Logger) (*backend, error) {
 // offer reports false if the event could not be recorded and the mode is strict.
 func (b *backend) offer(event auditv1.Event) bool {
 	data, err := b.encode(&event)
+	plugin := b.name
 	switch {
+	case errors.Is(err, errTooLarge):
+		plugin = "truncate"
 	case err != nil:
 	case b.Mode != Batch:
 		err = b.sink.send(b.sending, []json.RawMessage{data})
@@ -86,14 +115,16 @@ func (b *backend) offer(event auditv1.Event) bool {
 		select {
 		case b.buffer <- data:
 		default:
-			err = errors.New("the buffer is full")
+			plugin, err = "buffered", errors.New("the buffer is full")
 		}
 	}
 	if err != nil {
-		b.log.Error("an audit event is lost", "auditID", event.AuditID, "error", err)
+		b.lost(plugin, 1, err)
 	}
 	return err == nil || b.Mode != BlockingStrict
 }
+
+var errTooLarge = errors.New("the event is too large even without its bodies")
 
 func (b *backend) encode(event *auditv1.Event) ([]byte, error) {
 	data, err := b.sink.encode(event)
@@ -104,7 +135,7 @@ func (b *backend) encode(event *auditv1.Event) ([]byte, error) {
 	maps.Copy(annotations, event.Annotations)
 	event.RequestObject, event.ResponseObject, event.Annotations = nil, nil, annotations
 	if data, err = b.sink.encode(event); err == nil && len(data) > b.Truncation.MaxEventBytes {
-		err = errors.New("it is too large even without its bodies")
+		err = errTooLarge
 	}
 	return data, err
 }
@@ -115,15 +146,40 @@ func (b *backend) deliverBatches() {
 	if b.Throttle {
 		pace = rate.NewLimiter(rate.Limit(b.ThrottleQPS), b.ThrottleBurst)
 	}
+	room := semaphore.NewWeighted(sendingBytes)
+	var senders sync.WaitGroup
+	defer senders.Wait()
 	for batch := b.collect(); len(batch) > 0; batch = b.collect() {
+		share := shareOf(batch)
 		err := pace.Wait(b.sending)
 		if err == nil {
-			err = b.sink.send(b.sending, batch)
+			err = room.Acquire(b.sending, share)
 		}
 		if err != nil {
-			b.log.Error("audit events are lost", "count", len(batch), "error", err)
+			b.lost(b.name, len(batch), err)
+			continue
+		}
+		deliver := func() {
+			defer room.Release(share)
+			if err := b.sink.send(b.sending, batch); err != nil {
+				b.lost(b.name, len(batch), err)
+			}
+		}
+		if b.concurrent {
+			senders.Go(deliver)
+		} else {
+			deliver()
 		}
 	}
+}
+
+// shareOf returns how much of sendingBytes a batch takes.
+func shareOf(batch []json.RawMessage) int64 {
+	bytes := batchOverhead
+	for _, event := range batch {
+		bytes += len(event)
+	}
+	return int64(min(bytes, sendingBytes))
 }
 
 // collect returns the next batch, which is empty only when the backend is closing and has no more.

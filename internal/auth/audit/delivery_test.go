@@ -62,7 +62,7 @@ func TestDelivery(t *testing.T) {
 		"a large batch is split":              {batching(5, Truncation{true, 1500, 3000}), nil, []string{"BB", "B"}, true},
 	} {
 		to := &memorySink{failure: c.failure}
-		b, err := c.delivery.start(to, slog.New(slog.DiscardHandler))
+		b, err := c.delivery.start(&backend{sink: to, reporter: reporter{log: slog.New(slog.DiscardHandler)}})
 		if err != nil {
 			t.Fatal(err)
 		}

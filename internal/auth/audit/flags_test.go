@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func newAuditor(t *testing.T, args ...string) *audit.Auditor {
 	cfg := config.APIServerDefaults()
 	must(t, flags.Parse(&cfg, args))
 	cfg.Audit.PolicyFile = writeFile(t, t.TempDir(), "policy", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Request}]")
-	a, err := audit.New(cfg.Audit, level.Level{}, slog.New(slog.DiscardHandler), time.Now)
+	a, err := audit.New(cfg.Audit, level.Level{}, slog.New(slog.DiscardHandler), nil, time.Now)
 	must(t, err)
 	t.Cleanup(func() { must(t, a.Close()) })
 	return a
@@ -81,28 +82,34 @@ func TestDeliveryFlags(t *testing.T) {
 		flags   string
 		failure error
 		want    string
+		// overlapping is what the webhook does, if that differs: its batches do not wait for each other.
+		overlapping string
 	}{
-		{"mode=blocking", nil, "0s:B 1s:B 2s:B 3s:B 4s:B, 5 served by 5s"},
-		{"mode=blocking", errors.New("down"), "0s:B 1s:B 2s:B 3s:B 4s:B, 5 served by 5s"},
-		{"mode=blocking-strict", errors.New("down"), "0s:B 1s:B 2s:B 3s:B 4s:B, 0 served by 5s"},
-		{singly, nil, "0s:B 1s:B 2s:B 3s:B 4s:B, 5 served by 0s"},
-		{singly + "batch-buffer-size=2", nil, "0s:B 1s:B 2s:B, 5 served by 0s"},
-		{together, nil, "7s:BBBBB, 5 served by 0s"},
-		{together + "batch-max-size=2", nil, "0s:BB 1s:BB 9s:B, 5 served by 0s"},
-		{singly + "batch-throttle-enable" + rates, nil, "0s:B 1s:B 4s:B 8s:B 12s:B, 5 served by 0s"},
-		{singly + "batch-throttle-enable=false" + rates, nil, "0s:B 1s:B 2s:B 3s:B 4s:B, 5 served by 0s"},
-		{together + "truncate-enabled truncate-max-event-size=500", nil, "7s:TTTTT, 5 served by 0s"},
-		{together + "truncate-enabled" + sizes, nil, "0s:BB 1s:BB 9s:B, 5 served by 0s"},
-		{together + "truncate-max-event-size=500 truncate-max-batch-size=3000", nil, "7s:BBBBB, 5 served by 0s"},
+		{"mode=blocking", nil, "0s:B 1s:B 2s:B 3s:B 4s:B, 5 served by 5s", ""},
+		{"mode=blocking", errors.New("down"), "0s:B 1s:B 2s:B 3s:B 4s:B, 5 served by 5s", ""},
+		{"mode=blocking-strict", errors.New("down"), "0s:B 1s:B 2s:B 3s:B 4s:B, 0 served by 5s", ""},
+		{singly, nil, "0s:B 1s:B 2s:B 3s:B 4s:B, 5 served by 0s", "0s:B 0s:B 0s:B 0s:B 0s:B, 5 served by 0s"},
+		{singly + "batch-buffer-size=2 batch-throttle-enable batch-throttle-qps=1 batch-throttle-burst=1", nil,
+			"0s:B 1s:B 2s:B, 5 served by 0s", "0s:B 1s:B 2s:B 3s:B, 5 served by 0s"},
+		{together, nil, "7s:BBBBB, 5 served by 0s", ""},
+		{together + "batch-max-size=2", nil, "0s:BB 1s:BB 9s:B, 5 served by 0s", "0s:BB 0s:BB 7s:B, 5 served by 0s"},
+		{singly + "batch-throttle-enable" + rates, nil, "0s:B 1s:B 4s:B 8s:B 12s:B, 5 served by 0s", "0s:B 0s:B 4s:B 8s:B 12s:B, 5 served by 0s"},
+		{singly + "batch-throttle-enable=false" + rates, nil, "0s:B 1s:B 2s:B 3s:B 4s:B, 5 served by 0s", "0s:B 0s:B 0s:B 0s:B 0s:B, 5 served by 0s"},
+		{together + "truncate-enabled truncate-max-event-size=500", nil, "7s:TTTTT, 5 served by 0s", ""},
+		{together + "truncate-enabled" + sizes, nil, "0s:BB 1s:BB 9s:B, 5 served by 0s", "0s:BB 0s:BB 7s:B, 5 served by 0s"},
+		{together + "truncate-max-event-size=500 truncate-max-batch-size=3000", nil, "7s:BBBBB, 5 served by 0s", ""},
 	} {
 		for prefix, destination := range map[string]string{"--audit-log-": "--audit-log-path=-", "--audit-webhook-": webhookFlag(t)} {
-			args := []string{destination}
+			args, want := []string{destination}, c.want
+			if prefix == "--audit-webhook-" {
+				want = cmp.Or(c.overlapping, want)
+			}
 			for flag := range strings.FieldsSeq(c.flags) {
 				args = append(args, prefix+flag)
 			}
 			synctest.Test(t, func(t *testing.T) {
-				if got := deliverFive(newAuditor(t, args...), c.failure); got != c.want {
-					t.Errorf("%v gave %q, want %q", args[1:], got, c.want)
+				if got := deliverFive(newAuditor(t, args...), c.failure); got != want {
+					t.Errorf("%v gave %q, want %q", args[1:], got, want)
 				}
 			})
 		}
@@ -154,7 +161,7 @@ func TestWebhookIsTriedAgain(t *testing.T) {
 	}{
 		{"--audit-webhook-initial-backoff=8s", http.StatusBadGateway, "[0s 8s 20s 38s 1m5s]"},
 		{"--audit-webhook-batch-initial-backoff=16s", http.StatusTooManyRequests, "[0s 16s 40s 1m16s 2m10s]"},
-		{"--audit-webhook-initial-backoff=8s", http.StatusBadRequest, "[0s]"},
+		{"--audit-webhook-initial-backoff=8s", http.StatusNotFound, "[0s 8s 20s 38s 1m5s]"},
 		{"--audit-webhook-version=audit.k8s.io/v1", http.StatusOK, "[0s]"},
 	} {
 		synctest.Test(t, func(t *testing.T) {

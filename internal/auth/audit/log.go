@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -42,7 +41,7 @@ type standardOutput struct{ io.Writer }
 
 func (standardOutput) Close() error { return nil }
 
-func (c LogConfig) open(l level.Level, log *slog.Logger) (*backend, error) {
+func (c LogConfig) open(l level.Level, trouble reporter) (*backend, error) {
 	if c.Path == "" {
 		return nil, nil
 	}
@@ -54,7 +53,7 @@ func (c LogConfig) open(l level.Level, log *slog.Logger) (*backend, error) {
 		}
 		to.WriteCloser = c.rotating(l)
 	}
-	return c.start(to, log)
+	return c.start(&backend{name: "log", sink: to, reporter: trouble})
 }
 
 func (c LogConfig) rotating(l level.Level) *lumberjack.Logger {

@@ -38,6 +38,7 @@ func (a *Auditor) Begin(r *request.Request, id string) *Trail {
 		return nil
 	}
 	wanted := a.policy.EvaluatePolicyRule(r)
+	a.series.Began(string(wanted.Level))
 	if wanted.Level == auditinternal.LevelNone {
 		return nil
 	}
@@ -83,6 +84,7 @@ func userInfo(who user.Info) authenticationv1.UserInfo {
 // Received records that the request has come. If that fails in the mode blocking-strict, the request must not be served.
 func (t *Trail) Received() error {
 	if t != nil && !t.emit(auditv1.StageRequestReceived, 0) {
+		t.auditor.series.Rejected()
 		return apierrors.NewInternalError(errors.New("failed to store audit event"))
 	}
 	return nil
@@ -127,6 +129,7 @@ func (t *Trail) emit(stage auditv1.Stage, code int) bool {
 	if stage != auditv1.StageRequestReceived {
 		t.describeOutcome(&event, code)
 	}
+	t.auditor.series.Emitted()
 	recorded := true
 	for _, b := range t.auditor.backends {
 		recorded = b.offer(event) && recorded

@@ -31,9 +31,12 @@ type webhookSink struct {
 	url     string
 	client  *http.Client
 	backoff time.Duration
+	log     *slog.Logger
+	// closing, if it is not nil, is closed when the server stops.
+	closing <-chan struct{}
 }
 
-func (c WebhookConfig) open(log *slog.Logger) (*backend, error) {
+func (c WebhookConfig) open(trouble reporter) (*backend, error) {
 	if c.Kubeconfig == "" {
 		return nil, nil
 	}
@@ -46,7 +49,13 @@ func (c WebhookConfig) open(log *slog.Logger) (*backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--audit-webhook-config-file: %w", err)
 	}
-	return c.start(&webhookSink{config.Host, client, c.InitialBackoff}, log)
+	to := &webhookSink{url: config.Host, client: client, backoff: c.InitialBackoff, log: trouble.log}
+	b, err := c.start(&backend{name: "webhook", sink: to, reporter: trouble, concurrent: true})
+	if err != nil {
+		return nil, err
+	}
+	to.closing = b.closing
+	return b, nil
 }
 
 func (*webhookSink) encode(event *auditv1.Event) ([]byte, error) {
@@ -55,6 +64,7 @@ func (*webhookSink) encode(event *auditv1.Event) ([]byte, error) {
 	return json.Marshal(item)
 }
 
+// send tries again after any failure: a 404 or a 401 may come from a proxy, or from a collector that is being replaced.
 func (s *webhookSink) send(ctx context.Context, events []json.RawMessage) error {
 	items, err := json.Marshal(events)
 	if err != nil {
@@ -63,35 +73,36 @@ func (s *webhookSink) send(ctx context.Context, events []json.RawMessage) error 
 	list := fmt.Appendf(nil, `{"kind":"EventList","apiVersion":%q,"metadata":{},"items":%s}`, auditv1.SchemeGroupVersion, items)
 	const tries = 5
 	for try, pause := 1, s.backoff; ; try, pause = try+1, pause*3/2 {
-		again, err := s.post(ctx, list)
-		if err == nil || !again || try == tries {
+		err := s.post(ctx, list)
+		if err == nil || try == tries || ctx.Err() != nil {
 			return err
 		}
+		s.log.Warn("the audit webhook failed, and will be tried again", "count", len(events), "error", err)
 		select {
 		case <-time.After(pause):
+		case <-s.closing: // the pause would outlast the server
 		case <-ctx.Done():
 			return err
 		}
 	}
 }
 
-// post reports whether a failure is one that may pass.
-func (s *webhookSink) post(ctx context.Context, list []byte) (again bool, err error) {
+func (s *webhookSink) post(ctx context.Context, list []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(list))
 	if err != nil {
-		return false, err
+		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := s.client.Do(request)
 	if err != nil {
-		return true, err
+		return err
 	}
 	defer response.Body.Close()
 	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 1<<20)) // so that the connection is used again
-	if code := response.StatusCode; code >= http.StatusMultipleChoices {
-		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests, fmt.Errorf("the audit webhook answers %s", response.Status)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("the audit webhook answers %s", response.Status)
 	}
-	return false, nil
+	return nil
 }
 
 func (s *webhookSink) Close() error {

@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -56,6 +57,7 @@ type Authenticator struct {
 
 	level            level.Level
 	hook             Hook
+	metrics          *metrics.Metrics
 	clients, proxies trust
 	frontProxy       FrontProxy
 	sources          []tokenSource
@@ -80,13 +82,17 @@ type Deps struct {
 	// Hook, if set, is asked first.
 	Hook Hook
 	// Origin, in a fork, has the keys that service account tokens are signed with.
-	Origin *serviceaccount.Tokens
+	Origin  *serviceaccount.Tokens
+	Metrics *metrics.Metrics
 }
 
 // New reads the files that the configuration names, and follows those that may change.
 // The authenticator works until ctx ends.
 func New(ctx context.Context, config Config, deps Deps) (*Authenticator, error) {
-	a := &Authenticator{level: deps.Registry.Level(), hook: deps.Hook, frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous}}
+	a := &Authenticator{
+		level: deps.Registry.Level(), hook: deps.Hook, metrics: deps.Metrics,
+		frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous},
+	}
 	if err := a.clients.follow(deps.Files, config.ClientCAFile, config.ClientCAs); err != nil {
 		return nil, fmt.Errorf("--client-ca-file: %w", err)
 	}
@@ -101,6 +107,9 @@ func New(ctx context.Context, config Config, deps Deps) (*Authenticator, error) 
 	}
 	return a, a.addTokenSources(ctx, config, deps)
 }
+
+// ErrNoCredentials is why a request that has none is refused.
+var ErrNoCredentials = errors.New("no credentials")
 
 // Authenticate returns the user, or why there is none. It takes the credentials out of the request's headers.
 // A request whose only credentials are bad is never anonymous.
@@ -133,7 +142,7 @@ func (a *Authenticator) Authenticate(r *request.Request) (user.Info, error) {
 	if a.anonymous.enabled && (len(a.anonymous.paths) == 0 || slices.Contains(a.anonymous.paths, r.URL.Path)) {
 		return &user.DefaultInfo{Name: user.Anonymous, Groups: []string{user.AllUnauthenticated}}, nil
 	}
-	return nil, errors.New("no credentials")
+	return nil, ErrNoCredentials
 }
 
 func (a *Authenticator) byHook(r *http.Request) (user.Info, error) {

@@ -22,7 +22,7 @@ func (a *Authenticator) addIssuers(ctx context.Context, config Config, files con
 	if config.File == "" && !config.OIDC.Given {
 		return nil
 	}
-	outside := &issuers{reserved: a.Accounts.Issuers(), network: network}
+	outside := &issuers{reserved: a.Accounts.Issuers(), network: network, metrics: a.metrics}
 	a.addLookup(outside.lookup)
 	if config.OIDC.Given {
 		if err := config.OIDC.follow(ctx, outside, files); err != nil || config.File == "" {

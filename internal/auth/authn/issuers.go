@@ -2,19 +2,23 @@ package authn
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/apis/apiserver"
+	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/server/egressselector"
 	"k8s.io/apiserver/plugin/pkg/authenticator/token/oidc"
 
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/metrics"
 )
 
 // issuers accepts the JWTs of outside issuers.
@@ -22,11 +26,12 @@ type issuers struct {
 	// reserved are the issuers of service account tokens, which no other may claim to be.
 	reserved []string
 	network  egress.Network
+	metrics  *metrics.Metrics
 	current  atomic.Pointer[issuerSet]
 }
 
 type issuerSet struct {
-	verifiers []oidc.AuthenticatorTokenWithHealthCheck
+	verifiers []jwtVerifier
 	users     egress.ResponseCache[user.Info]
 	retire    context.CancelFunc
 }
@@ -34,7 +39,7 @@ type issuerSet struct {
 const (
 	// jwtCacheTTL is how long a JWT is accepted without another look.
 	jwtCacheTTL = 10 * time.Second
-	// issuerTimeout is how long a reload waits for the issuers to answer.
+	// issuerTimeout is how long a reload, or a token, waits for the issuers to answer.
 	issuerTimeout = time.Minute
 )
 
@@ -56,7 +61,7 @@ func (i *issuers) replace(ctx context.Context, configs []apiserver.JWTAuthentica
 			retire()
 			return err
 		}
-		set.verifiers = append(set.verifiers, verifier)
+		set.verifiers = append(set.verifiers, jwtVerifier{verifier, fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(config.Issuer.URL)))})
 	}
 	if i.current.Load() != nil {
 		if err := set.await(ctx); err != nil {
@@ -91,16 +96,48 @@ func (s *issuerSet) await(ctx context.Context) (silence error) {
 
 func (i *issuers) lookup(ctx context.Context, token string) (user.Info, error) {
 	set := i.current.Load()
-	return set.users.GetOrLoad(token, func() (user.Info, time.Duration, error) {
+	return set.users.GetOrShare(ctx, token, func(ctx context.Context) (user.Info, time.Duration, error) {
+		ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
+		defer cancel()
 		for _, verifier := range set.verifiers {
-			switch found, accepted, err := verifier.AuthenticateToken(ctx, token); {
-			case err != nil:
-				return nil, 0, err
-			case accepted:
-				u := found.User
-				return authenticated(&user.DefaultInfo{Name: u.GetName(), UID: u.GetUID(), Groups: u.GetGroups(), Extra: u.GetExtra()}), jwtCacheTTL, nil
+			began := time.Now()
+			found, accepted, err := verifier.verify(ctx, token)
+			if err == nil && !accepted {
+				continue // the token names another issuer
 			}
+			i.metrics.VerifiedJWT(verifier.issuerHash, err == nil, time.Since(began))
+			if err != nil {
+				return nil, 0, err
+			}
+			u := found.User
+			return authenticated(&user.DefaultInfo{Name: u.GetName(), UID: u.GetUID(), Groups: u.GetGroups(), Extra: u.GetExtra()}), jwtCacheTTL, nil
 		}
 		return nil, 0, nil
 	})
+}
+
+// A jwtVerifier checks the tokens of one issuer.
+type jwtVerifier struct {
+	oidc.AuthenticatorTokenWithHealthCheck
+	issuerHash string
+}
+
+// verify has a token of this issuer wait for the issuer's first answer, since the server is ready before that comes.
+// Readiness cannot wait instead: an issuer may run in the cluster, and need the server to start.
+func (v jwtVerifier) verify(ctx context.Context, token string) (*authenticator.Response, bool, error) {
+	starting := v.starting()
+	found, accepted, err := v.AuthenticateToken(ctx, token)
+	if err == nil || !starting {
+		return found, accepted, err
+	}
+	// If time runs out, the second try says what is wrong.
+	_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) { return !v.starting(), nil })
+	return v.AuthenticateToken(ctx, token)
+}
+
+// starting reports whether the first request for the issuer's discovery document is still open.
+// The library tells that from a failed one only by its words.
+func (v jwtVerifier) starting() bool {
+	err := v.HealthCheck()
+	return err != nil && strings.HasSuffix(err.Error(), "is not initialized")
 }

@@ -45,7 +45,7 @@ func (a *Authenticator) addTokenSources(ctx context.Context, config Config, deps
 	if config.Webhook.File == "" && config.Webhook.Delegate == nil {
 		return nil
 	}
-	hook, err := newTokenWebhook(config.Webhook, a.Accounts.Audiences(), deps.Network.Dialer(egress.ControlPlane))
+	hook, err := newTokenWebhook(config.Webhook, a.Accounts.Audiences(), deps.Network.Dialer(egress.ControlPlane), deps.Files.Log)
 	if err != nil {
 		return fmt.Errorf("--authentication-token-webhook-config-file: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/keelson/keelson/internal/apis/shared/users"
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/logs"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -35,9 +37,10 @@ type tokenWebhook struct {
 	// own are the API's audiences, which a response without any stands for.
 	own   []string
 	cache egress.ResponseCache[authenticationv1.TokenReviewStatus]
+	log   *slog.Logger
 }
 
-func newTokenWebhook(config Webhook, own []string, dial egress.Dialer) (hook *tokenWebhook, err error) {
+func newTokenWebhook(config Webhook, own []string, dial egress.Dialer, log *slog.Logger) (hook *tokenWebhook, err error) {
 	connection, path := config.Delegate, ""
 	if connection != nil {
 		config.Version, path = "v1", "/apis/authentication.k8s.io/v1/tokenreviews"
@@ -45,7 +48,7 @@ func newTokenWebhook(config Webhook, own []string, dial egress.Dialer) (hook *to
 		return nil, err
 	}
 	reviewer, err := egress.NewReviewer(connection, path)
-	return &tokenWebhook{config, reviewer, own, egress.NewResponseCache[authenticationv1.TokenReviewStatus]()}, err
+	return &tokenWebhook{config, reviewer, own, egress.NewResponseCache[authenticationv1.TokenReviewStatus](), logs.Limited(log)}, err
 }
 
 func (h *tokenWebhook) review(ctx context.Context, token string, audiences []string, _ *resource.Notes) (*authenticator.Response, error) {
@@ -54,12 +57,15 @@ func (h *tokenWebhook) review(ctx context.Context, token string, audiences []str
 	if forDelegate {
 		spec.Audiences = nil
 	}
-	status, err := h.cache.GetOrLoad(fmt.Sprintf("%q %s", audiences, token), func() (authenticationv1.TokenReviewStatus, time.Duration, error) {
+	question := fmt.Sprintf("%q %s", audiences, token)
+	status, err := h.cache.GetOrShare(ctx, question, func(ctx context.Context) (authenticationv1.TokenReviewStatus, time.Duration, error) {
 		// The two versions have the same structure.
 		kind := metav1.TypeMeta{APIVersion: authenticationv1.GroupName + "/" + h.Version, Kind: "TokenReview"}
 		var response authenticationv1.TokenReview
 		err := h.reviewer.Review(ctx, &authenticationv1.TokenReview{TypeMeta: kind, Spec: spec}, &response, 30*time.Second)
-		if err == nil && !response.Status.Authenticated && response.Status.Error != "" {
+		if err != nil {
+			h.log.Error("the authentication webhook failed", "error", err)
+		} else if !response.Status.Authenticated && response.Status.Error != "" {
 			err = errors.New(response.Status.Error)
 		}
 		return response.Status, h.CacheTTL, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/rbac"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -27,6 +29,8 @@ type Chain struct {
 	rbac     *RBAC
 	hook     authorizer.AuthorizerFunc
 	dial     egress.Dialer
+	log      *slog.Logger
+	metrics  *metrics.Metrics
 	// links change when the file of --authorization-config does.
 	links atomic.Pointer[[]link]
 }
@@ -89,6 +93,11 @@ func (c *Chain) Authorize(ctx context.Context, a authorizer.Attributes) (authori
 // Require returns nil if the user may do what a describes, and otherwise the error to answer with.
 func Require(ctx context.Context, auth authorizer.UnconditionalAuthorizer, a authorizer.Attributes) error {
 	decision, reason, err := auth.Authorize(ctx, a)
+	return Refusal(a, decision, reason, err)
+}
+
+// Refusal returns the error with which to answer an authorizer's result, or nil if that allows the request.
+func Refusal(a authorizer.Attributes, decision authorizer.Decision, reason string, err error) error {
 	switch {
 	case decision == authorizer.DecisionAllow:
 		return nil

@@ -28,7 +28,7 @@ func (c *Chain) follow(config Config, files configfile.Watcher) error {
 		links := make([]link, len(file.Authorizers))
 		for i, entry := range file.Authorizers {
 			if entry.Webhook != nil {
-				links[i], err = c.configuredRemote(entry.Webhook, compiler)
+				links[i], err = c.configuredRemote(entry.Name, entry.Webhook, compiler)
 			} else {
 				builtIn.Insert(string(entry.Type))
 				links[i], err = c.newLink(string(entry.Type), config)
@@ -65,7 +65,7 @@ func readConfiguration(path string, compiler authorizationcel.Compiler) (*apiser
 	return file, configfile.Invalid(path, errs)
 }
 
-func (c *Chain) configuredRemote(config *apiserver.WebhookConfiguration, compiler authorizationcel.Compiler) (*remote, error) {
+func (c *Chain) configuredRemote(name string, config *apiserver.WebhookConfiguration, compiler authorizationcel.Compiler) (*remote, error) {
 	if config.ConnectionInfo.KubeConfigFile == nil {
 		return nil, errors.New("connectionInfo.type must be KubeConfigFile")
 	}
@@ -76,7 +76,7 @@ func (c *Chain) configuredRemote(config *apiserver.WebhookConfiguration, compile
 	if config.CacheUnauthorizedRequests {
 		settings.RefusedTTL = config.UnauthorizedTTL.Duration
 	}
-	hook, err := newRemote(settings, c.dial)
+	hook, err := c.newRemote(name, settings)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/observability/logs"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 )
 
@@ -57,12 +59,16 @@ type Deps struct {
 	// Dialer connects to webhooks.
 	Dialer egress.Dialer
 	// Hook, if set, is a program's own authorizer, and is asked before the configured ones.
-	Hook authorizer.AuthorizerFunc
+	Hook    authorizer.AuthorizerFunc
+	Metrics *metrics.Metrics
 }
 
 // New returns the chain that is configured, and follows its file if it has one.
 func New(config Config, deps Deps) (*Chain, error) {
-	c := &Chain{rbac: NewRBAC(deps.Registry), registry: deps.Registry, hook: deps.Hook, dial: deps.Dialer}
+	c := &Chain{
+		rbac: NewRBAC(deps.Registry), registry: deps.Registry, hook: deps.Hook, dial: deps.Dialer,
+		log: logs.Limited(deps.Files.Log), metrics: deps.Metrics,
+	}
 	if config.File != "" {
 		if config.FlagsGiven {
 			return nil, errors.New("--authorization-config takes the place of --authorization-mode and the --authorization-webhook flags: set one or the other")
@@ -108,7 +114,7 @@ func (c *Chain) newLink(mode string, config Config) (link, error) {
 		}
 		return readPolicies(config.PolicyFile)
 	case "Webhook":
-		hook, err := newRemote(config.Webhook, c.dial)
+		hook, err := c.newRemote("default", config.Webhook)
 		if err != nil {
 			return nil, fmt.Errorf("--authorization-webhook-config-file: %w", err)
 		}

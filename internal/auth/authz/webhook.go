@@ -3,6 +3,7 @@ package authz
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -17,11 +18,15 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/shared/users"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/metrics"
 )
 
 // A remote leaves decisions to a webhook.
 type remote struct {
 	Webhook
+	name      string
+	log       *slog.Logger
+	metrics   *metrics.Metrics
 	reviewer  *egress.Reviewer
 	cache     egress.ResponseCache[authorizationv1.SubjectAccessReviewStatus]
 	timeout   time.Duration
@@ -30,11 +35,11 @@ type remote struct {
 	conditions *authorizationcel.CELMatcher
 }
 
-func newRemote(config Webhook, dial egress.Dialer) (*remote, error) {
-	reviewer, err := config.connect(dial)
+func (c *Chain) newRemote(name string, config Webhook) (*remote, error) {
+	reviewer, err := config.connect(c.dial)
 	return &remote{
 		Webhook: config, reviewer: reviewer, cache: egress.NewResponseCache[authorizationv1.SubjectAccessReviewStatus](),
-		timeout: 30 * time.Second, onFailure: authorizer.DecisionNoOpinion,
+		timeout: 30 * time.Second, onFailure: authorizer.DecisionNoOpinion, name: name, log: c.log, metrics: c.metrics,
 	}, err
 }
 
@@ -66,14 +71,38 @@ func (r *remote) ask(ctx context.Context, review *authorizationv1.SubjectAccessR
 	if err != nil {
 		return status, err
 	}
-	return r.cache.GetOrLoad(string(key), func() (authorizationv1.SubjectAccessReviewStatus, time.Duration, error) {
+	call := func(ctx context.Context) (authorizationv1.SubjectAccessReviewStatus, time.Duration, error) {
 		var response authorizationv1.SubjectAccessReview // a status is the same in both versions
+		began := time.Now()
 		err := r.reviewer.Review(ctx, inVersion(review, r.Version), &response, r.timeout)
+		r.report(err, time.Since(began))
 		if response.Status.Allowed {
 			return response.Status, r.AllowedTTL, err
 		}
 		return response.Status, r.RefusedTTL, err
-	})
+	}
+	if r.AllowedTTL > 0 {
+		return r.cache.GetOrShare(ctx, string(key), call)
+	}
+	// The operator wants no request let in on a review that began before it.
+	return r.cache.GetOrLoad(string(key), func() (authorizationv1.SubjectAccessReviewStatus, time.Duration, error) { return call(ctx) })
+}
+
+// report counts a call, and logs its failure unless the client had left.
+func (r *remote) report(err error, took time.Duration) {
+	result := "error"
+	switch {
+	case err == nil:
+		result = "success"
+	case errors.Is(err, context.Canceled):
+		result = "canceled"
+	case errors.Is(err, context.DeadlineExceeded):
+		result = "timeout"
+	}
+	r.metrics.ReviewedAccess(r.name, result, r.onFailure == authorizer.DecisionNoOpinion, took)
+	if err != nil && result != "canceled" {
+		r.log.Error("an authorization webhook failed", "name", r.name, "error", err)
+	}
 }
 
 func (*remote) list(user.Info, string) listing { return unlistable("webhook") }

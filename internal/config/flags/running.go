@@ -40,7 +40,7 @@ func addRunning(f *pflag.FlagSet, c *config.Config) {
 
 	process := &c.Process
 	f.Var(choice{&process.LogFormat, []string{"text", "json"}}, "logging-format", "The format of the command's log: text or json.")
-	f.Uint8VarP(&process.Verbosity, "v", "v", 0, "How much the command logs. 3 adds a line for each request, and 4 the causes of failed handshakes and logins.")
+	f.Uint8VarP(&process.Verbosity, "v", "v", 0, "How much the command logs. 3 adds a line for each request, and 4 the causes of failed handshakes.")
 	f.BoolVar(&process.ProfileBlocking, "contention-profiling", false, "Have the command record where it blocks, for /debug/pprof/block.")
 	f.Var(choice{&process.PrintVersion, []string{"true", "false", "raw"}}, "version", "Have the command print the version of Kubernetes that it serves, and end. raw prints all of /version.")
 	f.Lookup("version").NoOptDefVal = "true"

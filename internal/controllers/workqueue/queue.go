@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry/client"
 )
 
@@ -43,6 +44,9 @@ type Queue struct {
 	// busy counts the syncs in progress that have not stalled.
 	busy   int
 	failed map[Key]*failure
+	// began has when each sync in progress did.
+	began  map[Key]time.Time
+	counts metrics.QueueCounts
 }
 
 type state int
@@ -56,9 +60,14 @@ const (
 )
 
 type lane struct {
-	waiting []Key
+	waiting []waitingKey
 	syncing int
 	hasTurn bool
+}
+
+type waitingKey struct {
+	key   Key
+	since time.Time
 }
 
 type failure struct {
@@ -68,7 +77,7 @@ type failure struct {
 	logged  bool
 }
 
-// NewQueue returns a queue, which costs nothing while it is empty. Its name is for errors.
+// NewQueue returns a queue, which costs nothing while it is empty. Its name is for errors and metrics.
 func (m *Manager) NewQueue(name string, sync SyncFunc) *Queue {
 	q := &Queue{name: name, manager: m, pool: &m.pool, sync: sync}
 	m.pool.queues = append(m.pool.queues, q)
@@ -95,7 +104,7 @@ func (q *Queue) add(key Key) {
 
 func (q *Queue) enqueue(key Key) {
 	if q.states == nil {
-		q.states, q.lanes = map[Key]state{}, map[Key]*lane{}
+		q.states, q.lanes, q.began = map[Key]state{}, map[Key]*lane{}, map[Key]time.Time{}
 	}
 	l := q.lanes[key.lane()]
 	if l == nil {
@@ -103,7 +112,8 @@ func (q *Queue) enqueue(key Key) {
 		q.lanes[key.lane()] = l
 	}
 	q.states[key] = waiting
-	l.waiting = append(l.waiting, key)
+	l.waiting = append(l.waiting, waitingKey{key, time.Now()})
+	q.counts.Adds.Add(1)
 	q.offerTurn(l)
 }
 
@@ -121,7 +131,9 @@ func (q *Queue) take() (Key, bool) {
 	}
 	l := q.turns[0]
 	q.turns, l.hasTurn = q.turns[1:], false
-	key := l.waiting[0]
+	key, now := l.waiting[0].key, time.Now()
+	q.counts.Waited(now.Sub(l.waiting[0].since))
+	q.began[key] = now
 	l.waiting = l.waiting[1:]
 	l.syncing++
 	q.busy++
@@ -176,6 +188,8 @@ func (q *Queue) replaceWorker() {
 func (q *Queue) release(key Key) {
 	l := q.lanes[key.lane()]
 	l.syncing--
+	q.counts.Synced(time.Since(q.began[key]))
+	delete(q.began, key)
 	if q.states[key] == outdated {
 		q.enqueue(key)
 		return
@@ -186,7 +200,7 @@ func (q *Queue) release(key Key) {
 		delete(q.lanes, key.lane())
 	}
 	if len(q.states) == 0 {
-		q.states, q.lanes, q.turns = nil, nil, nil // a map keeps the size of its largest backlog
+		q.states, q.lanes, q.began, q.turns = nil, nil, nil, nil // a map keeps the size of its largest backlog
 	}
 	q.pool.deactivate()
 }
@@ -209,6 +223,7 @@ func (q *Queue) recordOutcome(key Key, err error) bool {
 		f = &failure{}
 		q.failed[key] = f
 	}
+	q.counts.Retries.Add(1)
 	f.err = err
 	f.backoff = min(max(2*f.backoff, firstBackoff), maxBackoff)
 	f.retry = time.AfterFunc(f.backoff, func() { q.Add(key) })

@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -76,7 +77,7 @@ func (b *backend) proxy(w http.ResponseWriter, r *request.Request) error {
 	}
 	// The query is written anew, so that the extension server sees only what was authorized.
 	location.RawQuery = r.Query.Encode()
-	out := r.Clone(r.Context())
+	out := r.Clone(cmp.Or(r.UpgradeContext, r.Context()))
 	out.URL, out.Host = location, location.Host
 	if !httpstream.IsUpgradeRequest(out) {
 		out.Header.Del("Connection") // or a client could have the identity headers dropped as hop-by-hop ones

@@ -2,23 +2,29 @@ package filters
 
 import (
 	"cmp"
-	"context"
+	"errors"
+	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/keelson/keelson/internal/auth/authn"
 	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // withAuthentication finds a request's user, or refuses it.
 func (c *Config) withAuthentication(x *exchange, next handler) {
-	r := x.r
+	r, began := x.r, time.Now()
 	who, err := c.Authenticator.Authenticate(r)
 	r.User = who
+	c.reportLogin(r, err, time.Since(began))
 	if answered := c.TestHooks.Answered; answered != nil {
 		x.w.onStatus = func(code int) { answered(r, code) }
 	}
@@ -28,11 +34,29 @@ func (c *Config) withAuthentication(x *exchange, next handler) {
 		x.goAway()
 	}
 	if err != nil {
-		c.Log.Debug("a request is not authenticated", "path", r.URL.Path, "error", err)
 		c.refuseUnauthenticated(x, apierrors.NewUnauthorized("Unauthorized"))
 		return
 	}
 	next(x)
+}
+
+// reportLogin counts an authentication, and logs its failure. To have no credentials, as a probe may, is no trouble.
+func (c *Config) reportLogin(r *request.Request, err error, took time.Duration) {
+	if err == nil {
+		c.Metrics.Authenticated(r.User.GetName(), took)
+		return
+	}
+	result, log, level := "error", c.limitedLog, slog.LevelWarn
+	if errors.Is(err, authn.ErrNoCredentials) {
+		result, level = "failure", slog.LevelDebug
+	}
+	c.Metrics.Unauthenticated(result, took)
+	if c.Log.Enabled(r.Context(), slog.LevelDebug) {
+		log = c.Log
+	}
+	// A stranger chooses the length of the path, and of an error that quotes a token's claims.
+	log.Log(r.Context(), level, "a request is not authenticated",
+		"srcIP", r.RemoteAddr, "path", fmt.Sprintf("%.200s", r.URL.Path), "error", fmt.Sprintf("%.1000v", err))
 }
 
 func isAnonymous(who user.Info) bool {
@@ -77,11 +101,13 @@ func (c *Config) withImpersonation(x *exchange, next handler) {
 
 // withAuthorization refuses a request that its user may not make.
 func (c *Config) withAuthorization(x *exchange, next handler) {
-	var decider authorizer.UnconditionalAuthorizer = c.Authorizer
+	began := time.Now()
+	decision, reason, err := c.Authorizer.Authorize(x.r.Context(), x.r)
+	c.Metrics.Authorized(resultLabel(decision, err), time.Since(began))
 	if x.r.Exchanged != nil {
-		decider = annotating(c.Authorizer, &x.r.Notes)
+		annotateDecision(&x.r.Notes, decision, reason, err)
 	}
-	if err := authz.Require(x.r.Context(), decider, x.r); err != nil {
+	if err := authz.Refusal(x.r, decision, reason, err); err != nil {
 		x.forbid(err)
 		return
 	}
@@ -94,20 +120,28 @@ func (x *exchange) forbid(err error) {
 	x.fail(err)
 }
 
-// annotating returns an authorizer that notes its decision for the audit log.
-func annotating(inner authorizer.UnconditionalAuthorizer, notes *resource.Notes) authorizer.AuthorizerFunc {
-	return func(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
-		const decisionKey, reasonKey = "authorization.k8s.io/decision", "authorization.k8s.io/reason"
-		decision, reason, err := inner.Authorize(ctx, a)
-		switch {
-		case decision == authorizer.DecisionAllow:
-			notes.Annotate(decisionKey, "allow")
-		case err == nil:
-			notes.Annotate(decisionKey, "forbid")
-		default:
-			notes.Annotate(reasonKey, "internal error")
-		}
-		notes.Annotate(reasonKey, reason)
-		return decision, reason, err
+func resultLabel(decision authorizer.Decision, err error) string {
+	switch {
+	case decision == authorizer.DecisionAllow:
+		return "allowed"
+	case err != nil:
+		return "error"
+	case decision == authorizer.DecisionDeny:
+		return "denied"
 	}
+	return "no-opinion"
+}
+
+// annotateDecision notes a decision for the audit log.
+func annotateDecision(notes *resource.Notes, decision authorizer.Decision, reason string, err error) {
+	const decisionKey, reasonKey = "authorization.k8s.io/decision", "authorization.k8s.io/reason"
+	switch {
+	case decision == authorizer.DecisionAllow:
+		notes.Annotate(decisionKey, "allow")
+	case err == nil:
+		notes.Annotate(decisionKey, "forbid")
+	default:
+		notes.Annotate(reasonKey, "internal error")
+	}
+	notes.Annotate(reasonKey, reason)
 }

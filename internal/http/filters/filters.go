@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/http/rest"
+	"github.com/keelson/keelson/internal/observability/logs"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/observability/tracing"
 	"github.com/keelson/keelson/internal/registry"
@@ -35,6 +36,9 @@ type Config struct {
 	Tracer        *tracing.Tracer
 	Log           *slog.Logger
 	TestHooks     TestHooks
+
+	// limitedLog is Log for what any client can cause at will.
+	limitedLog *slog.Logger
 }
 
 // TestHooks let a test into a server. Either may be nil.
@@ -53,6 +57,8 @@ type exchange struct {
 	r   *request.Request
 	// span measures the request, from withMetrics on.
 	span metrics.Span
+	// ticket is its place in flow control.
+	ticket flowcontrol.Ticket
 }
 
 // fail answers with an error.
@@ -66,6 +72,7 @@ type (
 
 // New returns a handler that takes each request through the filters, and then to last.
 func New(c Config, last request.Handler) http.Handler {
+	c.limitedLog = logs.Limited(c.Log)
 	inOrder := []filter{
 		c.withPanicRecovery,
 		c.withHeaders,

@@ -27,12 +27,29 @@ func (c *Config) withMetrics(x *exchange, next handler) {
 		code := cmp.Or(x.w.code, defaultCode)
 		took := x.span.End(resultOf(r, code, x.w.bytes))
 		if c.Log.Enabled(r.Context(), requestLevel) {
-			c.Log.Log(r.Context(), requestLevel, "HTTP", "verb", r.Verb, "URI", r.RequestURI, "latency", took,
-				"userAgent", r.UserAgent(), "audit-ID", x.w.Header().Get(auditIDHeader), "srcIP", r.RemoteAddr, "resp", code)
+			c.logRequest(x, code, took)
 		}
 	}()
 	next(x)
 	defaultCode = http.StatusOK
+}
+
+func (c *Config) logRequest(x *exchange, code int, took time.Duration) {
+	r := x.r
+	line := []slog.Attr{
+		slog.String("verb", r.Verb), slog.String("URI", r.RequestURI), slog.Duration("latency", took), slog.String("userAgent", r.UserAgent()),
+		slog.String("audit-ID", x.w.Header().Get(auditIDHeader)), slog.String("srcIP", r.RemoteAddr),
+	}
+	if r.User != nil {
+		line = append(line, slog.String("user", r.User.GetName()))
+	}
+	if r.Impersonator != nil {
+		line = append(line, slog.String("impersonator", r.Impersonator.GetName()))
+	}
+	if x.ticket.Schema != "" {
+		line = append(line, slog.String("apf_pl", x.ticket.Level), slog.String("apf_fs", x.ticket.Schema))
+	}
+	c.Log.LogAttrs(r.Context(), requestLevel, "HTTP", append(line, slog.Int("resp", code))...)
 }
 
 // resourceOf returns the resource or subresource that a request addresses, or nil.

@@ -31,6 +31,8 @@ func TestStrayRequestsAddNoSeries(t *testing.T) {
 		Version:        func() version.Info { return version.Info{} },
 		Objects:        func() map[schema.GroupResource]int { return nil },
 		PriorityLevels: func() []metrics.PriorityLevel { return nil },
+		Queues:         func() []metrics.Queue { return nil },
+		StorageBytes:   func() map[string]int64 { return nil },
 		Available:      func() map[string]bool { return nil },
 	}, nil).ServeHTTP(scraped, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if series := strings.Count(scraped.Body.String(), "\napiserver_request_total{"); series != 1 {

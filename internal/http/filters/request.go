@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/keelson/keelson/internal/request"
 )
@@ -68,14 +69,19 @@ func (c *Config) withDeadline(x *exchange, next handler) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
-	defer request.Interrupt(ctx, http.NewResponseController(x.w.ResponseWriter).SetWriteDeadline, lateResponse)()
 	r.Request = r.WithContext(ctx)
+	release := request.Interrupt(ctx, http.NewResponseController(x.w.ResponseWriter).SetWriteDeadline, lateResponse)
+	if r.ProtoMajor == 1 && httpstream.IsUpgradeRequest(r.Request) {
+		release = c.allowUpgrade(x, release)
+	}
+	defer release()
 	next(x)
 }
 
 // withFlowControl has a request wait for a seat, or turns it away.
 func (c *Config) withFlowControl(x *exchange, next handler) {
-	ticket, err := c.FlowControl.Acquire(x.w.Header(), x.r)
+	ticket := &x.ticket
+	err := c.FlowControl.Acquire(ticket, x.w.Header(), x.r)
 	x.span.Seated(ticket.Schema, ticket.Level, ticket.Waited, err)
 	if err != nil {
 		x.w.Header().Set("Retry-After", "1")

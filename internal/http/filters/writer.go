@@ -17,6 +17,8 @@ type responseWriter struct {
 	streaming *audit.Trail
 	// onStatus, if set, is told the status.
 	onStatus func(code int)
+	// onHijack, if set, is called once a handler has taken the connection over.
+	onHijack func()
 }
 
 func (w *responseWriter) started(code int) {
@@ -53,8 +55,12 @@ func (w *responseWriter) FlushError() error {
 
 func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	if err == nil {
-		w.started(http.StatusSwitchingProtocols)
+	if err != nil {
+		return nil, nil, err
 	}
-	return conn, buffered, err
+	w.started(http.StatusSwitchingProtocols)
+	if w.onHijack != nil {
+		w.onHijack()
+	}
+	return conn, buffered, nil
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/request"
 )
 
@@ -21,7 +22,8 @@ type eventWriter struct {
 	protobuf bool
 	to       io.Writer
 	// push sends on what has been written. It is nil if each write is a message of its own.
-	push func() error
+	push   func() error
+	series *metrics.Watches
 
 	pooled *[]byte
 	data   []byte
@@ -41,6 +43,7 @@ func (e *eventWriter) write(eventType watch.EventType, appendObject func([]byte)
 	if err != nil {
 		return err
 	}
+	e.series.Sent(len(data) - len(e.data))
 	e.data = data
 	if e.push == nil || len(data) > spillAbove {
 		return e.drain()

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/resource"
@@ -34,7 +35,8 @@ type Config struct {
 	// Retired returns what is closed when a dynamic resource has been replaced or removed, which ends its watches.
 	Retired func(*resource.Resource) <-chan struct{}
 	// Next gets the requests that are for no served group.
-	Next request.Handler
+	Next    request.Handler
+	Metrics *metrics.Metrics
 }
 
 type handler struct {
@@ -86,7 +88,9 @@ func (h *handler) serve(w http.ResponseWriter, r *request.Request) error {
 		return err
 	}
 	req.Registry = h.Registry
-	r.Notes.Warn(res.Deprecation)
+	if res.Deprecation != "" {
+		h.noteDeprecation(r, res, req.Resource.Subresource)
+	}
 	x := &exchange{handler: h, w: w, r: r, req: req}
 	if req.Resource.Connection != nil {
 		if req.Resource.Body.Kind == res.Kind {
@@ -223,4 +227,18 @@ func errMethodNotAllowed(req *resource.Request) error {
 		return apierrors.NewMethodNotSupported(req.Resource.GroupResource(), string(req.Verb))
 	}
 	return ErrGeneric(http.StatusMethodNotAllowed, "")
+}
+
+// noteDeprecation tells the client, the audit and the metrics that a deprecated resource is in use.
+func (h *handler) noteDeprecation(r *request.Request, res *resource.Resource, subresource string) {
+	r.Notes.Warn(res.Deprecation)
+	r.Notes.Annotate("k8s.io/deprecated", "true")
+	// A built-in resource's warning has a fixed form, and a custom one's is its author's.
+	_, rest, removed := strings.Cut(res.Deprecation, "unavailable in v")
+	removedIn := ""
+	if removed && !res.Removable() {
+		removedIn, _, _ = strings.Cut(rest, "+")
+		r.Notes.Annotate("k8s.io/removed-release", removedIn)
+	}
+	h.Metrics.UsedDeprecated(res.GroupResource().WithVersion(r.Version), subresource, removedIn)
 }

@@ -58,8 +58,9 @@ func (x *exchange) watch() error {
 	if s.Watcher != nil {
 		ctx = s.Watcher.Context()
 	}
+	series := x.Metrics.Watches(x.req.Resource.GroupResource().WithVersion(x.r.Version))
 	run := func(out *eventWriter) {
-		s.out, out.protobuf = out, x.as.Format == codec.Protobuf
+		s.out, out.protobuf, out.series = out, x.as.Format == codec.Protobuf, series
 		if err := s.run(ctx); err != nil && ctx.Err() == nil {
 			s.fail(err)
 		} else if errors.Is(context.Cause(ctx), mvcc.ErrCompacted) {
@@ -72,6 +73,9 @@ func (x *exchange) watch() error {
 		compress := ptr.Deref(options.SendInitialEvents, false) && options.AllowWatchBookmarks &&
 			acceptsGzip(x.r) && x.r.Level.Enabled("WatchListCompression")
 		streamOverHTTP(ctx, x, compress, run)
+	}
+	if errors.Is(context.Cause(ctx), mvcc.ErrTooSlow) {
+		series.CutOff()
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-// Package logs keeps trouble that repeats from flooding the log.
+// Package logs wraps loggers: to keep trouble that repeats from flooding the log, and to change the verbosity while running.
 package logs
 
 import (

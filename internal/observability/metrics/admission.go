@@ -32,11 +32,14 @@ func (m *Metrics) defineAdmission() {
 	const prefix = "apiserver_admission_"
 	seconds := []float64{0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 25}
 	m.admission = admission{
-		steps: m.histogram(prefix+"step_admission_duration_seconds", "How long a step of admission took.",
+		steps: m.histogram(prefix+"step_admission_duration_seconds",
+			"[STABLE] Admission sub-step latency histogram in seconds, broken out for each operation and API resource and step type (validate or admit).",
 			seconds[:6], "type", "operation", "rejected"),
-		plugins: m.histogram(prefix+"controller_admission_duration_seconds", "How long an admission plugin took.",
+		plugins: m.histogram(prefix+"controller_admission_duration_seconds",
+			"[STABLE] Admission controller latency histogram in seconds, identified by name and broken out for each operation and API resource and type (validate or admit).",
 			seconds[:6], "name", "type", "operation", "rejected"),
-		webhooks: m.histogram(prefix+"webhook_admission_duration_seconds", "How long an admission webhook took.",
+		webhooks: m.histogram(prefix+"webhook_admission_duration_seconds",
+			"[STABLE] Admission webhook latency histogram in seconds, identified by name and broken out for each operation and API resource and type (validate or admit).",
 			seconds, "name", "type", "operation", "rejected"),
 		rejections: m.counter(prefix+"webhook_rejection_count", "Writes that a webhook refused, or that failed with it.",
 			"name", "type", "operation", "error_type", "rejection_code"),

@@ -51,3 +51,10 @@ func (c *cache[K, V]) prune(gone func(K) bool) {
 		}
 	}
 }
+
+// all returns a copy of what is kept.
+func (c *cache[K, V]) all() map[K]V {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return maps.Clone(c.kept)
+}

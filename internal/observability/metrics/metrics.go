@@ -1,4 +1,5 @@
 // Package metrics keeps one server's Prometheus series, under kube-apiserver's names, labels and buckets.
+// Its stable families also have its help.
 //
 // A series is made when it is first used, and the registry at the first scrape. No label
 // takes its value from a request's text: each is a constant, or a name that the server holds.
@@ -14,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Metrics are one server's series.
@@ -26,8 +28,18 @@ type Metrics struct {
 	health      *prometheus.GaugeVec
 	healthRuns  *prometheus.CounterVec
 
-	// families are what /metrics serves, besides the state that it reads at each scrape.
-	families []prometheus.Collector
+	watches cache[schema.GroupVersionResource, *Watches]
+
+	// These groups are defined at their first use, so that they add nothing to a start.
+	access      func() *access
+	outsiders   func() *outsiders
+	audit       func() *Audit
+	podSecurity func() *podSecurity
+	resources   func() *resources
+
+	// /metrics serves these and the lazy groups' families, besides the state that it reads at each scrape.
+	familySet
+	lazy []func() []prometheus.Collector
 }
 
 // New returns series that are all empty.
@@ -36,29 +48,16 @@ func New() *Metrics {
 	m.defineRequests()
 	m.defineFlow()
 	m.defineAdmission()
+	m.access, m.outsiders, m.audit = lazily(m, defineAccess), lazily(m, defineOutsiders), lazily(m, defineAudit)
+	m.podSecurity, m.resources = lazily(m, definePodSecurity), lazily(m, defineResources)
+	m.watches.make = func(schema.GroupVersionResource) *Watches { return &Watches{} }
+	m.watches.drop = func(schema.GroupVersionResource) {} // a scrape reads the cache itself
 	unavailable := m.counter("aggregator_unavailable_apiservice_total", "How often an APIService was marked unavailable.", "name", "reason")
 	m.unavailable.make = func(labels [2]string) prometheus.Counter { return unavailable.WithLabelValues(labels[:]...) }
 	m.unavailable.drop = func(labels [2]string) { unavailable.DeleteLabelValues(labels[:]...) }
-	m.health = m.gauge("kubernetes_healthcheck", "Whether a health check last passed.", "name", "type")
-	m.healthRuns = m.counter("kubernetes_healthchecks_total", "Runs of a health check.", "name", "status", "type")
+	m.health = m.gauge("kubernetes_healthcheck", "[STABLE] This metric records the result of a single healthcheck.", "name", "type")
+	m.healthRuns = m.counter("kubernetes_healthchecks_total", "[STABLE] This metric records the results of all healthcheck.", "name", "status", "type")
 	return m
-}
-
-func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
-	return register(m, prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels))
-}
-
-func (m *Metrics) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
-	return register(m, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels))
-}
-
-func (m *Metrics) histogram(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
-	return register(m, prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels))
-}
-
-func register[C prometheus.Collector](m *Metrics, family C) C {
-	m.families = append(m.families, family)
-	return family
 }
 
 // Checked records the outcome of a health check that ran for an endpoint, such as "readyz".
@@ -89,7 +88,10 @@ func oneIf(condition bool) float64 {
 func (m *Metrics) Handler(state State, omit []string) http.Handler {
 	return handler(omit, func(r *prometheus.Registry) {
 		r.MustRegister(m.families...)
-		r.MustRegister(collector(state), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		for _, families := range m.lazy {
+			r.MustRegister(families()...)
+		}
+		r.MustRegister(collector{state, m}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	})
 }
 

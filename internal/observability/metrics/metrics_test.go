@@ -9,6 +9,8 @@ func measuredRequest() func() {
 	m, target := New(), Target{Component: "apiserver", Resource: "pods", Scope: "resource", Verb: http.MethodGet, Version: "v1"}
 	return func() {
 		span := m.Begin(target, false, true)
+		m.Authenticated("alice", 1)
+		m.Authorized("allowed", 1)
 		span.Seated("exempt", "exempt", 0, nil)
 		span.End(Result{Code: http.StatusOK, ResponseBytes: 2600})
 	}

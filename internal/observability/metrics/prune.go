@@ -1,5 +1,7 @@
 package metrics
 
+import "k8s.io/apimachinery/pkg/runtime/schema"
+
 // An Owner is an object after which series are named.
 type Owner struct {
 	Kind OwnerKind
@@ -31,18 +33,25 @@ func (m *Metrics) Prune(exists func(Owner) bool) {
 		}
 		return !known[owner]
 	}
+	resourceGone := func(r schema.GroupResource) bool {
+		return r.Resource != "" && gone(ResourceOwner, r.Resource+"."+r.Group)
+	}
 	targetGone := func(t Target) bool {
 		if t.Component == "aggregator" {
 			return gone(APIServiceOwner, t.Version+"."+t.Group)
 		}
-		return t.Resource != "" && gone(ResourceOwner, t.Resource+"."+t.Group)
+		return resourceGone(schema.GroupResource{Group: t.Group, Resource: t.Resource})
 	}
-	flowGone := func(schema, level string) bool {
-		return gone(FlowSchemaOwner, schema) || gone(PriorityLevelOwner, level)
+	flowGone := func(flowSchema, level string) bool {
+		return gone(FlowSchemaOwner, flowSchema) || gone(PriorityLevelOwner, level)
 	}
 
 	m.requests.outcomes.prune(func(o outcome) bool { return targetGone(o.Target) })
 	m.requests.longRunning.prune(targetGone)
+	m.watches.prune(func(r schema.GroupVersionResource) bool { return resourceGone(r.GroupResource()) })
+	m.resources().deprecated.prune(func(d deprecatedUse) bool { return resourceGone(d.GroupResource()) })
+	m.resources().conversions.prune(func(c conversion) bool { return gone(ResourceOwner, c.definition) })
+	m.resources().etcd.prune(func(e etcdRequest) bool { return resourceGone(e.GroupResource) })
 	m.flow.series.prune(func(labels [2]string) bool { return flowGone(labels[0], labels[1]) })
 	m.flow.refusals.prune(func(labels [3]string) bool { return flowGone(labels[0], labels[1]) })
 	m.unavailable.prune(func(labels [2]string) bool { return gone(APIServiceOwner, labels[0]) })

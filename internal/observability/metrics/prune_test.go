@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -24,13 +23,18 @@ func TestPruneDropsEverySeriesOfAnOwnerThatIsGone(t *testing.T) {
 		span := m.Begin(Target{Verb: http.MethodGet}, false, true)
 		span.Seated("schema", name, 0, nil)
 		span.End(Result{Code: http.StatusOK, GroupVersion: schema.GroupVersion{Group: name, Version: "v1"}})
+		resource := schema.GroupVersionResource{Resource: name + "s", Group: name, Version: "v1"}
+		m.Watches(resource).Sent(1)
+		m.UsedDeprecated(resource, "", "")
+		m.Converted(name, "v1", "v2", true, 1)
+		m.AskedEtcd("get", resource.GroupResource(), 1, nil)
 		m.Unavailable(name, "FailedDiscoveryCheck")
 		m.Called(WebhookCall{Name: name, Refusal: http.StatusForbidden})
 		m.Called(WebhookCall{Name: name, Mutating: true, Failed: true, FailsOpen: true})
 	}
 	count := func(name string) int {
 		response := httptest.NewRecorder()
-		scrape := handler(nil, func(r *prometheus.Registry) { r.MustRegister(m.families...) })
+		scrape := m.Handler(emptyState(), nil)
 		scrape.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		return strings.Count(response.Body.String(), `"`+name+`"`)
 	}

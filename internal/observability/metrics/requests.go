@@ -10,11 +10,11 @@ import (
 )
 
 type requests struct {
-	outcomes     cache[outcome, *outcomeSeries]
-	inFlight     cache[bool, prometheus.Gauge] // by whether they only read
-	longRunning  cache[Target, prometheus.Gauge]
-	terminations *prometheus.CounterVec
-	certificates prometheus.Histogram
+	outcomes          cache[outcome, *outcomeSeries]
+	reading, mutating inFlight
+	longRunning       cache[Target, prometheus.Gauge]
+	terminations      *prometheus.CounterVec
+	certificates      prometheus.Histogram
 }
 
 type outcome struct {
@@ -39,13 +39,23 @@ type outcomeSeries struct {
 	sli, responseSize, bodySize prometheus.Observer
 }
 
+func requestBuckets() []float64 {
+	return []float64{0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 45, 60}
+}
+
 func (m *Metrics) defineRequests() {
-	seconds := []float64{0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 45, 60}
-	total := m.counter("apiserver_request_total", "Requests answered.", targetLabels("dry_run", "code")...)
-	duration := m.histogram("apiserver_request_duration_seconds", "How long requests took.", seconds, targetLabels("dry_run")...)
+	seconds := requestBuckets()
+	total := m.counter("apiserver_request_total",
+		"[STABLE] Counter of apiserver requests broken out for each verb, dry run value, group, version, resource, scope, component, and HTTP response code.",
+		targetLabels("dry_run", "code")...)
+	duration := m.histogram("apiserver_request_duration_seconds",
+		"[STABLE] Response latency distribution in seconds for each verb, dry run value, group, version, resource, subresource, scope and component.",
+		seconds, targetLabels("dry_run")...)
 	sli := m.histogram("apiserver_request_sli_duration_seconds", "How long requests took, less their time in queues and admission webhooks.",
 		seconds[2:], targetLabels()...)
-	responseSize := m.histogram("apiserver_response_sizes", "The bytes in answers to reads.", prometheus.ExponentialBuckets(1000, 10, 7), targetLabels()...)
+	responseSize := m.histogram("apiserver_response_sizes",
+		"[STABLE] Response size distribution in bytes for each group, version, verb, resource, subresource, scope and component.",
+		prometheus.ExponentialBuckets(1000, 10, 7), targetLabels()...)
 	bodySize := m.histogram("apiserver_request_body_size_bytes", "The bytes in the bodies of writes.",
 		prometheus.LinearBuckets(50_000, 100_000, 31), "group", "resource", "verb")
 	m.requests.outcomes.make = func(o outcome) *outcomeSeries {
@@ -71,19 +81,14 @@ func (m *Metrics) defineRequests() {
 		m.requests.terminations.DeleteLabelValues(o.values(strconv.Itoa(o.code))...)
 	}
 
-	inFlight := m.gauge("apiserver_current_inflight_requests", "Requests in progress, other than long-running ones.", "request_kind")
-	m.requests.inFlight.make = func(reads bool) prometheus.Gauge {
-		if reads {
-			return inFlight.WithLabelValues("readOnly")
-		}
-		return inFlight.WithLabelValues("mutating")
-	}
-	longRunning := m.gauge("apiserver_longrunning_requests", "Open watches and streams.", targetLabels()...)
+	longRunning := m.gauge("apiserver_longrunning_requests",
+		"[STABLE] Gauge of all active long-running apiserver requests broken out by verb, group, version, resource, scope and component. Not all requests are tracked this way.",
+		targetLabels()...)
 	m.requests.longRunning.make = func(t Target) prometheus.Gauge { return longRunning.WithLabelValues(t.values()...) }
 	m.requests.longRunning.drop = func(t Target) { longRunning.DeleteLabelValues(t.values()...) }
 	m.requests.terminations = m.counter("apiserver_request_terminations_total", "Requests that the server ended to defend itself.", targetLabels("code")...)
 	const hour, day = 3600, 24 * 3600
-	m.requests.certificates = register(m, prometheus.NewHistogram(prometheus.HistogramOpts{
+	m.requests.certificates = register(&m.familySet, prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: "apiserver_client_certificate_expiration_seconds", Help: "The life left in the certificates that come with requests.",
 		Buckets: []float64{0, hour / 2, hour, 2 * hour, 6 * hour, 12 * hour, day, 2 * day, 4 * day, 7 * day, 30 * day, 90 * day, 180 * day, 360 * day},
 	}))
@@ -95,7 +100,9 @@ type Span struct {
 	longRunning bool
 	target      Target
 	began       time.Time
-	open        prometheus.Gauge
+	// One of these counts the request as open.
+	open     prometheus.Gauge
+	inFlight *inFlight
 
 	// These are set by Seated.
 	flow     *flowSeries
@@ -108,11 +115,32 @@ func (m *Metrics) Begin(target Target, longRunning, readOnly bool) Span {
 	s := Span{metrics: m, target: target, longRunning: longRunning, began: time.Now()}
 	if longRunning {
 		s.open = m.requests.longRunning.get(target)
-	} else {
-		s.open = m.requests.inFlight.get(readOnly)
+		s.open.Inc()
+		return s
 	}
-	s.open.Inc()
+	s.inFlight = &m.requests.mutating
+	if readOnly {
+		s.inFlight = &m.requests.reading
+	}
+	s.inFlight.enter(s.began)
 	return s
+}
+
+// Upgraded records that a request has become a stream, and so is long-running from now on.
+func (s *Span) Upgraded() {
+	s.leave(time.Since(s.began))
+	s.inFlight, s.flow = nil, nil
+	s.open = s.metrics.requests.longRunning.get(s.target)
+	s.open.Inc()
+}
+
+func (s *Span) leave(took time.Duration) {
+	if s.inFlight != nil {
+		s.inFlight.leave(s.began.Add(took))
+	} else {
+		s.open.Dec()
+	}
+	s.flow.left(took - s.queued)
 }
 
 // A Result is how a request ended.
@@ -134,8 +162,7 @@ type Result struct {
 // End records the result, and returns how long the request took.
 func (s *Span) End(r Result) time.Duration {
 	m, took := &s.metrics.requests, time.Since(s.began)
-	s.open.Dec()
-	s.flow.left(took - s.queued)
+	s.leave(took)
 	o := outcome{Target: s.target, code: r.Code, dryRun: r.DryRun}
 	if o.Resource != "" && r.BodyBytes > 0 {
 		o.bodyVerb = r.APIVerb

@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
@@ -16,9 +18,15 @@ type State struct {
 	Version        func() version.Info
 	// Available says of each APIService whether it is.
 	Available func() map[string]bool
+	Queues    func() []Queue
+	// StorageBytes returns the size of each database that answers, by its ID.
+	StorageBytes func() map[string]int64
 }
 
-type collector State
+type collector struct {
+	State
+	metrics *Metrics
+}
 
 // Describe sends nothing, which lets Collect send any series.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -36,20 +44,43 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		"build_date", "compiler", "git_commit", "git_tree_state", "git_version", "go_version", "major", "minor", "platform",
 	)(1, v.BuildDate, v.Compiler, v.GitCommit, v.GitTreeState, v.GitVersion, v.GoVersion, v.Major, v.Minor, v.Platform)
 
-	byName := gauge("apiserver_storage_objects", "Objects stored.", "resource")
+	byName := gauge("apiserver_storage_objects",
+		"[STABLE] [DEPRECATED, consider using apiserver_resource_objects instead] Number of stored objects at the time of last check split by kind. In case of a fetching error, the value will be -1.",
+		"resource")
 	byGroup := gauge("apiserver_resource_objects", "Objects stored.", "group", "resource")
 	for resource, count := range c.Objects() {
 		byName(float64(count), resource.String())
 		byGroup(float64(count), resource.Group, resource.Resource)
 	}
 
+	size := gauge("apiserver_storage_size_bytes", "[STABLE] Size of the storage database file physically allocated in bytes.", "storage_cluster_id")
+	for id, bytes := range c.StorageBytes() {
+		size(float64(bytes), id)
+	}
+
+	inFlight := gauge("apiserver_current_inflight_requests",
+		"[STABLE] Maximal number of currently used inflight request limit of this apiserver per request kind in last second.", "request_kind")
+	inFlight(float64(c.metrics.requests.reading.peak(time.Now())), "readOnly")
+	inFlight(float64(c.metrics.requests.mutating.peak(time.Now())), "mutating")
+	c.metrics.collectWatches(out)
+	collectQueues(out, c.Queues())
+
 	nominal := gauge("apiserver_flowcontrol_nominal_limit_seats", "A level's share of the seats.", "priority_level")
-	inUse := gauge("apiserver_flowcontrol_current_executing_seats", "Seats that a level's requests hold.", "priority_level")
-	waiting := gauge("apiserver_flowcontrol_current_inqueue_requests", "Requests in a level's queues.", "priority_level")
-	for _, load := range c.PriorityLevels() {
-		nominal(float64(load.NominalSeats), load.Level)
-		inUse(float64(load.SeatsInUse), load.Level)
-		waiting(float64(load.Waiting), load.Level)
+	inUse := gauge("apiserver_flowcontrol_current_executing_seats", "Seats that requests hold.", "flow_schema", "priority_level")
+	waiting := gauge("apiserver_flowcontrol_current_inqueue_requests", "Requests in a level's queues.", "flow_schema", "priority_level")
+	loads := map[[2]string]FlowLoad{}
+	for names := range c.metrics.flow.series.all() {
+		loads[names] = FlowLoad{} // a flow that is idle now still has its series
+	}
+	for _, level := range c.PriorityLevels() {
+		nominal(float64(level.NominalSeats), level.Level)
+		for flowSchema, load := range level.Flows {
+			loads[[2]string{flowSchema, level.Level}] = load
+		}
+	}
+	for names, load := range loads {
+		inUse(float64(load.SeatsInUse), names[:]...)
+		waiting(float64(load.Waiting), names[:]...)
 	}
 
 	declined := prometheus.NewDesc("keelson_fast_path_declines_total", "How often a fast path left the work to the library, in this process.", []string{"path"}, nil)
@@ -65,6 +96,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 
 // A PriorityLevel is the state of one priority level.
 type PriorityLevel struct {
-	Level                                      string
-	NominalSeats, SeatsInUse, Running, Waiting int
+	Level        string
+	NominalSeats int
+	// Flows has the FlowSchemas that have requests in the level.
+	Flows map[string]FlowLoad
 }
+
+// A FlowLoad is what the requests of one FlowSchema hold and want.
+type FlowLoad struct{ SeatsInUse, Waiting int }

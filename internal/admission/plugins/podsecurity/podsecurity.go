@@ -17,18 +17,20 @@ import (
 
 	"github.com/keelson/keelson/internal/admission/match"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 type guard struct {
 	Settings
+	series series
 	checks func() policy.Evaluator
 }
 
 // Validating returns the function that checks pods, the workloads that make them, and namespaces' labels.
-// The standards' latest version is that of the release.
-func Validating(release level.Release, settings Settings) func(*resource.Attributes) error {
-	return (&guard{settings, sync.OnceValue(func() policy.Evaluator {
+// The standards' latest version is that of the release. m may be nil.
+func Validating(release level.Release, settings Settings, m *metrics.Metrics) func(*resource.Attributes) error {
+	return (&guard{settings, series{m, release}, sync.OnceValue(func() policy.Evaluator {
 		checks, err := policy.NewEvaluator(policy.DefaultChecks(), ptr.To(api.MajorMinorVersion(1, int(release))))
 		if err != nil {
 			panic(err) // the checks are the library's own
@@ -79,17 +81,25 @@ func annotate(a *resource.Attributes, key, value string) {
 	a.Notes.Annotate(api.AuditAnnotationPrefix+key, value)
 }
 
+func (g *guard) noteExemption(a *resource.Attributes, reason string) {
+	annotate(a, api.ExemptionReasonAnnotationKey, reason)
+	g.series.PodExempted(writeOf(a))
+}
+
 // evaluatePod audits and warns. It enforces only for a pod, and not for a template.
 func (g *guard) evaluatePod(a *resource.Attributes, meta *metav1.ObjectMeta, spec *corev1.PodSpec, enforce bool) error {
 	switch {
 	case slices.Contains(g.exempt.Namespaces, a.Namespace):
-		annotate(a, api.ExemptionReasonAnnotationKey, "namespace")
+		g.noteExemption(a, "namespace")
 		return nil
 	case slices.Contains(g.exempt.Usernames, a.User.GetName()):
-		annotate(a, api.ExemptionReasonAnnotationKey, "user")
+		g.noteExemption(a, "user")
 		return nil
 	}
 	namespace, err := match.NamespaceObject(a.Registry, a.Namespace)
+	if err != nil {
+		g.series.PodPolicyFailed(writeOf(a), true)
+	}
 	if err != nil && enforce {
 		return apierrors.NewInternalError(fmt.Errorf("failed to lookup namespace %q", a.Namespace))
 	} else if err != nil {
@@ -99,6 +109,7 @@ func (g *guard) evaluatePod(a *resource.Attributes, meta *metav1.ObjectMeta, spe
 	if len(errs) == 0 && levels.FullyPrivileged() {
 		if enforce {
 			a.Notes.Annotate(api.AuditAnnotationPrefix+api.EnforcedPolicyAnnotationKey, "privileged:latest")
+			g.series.evaluated(a, "enforce", levels.Enforce, "allow")
 		}
 		return nil
 	}
@@ -106,11 +117,12 @@ func (g *guard) evaluatePod(a *resource.Attributes, meta *metav1.ObjectMeta, spe
 		return nil
 	}
 	if g.exemptsRuntime(spec) {
-		annotate(a, api.ExemptionReasonAnnotationKey, "runtimeClass")
+		g.noteExemption(a, "runtimeClass")
 		return nil
 	}
 	if len(errs) > 0 {
 		annotate(a, "error", fmt.Sprintf("Failed to parse policy: %v", errs.ToAggregate()))
+		g.series.PodPolicyFailed(writeOf(a), false)
 	}
 
 	found := map[api.LevelVersion]string{}
@@ -125,15 +137,19 @@ func (g *guard) evaluatePod(a *resource.Attributes, meta *metav1.ObjectMeta, spe
 	}
 	if text := violation(levels.Audit); text != "" {
 		annotate(a, api.AuditViolationsAnnotationKey, "would violate "+text)
+		g.series.evaluated(a, "audit", levels.Audit, "deny")
 	}
 	if enforce {
 		annotate(a, api.EnforcedPolicyAnnotationKey, levels.Enforce.String())
 		if text := violation(levels.Enforce); text != "" {
+			g.series.evaluated(a, "enforce", levels.Enforce, "deny")
 			return match.Forbidden(a, fmt.Errorf("violates %s", text))
 		}
+		g.series.evaluated(a, "enforce", levels.Enforce, "allow")
 	}
 	if text := violation(levels.Warn); text != "" {
 		a.Notes.Warn("would violate " + text)
+		g.series.evaluated(a, "warn", levels.Warn, "deny")
 	}
 	return nil
 }

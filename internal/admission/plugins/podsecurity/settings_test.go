@@ -58,7 +58,7 @@ func TestExemptions(t *testing.T) {
 				Context: t.Context(), Registry: reg, Resource: reg.ResourceIn("pods"), Namespace: "default", Name: "p",
 				User: &user.DefaultInfo{Name: "alice"}, Notes: &resource.Notes{},
 			}
-			err := podsecurity.Validating(level.Default, settings)(&resource.Attributes{Request: req, Operation: resource.Creating, Object: pod})
+			err := podsecurity.Validating(level.Default, settings, nil)(&resource.Attributes{Request: req, Operation: resource.Creating, Object: pod})
 			reason := req.Notes.Annotations()["pod-security.kubernetes.io/exempt"]
 			if reason != c.wantReason || apierrors.IsForbidden(err) != (c.wantReason == "") {
 				t.Errorf("got the error %v and the exemption %q, want the exemption %q", err, reason, c.wantReason)
@@ -85,7 +85,7 @@ func TestANewLevelWarnsOfExistingPods(t *testing.T) {
 	} {
 		req := &resource.Request{Context: t.Context(), Registry: reg, Resource: reg.ResourceIn("namespaces"), Name: "default", Notes: &resource.Notes{}}
 		change := &resource.Attributes{Request: req, Operation: resource.Updating, Object: enforcing("baseline"), Old: enforcing(before)}
-		err := podsecurity.Validating(level.Default, settings)(change)
+		err := podsecurity.Validating(level.Default, settings, nil)(change)
 		if got := req.Notes.Warnings(); err != nil || !slices.Equal(got, want) {
 			t.Errorf("from %s to baseline: got %q, %v; want %q", before, got, err, want)
 		}

@@ -19,6 +19,8 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/logs"
+	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
@@ -29,7 +31,7 @@ import (
 type Catalog struct {
 	registry    *registry.Registry
 	definitions client.Client[apiextensions.Definition]
-	caller      *egress.Caller
+	caller      conversionCaller
 	log         *slog.Logger
 	names       *apiextensions.NameIndex
 	view        *registry.View[snapshot]
@@ -58,9 +60,10 @@ type sharedSchema struct {
 
 // New returns the catalog of a registry's definitions. If the store is a fork,
 // origin is the catalog of the original, whose compiled schemas this one then shares.
-func New(reg *registry.Registry, caller *egress.Caller, log *slog.Logger, origin *Catalog) *Catalog {
+func New(reg *registry.Registry, caller *egress.Caller, log *slog.Logger, m *metrics.Metrics, origin *Catalog) *Catalog {
 	c := &Catalog{
-		registry: reg, definitions: client.For[apiextensions.Definition](reg), caller: caller, log: log, names: apiextensions.NewNameIndex(reg),
+		registry: reg, definitions: client.For[apiextensions.Definition](reg), log: log, names: apiextensions.NewNameIndex(reg),
+		caller: conversionCaller{caller, logs.Limited(log), m},
 		working: snapshot{
 			resources: registry.NewIndex[string, *customResource](strings.Compare),
 			groups:    registry.NewIndex[string, *resource.Group](strings.Compare),

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -21,9 +22,17 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/metrics"
 )
 
 const conversionTimeout = 30 * time.Second
+
+// A conversionCaller reaches conversion webhooks, and reports on them.
+type conversionCaller struct {
+	*egress.Caller
+	log     *slog.Logger
+	metrics *metrics.Metrics
+}
 
 // callConverter has a webhook convert all of the objects in one call. It changes them only if all went well.
 // Its errors complete the sentence "conversion webhook for KIND".
@@ -33,6 +42,16 @@ func (r *customResource) callConverter(ctx context.Context, hook *apiextensionsv
 	if len(objects) == 0 {
 		return nil
 	}
+	from, began := objects[0].GroupVersionKind().Version, time.Now()
+	err := r.convertByWebhook(ctx, hook, objects, to)
+	r.caller.metrics.Converted(r.outline.Name, from, to.Version, err == nil, time.Since(began))
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		r.caller.log.Warn("a conversion webhook failed", "crd", r.outline.Name, "error", err)
+	}
+	return err
+}
+
+func (r *customResource) convertByWebhook(ctx context.Context, hook *apiextensionsv1.WebhookConversion, objects []object, to schema.GroupVersion) error {
 	answers, err := r.review(ctx, hook, objects, to)
 	if err != nil {
 		return fmt.Errorf("failed: %w", err)

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/keelson/keelson/internal/apis/apiextensions"
-	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
@@ -33,7 +32,7 @@ type customResource struct {
 	// schemas are in the order of the outline's versions.
 	schemas []*compiled
 	types   func() (managedfields.TypeConverter, error)
-	caller  *egress.Caller
+	caller  conversionCaller
 	retired chan struct{}
 	// creating is read-locked by each create in progress, in all generations,
 	// so that deleting the definition can wait for the last of them.
