@@ -54,7 +54,11 @@ type Options struct {
 	// resource-quota and volume-protection. By default all run.
 	Lifecycle []string
 
-	// Clock drives timestamps and the expiry of tokens and Events. Timeouts and certificates
+	// Simulate names the parts of a cluster that the server plays itself, such as "workloads": see docs/simulation.md.
+	// By default nothing is simulated, so a Deployment makes no Pods, and a test may set any status itself.
+	Simulate []string
+
+	// Clock drives timestamps, the expiry of tokens and Events, and all that is simulated. Timeouts and certificates
 	// keep to the machine's clock, which is also the default.
 	Clock clock.PassiveClock
 
@@ -105,7 +109,7 @@ func start(t testing.TB, options Options) (*Env, error) {
 	e := &Env{log: testLog{t: t}}
 	e.options = keelson.Options{
 		KubernetesVersion: options.KubernetesVersion, Flags: slices.Clone(options.Flags),
-		Resources: slices.Clone(options.Resources), Admission: options.Admission,
+		Resources: slices.Clone(options.Resources), Admission: options.Admission, Simulate: slices.Clone(options.Simulate),
 	}
 	if terms := strings.Join(options.Lifecycle, ","); terms != "" {
 		if !strings.HasPrefix(terms, "-") {
@@ -180,7 +184,7 @@ func (e *Env) launch(start host.StartFunc) error {
 	})
 	_, err := keelson.Start(ctx, options)
 	if err != nil && !translated && !errors.Is(err, level.ErrUnknownRelease) {
-		return fmt.Errorf("Options.Flags, Options.Lifecycle or Options.Resources: %w", err)
+		return fmt.Errorf("Options.Flags, Options.Lifecycle, Options.Simulate or Options.Resources: %w", err)
 	}
 	return err
 }
@@ -199,7 +203,7 @@ func (e *Env) settle() error {
 		return err
 	}
 	if err := e.server.ControlPlane().Settle(ctx); err != nil {
-		return fmt.Errorf("the lifecycle controllers have not settled: %w", err)
+		return fmt.Errorf("the controllers have not settled: %w", err)
 	}
 	return nil
 }

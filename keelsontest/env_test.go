@@ -46,6 +46,7 @@ func TestBadOptions(t *testing.T) {
 		`shop.yaml: document 1 (line 1): Widget "first": `: {Manifests: shop.Manifests},
 		`there is no controller "gc"`:                      {Lifecycle: []string{"gc"}},
 		"always in memory":                                 {Flags: []string{"--data-dir=" + t.TempDir()}},
+		`Options.Simulate: there is no part "pods"`:        {Simulate: []string{"pods"}},
 	} {
 		_, err := keelsontest.New(options)
 		refused(t, err, want)

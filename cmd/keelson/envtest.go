@@ -11,7 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/controllers/simulate"
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/durable"
 )
@@ -31,14 +33,23 @@ func envtestCommand() *cobra.Command {
 	dir := cmd.Flags().String("dir", "", "The folder to prepare. The default is one in the user's cache directory.")
 	terms := cmd.Flags().StringSlice("lifecycle-controllers", nil,
 		"Controllers to run, which envtest has none of: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+".")
+	parts := cmd.Flags().StringSlice("simulate", nil,
+		"Parts of a cluster to simulate, among "+strings.Join(simulate.Names(), ", ")+". Any part makes all the default of --lifecycle-controllers.")
 	version := cmd.Flags().String("kubernetes-version", "", "The release of Kubernetes to serve: "+level.ListReleases()+" or latest. "+
 		"The default is $"+level.Variable+", now or else when the suite runs, or else "+level.Default.String()+".")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		controllers, err := lifecycle.Select(nil, *terms)
+		var cfg config.Config
+		if err := cfg.Simulate(*parts); err != nil {
+			return fmt.Errorf("--simulate: %w", err)
+		}
+		controllers, err := lifecycle.Select(cfg.Lifecycle, *terms)
 		if err != nil {
 			return fmt.Errorf("--lifecycle-controllers: %w", err)
 		}
 		settings := "--lifecycle-controllers=" + strings.Join(append([]string{"none"}, controllers...), ",")
+		if len(cfg.Simulation.Parts) > 0 {
+			settings += " --simulate=" + strings.Join(cfg.Simulation.Parts, ",")
+		}
 		var choice level.Choice
 		if *version != "" {
 			if choice.Release, err = level.ParseRelease(*version); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/authn"
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/controllers/simulate"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/http/filters"
 	"github.com/keelson/keelson/internal/http/nodeproxy"
@@ -37,6 +38,8 @@ type Config struct {
 	Level level.Choice
 	// Lifecycle names the lifecycle controllers that run.
 	Lifecycle []string
+	// Simulation says which parts of a cluster are simulated.
+	Simulation simulate.Config
 
 	BindAddress, AdvertiseAddress netip.Addr
 	Port                          int

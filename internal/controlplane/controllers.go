@@ -15,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/controllers/simulate"
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
@@ -76,11 +77,15 @@ func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.
 		system.RegisterPolicyStatus(manager)
 	}
 	lifecycle.Register(manager, lifecycle.Config{Controllers: cfg.Lifecycle, RootCA: deps.RootCA})
+	stopSimulation := simulate.Register(manager, cfg.Simulation)
 	var delay time.Duration
 	if deps.Origin != nil {
 		delay = forkDelay
 	}
-	life.Go(func(context.Context) { manager.Run(delay) })
+	life.Go(func(context.Context) {
+		manager.Run(delay)
+		stopSimulation()
+	})
 
 	life.Go(network.Run)
 	life.Go(func(ctx context.Context) {

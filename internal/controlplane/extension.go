@@ -36,7 +36,7 @@ func withExtension(ctx context.Context, cfg config.Config, extension Extension) 
 	if extension.WithoutBuiltIns {
 		// The namespaces are the main server's, and so is the work of the lifecycle controllers.
 		cfg.Admission.Disable = append(slices.Clip(cfg.Admission.Disable), "NamespaceLifecycle")
-		cfg.Lifecycle = nil
+		cfg.Lifecycle, cfg.Simulation.Parts = nil, nil
 	}
 	if extension.Delegate == nil {
 		return cfg, nil

@@ -33,7 +33,7 @@ func Set(c *config.Config) *pflag.FlagSet {
 	f.StringVar(&c.Store, "storage-backend", c.Store, "The store: etcd3, embedded or memory. By default --etcd-servers or --data-dir decides.")
 	addEtcd(f, &c.Etcd)
 	addEncryption(f, &c.Encryption)
-	addLifecycle(f, &c.Lifecycle)
+	addControllers(f, c)
 	addAudit(f, &c.Audit)
 	addFlowControl(f, &c.FlowControl)
 	f.StringVar(&c.DataDir, "data-dir", c.DataDir, "The directory of the embedded store.")

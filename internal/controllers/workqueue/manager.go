@@ -80,6 +80,12 @@ func (m *Manager) Current(use func()) {
 	use()
 }
 
+// Resync resets the handlers, and tells them again of every object. The caller is a sync function, outside Current.
+func (m *Manager) Resync() {
+	m.Current(func() { m.feed = m.Registry.NewFeed() })
+	m.catchUp()
+}
+
 func (m *Manager) catchUp() (revision int64) {
 	m.Current(func() { revision = m.feed.Revision() })
 	return revision
@@ -128,7 +134,7 @@ func (m *Manager) Run(delay time.Duration) {
 }
 
 // Settle returns once the controllers have nothing left to do. Keys that are backing off are tried
-// at once, and if they fail again while nothing is written, it returns their errors.
+// at once, and if they fail again while nothing is written, it returns their errors, unless those are Reported.
 func (m *Manager) Settle(ctx context.Context) error {
 	retriedAt := int64(-1)
 	for {
@@ -148,7 +154,7 @@ func (m *Manager) Settle(ctx context.Context) error {
 			continue
 		}
 		err := m.pool.failures()
-		if err == nil || retriedAt == revision {
+		if retriedAt == revision || err == nil && retriedAt >= 0 {
 			return err
 		}
 		retriedAt = revision

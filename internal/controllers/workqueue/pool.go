@@ -53,7 +53,7 @@ func (p *pool) progress() (activations int64, idle bool) {
 	return p.activations, p.active == 0
 }
 
-// failures returns the errors of some of the keys whose last sync failed.
+// failures returns the errors of some of the keys whose last sync failed, other than those that are reported.
 func (p *pool) failures() error {
 	const most = 10
 	p.mu.Lock()
@@ -64,7 +64,9 @@ func (p *pool) failures() error {
 			if len(errs) == most {
 				break
 			}
-			errs = append(errs, fmt.Errorf("%s: %s: %w", q.name, key, f.err))
+			if !isReported(f.err) {
+				errs = append(errs, fmt.Errorf("%s: %s: %w", q.name, key, f.err))
+			}
 		}
 	}
 	return errors.Join(errs...)

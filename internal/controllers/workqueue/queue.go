@@ -227,7 +227,7 @@ func (q *Queue) recordOutcome(key Key, err error) bool {
 	f.err = err
 	f.backoff = min(max(2*f.backoff, firstBackoff), maxBackoff)
 	f.retry = time.AfterFunc(f.backoff, func() { q.Add(key) })
-	if f.logged || client.IgnoreLostRace(err) == nil {
+	if f.logged || isReported(err) || client.IgnoreLostRace(err) == nil {
 		return false
 	}
 	f.logged = true

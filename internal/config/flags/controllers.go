@@ -1,0 +1,67 @@
+package flags
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/lifecycle"
+	"github.com/keelson/keelson/internal/controllers/simulate"
+)
+
+func addControllers(f *pflag.FlagSet, c *config.Config) {
+	controllers := &controllerNames{value: &c.Lifecycle}
+	f.Var(controllers, "lifecycle-controllers",
+		"Controllers to run, in the place of kube-controller-manager's: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+".")
+	f.Var(simulatedParts{c, controllers}, "simulate",
+		"Parts of a cluster to simulate, among "+strings.Join(simulate.Names(), ", ")+". Any part makes all the default of --lifecycle-controllers.")
+}
+
+type controllerNames struct {
+	value *[]string
+	// terms are all that have been given.
+	terms []string
+}
+
+func (*controllerNames) Type() string { return "names" }
+
+func (c *controllerNames) String() string {
+	switch len(*c.value) {
+	case 0:
+		return "none"
+	case len(lifecycle.Names()):
+		return "all"
+	}
+	return strings.Join(*c.value, ",")
+}
+
+func (c *controllerNames) Set(text string) error {
+	c.terms = append(c.terms, strings.Split(text, ",")...)
+	return c.apply()
+}
+
+func (c *controllerNames) apply() (err error) {
+	*c.value, err = lifecycle.Select(*c.value, c.terms)
+	return err
+}
+
+type simulatedParts struct {
+	config      *config.Config
+	controllers *controllerNames
+}
+
+func (simulatedParts) Type() string { return "parts" }
+
+func (p simulatedParts) String() string {
+	return cmp.Or(strings.Join(p.config.Simulation.Parts, ","), "none")
+}
+
+func (p simulatedParts) Set(text string) error {
+	if err := p.config.Simulate(strings.Split(text, ",")); err != nil {
+		return err
+	}
+	// --lifecycle-controllers has the last word, wherever it stands.
+	return p.controllers.apply()
+}
