@@ -97,10 +97,8 @@ func (dc *daemonSetController) sync(ctx context.Context, key workqueue.Key) erro
 	s.hash = current.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
 	s.withLayout(s.plan)
 	ref := dc.sets.Reference(ds)
-	failure := cmp.Or(
-		dc.writer.Create(ctx, ref, len(s.creates), func(i int) *corev1.Pod { return s.newPod(s.creates[i]) }),
-		dc.writer.Delete(ctx, ref, s.deletes[:min(len(s.deletes), control.Burst)]),
-	)
+	_, failure := dc.writer.Create(ctx, ref, len(s.creates), func(i int) *corev1.Pod { return s.newPod(s.creates[i]) })
+	failure = cmp.Or(failure, dc.writer.Delete(ctx, ref, s.deletes[:min(len(s.deletes), control.Burst)]))
 
 	status, hashes := ds.Status, sets.New[string]()
 	s.withLayout(func(l *layout) { status = s.count(l, hashes) })

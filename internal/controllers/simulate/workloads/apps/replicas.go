@@ -152,7 +152,7 @@ func (r *replicaController[O]) sync(ctx context.Context, key workqueue.Key) erro
 	var failure error
 	reason := "FailedCreate"
 	if missing > 0 {
-		failure = r.writer.Create(ctx, ref, missing, func(int) *corev1.Pod { return control.NewPod(ref, &spec.Template) })
+		_, failure = r.writer.Create(ctx, ref, missing, func(int) *corev1.Pod { return control.NewPod(ref, &spec.Template) })
 	} else if missing < 0 {
 		reason, failure = "FailedDelete", r.writer.Delete(ctx, ref, surplus)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/keelson/keelson/internal/controllers/simulate/shared"
 	"github.com/keelson/keelson/internal/controllers/simulate/workloads/control"
+	"github.com/keelson/keelson/internal/controllers/simulate/workloads/index"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 )
 

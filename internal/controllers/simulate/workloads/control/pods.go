@@ -45,10 +45,12 @@ func NewPod(owner corev1.ObjectReference, template *corev1.PodTemplateSpec) *cor
 }
 
 // Create creates up to Burst of so many Pods. podAt is called concurrently.
-func (w PodWriter) Create(ctx context.Context, owner corev1.ObjectReference, count int, podAt func(i int) *corev1.Pod) error {
+func (w PodWriter) Create(ctx context.Context, owner corev1.ObjectReference, count int, podAt func(i int) *corev1.Pod) (created int, _ error) {
+	var done atomic.Int64
 	err := SlowStart(min(count, Burst), func(i int) error {
 		pod, err := w.Client.Create(ctx, podAt(i))
 		if err == nil {
+			done.Add(1)
 			w.Events.Normal(owner, "SuccessfulCreate", "Created pod: %s", pod.Name)
 		} else if !shared.NamespaceIsGoing(err) {
 			w.Events.Warning(owner, "FailedCreate", "Error creating: %v", err)
@@ -56,9 +58,9 @@ func (w PodWriter) Create(ctx context.Context, owner corev1.ObjectReference, cou
 		return err
 	})
 	if shared.NamespaceIsGoing(err) {
-		return nil
+		err = nil
 	}
-	return workqueue.Reported(err)
+	return int(done.Load()), workqueue.Reported(err)
 }
 
 // Delete deletes Pods. One that cannot be deleted does not keep the others.
