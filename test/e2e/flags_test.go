@@ -257,8 +257,8 @@ func TestVerbosityAndContentionProfile(t *testing.T) {
 		logged, absent []string
 		profiled       bool
 	}{
-		{"-v=2", nil, []string{request, handshake, login}, false},
-		{"-v=3 --contention-profiling", []string{request}, []string{handshake, login}, true},
+		{"-v=2", []string{login}, []string{request, handshake}, false},
+		{"-v=3 --contention-profiling", []string{request, login}, []string{handshake}, true},
 		{"-v=4", []string{request, handshake, login}, nil, false},
 	} {
 		home := t.TempDir()

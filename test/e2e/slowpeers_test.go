@@ -162,7 +162,8 @@ func TestATokenWaitsForItsIssuersFirstAnswer(t *testing.T) {
 		}
 	}))
 	t.Cleanup(slow.Close)
-	s := harness.Start(t, "--oidc-issuer-url="+slow.URL, "--oidc-client-id=app", "--oidc-ca-file="+harness.File(t, "ca.crt", authorityOf(slow)))
+	s := harness.Start(t, "--oidc-issuer-url="+slow.URL, "--oidc-client-id=app", "--oidc-signing-algs=ES256",
+		"--oidc-ca-file="+harness.File(t, "ca.crt", authorityOf(slow)))
 	// Nothing else waits.
 	harness.Must(t, caller{s.Client(t, ""), s.URL}.shows("/readyz", http.StatusOK))
 	harness.Must(t, caller{s.Client(t, issuer.token(t, "iss", "https://other.test")), s.URL}.shows("/api", http.StatusUnauthorized))

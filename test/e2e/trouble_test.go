@@ -68,7 +68,7 @@ func TestFailedWebhooksAreLoggedAndCounted(t *testing.T) {
 		auditPolicy(t, "rules: [{level: Metadata, users: [alice]}]"), "--audit-webhook-config-file="+kubeconfig,
 		"--audit-webhook-mode=blocking-strict", "--audit-webhook-initial-backoff=1ms")
 	harness.Must(t, caller{s.Client(t, "unknown"), s.URL}.shows("/api", http.StatusUnauthorized))
-	harness.Must(t, caller{s.Client(t, "bob"), s.URL}.shows("/api", http.StatusInternalServerError))
+	harness.Must(t, caller{s.Client(t, "bob"), s.URL}.shows("/api/v1/pods", http.StatusInternalServerError))
 	harness.Must(t, caller{s.Client(t, "alice"), s.URL}.shows("/api", http.StatusInternalServerError))
 
 	// Its certificate is not trusted.
@@ -192,4 +192,25 @@ func TestEveryStableFamilyIsServed(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestPodSecurityCountsExemptionsAndErrors(t *testing.T) {
+	t.Parallel()
+	dir := "--data-dir=" + t.TempDir()
+	// Only a server without the plugin stores a label that is wrong.
+	lax := harness.Start(t, "--storage-backend=embedded", dir, "--disable-admission-plugins=PodSecurity")
+	create(t, lax, "/api/v1/namespaces", `{"metadata":{"name":"wrong","labels":{"pod-security.kubernetes.io/enforce":"other"}}}`)
+	harness.Must(t, lax.Stop())
+	s := harness.Start(t, "--storage-backend=embedded", dir, "--admission-control-config-file="+harness.File(t, "admission.yaml", []byte(`
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+- name: PodSecurity
+  configuration: {apiVersion: pod-security.admission.config.k8s.io/v1, kind: PodSecurityConfiguration, exemptions: {namespaces: [default]}}`)))
+	for _, namespace := range []string{"default", "wrong"} {
+		create(t, s, "/api/v1/namespaces/"+namespace+"/podtemplates", `{"metadata":{"name":"a"},"template":{"spec":{"containers":[{"name":"a","image":"a"}]}}}`)
+	}
+	const labels = `request_operation="create",resource="controller",subresource=""} 1`
+	harness.Must(t, caller{s.Client(t, "admin"), s.URL}.shows("/metrics", http.StatusOK,
+		"pod_security_exemptions_total{"+labels, `pod_security_errors_total{fatal="false",`+labels))
 }

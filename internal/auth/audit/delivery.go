@@ -80,7 +80,7 @@ type backend struct {
 
 const (
 	// lastDelivery is how long a server that stops waits for its buffered events.
-	lastDelivery = time.Second
+	lastDelivery = 5 * time.Second
 	// Concurrent batches may hold sendingBytes together, and then the buffer fills.
 	// Each is charged batchOverhead more than its events, for its goroutine and its request.
 	sendingBytes  = 64 << 20
