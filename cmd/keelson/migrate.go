@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
@@ -28,13 +29,8 @@ func migrateCommand() *cobra.Command {
 	cfg := config.APIServerDefaults()
 	var overwrite, skipUnknown, lowerVersions bool
 	cfg.DataDir = defaultDataDir()
-	own, servers := cmd.Flags(), flags.Set(&cfg)
-	for _, name := range []string{
-		"data-dir", "etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix", "encryption-provider-config", "kubernetes-version",
-	} {
-		own.AddFlag(servers.Lookup(name))
-	}
-	own.Lookup("etcd-servers").Usage = "The URLs of etcd's members."
+	own := cmd.Flags()
+	addEtcdFlags(own, &cfg, "data-dir", "kubernetes-version")
 	own.Lookup("kubernetes-version").Usage = "The release of Kubernetes that the cluster is at. The default is $" + level.Variable +
 		", else that of the data directory that is copied, else " + level.Default.String() + "."
 	to := own.String("to", "", "The store to fill: etcd or embedded.")
@@ -76,4 +72,13 @@ func migrateCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// addEtcdFlags adds the server's flags by which etcd is reached and its values are encrypted, and more of them by name.
+func addEtcdFlags(own *pflag.FlagSet, cfg *config.Config, more ...string) {
+	servers := flags.Set(cfg)
+	for _, name := range append(more, "etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix", "encryption-provider-config") {
+		own.AddFlag(servers.Lookup(name))
+	}
+	own.Lookup("etcd-servers").Usage = "The URLs of etcd's members."
 }

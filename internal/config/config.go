@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	cliflag "k8s.io/component-base/cli/flag"
 
@@ -117,6 +118,13 @@ type Etcd struct {
 	Prefix                      string
 	CompactEvery                time.Duration
 	HealthTimeout, ReadyTimeout time.Duration
+	Overrides                   []EtcdOverride
+}
+
+// An EtcdOverride keeps one resource in an etcd of its own.
+type EtcdOverride struct {
+	Resource schema.GroupResource
+	Servers  []string
 }
 
 // Encryption holds the --encryption-provider-config* flags.

@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/etcdformat"
 	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
@@ -23,6 +24,7 @@ import (
 // A backupHandler sends a snapshot of the whole store.
 type backupHandler struct {
 	storage    *Storage
+	registry   *registry.Registry
 	resources  []*resource.Resource
 	authorizer *authz.Chain
 	dataDir    string
@@ -40,7 +42,7 @@ func (h *backupHandler) serve(w http.ResponseWriter, r *request.Request) error {
 	if err := h.authorize(r, withPKI); err != nil {
 		return err
 	}
-	if err := h.storage.store.Barrier(r.Context()); err != nil {
+	if err := h.registry.Barrier(r.Context()); err != nil {
 		return err
 	}
 	taken, err := backup.Of(h.contents(), h.storage.keyring, h.now())
@@ -88,7 +90,13 @@ func (h *backupHandler) contents() backup.Contents {
 	for _, res := range h.resources {
 		lives[res.Storage.Collection] = max(lives[res.Storage.Collection], res.Storage.TTL)
 	}
-	records = slices.DeleteFunc(records, func(r mvcc.Record) bool { return r.Collection == system.PeersCollection })
+	defined := etcdformat.DefinedCollections(records)
+	records = slices.DeleteFunc(records, func(r mvcc.Record) bool {
+		// An extension server may keep its objects under the same prefix, in its own encoding.
+		_, builtIn := lives[r.Collection]
+		foreign := r.Entry.Unreadable != "" && !builtIn && !defined[r.Collection] && h.registry.ResourceIn(r.Collection) == nil
+		return foreign || r.Collection == system.PeersCollection
+	})
 	for i, record := range records {
 		// A replica does not know how long etcd's leases have left.
 		if entry, life := record.Entry, lives[record.Collection]; life > 0 && entry.Expires == 0 {

@@ -1,14 +1,10 @@
 package controlplane
 
 import (
-	"context"
-	"errors"
 	"maps"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
-	"time"
 
 	"github.com/keelson/keelson/internal/auth/audit"
 	"github.com/keelson/keelson/internal/config"
@@ -50,7 +46,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	apiIndex := discovery.New(api.registry, aggregation, deps.Advertised.String())
 	documents := plain(openapi.NewHandler(api.registry.Level(), api.registry.Served, aggregation.Extensions))
 	backups := &backupHandler{
-		storage: deps.Storage, resources: api.resources, authorizer: api.authorizer,
+		storage: deps.Storage, registry: api.registry, resources: api.resources, authorizer: api.authorizer,
 		dataDir: cfg.DataDir, timeout: cfg.RequestTimeout, now: deps.Now, log: deps.Logger,
 	}
 	own := routes{
@@ -61,7 +57,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 		request.BackupRoute: backups.serve,
 	}
 	maps.Copy(own, debugRoutes(cfg, flow, deps.verbosity))
-	maps.Copy(own, health.Routes(healthChecks(life.Context(), cfg, deps, draining), api.metrics))
+	maps.Copy(own, health.Routes(healthChecks(life.Context(), cfg, deps, api.registry, draining), api.metrics))
 	maps.Copy(own, api.authenticator.Accounts.Routes(externalAddress(cfg, deps)))
 	maps.Copy(own, zpages.Routes(zpages.Config{
 		Level: api.registry.Level(), Flags: func() map[string]string { return flags.Values(*cfg) },
@@ -79,43 +75,6 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 		Registry: api.registry, Authenticator: api.authenticator, Authorizer: api.authorizer, Auditor: auditor, FlowControl: flow,
 		Metrics: api.metrics, Tracer: tracer, Log: deps.Logger, TestHooks: deps.TestHooks,
 	}, chain), nil
-}
-
-func healthChecks(running context.Context, cfg *config.Config, deps *Deps, draining func() bool) health.Checks {
-	passes := func() error { return nil }
-	store := deps.Storage.store
-	// The store is healthy if it takes writes and, if it is a replica, is current.
-	storeHealth := func(timeout time.Duration) func() error {
-		return func() error {
-			ctx, cancel := context.WithTimeout(context.Background(), timeout)
-			defer cancel()
-			return errors.Join(store.Err(), store.Barrier(ctx))
-		}
-	}
-	notDraining := func() error {
-		if draining() {
-			return errors.New("process is shutting down")
-		}
-		return nil
-	}
-	// Probes and dashboards name these checks, so the store's is "etcd" whichever store it is.
-	live := []health.Check{{Name: "ping", Run: passes}, {Name: "log", Run: passes}, {Name: "etcd", Run: storeHealth(cfg.Etcd.HealthTimeout)}}
-	ready := []health.Check{{Name: "etcd-readiness", Run: storeHealth(cfg.Etcd.ReadyTimeout)}, {Name: "shutdown", Run: notDraining}}
-	// A restart does not help a KMS, so /livez does not ask about it.
-	var keys []health.Check
-	if keyring := deps.Storage.keyring; keyring.UsesKMS() || cfg.Encryption.Reload && cfg.Encryption.File != "" {
-		keys = []health.Check{{Name: "kms-providers", Run: keyring.Health}}
-	}
-	var own []health.Check
-	for _, name := range slices.Sorted(maps.Keys(deps.Extension.ReadyChecks)) {
-		check := deps.Extension.ReadyChecks[name]
-		own = append(own, health.Check{Name: name, Run: func() error {
-			ctx, cancel := context.WithTimeout(running, 5*time.Second)
-			defer cancel()
-			return check(ctx)
-		}})
-	}
-	return health.Checks{Livez: live, Healthz: slices.Concat(live, keys), Readyz: slices.Concat(live, ready, keys, own)}
 }
 
 // externalAddress returns the host and port by which those outside the cluster know the server.

@@ -31,6 +31,8 @@ type Storage struct {
 	// level is resolved here, since a data directory remembers its release.
 	level   level.Level
 	keyring *encryption.Keyring
+	// etcd has the clusters that the store follows, if it is a replica.
+	etcd []*etcdCluster
 	// forked says that the store began as a copy of another.
 	forked bool
 	tasks  *background.Group
@@ -61,7 +63,9 @@ func OpenStorage(ctx context.Context, cfg *config.Config, env Environment, templ
 		s.keyring.Close()
 		return nil, err
 	}
-	s.tasks.Go(func(ctx context.Context) { sweep(ctx, s.store, env.Logger) })
+	for _, part := range s.store.Parts() {
+		s.tasks.Go(func(ctx context.Context) { sweep(ctx, part, env.Logger) })
+	}
 	return s, nil
 }
 
@@ -119,6 +123,9 @@ func (s *Storage) openStore(ctx context.Context, cfg *config.Config, env Environ
 	if cfg.QuotaBytes != 0 && backend != config.EmbeddedStore {
 		return errors.New("--quota-backend-bytes is for the embedded store: remove it, or give it to etcd")
 	}
+	if len(cfg.Etcd.Overrides) > 0 && backend != config.EtcdStore {
+		return errors.New("--etcd-servers-overrides is for the etcd store: remove it, or set --etcd-servers")
+	}
 	switch backend {
 	case config.MemoryStore:
 	case config.EmbeddedStore:
@@ -126,7 +133,11 @@ func (s *Storage) openStore(ctx context.Context, cfg *config.Config, env Environ
 		options.Journal, s.level, err = openDataDir(ctx, cfg, env, s.keyring)
 	case config.EtcdStore:
 		options.StorageFormat = s.keyring.StorageFormat
-		options.Remote, err = connectEtcd(ctx, cfg.Etcd, env, s.keyring.Format(etcdFormat(cfg, s.level, env.Extension)()))
+		if s.etcd, err = connectEtcdClusters(ctx, cfg, env, etcdFormat(cfg, s.level, env.Extension)(), s.keyring, nil); err != nil {
+			return err
+		}
+		s.store, err = openReplica(options, s.etcd)
+		return err
 	case "":
 		return errors.New("no store is chosen: set --etcd-servers, --data-dir or --storage-backend=memory")
 	default:

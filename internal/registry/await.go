@@ -25,7 +25,11 @@ func (reg *Registry) AwaitMatch(ctx context.Context, since int64, timeout time.D
 		defer time.AfterFunc(timeout, changed).Stop()
 	}
 	for _, selection := range selections {
-		watcher, err := reg.store.Watch(ctx, selectionQuery(selection), since)
+		after := since
+		if part := reg.storeOf(selection.Resource); part != reg.store {
+			after = part.Revision() // since is not one of its revisions
+		}
+		watcher, err := reg.store.Watch(ctx, selectionQuery(selection), after)
 		if err != nil {
 			return // so much has changed that the history is gone
 		}

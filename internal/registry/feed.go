@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,9 +27,9 @@ func (c Change) Latest() *resource.Entry {
 // A Feed reads the writes to all resources, in the order of their revisions. It is not safe for concurrent use.
 type Feed struct {
 	store *mvcc.Store
-	// revision is 0 before the first read.
-	revision int64
-	reloads  int64
+	// revisions has one for each part of the store. It is nil before the first read.
+	revisions []int64
+	reloads   int64
 }
 
 // NewFeed returns a feed, which does nothing until it is read.
@@ -38,29 +39,60 @@ func (reg *Registry) NewFeed() *Feed { return &Feed{store: reg.store} }
 // longer has them all, it calls reset and then passes each object as if it had just been created.
 func (f *Feed) Read(reset func(), handle func(Change)) {
 	reloads := f.store.Reloads()
-	if f.revision != 0 && f.reloads == reloads {
-		if f.revision == f.store.Revision() {
-			return
-		}
-		events, revision, complete := f.store.Since(f.revision)
-		if complete {
-			for _, event := range events {
-				handle(Change{Collection: event.Collection, Prev: event.Prev, Entry: event.Entry})
-			}
-			f.revision = revision
-			return
-		}
+	if f.revisions != nil && f.reloads == reloads && f.readEvents(handle) {
+		return
 	}
 	reset()
-	entries, revision := f.store.All()
-	for collection, entry := range entries {
-		handle(Change{Collection: collection, Entry: entry})
+	f.revisions, f.reloads = nil, reloads
+	for _, part := range f.store.Parts() {
+		entries, revision := part.All()
+		for collection, entry := range entries {
+			handle(Change{Collection: collection, Entry: entry})
+		}
+		f.revisions = append(f.revisions, revision)
 	}
-	f.revision, f.reloads = revision, reloads
 }
 
-// Revision returns the revision up to which the feed has been read.
-func (f *Feed) Revision() int64 { return f.revision }
+func (f *Feed) readEvents(handle func(Change)) bool {
+	for i, part := range f.store.Parts() {
+		if f.revisions[i] == part.Revision() {
+			continue
+		}
+		events, revision, complete := part.Since(f.revisions[i])
+		if !complete {
+			return false
+		}
+		for _, event := range events {
+			handle(Change{Collection: event.Collection, Prev: event.Prev, Entry: event.Entry})
+		}
+		f.revisions[i] = revision
+	}
+	return true
+}
+
+// Revision returns the revision up to which the feed has been read. It leaves out resources that another etcd holds.
+func (f *Feed) Revision() int64 {
+	if f.revisions == nil {
+		return 0
+	}
+	return f.revisions[0]
+}
+
+// NotifyApart calls notify, until ctx ends, after writes to the resources that another etcd holds, of which Advanced does not tell.
+func (f *Feed) NotifyApart(ctx context.Context, notify func()) {
+	for _, part := range f.store.Parts()[1:] {
+		go func() {
+			for ctx.Err() == nil {
+				advanced := part.Advanced(part.Revision())
+				notify()
+				select {
+				case <-advanced:
+				case <-ctx.Done():
+				}
+			}
+		}()
+	}
+}
 
 // ResourceIn returns a served resource whose objects are in a collection, or nil.
 // It prefers a version that needs no conversion.

@@ -42,7 +42,7 @@ func (reg *Registry) Get(req *resource.Request, resourceVersion string) (resourc
 	if err != nil {
 		return resource.Result{}, err
 	}
-	if err := reg.awaitRevision(req.Context, version); err != nil {
+	if err := reg.awaitRevision(req, version); err != nil {
 		return resource.Result{}, err
 	}
 	entry := reg.current(req)
@@ -101,7 +101,7 @@ func (reg *Registry) window(req *resource.Request, options *ListOptions) (mvcc.W
 		if window.Revision, window.From, err = parseContinueToken(req, options.Continue); err != nil {
 			return window, badRequest("invalid continue token: %v", err)
 		}
-		return window, reg.awaitRevision(req.Context, window.Revision)
+		return window, reg.awaitRevision(req, window.Revision)
 	}
 	version, err := parseVersionOption(options.ResourceVersion)
 	if err != nil {
@@ -113,7 +113,7 @@ func (reg *Registry) window(req *resource.Request, options *ListOptions) (mvcc.W
 	case match == metav1.ResourceVersionMatchExact, match == "" && options.Limit > 0:
 		window.Revision = version
 	}
-	return window, reg.awaitRevision(req.Context, version)
+	return window, reg.awaitRevision(req, version)
 }
 
 func listExpired(req *resource.Request, options *ListOptions, window mvcc.Window) error {
@@ -149,18 +149,19 @@ func listSource(req *resource.Request, query mvcc.Query) (Listing, error) {
 }
 
 // awaitRevision waits a little for the store to be at a revision.
-func (reg *Registry) awaitRevision(ctx context.Context, revision int64) error {
-	if revision <= reg.store.Revision() {
+func (reg *Registry) awaitRevision(req *resource.Request, revision int64) error {
+	store := reg.storeOf(req.Resource)
+	if revision <= store.Revision() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, tooLargeVersionTimeout)
+	ctx, cancel := context.WithTimeout(req.Context, tooLargeVersionTimeout)
 	defer cancel()
 	// A replica learns of revisions that changed no object only by asking.
-	_ = reg.store.Barrier(ctx)
-	if reg.store.Await(ctx, revision) == nil {
+	_ = store.Barrier(ctx)
+	if store.Await(ctx, revision) == nil {
 		return nil
 	}
-	err := apierrors.NewTimeoutError(fmt.Sprintf("Too large resource version: %d, current: %d", revision, reg.store.Revision()), 1)
+	err := apierrors.NewTimeoutError(fmt.Sprintf("Too large resource version: %d, current: %d", revision, store.Revision()), 1)
 	err.ErrStatus.Details.Causes = []metav1.StatusCause{
 		{Type: metav1.CauseTypeResourceVersionTooLarge, Message: "Too large resource version"},
 	}

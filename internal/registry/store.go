@@ -14,11 +14,37 @@ import (
 // Revision returns the revision of the latest write.
 func (reg *Registry) Revision() int64 { return reg.store.Revision() }
 
+// RevisionOf is Revision for a resource that another etcd may hold.
+func (reg *Registry) RevisionOf(r *resource.Resource) int64 { return reg.storeOf(r).Revision() }
+
+func (reg *Registry) storeOf(r *resource.Resource) *mvcc.Store {
+	return reg.store.Of(r.Main().Storage.Collection)
+}
+
 // Advanced returns a channel that is closed once there is a write after a revision.
 func (reg *Registry) Advanced(past int64) <-chan struct{} { return reg.store.Advanced(past) }
 
 // Barrier returns once reads see every write that any server on the same store had completed when it was called.
-func (reg *Registry) Barrier(ctx context.Context) error { return reg.store.Barrier(ctx) }
+func (reg *Registry) Barrier(ctx context.Context) error {
+	for _, part := range reg.store.Parts() {
+		if err := part.Barrier(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// BarrierFor is Barrier for the requests of one resource, which no other resource's etcd holds up.
+func (reg *Registry) BarrierFor(ctx context.Context, r *resource.Resource) error {
+	part := reg.storeOf(r)
+	if part != reg.store {
+		reg.store.TryBarrier(ctx) // for its namespace, and admission
+	}
+	return part.Barrier(ctx)
+}
+
+// TryBarrier is Barrier for what must work while etcd is away.
+func (reg *Registry) TryBarrier(ctx context.Context) { reg.store.TryBarrier(ctx) }
 
 // IsReplica reports whether other servers may write to the store too.
 func (reg *Registry) IsReplica() bool { return reg.store.Shared() }

@@ -33,6 +33,9 @@ func (reg *Registry) HiddenPast(req *resource.Request, from int64) (Boundary, bo
 	if namespace == "" || req.MayReadClusterWide == nil {
 		return Boundary{}, false
 	}
+	if reg.store.Of(collection) != reg.store.Of(namespacesCollection) {
+		return reg.hiddenPastApart(req, namespace, from)
+	}
 	if current := reg.store.Get(namespacesCollection, namespace); current != nil && current.Revision <= from {
 		return Boundary{}, false
 	}
@@ -49,6 +52,23 @@ func (reg *Registry) HiddenPast(req *resource.Request, from int64) (Boundary, bo
 	}
 	// With no deletion in the history, there was a former namespace only if objects outlived it.
 	return boundary, deleted || reg.hadObjects(collection, namespace, from)
+}
+
+// hiddenPastApart is HiddenPast for a resource whose revisions are another etcd's than the Namespace's. It goes by the times of events.
+func (reg *Registry) hiddenPastApart(req *resource.Request, namespace string, from int64) (Boundary, bool) {
+	made, deleted := boundaryOf(reg.store.KeyHistory(namespacesCollection, namespace).Events)
+	if !deleted || req.MayReadClusterWide() {
+		return Boundary{}, false
+	}
+	boundary := Boundary{Time: made.Time}
+	events, _, _ := reg.store.Changes(req.Resource.Storage.Collection, from) // without them, the read fails by itself
+	for _, event := range events {
+		if event.Time.After(made.Time) {
+			break
+		}
+		boundary.Revision = event.Revision
+	}
+	return boundary, boundary.Revision > from
 }
 
 // boundaryOf returns the point before a Namespace's latest creation, or that of its deletion if it

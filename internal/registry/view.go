@@ -38,7 +38,7 @@ type published[V any] struct {
 	version version
 }
 
-// A version says how new a view's sources are: by the store's reloads, and after that by their last write.
+// A version says how new a view's sources are: by the store's reloads, and after that by the sum of their last writes' revisions.
 type version struct{ reloads, revision int64 }
 
 func (a version) before(b version) bool {
@@ -68,7 +68,7 @@ func (v *View[V]) Get() (V, error) {
 func (v *View[V]) latest() version {
 	latest := version{reloads: v.store.Reloads()}
 	for _, counter := range v.counters {
-		latest.revision = max(latest.revision, counter.Load())
+		latest.revision += counter.Load()
 	}
 	return latest
 }
@@ -139,7 +139,7 @@ func (f *follower[T]) collection() string { return f.name }
 func (f *follower[T]) catchUp(store *mvcc.Store, relist bool) (applied bool, err error) {
 	entries, revision := f.changes(store, relist)
 	for key, entry := range entries {
-		if f.set(key, entry) {
+		if f.set(key, entry, relist) {
 			applied = true
 		}
 	}
@@ -175,12 +175,13 @@ func (f *follower[T]) changes(store *mvcc.Store, relist bool) (entries map[strin
 }
 
 // set applies one key's latest entry, and reports whether that changed anything.
-func (f *follower[T]) set(key string, entry *resource.Entry) bool {
+// After a reload, a revision may stand for another object than it did.
+func (f *follower[T]) set(key string, entry *resource.Entry, reloaded bool) bool {
 	before := f.known[key]
 	delete(f.failed, key)
 	var after derived[T]
 	if entry != nil {
-		if entry.Revision == before.revision && entry.Unreadable == "" {
+		if entry.Revision == before.revision && entry.Unreadable == "" && !reloaded {
 			return false
 		}
 		value, err := f.derive(entry)

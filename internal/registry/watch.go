@@ -34,7 +34,7 @@ func (reg *Registry) Watch(req *resource.Request, options *ListOptions) (Stream,
 	}
 	stream := Stream{Revision: version}
 	if ptr.Deref(options.SendInitialEvents, false) {
-		if err := reg.awaitRevision(req.Context, version); err != nil {
+		if err := reg.awaitRevision(req, version); err != nil {
 			return Stream{Failure: err}, nil
 		}
 		page, err := reg.store.List(query, mvcc.Window{})
@@ -43,7 +43,7 @@ func (reg *Registry) Watch(req *resource.Request, options *ListOptions) (Stream,
 		}
 		stream.Initial, stream.Revision = page.Entries, page.Revision
 	} else if version == 0 {
-		stream.Revision = reg.store.Revision()
+		stream.Revision = reg.RevisionOf(req.Resource)
 	} else if boundary, hidden := reg.HiddenPast(req, version); hidden {
 		return expiredStream(version, boundary.Revision), nil
 	}

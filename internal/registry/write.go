@@ -14,13 +14,13 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// MaxObjectBytes is the most that one stored object may take. It is etcd's
-// default limit, so that whatever keelson stores can move to etcd.
+// MaxObjectBytes is the most that one object may take in keelson's own stores. It is
+// etcd's default limit, so that whatever they hold can move to etcd. etcd judges for itself.
 const MaxObjectBytes = 1536 << 10
 
 func errTooLarge() error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: "etcdserver: request is too large",
+		Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: mvcc.ErrTooLarge.Error(),
 	}}
 }
 
@@ -37,15 +37,7 @@ func encode(req *resource.Request, obj resource.Object) (encoded, error) {
 		obj.SetSelfLink("")
 	}
 	data, raw, err := req.Resource.Main().EncodeForStorage(req.Context, obj)
-	// The limit is etcd's, which a dry run never reaches.
-	if err != nil || len(data) <= MaxObjectBytes || req.DryRun {
-		return encoded{data, raw}, err
-	}
-	if len(obj.GetManagedFields()) == 0 || req.Applying {
-		return encoded{}, errTooLarge()
-	}
-	obj.SetManagedFields(nil)
-	return encode(req, obj)
+	return encoded{data, raw}, err
 }
 
 // newWrite returns the write that puts obj in the place of current, which may be nil.
@@ -88,10 +80,16 @@ func (reg *Registry) put(req *resource.Request, obj resource.Object, stored enco
 		return &mvcc.Entry{Key: write.Key, Data: stored.data, Header: write.Header}, nil
 	}
 	event, err := reg.commit(req, write)
-	if err != nil {
+	switch {
+	case err == nil:
+		return event.Entry, nil
+	case !errors.Is(err, mvcc.ErrTooLarge):
 		return nil, err
+	case len(obj.GetManagedFields()) == 0 || req.Applying:
+		return nil, errTooLarge()
 	}
-	return event.Entry, nil
+	obj.SetManagedFields(nil)
+	return reg.put(req, obj, encoded{}, current)
 }
 
 // remove deletes current and returns it as watchers see it, or mvcc.ErrConflict.
@@ -116,11 +114,14 @@ func (reg *Registry) commit(req *resource.Request, write mvcc.Write) (*mvcc.Even
 	if err := req.Context.Err(); err != nil {
 		return nil, err
 	}
+	if len(write.Data) > MaxObjectBytes && !reg.store.Shared() {
+		return nil, mvcc.ErrTooLarge
+	}
 	events, err := reg.store.CommitContext(req.Context, write)
 	switch {
 	case err == nil:
 		return events[0], nil
-	case errors.Is(err, mvcc.ErrConflict):
+	case errors.Is(err, mvcc.ErrConflict), errors.Is(err, mvcc.ErrTooLarge):
 		return nil, err
 	case errors.Is(err, mvcc.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
 		return nil, unansweredError{err}

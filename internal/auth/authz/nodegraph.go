@@ -88,17 +88,24 @@ func (n *nodeGraph) related(node string, to object) (bool, error) {
 		return used, err
 	}
 	// The search begins at the node's own claims, since one Secret may serve every volume in the cluster.
-	links, err := n.links.Get()
-	if err != nil || links.Len() == 0 {
-		return false, err
+	links, unreadable := n.links.Get()
+	if links.Len() == 0 {
+		return false, unreadable
 	}
-	return n.podsUse(node, "", func(o object) bool { return o.resource == "persistentvolumeclaims" && links.Has(claimLink{o, to}) })
+	used, err = n.podsUse(node, "", func(o object) bool { return o.resource == "persistentvolumeclaims" && links.Has(claimLink{o, to}) })
+	if used {
+		return true, nil
+	}
+	return false, cmp.Or(err, unreadable)
 }
 
 // podsUse reports whether any of a node's pods, in a namespace or in all, refers to an object that is wanted.
 func (n *nodeGraph) podsUse(node, namespace string, wanted func(object) bool) (bool, error) {
 	onNode := resource.Selection{Resource: n.pods.Resource(), Namespace: namespace, Fields: fields.OneTermEqualSelector(nodeField, node)}
 	for _, entry := range n.registry.Select(onNode) {
+		if entry.Unreadable != "" {
+			continue // it matches every node, and grants nothing
+		}
 		used, err := client.Derive(n.pods, entry, referencesOfPod)
 		if err != nil || slices.ContainsFunc(used, wanted) {
 			return err == nil, err

@@ -137,7 +137,7 @@ func (r *RBAC) visit(who user.Info, namespace string, more func(*grant, []rbacv1
 	}{{r.clusterGrants, ""}, {r.localGrants, namespace}} {
 		index, err := scope.view.Get()
 		if err != nil {
-			return append(problems, err)
+			problems = append(problems, err) // a binding only grants, so the others hold without it
 		}
 		for grant := range grantsOf(index, who, scope.namespace) {
 			if rules, err := r.Rules(grant.role, scope.namespace); err != nil {

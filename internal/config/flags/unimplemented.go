@@ -82,7 +82,6 @@ func addUnimplemented(f *pflag.FlagSet) {
 		{"emulation-forward-compatible", boolean(false), refused, noEmulation},
 		{"enable-garbage-collector", boolean(true), refused, "a deletion always honours its propagation policy."},
 		{"enable-logs-handler", boolean(false), refused, "keelson does not serve the host's logs."},
-		{"etcd-servers-overrides", text(""), refused, "keelson keeps all resources in one etcd."},
 		{"kubernetes-service-node-port", integer(0), refused, "the kubernetes Service has only a cluster IP."},
 		{"log-json-split-stream", boolean(false), refused, oneStream},
 		{"log-text-split-stream", boolean(false), refused, oneStream},

@@ -116,6 +116,12 @@ const batchInterval = 2 * time.Millisecond
 // It begins after delay, or with the first write if that comes sooner.
 func (m *Manager) Run(delay time.Duration) {
 	defer m.pool.stop()
+	m.feed.NotifyApart(m.ctx, func() {
+		select {
+		case m.timerSet <- struct{}{}:
+		default:
+		}
+	})
 	revision, timeout := m.Registry.Revision(), time.After(delay)
 	for {
 		select {

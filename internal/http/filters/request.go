@@ -10,9 +10,11 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/resource"
 )
 
 // withPanicRecovery logs a panic and breaks off its request, and no other.
@@ -92,24 +94,41 @@ func (c *Config) withFlowControl(x *exchange, next handler) {
 	next(x)
 }
 
-// withBarrier makes a request see every write that any server on the same etcd had completed when it came.
-// A read that names a resourceVersion asks for less, and so works while etcd is away; so do the routes that are not the API's.
+// withBarrier makes a request see every write that any server on the same etcd had completed when it came. A read that
+// names a resourceVersion asks for less, and so works while etcd is away. So do reviews, extension servers and the server's own routes.
 func (c *Config) withBarrier(x *exchange, next handler) {
 	r := x.r
 	switch {
 	case !c.Registry.IsReplica():
 	case !r.IsResourceRequest():
 		if path := r.URL.Path; strings.HasPrefix(path, "/apis") || strings.HasPrefix(path, "/openapi") {
-			ctx, cancel := context.WithTimeout(r.Context(), time.Second/4)
-			_ = c.Registry.Barrier(ctx) // stale discovery is better than none
-			cancel()
+			c.Registry.TryBarrier(r.Context())
 		}
 	case r.IsReadOnly() && (r.Query.Get("resourceVersion") != "" || r.Query.Get("continue") != ""):
 	default:
-		if err := c.Registry.Barrier(r.Context()); err != nil {
+		if err := c.awaitReplica(r); err != nil {
 			x.fail(err)
 			return
 		}
 	}
 	next(x)
+}
+
+func (c *Config) awaitReplica(r *request.Request) error {
+	stored := func() *resource.Resource {
+		found := c.Registry.Version(schema.GroupVersion{Group: r.Group, Version: r.Version}).Resource(r.Resource)
+		if found == nil || !found.Stored() {
+			return nil
+		}
+		return found
+	}
+	found := stored()
+	if found == nil {
+		c.Registry.TryBarrier(r.Context()) // which may bring its definition
+		found = stored()
+	}
+	if found == nil {
+		return nil
+	}
+	return c.Registry.BarrierFor(r.Context(), found)
 }

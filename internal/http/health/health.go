@@ -2,6 +2,7 @@
 package health
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,6 +22,11 @@ type Check struct {
 	Run  func() error
 }
 
+// A Warning is the error of a check that passes, but has something to tell.
+type Warning struct{ Cause error }
+
+func (w Warning) Error() string { return w.Cause.Error() }
+
 // Checks are those of each endpoint, in the order in which it lists them.
 type Checks struct{ Healthz, Livez, Readyz []Check }
 
@@ -36,6 +42,7 @@ func Routes(all Checks, series *metrics.Metrics) map[string]request.Handler {
 	return routes
 }
 
+// serve fails for a warning too, so that one can be probed for.
 func (c Check) serve(w http.ResponseWriter, _ *request.Request) error {
 	if err := c.Run(); err != nil {
 		http.Error(w, "internal server error: "+err.Error(), http.StatusInternalServerError)
@@ -58,7 +65,9 @@ func serveChecks(name string, checks []Check, series *metrics.Metrics) request.H
 			}
 			err := c.Run()
 			series.Checked(name, c.Name, err == nil)
-			if err != nil {
+			if _, passes := errors.AsType[Warning](err); passes {
+				fmt.Fprintf(&report, "[+]%s ok\nwarn: %[1]s: %s\n", c.Name, reasonFor(r, err))
+			} else if err != nil {
 				code, verdict = http.StatusInternalServerError, "failed"
 				fmt.Fprintf(&report, "[-]%s failed: %s\n", c.Name, reasonFor(r, err))
 			} else {

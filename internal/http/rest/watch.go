@@ -115,7 +115,7 @@ func (s *watchSession) run(ctx context.Context) error {
 			return s.sendChanges()
 		case <-bookmarks:
 			bookmarks = s.nextBookmark()
-			reached := s.Registry.Revision()
+			reached := s.Registry.RevisionOf(s.req.Resource)
 			// A watcher that has been cut off is missing changes, and must not be moved past them.
 			if err = s.sendChanges(); err == nil && ctx.Err() == nil && reached >= s.Revision {
 				err = cmp.Or(s.sendBookmark(reached, nil), s.out.flush())

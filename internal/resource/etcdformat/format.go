@@ -185,3 +185,25 @@ func encode(ctx context.Context, versions []*resource.Resource, collection strin
 	value, err := json.Marshal(obj)
 	return append(value, '\n'), err
 }
+
+// Collection returns that of a built-in resource, or false if there is none.
+func (f *Format) Collection(name schema.GroupResource) (string, bool) {
+	for collection, versions := range f.resources {
+		if slices.ContainsFunc(versions, func(r *resource.Resource) bool { return r.GroupResource() == name }) {
+			return collection, true
+		}
+	}
+	return "", false
+}
+
+// DefinedCollections returns those of the custom resources whose definitions are among the records.
+func DefinedCollections(records []mvcc.Record) map[string]bool {
+	defined := map[string]bool{}
+	for _, record := range records {
+		if record.Collection == "apiextensions.k8s.io/customresourcedefinitions" {
+			plural, group, _ := strings.Cut(record.Entry.Key, ".")
+			defined[group+"/"+plural] = true
+		}
+	}
+	return defined
+}

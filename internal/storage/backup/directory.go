@@ -115,6 +115,31 @@ func (t Target) Fill(ctx context.Context, manifest Manifest, records Records, re
 	return t.install(draft, manifest.PKI)
 }
 
+// CheckPKI fails if the directory has other keys than the given ones. It is for a server whose objects are elsewhere.
+func (t Target) CheckPKI(keys map[string][]byte) error {
+	present, err := ReadPKI(t.Dir)
+	if err != nil {
+		return fmt.Errorf("cannot use the data directory: %w", err)
+	}
+	for name, content := range keys {
+		if own, exists := present[name]; exists && !bytes.Equal(own, content) {
+			return fmt.Errorf("%s has other keys than the backup: move it aside, or leave out --data-dir", filepath.Join(t.Dir, pkiFolder))
+		}
+	}
+	return nil
+}
+
+// FillPKI writes keys that CheckPKI has accepted.
+func (t Target) FillPKI(keys map[string][]byte) error {
+	if err := durable.MakeDirectory(t.Dir); err != nil {
+		return fmt.Errorf("cannot use the data directory: %w", err)
+	}
+	if err := writePKI(t.Dir, keys); err != nil {
+		return err
+	}
+	return handOver(filepath.Join(t.Dir, pkiFolder), t.Dir)
+}
+
 // write returns the hash of the records.
 func (t Target) write(ctx context.Context, dir string, marks mvcc.Watermarks, records Records, total int) (sum []byte, err error) {
 	journal, err := bolt.Open(dir)

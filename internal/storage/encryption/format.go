@@ -3,6 +3,7 @@ package encryption
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/keelson/keelson/internal/storage/etcd"
 	"github.com/keelson/keelson/internal/storage/mvcc"
@@ -18,7 +19,8 @@ type format struct {
 
 func (f format) Read(ctx context.Context, collection, etcdKey string, value []byte) ([]byte, mvcc.Header, error) {
 	plain, storageFormat, err := f.keyring.open(ctx, collection, etcdKey, value, func(plain []byte) bool {
-		return bytes.HasPrefix(plain, []byte("k8s\x00")) || bytes.HasPrefix(plain, []byte(`{"`))
+		// Protobuf, JSON, CBOR or YAML.
+		return slices.ContainsFunc([]string{"k8s\x00", `{"`, "\xd9\xd9\xf7", "apiVersion:"}, func(start string) bool { return bytes.HasPrefix(plain, []byte(start)) })
 	})
 	if err != nil {
 		return nil, mvcc.Header{}, err

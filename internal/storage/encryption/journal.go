@@ -74,8 +74,8 @@ func (j journal) Replay(visit func(mvcc.Record) error) error {
 	// The journal would report this as damage.
 	var locked error
 	err := j.Journal.Replay(func(record mvcc.Record) error {
-		locked = j.decrypt(record)
-		if locked != nil {
+		if err := j.keyring.OpenRecord(record); err != nil {
+			locked = fmt.Errorf("the data directory is left as it is, because %w", err)
 			return locked
 		}
 		return visit(record)
@@ -86,17 +86,18 @@ func (j journal) Replay(visit func(mvcc.Record) error) error {
 	return err
 }
 
-func (j journal) decrypt(record mvcc.Record) error {
+// OpenRecord decrypts, in place, a record as a journal or a backup holds it.
+func (k *Keyring) OpenRecord(record mvcc.Record) error {
 	entry := record.Entry
 	if entry.Data == nil {
 		return nil
 	}
 	place := placeOf(record)
-	plain, storageFormat, err := j.keyring.open(context.Background(), record.Collection, place, entry.Data, func(plain []byte) bool {
+	plain, storageFormat, err := k.open(context.Background(), record.Collection, place, entry.Data, func(plain []byte) bool {
 		return bytes.HasPrefix(plain, appendText(nil, place))
 	})
 	if err != nil {
-		return fmt.Errorf("the data directory is left as it is, because %s (revision %d) cannot be read: %w", place, entry.Revision, err)
+		return fmt.Errorf("%s (revision %d) cannot be read: %w", place, entry.Revision, err)
 	}
 	if storageFormat != "" {
 		_, rest := cutText(plain)

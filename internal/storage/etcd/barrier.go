@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -51,6 +49,15 @@ func (r *Remote) Barrier(ctx context.Context) error {
 	}
 }
 
+// Ping reports whether etcd answers, however far behind it the replica is.
+func (r *Remote) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.running, cancel)()
+	_, err := r.revision(ctx)
+	return err
+}
+
 func (r *Remote) serveBarriers() {
 	b := &r.barrier
 	for {
@@ -68,42 +75,74 @@ func (r *Remote) serveBarriers() {
 	}
 }
 
+// revision returns etcd's, and leaves a member preferred that could give it.
+func (r *Remote) revision(ctx context.Context) (int64, error) {
+	start := time.Now()
+	revision, err := r.members.revision(ctx, r.config.Prefix)
+	r.observe("getCurrentResourceVersion", "", start, err)
+	if err != nil {
+		return 0, r.failure(err)
+	}
+	return revision, nil
+}
+
 func (r *Remote) reachEtcd() error {
 	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 	defer cancel()
-	known := r.replica.Revision()
-	// Any linearizable read has the revision in its header. This key is never written.
-	response, err := r.client.Get(ctx, r.config.Prefix, clientv3.WithCountOnly())
-	if err != nil {
-		return r.failure(err)
+	for {
+		trust, err := r.awaitTrust(ctx)
+		if err != nil {
+			return err
+		}
+		known := r.replica.Revision()
+		revision, err := r.revision(ctx)
+		if err != nil {
+			return err
+		}
+		if revision < known {
+			r.contradict(trust, errWentBack(known, revision))
+		}
+		if err := r.catchUp(ctx, trust, revision); err != nil {
+			return err
+		}
+		if r.follower.trust.Load() == trust {
+			return nil
+		}
 	}
-	if response.Header.Revision < known {
-		return r.failure(fmt.Errorf("its revision has gone back from %d to %d, as after a restore: restart this server", known, response.Header.Revision))
-	}
-	return r.catchUp(ctx, response.Header.Revision)
 }
 
-// catchUp returns once the replica is at a revision.
-func (r *Remote) catchUp(ctx context.Context, revision int64) error {
-	const stalled = 2 * time.Second
-	for timeout := 5 * time.Millisecond; r.replica.Revision() < revision; timeout *= 2 {
-		before := r.replica.Revision()
-		step, cancel := context.WithTimeout(ctx, timeout)
-		err := r.replica.Await(step, revision)
-		cancel()
-		switch {
-		case err == nil:
+func errWentBack(from, to int64) error {
+	return fmt.Errorf("its revision has gone back from %d to %d", from, to)
+}
+
+var errBehind = errors.New("this server's copy has not caught up with it")
+
+// catchUp returns once the replica is at a revision, or the trust in it has ended.
+func (r *Remote) catchUp(ctx context.Context, trust *trust, revision int64) error {
+	if r.replica.Revision() >= revision {
+		return nil
+	}
+	// Most often the events are on their way. But the revision may be that of a key
+	// outside the prefix, which the watch passes over in silence until it is prompted.
+	w, wait := trust.watch, 2*time.Millisecond
+	if w.skipsRevisions() {
+		wait = 0
+	}
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	w.beginWait()
+	for r.replica.Revision() < revision {
+		select {
+		case <-r.replica.Advanced(revision - 1):
+		case <-trust.ended:
 			return nil
-		case ctx.Err() != nil:
-			return r.failure(errors.New("this server's copy has not caught up with it"))
-		case timeout > stalled && r.replica.Revision() == before:
-			select {
-			case r.rewatch <- struct{}{}:
-			default:
-			}
+		case <-ctx.Done():
+			return r.failure(errBehind)
+		case <-timer.C:
+			r.prompt(ctx, w)
+			wait = min(max(2*wait, 2*time.Millisecond), hedgeAfter)
+			timer.Reset(wait)
 		}
-		// The revision may be that of a key outside the prefix, which the watch passes over in silence.
-		_ = r.client.RequestProgress(ctx) // the next round asks again
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func (r *Remote) compact() {
 func (r *Remote) compactOnce(turn, revision int64) (int64, int64, error) {
 	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 	defer cancel()
-	response, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.Version(compactKey), "=", turn)).
+	response, err := r.client().Txn(ctx).If(clientv3.Compare(clientv3.Version(compactKey), "=", turn)).
 		Then(clientv3.OpPut(compactKey, strconv.FormatInt(revision, 10))).Else(clientv3.OpGet(compactKey)).Commit()
 	if err != nil {
 		return turn, revision, err
@@ -48,7 +48,7 @@ func (r *Remote) compactOnce(turn, revision int64) (int64, int64, error) {
 		return turn, response.Header.Revision, nil
 	}
 	if revision > 0 {
-		if _, err = r.client.Compact(ctx, revision); errors.Is(err, rpctypes.ErrCompacted) {
+		if _, err = r.client().Compact(ctx, revision); errors.Is(err, rpctypes.ErrCompacted) {
 			err = nil
 		}
 	}

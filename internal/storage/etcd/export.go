@@ -17,20 +17,16 @@ import (
 
 // This file and import.go move everything out of and into etcd. They are for a Remote that no store follows.
 
-// Key returns where in etcd an object is.
-func (r *Remote) Key(collection, key string) string { return r.config.Prefix + collection + "/" + key }
-
-// Count returns how many keys there are in a collection, or under the whole prefix for "", and etcd's revision.
+// Count returns how many keys there are in a collection, and etcd's revision.
 func (r *Remote) Count(ctx context.Context, collection string) (keys, revision int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
-	prefix := r.config.Prefix
-	if collection != "" {
-		prefix = r.Key(collection, "")
+	if _, err := r.revision(ctx); err != nil {
+		return 0, 0, r.unreachable(err)
 	}
-	response, err := r.client.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	response, err := r.client().Get(ctx, r.Key(collection, ""), clientv3.WithPrefix(), clientv3.WithCountOnly())
 	if err != nil {
-		return 0, 0, fmt.Errorf("%w: check --etcd-servers and the --etcd-*file flags", r.failure(err))
+		return 0, 0, r.unreachable(err)
 	}
 	return response.Count, response.Header.Revision, nil
 }
@@ -38,7 +34,7 @@ func (r *Remote) Count(ctx context.Context, collection string) (keys, revision i
 // An Export is all that is under the prefix at one revision.
 type Export struct {
 	Revision int64
-	// Records have the time that is left of their leases. One that cannot be read has a Fault.
+	// Records have the time that is left of their leases. One that cannot be read says so in its header.
 	Records []mvcc.Record
 	// Unknown lists the keys, without the prefix, that the format does not know.
 	Unknown []string
@@ -69,7 +65,11 @@ func (r *Remote) Export(ctx context.Context, progress mvcc.Progress) (*Export, e
 func (r *Remote) expiry(lease clientv3.LeaseID) (int64, error) {
 	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 	defer cancel()
-	left, err := r.client.TimeToLive(ctx, lease)
+	left, err := r.client().TimeToLive(ctx, lease)
+	if err != nil && strings.Contains(err.Error(), "lease time to live is not supported") {
+		// In kine, a lease's ID is its whole time to live.
+		left, err = &clientv3.LeaseTimeToLiveResponse{TTL: int64(lease)}, nil
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -90,7 +90,7 @@ func (r *Remote) addTo(export *Export, kv *mvccpb.KeyValue, expires int64) error
 	if errors.Is(err, mvcc.ErrUnavailable) {
 		return err
 	} else if err != nil {
-		header.Unreadable = fmt.Sprintf("%s in etcd cannot be read: %v", kv.Key, err)
+		header.Unreadable = describeUnreadable(string(kv.Key), err)
 	}
 	header.Expires = expires
 	entry := &mvcc.Entry{Key: key, Revision: kv.ModRevision, Data: data, Header: header}
@@ -134,10 +134,33 @@ func errInUse(key string) error {
 // bulkFailure adds etcd's address to an error that came from etcd.
 func (r *Remote) bulkFailure(ctx context.Context, err error) error {
 	switch {
-	case err == nil, errors.Is(err, ErrUnfinished), errors.Is(err, ErrInUse), errors.Is(err, mvcc.ErrUnavailable):
+	case err == nil, errors.Is(err, ErrUnfinished), errors.Is(err, ErrInUse), errors.Is(err, ErrNotEmpty), errors.Is(err, errNoRoom):
 		return err
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	}
 	return r.failure(err)
+}
+
+// Check reads everything and writes nothing. It returns each object's key, with why it cannot
+// be read if it cannot, and what would keep a server from starting.
+func (r *Remote) Check(ctx context.Context) ([]mvcc.Record, error) {
+	defer context.AfterFunc(ctx, r.stop)()
+	var records []mvcc.Record
+	_, err := r.scan(func(kv *mvccpb.KeyValue, _ int) error {
+		collection, key, known := r.locate(string(kv.Key))
+		if !known {
+			return nil
+		}
+		entry := &mvcc.Entry{Key: key}
+		if _, _, err := r.config.Format.Read(r.running, collection, string(kv.Key), kv.Value); err != nil {
+			entry.Unreadable = describeUnreadable(string(kv.Key), err)
+		}
+		records = append(records, mvcc.Record{Collection: collection, Entry: entry})
+		return nil
+	})
+	if err != nil && !errors.Is(err, ErrUnfinished) {
+		return nil, r.unreachable(err)
+	}
+	return records, errors.Join(err, r.members.checkVersion(r.running))
 }

@@ -2,9 +2,13 @@ package etcd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -15,11 +19,8 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// unfinishedKey is under the prefix from the first write of an import until all of it has been read back.
-const unfinishedKey = "keelson-unfinished-migration"
-
 // ErrUnfinished reports that etcd holds only a part of an import.
-var ErrUnfinished = errors.New("a migration into this etcd did not finish, so it holds only some objects: run keelson migrate again, with --overwrite")
+var ErrUnfinished = errors.New("a migration or restore into this etcd did not finish, so it holds only some objects: run it again, with --overwrite")
 
 // A Value is an object as etcd holds it.
 type Value struct {
@@ -39,61 +40,143 @@ type Import struct {
 	Progress mvcc.Progress
 }
 
+// ErrNotEmpty reports that an import found keys that it may not delete.
+var ErrNotEmpty = errors.New("etcd is not empty")
+
 // Import writes the values, each with a revision of its own, and reads them back. It returns etcd's revision.
+// It deletes nothing until etcd has shown that it will take them.
 func (r *Remote) Import(ctx context.Context, in Import) (int64, error) {
 	defer context.AfterFunc(ctx, r.stop)()
-	mark := r.config.Prefix + unfinishedKey
-	revision, err := r.beginImport(mark, in.Overwrite)
-	if err != nil {
-		return 0, r.bulkFailure(ctx, err)
-	}
 	r.importing = true
-	err = r.inParallel("raising etcd's revision", int(in.After-revision), in.Progress, func(ctx context.Context, _ int) error {
-		_, err := r.client.Put(ctx, mark, "")
+	var former []*mvccpb.KeyValue
+	revision, err := r.scan(func(kv *mvccpb.KeyValue, total int) error {
+		if !in.Overwrite {
+			return fmt.Errorf("%w: it has keys such as %s; choose another --etcd-prefix, or add --overwrite to delete them", ErrNotEmpty, kv.Key)
+		}
+		former = append(former, &mvccpb.KeyValue{Key: kv.Key, ModRevision: kv.ModRevision})
+		in.Progress("checking", len(former), total)
+		return nil
+	})
+	if err == nil {
+		err = r.checkRoom(in.Values)
+	}
+	if err == nil {
+		err = r.raise(in.After-revision, in.Progress)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("no object in etcd was changed: %w", r.bulkFailure(ctx, err))
+	}
+	if revision, err = r.replace(former, in); err != nil {
+		return 0, errors.Join(r.bulkFailure(ctx, err), ErrUnfinished)
+	}
+	return revision, nil
+}
+
+// errNoRoom reports that etcd would refuse some of an import.
+var errNoRoom = errors.New("etcd has no room")
+
+// checkRoom has etcd judge the largest value, and the right to write it, by a transaction whose condition cannot hold.
+func (r *Remote) checkRoom(values []Value) error {
+	if len(values) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
+	defer cancel()
+	size := func(v Value) int { return len(v.Key) + len(v.Bytes) }
+	largest := slices.MaxFunc(values, func(a, b Value) int { return cmp.Compare(size(a), size(b)) })
+	_, err := r.conditionally(ctx, largest.Key, math.MaxInt32<<16, clientv3.OpPut(largest.Key, string(largest.Bytes)))
+	if err != nil && errors.Is(r.failure(err), mvcc.ErrTooLarge) {
+		return fmt.Errorf("%w for %s, which takes %d bytes: raise its --max-request-bytes", errNoRoom, largest.Key, len(largest.Bytes))
+	} else if err != nil {
+		return err
+	}
+	status, err := r.members.preferred.Load().status(ctx)
+	if err != nil {
+		return err
+	}
+	// What is deleted keeps its room until it is compacted. A value's record is about 100 bytes, on pages that are nine tenths full.
+	needed := status.DbSizeInUse
+	for _, value := range values {
+		needed += int64(size(value)+100) * 10 / 9
+	}
+	if quota := status.DbSizeQuota; quota > 0 && max(needed, status.DbSize) > quota {
+		return fmt.Errorf("%w: it would need about %d bytes, and its --quota-backend-bytes is %d", errNoRoom, needed, quota)
+	}
+	return nil
+}
+
+// importWriters share each of etcd's fsyncs.
+const importWriters = 64
+
+// raise makes a number of writes, and leaves nothing behind. Each writer has a key of its own, since kine does not queue those of one key.
+func (r *Remote) raise(writes int64, progress mvcc.Progress) error {
+	keys := make(chan string, importWriters)
+	for i := range min(writes, importWriters) {
+		keys <- r.config.Prefix + ownKeys + "raise-" + strconv.FormatInt(i, 10)
+	}
+	err := r.inParallel("raising etcd's revision", int(writes), progress, func(ctx context.Context, _ int) error {
+		key := <-keys
+		defer func() { keys <- key }()
+		_, err := r.client().Put(ctx, key, "")
+		return err
+	})
+	for len(keys) > 0 && err == nil {
+		_, err = r.remove(<-keys)
+	}
+	return err
+}
+
+// remove deletes one of keelson's own keys, and returns etcd's revision.
+func (r *Remote) remove(key string) (int64, error) {
+	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
+	defer cancel()
+	found, err := r.client().Get(ctx, key)
+	if err != nil || len(found.Kvs) == 0 {
+		return 0, cmp.Or(err, errInUse(key))
+	}
+	return r.expect(ctx, key, found.Kvs[0].ModRevision, clientv3.OpDelete(key))
+}
+
+// expect does an operation on a key that nobody else may have changed since a revision.
+func (r *Remote) expect(ctx context.Context, key string, revision int64, operation clientv3.Op) (int64, error) {
+	response, err := r.conditionally(ctx, key, revision, operation)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("cannot write %s: %w", key, err)
+	case response.Succeeded, revision != 0 && len(response.Responses[0].GetResponseRange().Kvs) == 0: // its lease has ended
+		return response.Header.Revision, nil
+	}
+	return 0, errInUse(key)
+}
+
+// replace deletes the former keys and writes the values, under the mark that stops servers from starting.
+func (r *Remote) replace(former []*mvccpb.KeyValue, in Import) (int64, error) {
+	mark := r.config.Prefix + unfinishedKey
+	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
+	defer cancel()
+	if _, err := r.client().Put(ctx, mark, ""); err != nil {
+		return 0, err
+	}
+	err := r.inParallel("deleting from etcd", len(former), in.Progress, func(ctx context.Context, i int) error {
+		key := string(former[i].Key)
+		_, err := r.expect(ctx, key, former[i].ModRevision, clientv3.OpDelete(key))
 		return err
 	})
 	if err == nil {
 		err = r.inParallel("writing to etcd", len(in.Values), in.Progress, func(ctx context.Context, i int) error { return r.create(ctx, in.Values[i]) })
 	}
 	if err == nil {
-		err = r.readBack(mark, in)
+		err = r.readBack(in)
 	}
-	if err == nil {
-		revision, err = r.transact(nil, clientv3.OpDelete(mark))
-	}
-	if err != nil {
-		return 0, errors.Join(r.bulkFailure(ctx, err), ErrUnfinished)
-	}
-	return revision, nil
-}
-
-func (r *Remote) beginImport(mark string, overwrite bool) (int64, error) {
-	prefix, put := r.config.Prefix, clientv3.OpPut(mark, "")
-	if overwrite {
-		// One transaction may not both delete and put a key.
-		return r.transact(nil, put, clientv3.OpDelete(prefix, clientv3.WithRange(mark)),
-			clientv3.OpDelete(mark+"\x00", clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix))))
-	}
-	return r.transact([]clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(prefix), "=", 0).WithPrefix()}, put)
-}
-
-func (r *Remote) transact(conditions []clientv3.Cmp, operations ...clientv3.Op) (int64, error) {
-	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
-	defer cancel()
-	response, err := r.client.Txn(ctx).If(conditions...).Then(operations...).Commit()
 	if err != nil {
 		return 0, err
 	}
-	if !response.Succeeded {
-		return 0, errInUse(r.config.Prefix)
-	}
-	return response.Header.Revision, nil
+	return r.remove(mark)
 }
 
-// inParallel lets many writes share each of etcd's fsyncs.
 func (r *Remote) inParallel(step string, total int, progress mvcc.Progress, write func(ctx context.Context, i int) error) error {
 	group, working := errgroup.WithContext(r.running)
-	group.SetLimit(64)
+	group.SetLimit(importWriters)
 	var mu sync.Mutex
 	var done int
 	for i := 0; i < total && working.Err() == nil; i++ {
@@ -124,37 +207,26 @@ func (r *Remote) create(ctx context.Context, value Value) error {
 			left = left.Truncate(time.Minute) + time.Minute // so that few leases serve all
 		}
 		var err error
-		if lease, err = r.leases.covering(ctx, r.client, left); err != nil {
+		if lease, err = r.leases.covering(ctx, r.client(), left); err != nil {
 			return err
 		}
 	}
-	response, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(value.Key), "=", 0)).
-		Then(clientv3.OpPut(value.Key, string(value.Bytes), clientv3.WithLease(lease))).Commit()
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", value.Key, err)
-	}
-	if !response.Succeeded {
-		return errInUse(value.Key)
-	}
-	return nil
+	_, err := r.expect(ctx, value.Key, 0, clientv3.OpPut(value.Key, string(value.Bytes), clientv3.WithLease(lease)))
+	return err
 }
 
-func (r *Remote) readBack(mark string, in Import) error {
-	unseen := map[string]Value{mark: {}}
+func (r *Remote) readBack(in Import) error {
+	unseen := map[string]Value{}
 	for _, value := range in.Values {
 		unseen[value.Key] = value
 	}
-	seen := 0
-	_, err := r.scan(func(kv *mvccpb.KeyValue, total int) error {
+	_, err := r.scan(func(kv *mvccpb.KeyValue, _ int) error {
 		key := string(kv.Key)
 		if want, sent := unseen[key]; !sent || !bytes.Equal(kv.Value, want.Bytes) || (kv.Lease != 0) != (want.Expires != 0) {
 			return errInUse(key)
 		}
 		delete(unseen, key)
-		if key != mark {
-			seen++
-			in.Progress("verifying", seen, total-1)
-		}
+		in.Progress("verifying", len(in.Values)-len(unseen), len(in.Values))
 		return nil
 	})
 	if err != nil {

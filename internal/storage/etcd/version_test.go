@@ -50,7 +50,7 @@ func TestEveryMemberMustBeNewEnough(t *testing.T) {
 		}
 		// A member that takes over a second to answer is passed over, which on a busy machine may be any.
 		for range 10 {
-			if err = r.checkVersion(); err != nil || want == "<nil>" {
+			if err = r.members.checkVersion(t.Context()); err != nil || want == "<nil>" {
 				break
 			}
 		}

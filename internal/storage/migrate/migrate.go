@@ -40,6 +40,8 @@ type Stores struct {
 	Etcd   *etcd.Remote
 	// IsBuiltIn reports whether a collection is that of a built-in resource.
 	IsBuiltIn func(collection string) bool
+	// Defined returns the collections of the custom resources whose definitions are among some records.
+	Defined func([]mvcc.Record) map[string]bool
 	// PeersCollection is where the servers that are running announce themselves.
 	PeersCollection string
 }
@@ -63,17 +65,9 @@ type Result struct {
 	Aside string
 }
 
-const definitions = "apiextensions.k8s.io/customresourcedefinitions"
-
 // choose returns the records to move, and describes the unknown, which begin with the given paths.
 func (o Options) choose(stores *Stores, all []mvcc.Record, paths []string) (chosen []mvcc.Record, skipped string, err error) {
-	defined, unknown := map[string]bool{}, map[string]int{}
-	for _, record := range all {
-		if record.Collection == definitions {
-			plural, group, _ := strings.Cut(record.Entry.Key, ".")
-			defined[group+"/"+plural] = true
-		}
-	}
+	defined, unknown := stores.Defined(all), map[string]int{}
 	for _, path := range paths {
 		folder, _, _ := strings.Cut(path, "/")
 		unknown[folder]++
@@ -100,12 +94,12 @@ func (o Options) choose(stores *Stores, all []mvcc.Record, paths []string) (chos
 	return chosen, skipped, nil
 }
 
-// checkIdle fails if a server has announced itself in etcd. One that does not is noticed when it writes.
-func (stores *Stores) checkIdle(ctx context.Context) error {
-	live, _, err := stores.Etcd.Count(ctx, stores.PeersCollection)
+// checkIdle returns etcd's revision, and fails if a server has announced itself there. One that does not is noticed when it writes.
+func (stores *Stores) checkIdle(ctx context.Context) (int64, error) {
+	live, revision, err := stores.Etcd.Count(ctx, stores.PeersCollection)
 	if live > 0 {
-		return fmt.Errorf("%w, by its record in %s: stop every server, and wait 15 s for any that was killed",
+		return 0, fmt.Errorf("%w, by its record in %s: stop every server, and wait 15 s for any that was killed",
 			etcd.ErrInUse, stores.Etcd.Key(stores.PeersCollection, ""))
 	}
-	return err
+	return revision, err
 }

@@ -19,7 +19,7 @@ func ToEmbedded(ctx context.Context, o Options) (result Result, err error) {
 		return result, err
 	}
 	defer stores.Close()
-	if err := stores.checkIdle(ctx); err != nil {
+	if _, err := stores.checkIdle(ctx); err != nil {
 		return result, err
 	}
 	export, err := stores.Etcd.Export(ctx, o.Progress)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/etcd"
@@ -46,11 +47,45 @@ func ToEtcd(ctx context.Context, o Options) (result Result, err error) {
 	if records, result.Skipped, err = o.choose(stores, records, nil); err != nil {
 		return result, err
 	}
+	return o.fillEtcd(ctx, stores, records, revision, result.Skipped)
+}
+
+// RestoreToEtcd copies a backup's objects to etcd. It reads the whole backup first. o.DataDir is not used.
+func RestoreToEtcd(ctx context.Context, o Options, manifest backup.Manifest, sealed backup.Records) (Result, error) {
+	release, err := manifest.Level.Release()
+	if err != nil {
+		return Result{}, err
+	}
+	stores, err := o.Open(ctx, release)
+	if err != nil {
+		return Result{}, err
+	}
+	defer stores.Close()
+	var records []mvcc.Record
+	now := o.Now().UnixNano()
+	for record, err := range sealed {
+		if err == nil {
+			err = stores.Keyring.OpenRecord(record)
+		}
+		if err != nil {
+			return Result{}, fmt.Errorf("nothing was written: %w", err)
+		}
+		if expires := record.Entry.Expires; expires == 0 || expires > now {
+			records = append(records, record)
+		}
+	}
+	// Clients have seen revisions that the backup has not, so no revision is known to be high enough.
+	o.LowerVersions = true
+	return o.fillEtcd(ctx, stores, records, manifest.Revision, "")
+}
+
+// fillEtcd writes records whose store was at a revision.
+func (o Options) fillEtcd(ctx context.Context, stores *Stores, records []mvcc.Record, revision int64, skipped string) (result Result, err error) {
 	in := etcd.Import{Overwrite: o.Overwrite, Progress: o.Progress}
 	if in.After, err = o.checkEtcd(ctx, stores, revision); err != nil {
 		return result, err
 	}
-	result.Objects, result.Before, result.Encrypted = len(records), revision, map[string]int{}
+	result = Result{Objects: len(records), Before: revision, Encrypted: map[string]int{}, Skipped: skipped}
 	for i, record := range records {
 		value, err := valueOf(ctx, stores, record)
 		if err := errors.Join(err, context.Cause(ctx)); err != nil {
@@ -69,16 +104,10 @@ func ToEtcd(ctx context.Context, o Options) (result Result, err error) {
 // checkEtcd returns the revision that etcd is to be raised to. A client that resumed
 // a watch from a revision that etcd has yet to reach would miss every change until then.
 func (o Options) checkEtcd(ctx context.Context, stores *Stores, revision int64) (int64, error) {
-	if err := stores.checkIdle(ctx); err != nil {
-		return 0, err
-	}
-	keys, reached, err := stores.Etcd.Count(ctx, "")
+	reached, err := stores.checkIdle(ctx)
 	switch {
 	case err != nil:
 		return 0, err
-	case keys > 0 && !o.Overwrite:
-		return 0, fmt.Errorf("etcd already has %d keys under %s: choose another --etcd-prefix, or add --overwrite to delete them",
-			keys, o.EtcdPrefix)
 	case revision-reached <= maxRaise:
 		return revision, nil
 	case o.LowerVersions:

@@ -16,13 +16,39 @@ func (s *Store) All() (entries iter.Seq2[string, *Entry], revision int64) {
 	}, current.revision
 }
 
-// Contents returns every object as of one revision, without time or author.
+// Contents returns every object as of one revision of each part, without time or author, and the highest of those revisions.
 func (s *Store) Contents() (records []Record, revision int64) {
-	entries, revision := s.All()
-	for collection, entry := range entries {
-		records = append(records, Record{Collection: collection, Entry: entry})
+	for _, part := range s.parts {
+		entries, reached := part.All()
+		for collection, entry := range entries {
+			records = append(records, Record{Collection: collection, Entry: entry})
+		}
+		revision = max(revision, reached)
 	}
 	return records, revision
+}
+
+// UnreadableCounts yields each collection that has entries which cannot be read, and how many.
+func (s *Store) UnreadableCounts() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for _, part := range s.parts {
+			for name, c := range part.current.Load().collections.all() {
+				if c.unreadable > 0 && !yield(name, c.unreadable) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// FirstUnreadable returns why the first such entry of a collection cannot be read.
+func (s *Store) FirstUnreadable(collection string) string {
+	for _, entry := range s.Of(collection).current.Load().collection(collection).entries.all() {
+		if entry.Unreadable != "" {
+			return entry.Unreadable
+		}
+	}
+	return ""
 }
 
 // Progress is told how many objects a step of a long task has done.

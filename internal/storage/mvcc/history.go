@@ -2,7 +2,7 @@ package mvcc
 
 // CompactRevision returns the oldest revision at which a collection can be read or watched.
 func (s *Store) CompactRevision(collection string) int64 {
-	current := s.current.Load()
+	current := s.Of(collection).current.Load()
 	return current.compactRevisionOf(current.collection(collection))
 }
 
@@ -19,7 +19,7 @@ func (s *Store) Since(after int64) (events []*Event, upTo int64, complete bool) 
 // Changes is Since for one collection, whose history may reach much further back.
 // It takes no lock, and costs in proportion to the events that it returns.
 func (s *Store) Changes(collection string, after int64) (events []*Event, upTo int64, complete bool) {
-	current := s.current.Load()
+	current := s.Of(collection).current.Load()
 	c := current.collection(collection)
 	if after >= c.trimmedRevision {
 		events, complete = c.history.read(c.history.after(after))
@@ -29,7 +29,7 @@ func (s *Store) Changes(collection string, after int64) (events []*Event, upTo i
 
 // UnchangedBetween reports whether a collection is known to have had no write after one revision and up to another.
 func (s *Store) UnchangedBetween(collection string, after, upTo int64) bool {
-	c := s.current.Load().collection(collection)
+	c := s.Of(collection).current.Load().collection(collection)
 	return after >= upTo || after >= c.trimmedRevision && c.history.after(after) == c.history.after(upTo)
 }
 

@@ -20,7 +20,7 @@ type KeyHistory struct {
 func (s *Store) KeyHistory(collection, key string) KeyHistory {
 	for {
 		// A try fails only if the oldest events are trimmed while it reads them.
-		if past, complete := s.keyHistory(collection, key); complete {
+		if past, complete := s.Of(collection).keyHistory(collection, key); complete {
 			return past
 		}
 	}

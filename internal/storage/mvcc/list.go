@@ -26,6 +26,7 @@ type Page struct {
 
 // List returns the entries that a query selects, or ErrCompacted.
 func (s *Store) List(q Query, w Window) (Page, error) {
+	s = s.Of(q.Collection)
 	current := s.current.Load()
 	c := current.collection(q.Collection)
 	page, position := Page{Revision: current.revision}, c.history.end()

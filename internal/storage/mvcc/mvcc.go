@@ -17,6 +17,8 @@ var (
 	ErrConflict = errors.New("the key has changed")
 	// ErrCompacted reports a revision older than the history.
 	ErrCompacted = errors.New("the revision has been compacted")
+	// ErrTooLarge reports that a Remote has refused a write for its size. The words are etcd's.
+	ErrTooLarge = errors.New("etcdserver: request is too large")
 	// ErrClosed reports a write to a closed store.
 	ErrClosed = errors.New("the store is closed")
 )
@@ -27,6 +29,8 @@ type Options struct {
 	Journal Journal
 	// Remote, in place of a Journal, makes the store a replica. The store closes it.
 	Remote Remote
+	// Apart has, by collection, the replicas that hold what this one does not. The store closes them.
+	Apart map[string]*Store
 	// StorageFormat, if set, returns the format that a write to a collection would be stored in now, or why there can be none.
 	StorageFormat func(collection string) (string, error)
 	// Now is the clock. The default is time.Now.
@@ -51,6 +55,9 @@ type Store struct {
 	cache     *cache
 	sequencer *sequencer
 	watchers  watcherRegistry
+	parts     []*Store
+	// remoteLate says that a TryBarrier has given up, and that a Barrier is being tried in the background.
+	remoteLate atomic.Bool
 
 	// current is the state that readers see. staged is the same, or the one that is being published.
 	current, staged atomic.Pointer[state]
@@ -111,6 +118,7 @@ func newStore(options Options, first *state, expiries *btree.BTreeG[expiry]) *St
 		backlogBytes: account{pool: &budget.backlog},
 		expiries:     expiries,
 	}
+	s.parts = partsOf(s)
 	s.journalHistoryLimit.Store(math.MaxInt64)
 	first.advanced = make(chan struct{})
 	s.current.Store(first)
@@ -122,7 +130,11 @@ func newStore(options Options, first *state, expiries *btree.BTreeG[expiry]) *St
 func (s *Store) Close() error {
 	defer s.releaseBudget()
 	if s.options.Remote != nil {
-		return s.options.Remote.Close()
+		errs := []error{s.options.Remote.Close()}
+		for _, other := range s.parts[1:] {
+			errs = append(errs, other.Close())
+		}
+		return errors.Join(errs...)
 	}
 	return s.sequencer.close()
 }
@@ -147,14 +159,14 @@ type Counter struct {
 }
 
 // Changed returns the counter of a collection's changes, which can be kept for the life of the store.
-func (s *Store) Changed(collection string) Counter { return Counter{s, collection} }
+func (s *Store) Changed(collection string) Counter { return Counter{s.Of(collection), collection} }
 
 // Load returns the revision of the collection's last write, without a lock. For an empty collection it may be a later one.
 func (c Counter) Load() int64 { return c.store.current.Load().collection(c.collection).changed }
 
 // Get returns the latest entry with the key, or nil.
 func (s *Store) Get(collection, key string) *Entry {
-	return s.current.Load().collection(collection).entries.get(key)
+	return s.Of(collection).current.Load().collection(collection).entries.get(key)
 }
 
 // Stale reports whether an entry would be stored in another format if it were written again.
@@ -172,7 +184,7 @@ func (s *Store) storageFormatOf(collection string) (string, error) {
 
 // Count returns how many objects a collection has.
 func (s *Store) Count(collection string) int {
-	return s.current.Load().collection(collection).entries.len()
+	return s.Of(collection).current.Load().collection(collection).entries.len()
 }
 
 // Advanced returns a channel that is closed once the store is past a revision, or earlier if it is not there yet.

@@ -1,8 +1,11 @@
 package mvcc
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -67,8 +70,8 @@ func (r Replica) Apply(updates []Update, upTo int64) {
 	t.publish()
 }
 
-// Replace sets the whole content, as it was at a revision. What happened
-// in between is unknown, so all history goes, and every watch ends with ErrCompacted.
+// Replace sets the whole content, as it was at a revision, which may be lower than the store's. What
+// happened in between is unknown, so all history goes, and every watch ends with ErrCompacted.
 func (r Replica) Replace(content []Update, revision int64) {
 	fresh := map[string]map[string]*Entry{}
 	for i := range content {
@@ -91,6 +94,28 @@ func (r Replica) Replace(content []Update, revision int64) {
 		t.replaceCollection(name, entries, revision)
 	}
 	t.revision, t.compactRevision, t.trimmedRevision = revision, revision, revision
+	t.removedRevision = min(t.removedRevision, revision)
+	t.reloads++
+	t.replaced = true
+	t.publish()
+}
+
+// Repair puts objects in the place of the entries that said that they could not be read, at the same revisions.
+// Their collections lose their history and their watches, which have those entries. No other is affected.
+func (r Replica) Repair(updates []Update) {
+	t := r.begin()
+	for i := range updates {
+		u := &updates[i]
+		if !slices.Contains(t.repaired, u.Collection) {
+			t.repaired = append(t.repaired, u.Collection)
+			t.trim(t.collection(u.Collection), func(*Event) bool { return true })
+		}
+		c := t.edit(u.Collection)
+		prev, entry := c.entries.get(u.Key), u.entry(r.cache)
+		c.objects.replace(prev, entry)
+		c.readCache = &readCache{}
+		r.noteReplacement(c.name, prev, entry)
+	}
 	t.reloads++
 	t.publish()
 }
@@ -100,7 +125,7 @@ func (t *transaction) replaceCollection(name string, entries map[string]*Entry, 
 	former, changed := t.collection(name).entries, false
 	for key, prev := range former.all() {
 		entry := entries[key]
-		if entry != nil && entry.Revision == prev.Revision && entry.Unreadable == prev.Unreadable {
+		if entry != nil && entry.Revision == prev.Revision && entry.Unreadable == prev.Unreadable && bytes.Equal(entry.Data, prev.Data) {
 			entries[key] = prev
 		} else {
 			t.store.noteReplacement(name, prev, nil)
@@ -113,16 +138,21 @@ func (t *transaction) replaceCollection(name string, entries map[string]*Entry, 
 			changed = true
 		}
 	}
-	if changed {
+	if was := t.collection(name); changed || max(was.changed, was.trimmedRevision) > revision {
 		c := t.edit(name)
 		c.objects, c.readCache = buildObjects(entries), &readCache{}
 		c.changed, c.trimmedRevision, c.trimmedAt = revision, revision, t.store.options.Now()
 	}
 }
 
-// Reloads counts the calls of Replace. One can change objects and leave the revision as it was, as when
+// Reloads counts the calls of Replace and Repair, in all parts. One can change objects and leave the revision as it was, as when
 // a missing encryption key has arrived, so whoever follows the store by its revisions must then list it again.
-func (s *Store) Reloads() int64 { return s.current.Load().reloads }
+func (s *Store) Reloads() (reloads int64) {
+	for _, part := range s.parts {
+		reloads += part.current.Load().reloads
+	}
+	return reloads
+}
 
 // Barrier returns once reads see every write that any server had completed when it was called.
 func (s *Store) Barrier(ctx context.Context) error {
@@ -132,6 +162,22 @@ func (s *Store) Barrier(ctx context.Context) error {
 	return s.options.Remote.Barrier(ctx)
 }
 
+// TryBarrier is Barrier for those to whom a stale replica is better than none. It waits only a little, and not at all while the remote is away.
+func (s *Store) TryBarrier(ctx context.Context) {
+	if s.options.Remote == nil || s.remoteLate.Load() {
+		return
+	}
+	brief, cancel := context.WithTimeout(ctx, time.Second/2)
+	defer cancel()
+	if s.Barrier(brief) == nil || ctx.Err() != nil || !s.remoteLate.CompareAndSwap(false, true) {
+		return
+	}
+	go func() {
+		defer s.remoteLate.Store(false)
+		_ = s.Barrier(context.Background()) // if it fails, a later caller finds that out
+	}()
+}
+
 // Shared reports whether other servers may write to the store too.
 func (s *Store) Shared() bool { return s.options.Remote != nil }
 
@@ -139,11 +185,12 @@ func (s *Store) Shared() bool { return s.options.Remote != nil }
 func (s *Store) commitRemotely(writes []Write) ([]*Event, error) {
 	events, errs := make([]*Event, len(writes)), make([]error, len(writes))
 	commit := func(i int) {
-		prev := s.Get(writes[i].Collection, writes[i].Key)
-		revision, err := s.options.Remote.Commit(writes[i])
+		part := s.Of(writes[i].Collection)
+		prev := part.Get(writes[i].Collection, writes[i].Key)
+		revision, err := part.options.Remote.Commit(writes[i])
 		errs[i] = err
 		if err == nil {
-			events[i] = s.eventOf(Update{writes[i], revision}, prev)
+			events[i] = part.eventOf(Update{writes[i], revision}, prev)
 		}
 	}
 	if len(writes) == 1 {

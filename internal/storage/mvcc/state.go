@@ -25,7 +25,7 @@ type state struct {
 
 	// generation counts the states of a store, also those that leave the revision as it was.
 	generation int64
-	// reloads counts the times that a replica's whole content has been replaced.
+	// reloads counts the times that a replica's objects have been replaced without events.
 	reloads int64
 	// advanced is closed once a state with another revision, or a reloaded one, is published.
 	advanced chan struct{}
@@ -51,6 +51,9 @@ type transaction struct {
 	store *Store
 	// events are for the watchers.
 	events []*Event
+	// replaced says that every watch must end, since what has changed is unknown. repaired are the collections whose watches must.
+	replaced bool
+	repaired []string
 	// trimmed are the slots to clear once the state is published.
 	trimmed [][]slot
 }
@@ -117,8 +120,11 @@ func (t *transaction) publish() {
 	}
 
 	s.staged.Store(t.state)
-	if reloaded {
-		s.watchers.cancelAll(ErrCompacted) // what changed is unknown
+	if t.replaced {
+		s.watchers.cancelAll(ErrCompacted)
+	}
+	for _, collection := range t.repaired {
+		s.watchers.cancelCollection(collection, ErrCompacted)
 	}
 	for _, event := range t.events {
 		s.watchers.offer(event, t.generation)

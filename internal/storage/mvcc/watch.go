@@ -55,6 +55,7 @@ type Watcher struct {
 // Watch returns a watcher of the changes after a revision, or ErrCompacted.
 // It lasts until ctx ends, Stop is called, or it falls too far behind.
 func (s *Store) Watch(ctx context.Context, q Query, after int64) (*Watcher, error) {
+	s = s.Of(q.Collection)
 	w := &Watcher{store: s, query: q, after: after, ready: make(chan struct{}, 1)}
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
 	s.watchers.add(w)

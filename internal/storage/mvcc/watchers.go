@@ -88,6 +88,12 @@ func (r *watcherRegistry) cancelAll(cause error) {
 	}
 }
 
+func (r *watcherRegistry) cancelCollection(collection string, cause error) {
+	for w := range watchersIn(r.load().get(collection)) {
+		w.cutOff(cause)
+	}
+}
+
 // offer queues an event, of the state with a generation, for the watchers that it matches.
 func (r *watcherRegistry) offer(event *Event, generation int64) {
 	groups := r.load().get(event.Collection)
