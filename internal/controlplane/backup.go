@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/etcdformat"

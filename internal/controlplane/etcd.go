@@ -14,7 +14,9 @@ import (
 	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/system"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/logs"
 	"github.com/keelson/keelson/internal/resource/etcdformat"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/etcd"
@@ -59,7 +61,11 @@ func connectEtcdClusters(ctx context.Context, cfg *config.Config, env Environmen
 	if len(cfg.Etcd.Servers) == 0 {
 		return nil, errors.New("the etcd store needs its members: set --etcd-servers")
 	}
-	clusters := etcdClusters(cfg.Etcd, format, env.Logger)
+	network, err := egress.NewNetwork(cfg.EgressFile, nil)
+	if err != nil {
+		return nil, err
+	}
+	clusters, log := etcdClusters(cfg.Etcd, format, env.Logger), logs.Limited(env.Logger)
 	holder := map[string]int{}
 	for i, cluster := range clusters {
 		for _, collection := range cluster.collections {
@@ -72,7 +78,7 @@ func connectEtcdClusters(ctx context.Context, cfg *config.Config, env Environmen
 			cluster.remote, err = etcd.Connect(ctx, etcd.Config{
 				Servers: cluster.servers, TLS: security, Prefix: cfg.Etcd.Prefix, CompactEvery: cfg.Etcd.CompactEvery,
 				Holds:  func(collection string) bool { return holder[collection] == i },
-				Format: keyring.Format(format), Logger: env.Logger, Observe: observe, Now: env.Now,
+				Format: keyring.Format(format), Dial: network.Dialer(egress.Etcd), Logger: log, Observe: observe, Now: env.Now,
 			})
 		}
 		if err != nil {

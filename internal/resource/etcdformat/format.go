@@ -3,6 +3,7 @@
 package etcdformat
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	cbor "k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
@@ -100,62 +102,64 @@ func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) (
 
 // decode also returns the version in which the value is.
 func decode(versions []*resource.Resource, value []byte) (*resource.Resource, resource.Object, schema.GroupVersion, error) {
-	format := codec.Protobuf
-	if codec.IsJSON(value) {
-		format = codec.JSON
+	format := codec.JSON
+	switch {
+	case bytes.HasPrefix(value, []byte("k8s\x00")):
+		format = codec.Protobuf
+	case !codec.IsJSON(value):
+		format = codec.YAML // of --storage-media-type=application/yaml
 	}
 	stored := versions[0]
 	obj := stored.New()
 	decoded, err := codec.Decode(format, value, obj)
-	found := decoded.Kind.GroupVersion()
-	if !decoded.Recognized {
+	kind, found := decoded.Kind, decoded.Kind.GroupVersion()
+	switch {
+	case !decoded.Recognized, kind.Kind == "":
 		return nil, nil, found, cmp.Or(err, errors.New("it is neither protobuf nor JSON of a known kind"))
-	}
-	switch kind := decoded.Kind; {
 	case kind == olderDefinition:
 		obj, err = readDefinition(value)
 		return stored, obj, found, err
 	case kind.Kind != stored.Kind:
-	case found == stored.GroupVersion, found == stored.Storage.Version, slices.Contains(sameFields()[found.String()], kind.Kind):
-		obj.GetObjectKind().SetGroupVersionKind(stored.Body)
-		return stored, obj, found, err
+		return nil, nil, found, fmt.Errorf("it is a %s %s, and not a %s", found, kind.Kind, stored.Kind)
+	case found == stored.GroupVersion, found == stored.Storage.Version:
+	case slices.Contains(sameFields()[found.String()], kind.Kind):
+		keepOlderMeaning(found, obj)
+	case olderReader(kind) != nil:
+		obj, err = olderReader(kind)(format, value)
 	default:
+		if found == eventsV1beta1 {
+			kind.Version = "v1" // which has the same fields
+		}
 		for _, res := range versions[1:] {
 			if res.Body == kind {
 				obj = res.New()
 				_, err = codec.Decode(format, value, obj)
+				obj.GetObjectKind().SetGroupVersionKind(kind)
 				return res, obj, found, err
 			}
 		}
+		return nil, nil, found, fmt.Errorf("it is a %s %s: have kube-apiserver rewrite it in today's storage version", found, kind.Kind)
 	}
-	return nil, nil, found, fmt.Errorf("it is a %s %s: have kube-apiserver rewrite it in today's storage version", found, decoded.Kind.Kind)
-}
-
-// sameFields lists the kinds that earlier releases stored in a version whose fields the served one has too.
-func sameFields() map[string][]string {
-	return map[string][]string{
-		"admissionregistration.k8s.io/v1alpha1": {"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"},
-		"admissionregistration.k8s.io/v1beta1": {
-			"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
-		},
-		"apiregistration.k8s.io/v1beta1":       {"APIService"},
-		"coordination.k8s.io/v1beta1":          {"Lease"},
-		"flowcontrol.apiserver.k8s.io/v1beta3": {"FlowSchema", "PriorityLevelConfiguration"},
-		"networking.k8s.io/v1beta1":            {"IngressClass", "IPAddress", "ServiceCIDR"},
-		"node.k8s.io/v1beta1":                  {"RuntimeClass"},
-		"storage.k8s.io/v1beta1":               {"CSIDriver", "CSINode", "CSIStorageCapacity", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"},
-	}
+	obj.GetObjectKind().SetGroupVersionKind(stored.Body)
+	return stored, obj, found, err
 }
 
 // readCustom leaves the SchemaID empty, so that a read prunes and defaults the object by its definition.
 func readCustom(value []byte) ([]byte, mvcc.Header, error) {
 	var obj unstructured.Unstructured
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(value, &obj.Object); err != nil {
+	unmarshal, storageFormat := strictjson.UnmarshalCaseSensitivePreserveInts, ""
+	if bytes.HasPrefix(value, []byte(selfDescribedCBOR)) {
+		unmarshal, storageFormat = cbor.Unmarshal, olderVersion
+	}
+	if err := unmarshal(value, &obj.Object); err != nil {
 		return nil, mvcc.Header{}, err
 	}
 	data, err := json.Marshal(obj.Object)
-	return data, mvcc.Header{Labels: mvcc.LabelPairs(obj.GetLabels())}, err
+	return data, mvcc.Header{Labels: mvcc.LabelPairs(obj.GetLabels()), StorageFormat: storageFormat}, err
 }
+
+// selfDescribedCBOR begins a custom resource that kube-apiserver has written with the gate CBORServingAndStorage.
+const selfDescribedCBOR = "\xd9\xd9\xf7"
 
 // Write returns the value for an object's stored bytes.
 func (f *Format) Write(ctx context.Context, collection, _ string, data []byte) (value []byte, storageFormat string, err error) {
