@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	kmsapi "k8s.io/kms/apis/v2"
 
 	"github.com/keelson/keelson/test/harness"
@@ -72,9 +73,17 @@ func TestKMSAwayAndRotated(t *testing.T) {
 
 	// The writer has its seed, which the reader cannot decrypt for now.
 	kms.away.Store(true)
+	watcher, err := reader.configMaps().Watch(t.Context(), metav1.ListOptions{})
+	harness.Must(t, err)
+	defer watcher.Stop()
 	writer.createSecret(t, "s")
-	if _, err := reader.secrets().Get(t.Context(), "s", metav1.GetOptions{}); !apierrors.IsServiceUnavailable(err) {
+	if _, err := reader.secrets().Get(t.Context(), "s", metav1.GetOptions{}); !apierrors.IsInternalError(err) || !mentions(err, "sealed") {
 		t.Errorf("while the KMS is away, a read gave %v", err)
+	}
+	reader.create(t, "during")
+	expectEvent(t, watcher, watch.Added, "during")
+	if body, err := reader.probe(t, "/livez"); err != nil {
+		t.Errorf("the reader's /livez says %s", body)
 	}
 	harness.Eventually(t, func() error {
 		if body, _ := writer.probe(t, "/readyz"); !strings.Contains(body, "[-]kms-providers failed") || !strings.Contains(body, "sealed") {
@@ -90,7 +99,10 @@ func TestKMSAwayAndRotated(t *testing.T) {
 	kms.away.Store(false)
 	writer.awaitReady(t)
 	reader.awaitReady(t)
+	harness.Eventually(t, func() error { _, err := reader.secrets().List(t.Context(), metav1.ListOptions{}); return err })
 	reader.expectSecret(t, "s")
+	reader.create(t, "after")
+	expectEvent(t, watcher, watch.Added, "after")
 	writer.expectOneRewrite(t, "s")
 	if value := m.value(t, "/registry/secrets/default/s"); !strings.HasPrefix(value, "k8s:enc:kms:v2:vault:") || !strings.Contains(value, kms.keyID()) {
 		t.Errorf("after the rotation etcd holds %q", value)

@@ -214,7 +214,7 @@ func TestMigrateToEtcdRefusesAndLosesNothing(t *testing.T) {
 	harness.Must(t, running.Close())
 	m.put(t, "/registry/pods/default/theirs", "theirs")
 	m.put(t, "/registry-other", "theirs")
-	refused(o, "already has 1 keys", "--overwrite")
+	refused(o, "is not empty", "--overwrite")
 	o.Overwrite = true
 	m.put(t, peerKey, "")
 	refused(o, "a server is still using etcd")

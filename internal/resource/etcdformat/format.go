@@ -102,11 +102,11 @@ func (f *Format) Read(ctx context.Context, collection, _ string, value []byte) (
 
 // decode also returns the version in which the value is.
 func decode(versions []*resource.Resource, value []byte) (*resource.Resource, resource.Object, schema.GroupVersion, error) {
-	format := codec.JSON
+	format := codec.Protobuf
 	switch {
-	case bytes.HasPrefix(value, []byte("k8s\x00")):
-		format = codec.Protobuf
-	case !codec.IsJSON(value):
+	case codec.IsJSON(value):
+		format = codec.JSON
+	case bytes.HasPrefix(value, []byte("apiVersion:")):
 		format = codec.YAML // of --storage-media-type=application/yaml
 	}
 	stored := versions[0]
@@ -114,7 +114,7 @@ func decode(versions []*resource.Resource, value []byte) (*resource.Resource, re
 	decoded, err := codec.Decode(format, value, obj)
 	kind, found := decoded.Kind, decoded.Kind.GroupVersion()
 	switch {
-	case !decoded.Recognized, kind.Kind == "":
+	case !decoded.Recognized:
 		return nil, nil, found, cmp.Or(err, errors.New("it is neither protobuf nor JSON of a known kind"))
 	case kind == olderDefinition:
 		obj, err = readDefinition(value)

@@ -64,6 +64,10 @@ func keepOlderMeaning(from schema.GroupVersion, obj resource.Object) {
 			w := &o.Webhooks[i]
 			defaultBetaWebhook(&w.FailurePolicy, &w.MatchPolicy, &w.SideEffects, &w.TimeoutSeconds, &w.AdmissionReviewVersions)
 		}
+	case *admissionv1.ValidatingAdmissionPolicyBinding:
+		if o.Spec.ParamRef != nil && from.Version == "v1alpha1" {
+			orDefault(&o.Spec.ParamRef.ParameterNotFoundAction, admissionv1.DenyAction)
+		}
 	case *appsv1.StatefulSet:
 		if firstBeta {
 			o.Spec.UpdateStrategy.Type = cmp.Or(o.Spec.UpdateStrategy.Type, appsv1.OnDeleteStatefulSetStrategyType)

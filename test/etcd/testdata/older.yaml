@@ -189,12 +189,12 @@ status: {loadBalancer: {ingress: [{hostname: lb.example.com}]}}
 apiVersion: extensions/v1beta1
 kind: NetworkPolicy
 metadata: {name: old-extensions-v1beta1}
-spec: {podSelector: {}, egress: [{ports: [{port: 53}]}]}
+spec: {podSelector: {}, egress: [{ports: [{port: 53, protocol: UDP}]}]}
 ---
 apiVersion: networking.k8s.io/v1beta1
 kind: IngressClass
 metadata: {name: old-networking-v1beta1}
-spec: {controller: example.com/a, parameters: {kind: Thing, name: a}}
+spec: {controller: example.com/a, parameters: {kind: Thing, name: a, scope: Cluster}}
 ---
 apiVersion: flowcontrol.apiserver.k8s.io/v1beta1
 kind: FlowSchema
