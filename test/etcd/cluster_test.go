@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
@@ -96,6 +98,9 @@ func (m *member) value(t *testing.T, key string) string {
 // A link carries connections to an address, until it is cut.
 type link struct {
 	address string
+	// rate bounds the bytes a second that come from the target, unless it is 0. downloaded counts them.
+	rate, downloaded atomic.Int64
+	frozen           atomic.Bool
 
 	mu     sync.Mutex
 	target string
@@ -128,8 +133,27 @@ func (l *link) carry(near net.Conn) {
 		return
 	}
 	l.open = append(l.open, near, far)
-	go func() { _, _ = io.Copy(near, far); _ = near.Close() }()
+	go func() { _, _ = io.Copy(paced{near, l}, far); _ = near.Close() }()
 	go func() { _, _ = io.Copy(far, near); _ = far.Close() }()
+}
+
+// freeze keeps the connections open, and lets nothing more come from the target.
+func (l *link) freeze() { l.frozen.Store(true) }
+
+type paced struct {
+	io.Writer
+	link *link
+}
+
+func (p paced) Write(data []byte) (int, error) {
+	if p.link.frozen.Load() {
+		return len(data), nil
+	}
+	if rate := p.link.rate.Load(); rate > 0 {
+		time.Sleep(time.Duration(len(data)) * time.Second / time.Duration(rate))
+	}
+	p.link.downloaded.Add(int64(len(data)))
+	return p.Writer.Write(data)
 }
 
 func (l *link) setDown(down bool) {
@@ -158,6 +182,10 @@ func clientOf(s *harness.Server) replica {
 	config := s.Config("admin")
 	config.WarningHandler = rest.NoWarnings{}
 	return replica{s, kubernetes.NewForConfigOrDie(config)}
+}
+
+func (r replica) as(token string) kubernetes.Interface {
+	return kubernetes.NewForConfigOrDie(r.Config(token))
 }
 
 func onEtcd(urls ...string) []string {

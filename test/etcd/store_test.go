@@ -48,17 +48,21 @@ func TestContract(t *testing.T) {
 			for _, m := range startEtcd(t, size) {
 				urls = append(urls, m.url())
 			}
-			// Not Durable, which is about history too: a replica's begins when it starts.
-			mvcctest.Run(t, mvcctest.Subject{Open: func(t *testing.T, options mvcc.Options) *mvcc.Store {
-				remote, err := etcd.Connect(t.Context(), etcd.Config{Servers: urls, Prefix: "/contract", Format: verbatim{}, Logger: slog.Default(), Now: time.Now})
-				harness.Must(t, err)
-				options.Remote = remote
-				s, err := mvcc.Open(options)
-				harness.Must(t, err)
-				return s
-			}}, uint64(size), 500)
+			runContract(t, urls, uint64(size), 500)
 		})
 	}
+}
+
+func runContract(t *testing.T, urls []string, seed uint64, operations int) {
+	// Not Durable, which is about history too: a replica's begins when it starts.
+	mvcctest.Run(t, mvcctest.Subject{Open: func(t *testing.T, options mvcc.Options) *mvcc.Store {
+		remote, err := etcd.Connect(t.Context(), etcd.Config{Servers: urls, Prefix: "/contract", Format: verbatim{}, Logger: slog.Default(), Now: time.Now})
+		harness.Must(t, err)
+		options.Remote = remote
+		s, err := mvcc.Open(options)
+		harness.Must(t, err)
+		return s
+	}}, seed, operations)
 }
 
 // flag: etcd-servers etcd-cafile etcd-certfile etcd-keyfile etcd-prefix

@@ -137,7 +137,7 @@ func (r *Remote) resolveConflict(ctx context.Context, trust *trust, write *mvcc.
 		if err := r.awaitEvent(ctx, trust, written); err != nil {
 			return err
 		}
-		if r.hasSeen(write.Collection, write.Key, written) {
+		if written > write.Expect && r.agrees(write.Collection, write.Key, written, found.Header.GetRevision()) {
 			return mvcc.ErrConflict
 		}
 	}
@@ -148,13 +148,15 @@ func (r *Remote) resolveConflict(ctx context.Context, trust *trust, write *mvcc.
 	return mvcc.ErrConflict
 }
 
-// hasSeen reports whether the replica, which has passed a revision, may have had a write to a key in it.
-func (r *Remote) hasSeen(collection, key string, revision int64) bool {
+// agrees reports whether the replica, which has passed a revision, may have had a write to a key in it, and then none up to asOf.
+func (r *Remote) agrees(collection, key string, revision, asOf int64) bool {
 	if entry := r.replica.Get(collection, key); entry != nil && entry.Revision == revision {
 		return true
 	}
 	events, _, complete := r.replica.Changes(collection, revision)
-	replaced := slices.ContainsFunc(events, func(e *mvcc.Event) bool { return e.Prev != nil && e.Prev.Key == key && e.Prev.Revision == revision })
+	replaced := slices.ContainsFunc(events, func(e *mvcc.Event) bool {
+		return e.Prev != nil && e.Prev.Key == key && e.Prev.Revision == revision && e.Revision > asOf
+	})
 	if replaced || complete {
 		return replaced
 	}

@@ -239,13 +239,15 @@ func (r *Remote) checkWitness(ctx context.Context, w *watch, known int64) ([]*mv
 	receiving, received := w.member.whileReceiving(ctx, reopenAfter<<f.vainWatches.Load())
 	defer received()
 	defer context.AfterFunc(receiving, func() { w.end(errStalled) })()
+	// An etcd that lacks the witness may have nothing else to send either.
+	defer time.AfterFunc(writeAfter, w.requestProgress).Stop()
 	for {
 		events, upTo, err := w.next()
 		switch {
 		case errors.Is(err, rpctypes.ErrCompacted):
 			return nil, 0, errWitnessCompacted
 		case receiving.Err() != nil:
-			// An etcd that lacks the witness may have nothing else to send either.
+			// Nor can it be made to say so through its gRPC proxy.
 			if f.vainWatches.Add(1) > 1 {
 				f.mu.Lock()
 				defer f.mu.Unlock()
