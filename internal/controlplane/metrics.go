@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -25,6 +26,7 @@ import (
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/resource/etcdformat"
 	"github.com/keelson/keelson/internal/storage/bolt"
 )
 
@@ -67,7 +69,33 @@ func (s *Storage) sizes(cfg *config.Config) map[string]int64 {
 			sizes["etcd-0"] = file.Size()
 		}
 	}
+	// A scrape matters most while etcd is away, and must not wait long for it.
+	ctx, cancel := context.WithTimeout(s.tasks.Context(), time.Second)
+	defer cancel()
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for i, cluster := range s.etcd {
+		asking.Go(func() {
+			if size, err := cluster.remote.Size(ctx); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				sizes["etcd-"+strconv.Itoa(i)] = size
+			}
+		})
+	}
+	asking.Wait()
 	return sizes
+}
+
+// observeEtcd counts requests to etcd. Those about all collections, or about one that is not served, name no resource.
+func observeEtcd(m *metrics.Metrics, format *etcdformat.Format) etcdObserver {
+	return func(operation, collection string, took time.Duration, err error) {
+		about, served := format.Resource(collection)
+		if !served {
+			about = schema.GroupResource{}
+		}
+		m.AskedEtcd(operation, about, took, err)
+	}
 }
 
 // keepMetricsPruned bounds the series of a server that nobody scrapes, until ctx ends.

@@ -133,7 +133,8 @@ func (s *Storage) openStore(ctx context.Context, cfg *config.Config, env Environ
 		options.Journal, s.level, err = openDataDir(ctx, cfg, env, s.keyring)
 	case config.EtcdStore:
 		options.StorageFormat = s.keyring.StorageFormat
-		if s.etcd, err = connectEtcdClusters(ctx, cfg, env, etcdFormat(cfg, s.level, env.Extension)(), s.keyring, nil); err != nil {
+		format := etcdFormat(cfg, s.level, env.Extension)()
+		if s.etcd, err = connectEtcdClusters(ctx, cfg, env, format, s.keyring, observeEtcd(s.metrics, format)); err != nil {
 			return err
 		}
 		s.store, err = openReplica(options, s.etcd)
