@@ -17,26 +17,28 @@ func main() {
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, restoreSignals)
-	if err := command(os.Args[0]).ExecuteContext(ctx); err != nil {
+	if err := command(os.Args[0], os.Args[1:]).ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "keelson:", strings.ReplaceAll(err.Error(), "\n", "; "))
 		os.Exit(1)
 	}
 }
 
 // command returns the command for the name under which the program was run.
-func command(program string) *cobra.Command {
+func command(program string, args []string) *cobra.Command {
 	var root *cobra.Command
 	if strings.TrimSuffix(filepath.Base(program), ".exe") == "kube-apiserver" {
-		root = apiServerCommand("kube-apiserver")
+		root = apiServerCommand("kube-apiserver", args)
 	} else {
 		root = standaloneCommand()
-		root.AddCommand(apiServerCommand("apiserver"), envtestCommand(), historyCommand(), versionCommand())
+		root.AddCommand(apiServerCommand("apiserver", args), envtestCommand(), historyCommand(), versionCommand())
 		root.AddCommand(backupCommand(), restoreCommand(), migrateCommand())
 		addCompletion(root)
+		root.SetFlagErrorFunc(flagError)
 	}
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
-	})
 	return root
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 }

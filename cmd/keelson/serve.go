@@ -54,7 +54,7 @@ func standaloneCommand() *cobra.Command {
 	return cmd
 }
 
-func apiServerCommand(name string) *cobra.Command {
+func apiServerCommand(name string, commandLine []string) *cobra.Command {
 	cfg := config.APIServerDefaults()
 	cmd := &cobra.Command{
 		Use:     name,
@@ -66,6 +66,7 @@ func apiServerCommand(name string) *cobra.Command {
 		options := keelson.Options{DropIn: true, Flags: append([]string{"--probe-components"}, *args...)}
 		return serve(cmd, &cfg, options, func(*keelson.Server) error { return nil })
 	}
+	addCheck(cmd, commandLine, args)
 	return cmd
 }
 

@@ -66,6 +66,8 @@ type Config struct {
 	// RuntimeConfig switches parts of the API on and off.
 	RuntimeConfig      map[string]string
 	EndpointReconciler string
+	// ServiceNodePort, unless 0, is the node port of the kubernetes Service.
+	ServiceNodePort int
 
 	Profiling       bool
 	DisabledMetrics []string

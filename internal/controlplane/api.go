@@ -54,6 +54,7 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
+	warnOfUnserved(deps.Storage.level, cfg.RuntimeConfig, resources, deps.Logger)
 	series := deps.Storage.metrics
 	files := configfile.Watcher{Spawn: life.Go, Log: deps.Logger}
 	var originCatalog *crd.Catalog

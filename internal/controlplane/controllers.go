@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/controllers/simulate"
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource/validation"
@@ -29,14 +30,21 @@ const forkDelay = 20 * time.Millisecond
 func newServiceNetwork(cfg *config.Config, deps *Deps, reg *registry.Registry) *system.ServiceNetwork {
 	return &system.ServiceNetwork{
 		Registry: reg, Log: deps.Logger, Ranges: cfg.Core.ServiceRanges, NodePorts: cfg.Core.NodePorts,
-		Advertised: deps.Advertised, KeepsEndpoints: cfg.EndpointReconciler != "none",
+		NodePort: int32(cfg.ServiceNodePort), Advertised: deps.Advertised, KeepsEndpoints: cfg.EndpointReconciler != "none",
 	}
+}
+
+func checkNodePort(cfg *config.Config) error {
+	if port := cfg.ServiceNodePort; port != 0 && !cfg.Core.NodePorts.Contains(port) {
+		return fmt.Errorf("--kubernetes-service-node-port is %d: it must be within --service-node-port-range, %s", port, cfg.Core.NodePorts)
+	}
+	return nil
 }
 
 // checkAdvertised refuses, from 1.37, an address that the kubernetes Service's endpoints could not hold.
 // One that the server has chosen for want of a default route is let be, so that it starts on such a machine.
-func checkAdvertised(cfg *config.Config, deps *Deps) error {
-	if !deps.Storage.level.AtLeast(37) || cfg.EndpointReconciler == "none" || !cfg.AdvertiseAddress.IsValid() {
+func checkAdvertised(cfg *config.Config, l level.Level) error {
+	if !l.AtLeast(37) || cfg.EndpointReconciler == "none" || !cfg.AdvertiseAddress.IsValid() {
 		return nil
 	}
 	errs := validation.Run(func(f validation.Field) { f.Child("--advertise-address").RoutableIP(cfg.AdvertiseAddress.String()) })

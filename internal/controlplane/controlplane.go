@@ -125,7 +125,7 @@ func New(ctx context.Context, cfg config.Config, deps Deps) (_ *ControlPlane, er
 	if cfg, err = withExtension(ctx, cfg, deps.Extension); err != nil {
 		return nil, err
 	}
-	if err := checkAdvertised(&cfg, &deps); err != nil {
+	if err := errors.Join(checkAdvertised(&cfg, deps.Storage.level), checkNodePort(&cfg)); err != nil {
 		return nil, err
 	}
 	api, err := newAPI(&cfg, &deps, life)

@@ -21,9 +21,6 @@ import (
 // openDataDir returns the data directory's journal, brought to the level that is to be served.
 // Unless the settings choose a release, that is the one that the directory remembers.
 func openDataDir(ctx context.Context, cfg *config.Config, env Environment, keyring *encryption.Keyring) (_ mvcc.Journal, l level.Level, err error) {
-	if cfg.DataDir == "" {
-		return nil, l, errors.New("the embedded store needs a directory: set --data-dir")
-	}
 	warnOfLostDatabase(cfg.DataDir, env.Logger)
 	plain, err := bolt.OpenWith(cfg.DataDir, bolt.Options{QuotaBytes: int64(cfg.QuotaBytes), Logger: env.Logger})
 	if err != nil {

@@ -3,9 +3,12 @@ package controlplane
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
@@ -76,4 +79,34 @@ func switchKeys(res *resource.Resource) []string {
 		return []string{version + "/" + res.Plural, version, "api/beta", "api/all"}
 	}
 	return []string{version + "/" + res.Plural, version, res.GroupVersion.Group, "api/ga", "api/all"}
+}
+
+// warnOfUnserved says what api/all=true or api/beta=true would switch on in kube-apiserver, and does not here.
+func warnOfUnserved(l level.Level, settings map[string]string, resources []*resource.Resource, log *slog.Logger) {
+	asks := func(key string) bool {
+		text, given := settings[key]
+		on, _ := strconv.ParseBool(cmp.Or(text, "true")) // servedBy has refused what is neither
+		return given && on
+	}
+	if !asks("api/all") && !asks("api/beta") {
+		return
+	}
+	served := sets.New[string]()
+	for _, res := range resources {
+		if isBeta(res) && l.Has(res.Span) {
+			served.Insert(res.GroupVersion.String())
+		}
+	}
+	details := []any{"beta", sets.List(served)}
+	// Which versions those are is known only of the release that kube-apiserver has been asked about.
+	if !l.AtLeast(35) {
+		theirs := sets.New("admissionregistration.k8s.io/v1beta1", "coordination.k8s.io/v1beta1", "networking.k8s.io/v1beta1",
+			"resource.k8s.io/v1beta1", "resource.k8s.io/v1beta2", "storage.k8s.io/v1beta1")
+		if asks("api/all") {
+			theirs.Insert("admissionregistration.k8s.io/v1alpha1", "coordination.k8s.io/v1alpha2", "internal.apiserver.k8s.io/v1alpha1",
+				"resource.k8s.io/v1alpha3", "storage.k8s.io/v1alpha1")
+		}
+		details = append(details, "unserved", sets.List(theirs.Difference(served)))
+	}
+	log.Warn("--runtime-config asks for more than keelson serves, which is no alpha version and only some beta ones", details...)
 }

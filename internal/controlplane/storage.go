@@ -119,15 +119,10 @@ func (s *Storage) openStore(ctx context.Context, cfg *config.Config, env Environ
 	if options.Budget == nil {
 		options.Budget = newBudget(cfg.HistoryBytes, env.Logger)
 	}
-	backend := cfg.Backend()
-	if cfg.QuotaBytes != 0 && backend != config.EmbeddedStore {
-		return errors.New("--quota-backend-bytes is for the embedded store: remove it, or give it to etcd")
+	if err := checkBackend(cfg); err != nil {
+		return err
 	}
-	if len(cfg.Etcd.Overrides) > 0 && backend != config.EtcdStore {
-		return errors.New("--etcd-servers-overrides is for the etcd store: remove it, or set --etcd-servers")
-	}
-	switch backend {
-	case config.MemoryStore:
+	switch cfg.Backend() {
 	case config.EmbeddedStore:
 		options.StorageFormat = s.keyring.StorageFormat
 		options.Journal, s.level, err = openDataDir(ctx, cfg, env, s.keyring)
@@ -139,16 +134,29 @@ func (s *Storage) openStore(ctx context.Context, cfg *config.Config, env Environ
 		}
 		s.store, err = openReplica(options, s.etcd)
 		return err
-	case "":
-		return errors.New("no store is chosen: set --etcd-servers, --data-dir or --storage-backend=memory")
-	default:
-		return fmt.Errorf("keelson has no store %q: set --storage-backend to etcd3, embedded or memory", backend)
 	}
 	if err != nil {
 		return err
 	}
 	s.store, err = mvcc.Open(options)
 	return err
+}
+
+// checkBackend requires a store, and no settings of another.
+func checkBackend(cfg *config.Config) error {
+	switch backend := cfg.Backend(); {
+	case cfg.QuotaBytes != 0 && backend != config.EmbeddedStore:
+		return errors.New("--quota-backend-bytes is for the embedded store: remove it, or give it to etcd")
+	case len(cfg.Etcd.Overrides) > 0 && backend != config.EtcdStore:
+		return errors.New("--etcd-servers-overrides is for the etcd store: remove it, or set --etcd-servers")
+	case backend == "":
+		return errors.New("no store is chosen: set --etcd-servers, --data-dir or --storage-backend=memory")
+	case backend == config.EmbeddedStore && cfg.DataDir == "":
+		return errors.New("the embedded store needs a directory: set --data-dir")
+	case backend != config.MemoryStore && backend != config.EmbeddedStore && backend != config.EtcdStore:
+		return fmt.Errorf("keelson has no store %q: set --storage-backend to etcd3, embedded or memory", backend)
+	}
+	return nil
 }
 
 // newBudget returns a memory budget that has room for the history, as far as the Go runtime's memory limit allows.

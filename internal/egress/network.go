@@ -87,6 +87,15 @@ func (n Network) Selects(s Selection) bool {
 	return found
 }
 
+// Replaced returns a network that has the same selections, and dials them all with dial.
+func (n Network) Replaced(dial Dialer) Network {
+	replaced := Network{direct: dial, selected: map[Selection]Dialer{}}
+	for name := range n.selected {
+		replaced.selected[name] = dial
+	}
+	return replaced
+}
+
 func (n *Network) read(path string) error {
 	var file apiserverv1beta1.EgressSelectorConfiguration // both versions have the same structure
 	if err := configfile.Read(path, &file); err != nil {

@@ -41,6 +41,9 @@ func ReadKubeconfig(path string, dial Dialer) (*rest.Config, error) {
 
 // A Reviewer puts questions, such as TokenReviews, to one endpoint.
 type Reviewer struct {
+	// Backoff is the pause before the second try. Later ones are longer.
+	Backoff time.Duration
+
 	client *rest.RESTClient
 	path   string
 }
@@ -53,7 +56,7 @@ func NewReviewer(config *rest.Config, path string) (*Reviewer, error) {
 	config.APIPath, config.QPS, config.WarningHandler = "", -1, rest.NoWarnings{}
 	config.ContentConfig = rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(statusOnly).WithoutConversion()}
 	client, err := rest.UnversionedRESTClientFor(config)
-	return &Reviewer{client, path}, err
+	return &Reviewer{Backoff: 500 * time.Millisecond, client: client, path: path}, err
 }
 
 // Fetch reads the object at the reviewer's path.
@@ -75,7 +78,7 @@ func (r *Reviewer) Review(ctx context.Context, question, response runtime.Object
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	const attempts = 5
-	for attempt, pause := 1, 500*time.Millisecond; ; attempt, pause = attempt+1, pause*3/2 {
+	for attempt, pause := 1, r.Backoff; ; attempt, pause = attempt+1, pause*3/2 {
 		result := r.client.Post().Suffix(r.path).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Timeout(timeout).Do(ctx)
 		if err = result.Error(); err == nil {
 			data, _ := result.Raw()

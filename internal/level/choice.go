@@ -97,15 +97,16 @@ func (c Choice) movedGates(release Release) (map[Gate]bool, error) {
 
 	moved := map[Gate]bool{}
 	var unserved []string
+	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(asked)) {
 		on, state := asked[name], gates()[name].at(release)
 		switch {
 		case wholeStages[name] != "":
 		case state.since == 0:
-			return nil, unknownGate(name, release)
+			errs = append(errs, unknownGate(name, release))
 		case on == state.on:
 		case state.locked:
-			return nil, fmt.Errorf("cannot set feature gate %s to %t, feature is locked to %t in Kubernetes %s", name, on, state.on, release)
+			errs = append(errs, fmt.Errorf("cannot set feature gate %s to %t, feature is locked to %t in Kubernetes %s", name, on, state.on, release))
 		case state.support == Fixed:
 			unserved = append(unserved, fmt.Sprintf("%s=%t", name, on))
 		default:
@@ -113,9 +114,9 @@ func (c Choice) movedGates(release Release) (map[Gate]bool, error) {
 		}
 	}
 	if unserved != nil {
-		return nil, fmt.Errorf("keelson cannot honour %s: leave each at its default", strings.Join(unserved, ", "))
+		errs = append(errs, fmt.Errorf("keelson cannot honour %s: leave each at its default", strings.Join(unserved, ", ")))
 	}
-	return moved, nil
+	return moved, errors.Join(errs...)
 }
 
 func unknownGate(name Gate, release Release) error {

@@ -159,7 +159,7 @@ func TestWrongAuthSettingsStopTheStart(t *testing.T) {
 		{"--authentication-config=FILE", authn + "jwts: []", `FILE: line 3: unknown field "jwts"`},
 		{"--authentication-config=FILE", authn + "jwt:\n- issuer:\n    url: http://localhost\n", "FILE: line 5: jwt[0].issuer.url: Invalid value"},
 		{"--authentication-config=FILE", authn + "jwt:\n- issuer: {url: 'https://issuer.invalid', audiences: [a], egressSelectorType: cluster}\n" +
-			"  claimMappings: {username: {claim: sub, prefix: ''}}", "egressSelectorType: Forbidden: keelson has no egress selectors"},
+			"  claimMappings: {username: {claim: sub, prefix: ''}}", "--egress-selector-config-file has no such selection"},
 		{"--authentication-config=FILE", authz, "FILE: line 2: kind: Unsupported value"},
 		{"--authentication-config=FILE --anonymous-auth=false", authn + "anonymous: {enabled: true}", "FILE: line 3: anonymous: Forbidden"},
 		{"--authorization-config=FILE", authz + "authorizers:\n- {type: RBAC, name: rbac}\n- {type: Odd, name: odd}", "FILE: line 5: authorizers[1].type: Unsupported value"},

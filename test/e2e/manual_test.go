@@ -75,24 +75,6 @@ func TestATokenEndsAMinuteAfterItsObjectsDeletionTime(t *testing.T) {
 	expectIdentity(t, bound, "401")
 }
 
-func TestAdmissionThatIsAbsentStopsTheStart(t *testing.T) {
-	t.Parallel()
-	credentials := harness.File(t, "admission.yaml", []byte(`apiVersion: apiserver.config.k8s.io/v1
-kind: AdmissionConfiguration
-plugins:
-- name: ValidatingAdmissionWebhook
-  configuration: {apiVersion: apiserver.config.k8s.io/v1, kind: WebhookAdmissionConfiguration, kubeConfigFile: /kubeconfig}`))
-	refusals := map[string]string{"--admission-control-config-file=" + credentials: "line 5: plugins[0].configuration.kubeConfigFile: Forbidden"}
-	for _, plugin := range []string{"LimitPodHardAntiAffinityTopology", "ImagePolicyWebhook", "PodTolerationRestriction", "EventRateLimit", "ExtendedResourceToleration"} {
-		refusals["--enable-admission-plugins="+plugin] = "does not implement the admission plugin " + plugin
-	}
-	for flag, want := range refusals {
-		if _, err := harness.TryStart(t.Context(), t, flag); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("%s gave %v, want %s", flag, err, want)
-		}
-	}
-}
-
 // kube-apiserver answers 500, so this is not among the steps of the transcript whose configuration it uses.
 func TestALimitedScopeNeedsAQuota(t *testing.T) {
 	t.Parallel()

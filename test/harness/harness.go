@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,7 +60,7 @@ func StartLogging(t testing.TB, log *slog.Logger, flags ...string) *Server {
 
 func start(ctx context.Context, t testing.TB, log *slog.Logger, flags []string) (*Server, error) {
 	t.Helper()
-	s, common := prepare(t)
+	s, common := prepare(t, flags)
 	running, err := keelson.Start(ctx, keelson.Options{
 		DropIn: true,
 		Flags:  slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, flags),
@@ -73,8 +74,8 @@ func start(ctx context.Context, t testing.TB, log *slog.Logger, flags []string) 
 	return s, nil
 }
 
-// prepare writes a server's credentials and returns the flags that both servers take.
-func prepare(t testing.TB) (*Server, []string) {
+// prepare writes a server's credentials and returns the flags that both servers take, before the given ones.
+func prepare(t testing.TB, given []string) (*Server, []string) {
 	t.Helper()
 	ca, err := pki.NewCA("test-ca")
 	Must(t, err)
@@ -83,7 +84,7 @@ func prepare(t testing.TB) (*Server, []string) {
 	_, signingKey, err := pki.NewKey()
 	Must(t, err)
 	signingKeyFile := File(t, "sa.key", signingKey)
-	return &Server{CA: ca.CertPEM}, []string{
+	common := []string{
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
 		"--endpoint-reconciler-type=none",
@@ -92,11 +93,13 @@ func prepare(t testing.TB) (*Server, []string) {
 		"--token-auth-file=" + File(t, "tokens.csv", []byte(users)),
 		"--authorization-mode=Node,RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=" + signingKeyFile,
-		"--service-account-signing-key-file=" + signingKeyFile,
 		"--service-cluster-ip-range=127.77.0.0/16",
 		"--allow-privileged=true",
 	}
+	if !slices.ContainsFunc(given, func(flag string) bool { return strings.HasPrefix(flag, "--service-account-signing-endpoint=") }) {
+		common = append(common, "--service-account-key-file="+signingKeyFile, "--service-account-signing-key-file="+signingKeyFile)
+	}
+	return &Server{CA: ca.CertPEM}, common
 }
 
 // Config returns a client's configuration for a token: admin, alice, bob, node, or "" for nobody.

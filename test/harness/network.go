@@ -53,7 +53,7 @@ func (n *Network) dial(ctx context.Context, network, address string) (net.Conn, 
 // stop closes the server before the test ends.
 func (n *Network) Start(t testing.TB, more ...string) (s *Server, stop func() error) {
 	t.Helper()
-	s, common := prepare(t)
+	s, common := prepare(t, more)
 	cfg := config.APIServerDefaults()
 	env := controlplane.Environment{Dialer: n.dial, Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	Must(t, flags.Parse(&cfg, slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, more)))

@@ -26,7 +26,7 @@ func StartReference(t testing.TB, flags ...string) *Server {
 // StartReferenceOn starts kube-apiserver on the given etcd.
 func StartReferenceOn(t testing.TB, etcd string, flags ...string) *Server {
 	t.Helper()
-	s, common := prepare(t)
+	s, common := prepare(t, flags)
 	port := FreePort(t)
 	s.URL = fmt.Sprintf("https://127.0.0.1:%d", port)
 	RunReference(t, "kube-apiserver", slices.Concat(common, []string{fmt.Sprint("--secure-port=", port), "--etcd-servers=" + etcd}, flags)...)

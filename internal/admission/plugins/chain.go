@@ -2,6 +2,7 @@
 package plugins
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -56,20 +57,23 @@ type inputs struct {
 	settings settings
 	// manifests is the plugin's own directory of policies or webhooks, or nil.
 	manifests *manifests.Dir
+	// credentials are what the plugin shows to its webhooks, or nil.
+	credentials *egress.Credentials
 }
 
 // NewChain returns the chain of the enabled plugins.
 func NewChain(config Config, deps Deps) (*admission.Chain, error) {
 	l := deps.Registry.Level()
 	known := plugins(config, l)
-	for _, name := range slices.Concat(config.Enable, config.Disable) {
-		if !slices.ContainsFunc(known, func(p listing) bool { return p.name == name }) {
-			return nil, fmt.Errorf("the admission plugin %q is unknown: choose among %s", name, strings.Join(names(known), ", "))
-		}
-	}
-	settings, err := readSettings(config.File, l)
+	running := names(slices.DeleteFunc(slices.Clone(known), func(p listing) bool {
+		return !slices.Contains(config.Enable, p.name) && (!p.onByDefault || slices.Contains(config.Disable, p.name))
+	}))
+	settings, err := readSettings(config.File, l, running, deps.Network.Dialer(egress.Direct))
 	if err != nil {
-		return nil, fmt.Errorf("--admission-control-config-file: %w", err)
+		err = fmt.Errorf("--admission-control-config-file: %w", err)
+	}
+	if err := errors.Join(config.checkNames(names(known)), err); err != nil {
+		return nil, err
 	}
 	in := inputs{Config: config, Deps: deps, settings: settings}
 	chain := []admission.Named{{Plugin: paramAccess(in)}}
@@ -77,31 +81,40 @@ func NewChain(config Config, deps Deps) (*admission.Chain, error) {
 		if p.name == firstConfigurable {
 			chain = append(chain, admission.Named{Plugin: deps.Own})
 		}
-		enabled, disabled := slices.Contains(config.Enable, p.name), slices.Contains(config.Disable, p.name)
-		switch {
-		case enabled && disabled:
-			return nil, fmt.Errorf("the admission plugin %s is both enabled and disabled: choose one", p.name)
-		case enabled && p.make == nil:
-			return nil, fmt.Errorf("keelson does not implement the admission plugin %s: do not enable it", p.name)
-		case p.make != nil && (enabled || p.onByDefault && !disabled):
-			in.manifests, err = manifests.Follow(deps.Registry, deps.Files, p.name, settings.manifestDirs[p.name])
-			if err != nil {
-				return nil, fmt.Errorf("--admission-control-config-file: the staticManifestsDir of %s: %w", p.name, err)
-			}
-			chain = append(chain, admission.Named{Name: p.name, Plugin: p.make(in)})
+		if !slices.Contains(running, p.name) {
+			continue
 		}
+		in.credentials = settings.credentials[p.name]
+		in.manifests, err = manifests.Follow(deps.Registry, deps.Files, p.name, settings.manifestDirs[p.name])
+		if err != nil {
+			return nil, fmt.Errorf("--admission-control-config-file: the staticManifestsDir of %s: %w", p.name, err)
+		}
+		chain = append(chain, admission.Named{Name: p.name, Plugin: p.make(in)})
 	}
 	return admission.NewChain(chain, deps.Metrics), nil
 }
 
-func names(known []listing) []string {
-	var implemented []string
-	for _, p := range known {
-		if p.make != nil {
-			implemented = append(implemented, p.name)
+func (c Config) checkNames(known []string) error {
+	var errs []error
+	for _, name := range slices.Concat(c.Enable, c.Disable) {
+		if !slices.Contains(known, name) {
+			errs = append(errs, fmt.Errorf("the admission plugin %q is unknown: choose among %s", name, strings.Join(known, ", ")))
 		}
 	}
-	return implemented
+	for _, name := range c.Enable {
+		if slices.Contains(c.Disable, name) {
+			errs = append(errs, fmt.Errorf("the admission plugin %s is both enabled and disabled: choose one", name))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func names(listed []listing) []string {
+	all := make([]string, len(listed))
+	for i, p := range listed {
+		all[i] = p.name
+	}
+	return all
 }
 
 // is reports whether a write is to a resource, given as "pods" or "pods/resize", of a group.

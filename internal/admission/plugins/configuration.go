@@ -2,16 +2,20 @@ package plugins
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/admission/plugins/podsecurity"
 	"github.com/keelson/keelson/internal/admission/plugins/resourcequota"
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource/validation"
@@ -26,16 +30,24 @@ type settings struct {
 	nodeSelectors map[string]string
 	// manifestDirs has the staticManifestsDir of each plugin that has one.
 	manifestDirs map[string]string
+	// credentials has those of each webhook plugin that has a kubeConfigFile.
+	credentials  map[string]*egress.Credentials
+	eventLimits  []eventLimit
+	imageBackend *imageBackend
+
+	defaultTolerations, allowedTolerations []corev1.Toleration
 }
 
 // A configurationFile is an AdmissionConfiguration whose plugins' own configurations are of type C.
 type configurationFile[C any] struct {
 	metav1.TypeMeta `json:",inline"`
-	Plugins         []struct {
-		Name          string `json:"name"`
-		Path          string `json:"path"`
-		Configuration *C     `json:"configuration"`
-	} `json:"plugins"`
+	Plugins         []pluginEntry[C] `json:"plugins"`
+}
+
+type pluginEntry[C any] struct {
+	Name          string `json:"name"`
+	Path          string `json:"path"`
+	Configuration *C     `json:"configuration"`
 }
 
 // pluginConfiguration has the fields of every plugin's configuration, so that one strict reading finds any line.
@@ -45,56 +57,90 @@ type pluginConfiguration struct {
 	NodeSelectors             map[string]string               `json:"podNodeSelectorPluginConfig"`
 	KubeConfigFile            string                          `json:"kubeConfigFile"`
 	StaticManifestsDir        string                          `json:"staticManifestsDir"`
+	EventLimits               []eventLimit                    `json:"limits"`
+	ImagePolicy               imagePolicyConfiguration        `json:"imagePolicy"`
+	DefaultTolerations        []corev1.Toleration             `json:"default"`
+	AllowedTolerations        []corev1.Toleration             `json:"whitelist"`
 }
 
-// readSettings reads an AdmissionConfiguration, and the files that it names. Without a path it returns the defaults.
-func readSettings(path string, l level.Level) (settings, error) {
-	s := settings{podSecurity: podsecurity.Configuration{}.Settings(validation.Field{}), manifestDirs: map[string]string{}}
-	if path == "" {
-		return s, nil
+// readSettings reads an AdmissionConfiguration, and what it says of the plugins that run. Without a path it returns the defaults.
+// dial is for the image policy's backend.
+func readSettings(path string, l level.Level, running []string, dial egress.Dialer) (settings, error) {
+	s := settings{
+		podSecurity:  podsecurity.Configuration{}.Settings(validation.Field{}),
+		manifestDirs: map[string]string{}, credentials: map[string]*egress.Credentials{},
 	}
-	// The names come first, since the fields of a plugin that we lack would only be called unknown.
-	var outline configurationFile[json.RawMessage]
-	if err := configfile.Read(path, &outline); err != nil {
+	file, err := readPlugins(path, l)
+	if err != nil {
 		return s, err
 	}
-	if err := configfile.Invalid(path, validation.RunAt(l, func(f validation.Field) { validateOutline(f, outline) })); err != nil {
-		return s, err
-	}
-	var file configurationFile[pluginConfiguration]
-	if err := configfile.Read(path, &file); err != nil {
-		return s, err
-	}
+	var errs []error
+	var configured []string
 	for i, plugin := range file.Plugins {
 		source, own := path, plugin.Configuration
-		if own == nil && plugin.Path == "" {
+		if own == nil && plugin.Path == "" || !slices.Contains(running, plugin.Name) {
 			continue
 		}
+		configured = append(configured, plugin.Name)
 		if own == nil {
 			source, own = plugin.Path, new(pluginConfiguration)
 			if !filepath.IsAbs(source) {
 				source = filepath.Join(filepath.Dir(path), source)
 			}
 			if err := configfile.Read(source, own); err != nil {
-				return s, fmt.Errorf("%s: the configuration of %s: %w", path, plugin.Name, err)
+				errs = append(errs, fmt.Errorf("%s: the configuration of %s: %w", path, plugin.Name, err))
+				continue
 			}
 		}
-		errs := validation.RunAt(l, func(f validation.Field) {
-			if plugin.Configuration != nil {
+		errs = append(errs, configfile.Invalid(source, validation.RunAt(l, func(f validation.Field) {
+			if plugin.Configuration != nil && file.Kind != "" {
 				f = f.Child("plugins").Index(i).Child("configuration")
 			}
-			s.adopt(f, plugin.Name, *own)
-		})
-		if err := configfile.Invalid(source, errs); err != nil {
-			return s, err
+			s.adopt(f, plugin.Name, *own, dial)
+		})))
+	}
+	for _, name := range []string{"EventRateLimit", "ImagePolicyWebhook"} {
+		if slices.Contains(running, name) && !slices.Contains(configured, name) {
+			errs = append(errs, fmt.Errorf("the admission plugin %s is enabled, and needs a configuration there", name))
 		}
 	}
-	return s, nil
+	return s, errors.Join(errs...)
+}
+
+func readPlugins(path string, l level.Level) (file configurationFile[pluginConfiguration], _ error) {
+	if path == "" {
+		return file, nil
+	}
+	// The oldest form has no kind, and holds the settings of two plugins side by side.
+	var oldest struct {
+		ImagePolicy   *imagePolicyConfiguration `json:"imagePolicy"`
+		NodeSelectors map[string]string         `json:"podNodeSelectorPluginConfig"`
+	}
+	if configfile.Read(path, &oldest) == nil && (oldest.ImagePolicy != nil || oldest.NodeSelectors != nil) {
+		file.Plugins = []pluginEntry[pluginConfiguration]{
+			{Name: "ImagePolicyWebhook", Configuration: &pluginConfiguration{ImagePolicy: ptr.Deref(oldest.ImagePolicy, imagePolicyConfiguration{})}},
+			{Name: "PodNodeSelector", Configuration: &pluginConfiguration{NodeSelectors: oldest.NodeSelectors}},
+		}
+		return file, nil
+	}
+	// The names come first, since the fields of a plugin that is misspelt would only be called unknown.
+	var outline configurationFile[json.RawMessage]
+	if err := configfile.Read(path, &outline); err != nil {
+		return file, err
+	}
+	if err := configfile.Invalid(path, validation.RunAt(l, func(f validation.Field) { validateOutline(f, outline) })); err != nil {
+		return file, err
+	}
+	err := configfile.Read(path, &file)
+	return file, err
 }
 
 func validateOutline(f validation.Field, file configurationFile[json.RawMessage]) {
 	validateType(f, file.TypeMeta, "AdmissionConfiguration", configGroup+"/v1", "apiserver.k8s.io/v1alpha1")
-	configurable := []string{"MutatingAdmissionWebhook", "PodNodeSelector", "PodSecurity", "ResourceQuota", "ValidatingAdmissionWebhook"}
+	configurable := []string{
+		"EventRateLimit", "ImagePolicyWebhook", "MutatingAdmissionWebhook", "PodNodeSelector", "PodSecurity", "PodTolerationRestriction",
+		"ResourceQuota", "ValidatingAdmissionWebhook",
+	}
 	if f.Level().AtLeast(36) {
 		configurable = append(configurable, "MutatingAdmissionPolicy", "ValidatingAdmissionPolicy")
 		slices.Sort(configurable)
@@ -116,8 +162,20 @@ func validateType(f validation.Field, given metav1.TypeMeta, kind string, versio
 }
 
 // adopt takes one plugin's settings out of c, and refuses whatever is left.
-func (s *settings) adopt(f validation.Field, plugin string, c pluginConfiguration) {
+func (s *settings) adopt(f validation.Field, plugin string, c pluginConfiguration, dial egress.Dialer) {
 	switch plugin {
+	case "EventRateLimit":
+		validateType(f, c.TypeMeta, "Configuration", "eventratelimit.admission.k8s.io/v1alpha1")
+		validateEventLimits(f.Child("limits"), c.EventLimits)
+		s.eventLimits, c.EventLimits = c.EventLimits, nil
+	case "ImagePolicyWebhook":
+		s.imageBackend, c.ImagePolicy = c.ImagePolicy.backend(f.Child("imagePolicy"), dial), imagePolicyConfiguration{}
+	case "PodTolerationRestriction":
+		validateType(f, c.TypeMeta, "Configuration", "podtolerationrestriction.admission.k8s.io/v1alpha1")
+		f.Child("default").Tolerations(c.DefaultTolerations)
+		f.Child("whitelist").Tolerations(c.AllowedTolerations)
+		s.defaultTolerations, c.DefaultTolerations = c.DefaultTolerations, nil
+		s.allowedTolerations, c.AllowedTolerations = c.AllowedTolerations, nil
 	case "PodSecurity":
 		const group = "pod-security.admission.config.k8s.io"
 		validateType(f, c.TypeMeta, "PodSecurityConfiguration", group+"/v1", group+"/v1beta1", group+"/v1alpha1")
@@ -146,14 +204,29 @@ func (s *settings) adopt(f validation.Field, plugin string, c pluginConfiguratio
 			validateType(f, c.TypeMeta, "WebhookAdmissionConfiguration", configGroup+"/v1")
 		}
 		s.adoptManifests(f, plugin, &c)
-	}
-	if c.KubeConfigFile != "" {
-		f.Child("kubeConfigFile").Forbidden("keelson does not present credentials to admission webhooks")
+		s.adoptCredentials(f, plugin, &c)
 	}
 	c.TypeMeta = (metav1.TypeMeta{})
-	if !validation.Equal(c, pluginConfiguration{KubeConfigFile: c.KubeConfigFile}) {
+	if !validation.Equal(c, pluginConfiguration{}) {
 		f.Child("kind").Forbidden("the configuration of " + plugin + " has another plugin's fields")
 	}
+}
+
+func (s *settings) adoptCredentials(f validation.Field, plugin string, c *pluginConfiguration) {
+	f, path := f.Child("kubeConfigFile"), c.KubeConfigFile
+	c.KubeConfigFile = ""
+	if path == "" {
+		return
+	}
+	if !filepath.IsAbs(path) {
+		f.Invalid(path, "must be an absolute file path")
+		return
+	}
+	credentials, err := egress.ReadCredentials(path)
+	if err != nil {
+		f.Invalid(path, err.Error())
+	}
+	s.credentials[plugin] = credentials
 }
 
 func (s *settings) adoptManifests(f validation.Field, plugin string, c *pluginConfiguration) {

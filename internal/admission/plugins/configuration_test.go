@@ -23,15 +23,15 @@ plugins:
 	for _, c := range []struct{ from, to, want string }{
 		{"\n", "\r\n\r\n", ""},
 		{"baseline", "strict", "line 8: plugins[0].configuration.defaults.enforce"},
-		{"defaults", "default", "line 8: unknown field"},
-		{"name: PodSecurity", "name: EventRateLimit", "line 4: plugins[0].name"},
+		{"defaults", "dfaults", "line 8: unknown field"},
+		{"name: PodSecurity", "name: PodSecuriti", "line 4: plugins[0].name"},
 		{"defaults: {enforce: baseline}", "limitedResources: [{resource: pods}]", "another plugin's fields"},
 	} {
 		path := filepath.Join(t.TempDir(), "admission.yaml")
 		if err := os.WriteFile(path, []byte(strings.ReplaceAll(good, c.from, c.to)), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := readSettings(path, level.Level{}); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if _, err := readSettings(path, level.Level{}, []string{"PodSecurity"}, nil); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %q: got %v, want %q", c.to, err, c.want)
 		}
 	}
@@ -60,7 +60,7 @@ func TestConfigurationByLevel(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := readSettings(path, level.At(c.release)); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if _, err := readSettings(path, level.At(c.release), []string{"MutatingAdmissionWebhook", "MutatingAdmissionPolicy"}, nil); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s with %s: got %v, want %q", c.release, c.plugin, err, c.want)
 		}
 	}

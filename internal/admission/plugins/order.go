@@ -7,7 +7,7 @@ import (
 	"github.com/keelson/keelson/internal/level"
 )
 
-// A listing is one of kube-apiserver's plugins. make is nil if keelson does not implement it.
+// A listing is one of kube-apiserver's plugins.
 type listing struct {
 	name        string
 	onByDefault bool
@@ -49,20 +49,20 @@ func pluginsOfAllLevels(config Config) []listing {
 		{"NamespaceAutoProvision", off, namespaceAutoProvision},
 		{"NamespaceLifecycle", on, namespaceLifecycle},
 		{"NamespaceExists", off, namespaceExists},
-		{"LimitPodHardAntiAffinityTopology", off, nil},
+		{"LimitPodHardAntiAffinityTopology", off, limitPodHardAntiAffinityTopology},
 		{"LimitRanger", on, limitRanger},
 		{"ServiceAccount", on, serviceAccount},
 		{"NodeRestriction", config.RestrictNodes, nodeRestriction},
 		{"TaintNodesByCondition", on, taintNodesByCondition},
 		{"AlwaysPullImages", off, alwaysPullImages},
-		{"ImagePolicyWebhook", off, nil},
+		{"ImagePolicyWebhook", off, imagePolicyWebhook},
 		{"PodSecurity", on, podSecurity},
 		{"PodNodeSelector", off, podNodeSelector},
 		{"Priority", on, priority},
 		{"DefaultTolerationSeconds", on, defaultTolerationSeconds},
-		{"PodTolerationRestriction", off, nil},
-		{"EventRateLimit", off, nil},
-		{"ExtendedResourceToleration", off, nil},
+		{"PodTolerationRestriction", off, podTolerationRestriction},
+		{"EventRateLimit", off, eventRateLimit},
+		{"ExtendedResourceToleration", off, extendedResourceToleration},
 		{"DefaultStorageClass", on, defaultStorageClass},
 		{"StorageObjectInUseProtection", on, storageObjectInUseProtection},
 		{"PodGroupProtection", on, inert},

@@ -12,7 +12,9 @@ import (
 )
 
 func (c inputs) webhooks() webhook.Config {
-	return webhook.Config{Registry: c.Registry, Authorizer: c.Authorizer, Caller: c.Webhooks, Log: logs.Limited(c.Log), Metrics: c.Metrics}
+	return webhook.Config{
+		Registry: c.Registry, Authorizer: c.Authorizer, Caller: c.Webhooks, Credentials: c.credentials, Log: logs.Limited(c.Log), Metrics: c.Metrics,
+	}
 }
 
 func mutatingWebhooks(in inputs) admission.Plugin {

@@ -30,8 +30,10 @@ type Config struct {
 	Registry   *registry.Registry
 	Authorizer authorizer.UnconditionalAuthorizer
 	Caller     *egress.Caller
-	Log        *slog.Logger
-	Metrics    *metrics.Metrics
+	// Credentials may be nil.
+	Credentials *egress.Credentials
+	Log         *slog.Logger
+	Metrics     *metrics.Metrics
 }
 
 // A hook is a compiled webhook of either kind.
@@ -104,7 +106,9 @@ func newDispatcher[T resource.Object](config Config, files *manifests.Dir, mutat
 		c := &configuration{name: stored.GetName()}
 		for _, spec := range hooksOf(stored) {
 			if len(spec.Rules) > 0 {
-				c.hooks = append(c.hooks, compile(l, c.name, spec, mutating))
+				compiled := compile(l, c.name, spec, mutating)
+				compiled.endpoint.Credentials = config.Credentials
+				c.hooks = append(c.hooks, compiled)
 			}
 		}
 		return c

@@ -28,6 +28,9 @@ func (a *Authenticator) addTokenSources(ctx context.Context, config Config, deps
 	if a.Accounts, err = serviceaccount.New(config.ServiceAccounts, deps.Registry, deps.Files.Log, deps.Origin); err != nil {
 		return err
 	}
+	if config.ServiceAccounts.SigningEndpoint != "" && deps.Origin == nil {
+		deps.Files.Spawn(a.Accounts.FollowSigner)
+	}
 	if config.TokenFile != "" {
 		tokens, err := readTokenFile(config.TokenFile)
 		if err != nil {

@@ -3,10 +3,12 @@ package serviceaccount
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	jose "gopkg.in/go-jose/go-jose.v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -81,7 +83,7 @@ func (t *Tokens) publish(mediaType string, render func(*keyring) ([]byte, error)
 			return err
 		}
 		w.Header().Set("Content-Type", mediaType)
-		w.Header().Set("Cache-Control", "public, max-age=3600")
+		w.Header().Set("Cache-Control", fmt.Sprintf("public, max-age=%d", keys.goodFor/time.Second))
 		_, _ = w.Write(document) // fails only if the client is gone
 		return nil
 	}

@@ -1,6 +1,7 @@
 package serviceaccount
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -48,9 +49,9 @@ func (t *Tokens) Issue(req *resource.Request, asked *authenticationv1.TokenReque
 	}
 	onlyForAPI := len(CommonAudiences(payload.Audience, t.config.Audiences)) == len(payload.Audience)
 	if t.config.Extend && bound.Pod.Name != "" && life == projectedExpirationSeconds && onlyForAPI {
-		payload.Bound.WarnAfter, payload.Expiry = payload.Expiry, after(extendedExpirationSeconds)
+		payload.Bound.WarnAfter, payload.Expiry = payload.Expiry, after(t.extendedLife())
 	}
-	token, err := t.sign(payload)
+	token, err := t.sign(req.Context, payload)
 	if err != nil {
 		return apierrors.NewInternalError(fmt.Errorf("failed to generate token: %w", err))
 	}
@@ -116,12 +117,23 @@ func named[T resource.Object](req *resource.Request, client client.Client[T], na
 	return client.Get(req.Context, namespace, name)
 }
 
-func (t *Tokens) sign(payload claims) (string, error) {
-	keys, err := t.keys()
+// extendedLife returns the seconds that an extended token lasts.
+func (t *Tokens) extendedLife() int64 {
+	if t.external == nil {
+		return extendedExpirationSeconds
+	}
+	return min(extendedExpirationSeconds, int64(t.external.longestLife/time.Second))
+}
+
+func (t *Tokens) sign(ctx context.Context, payload claims) (string, error) {
+	data, err := json.Marshal(payload)
 	if err != nil {
 		return "", err
 	}
-	data, err := json.Marshal(payload)
+	if t.external != nil {
+		return t.external.sign(ctx, data)
+	}
+	keys, err := t.keys()
 	if err != nil {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	jose "gopkg.in/go-jose/go-jose.v2"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
@@ -21,12 +22,20 @@ import (
 )
 
 type keyring struct {
+	// signer is nil if the signer is external.
 	signer jose.Signer
-	public []jose.JSONWebKey
+	// public are in the discovery document. unlisted verify tokens too, but are not.
+	public, unlisted []jose.JSONWebKey
+	// goodFor is how long the keys may be kept without asking again.
+	goodFor time.Duration
+}
+
+func hasKey(keys []jose.JSONWebKey, id string) bool {
+	return slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool { return key.KeyID == id })
 }
 
 func (c Config) readKeys() (*keyring, error) {
-	ring := &keyring{}
+	ring := &keyring{goodFor: time.Hour}
 	for _, path := range c.KeyFiles {
 		if err := ring.trustFile(path); err != nil {
 			return nil, fmt.Errorf("--service-account-key-file: %s: %w", path, err)
@@ -79,7 +88,7 @@ func (k *keyring) trustFile(path string) error {
 }
 
 func (k *keyring) trust(key jose.JSONWebKey) {
-	if !slices.ContainsFunc(k.public, func(known jose.JSONWebKey) bool { return known.KeyID == key.KeyID }) {
+	if !hasKey(k.public, key.KeyID) {
 		k.public = append(k.public, key)
 	}
 }
@@ -126,7 +135,7 @@ func describe(key crypto.PublicKey) (jose.JSONWebKey, error) {
 // verify returns nil if one of the keys made the signature.
 func (k *keyring) verify(signed *jose.JSONWebSignature) error {
 	var errs []error
-	for _, key := range k.public {
+	for _, key := range slices.Concat(k.public, k.unlisted) {
 		if id := signed.Signatures[0].Header.KeyID; id != "" && id != key.KeyID {
 			continue
 		}

@@ -27,6 +27,8 @@ type Config struct {
 	Audiences      []string
 	KeyFiles       []string
 	SigningKeyFile string
+	// SigningEndpoint, in place of both, is the Unix socket of an external signer.
+	SigningEndpoint string
 	// OwnKeyFile is where a key is kept, from its first use, if there is no SigningKeyFile.
 	// Without either, tokens end with the server.
 	OwnKeyFile string
@@ -54,6 +56,8 @@ type Tokens struct {
 	now      func() time.Time
 	keys     func() (*keyring, error)
 	verified *lru.Cache
+	// external is nil if the server has the private key itself.
+	external *externalSigner
 
 	accounts client.Client[*corev1.ServiceAccount]
 	pods     client.Client[*corev1.Pod]
@@ -78,6 +82,12 @@ func New(config Config, reg *registry.Registry, log *slog.Logger, origin *Tokens
 		accounts: client.For[*corev1.ServiceAccount](reg), pods: client.For[*corev1.Pod](reg),
 		secrets: client.For[*corev1.Secret](reg), nodes: client.For[*corev1.Node](reg),
 	}
+	if config.SigningEndpoint != "" {
+		if err := t.useSigner(origin); err != nil {
+			return nil, fmt.Errorf("--service-account-signing-endpoint: %w", err)
+		}
+		return t, nil
+	}
 	if origin != nil {
 		t.keys = origin.keys
 	}
@@ -99,6 +109,9 @@ func (c Config) validate() error {
 		case slices.Contains(c.Issuers[:i], issuer):
 			return fmt.Errorf("--service-account-issuer %q is given twice", issuer)
 		}
+	}
+	if c.SigningEndpoint != "" && (c.SigningKeyFile != "" || len(c.KeyFiles) > 0) {
+		return errors.New("--service-account-signing-endpoint takes the place of --service-account-signing-key-file and --service-account-key-file: set one or the others")
 	}
 	if c.MaxExpiration != 0 && (c.MaxExpiration < time.Hour || c.MaxExpiration > core.MaxTokenSeconds*time.Second) {
 		return errors.New("--service-account-max-token-expiration must be between 1 hour and 2^32 seconds")

@@ -25,6 +25,8 @@ import (
 type verifiedToken struct {
 	claims
 	who user.Info
+	// by are the keys that it was checked with. An external signer's next ones may lack its key.
+	by *keyring
 }
 
 var errInvalidated = errors.New("service account token has been invalidated")
@@ -32,7 +34,7 @@ var errInvalidated = errors.New("service account token has been invalidated")
 // Verify returns a token's user, and those of the audiences that it is for.
 // It returns nil and no error if the token is not a service account's.
 func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, notes *resource.Notes) (*authenticator.Response, error) {
-	g, err := t.open(token)
+	g, err := t.open(ctx, token)
 	if g == nil {
 		return nil, err
 	}
@@ -61,8 +63,8 @@ func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, n
 	return &authenticator.Response{User: g.who, Audiences: shared}, nil
 }
 
-func (t *Tokens) open(token string) (*verifiedToken, error) {
-	if known, found := t.verified.Get(token); found {
+func (t *Tokens) open(ctx context.Context, token string) (*verifiedToken, error) {
+	if known, found := t.verified.Get(token); found && (t.external == nil || known.(*verifiedToken).by == t.external.ring.Load()) {
 		return known.(*verifiedToken), nil
 	}
 	if !isCompact(token) {
@@ -74,9 +76,13 @@ func (t *Tokens) open(token string) (*verifiedToken, error) {
 		g.Issuer != legacyIssuer && !slices.Contains(t.config.Issuers, g.Issuer) {
 		return nil, nil
 	}
-	keys, err := t.keys()
+	if t.external != nil {
+		g.by, err = t.external.keysWith(ctx, signed.Signatures[0].Header.KeyID)
+	} else {
+		g.by, err = t.keys()
+	}
 	if err == nil {
-		err = keys.verify(signed)
+		err = g.by.verify(signed)
 	}
 	if err != nil {
 		return nil, err

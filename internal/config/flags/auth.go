@@ -35,6 +35,7 @@ func addAuthenticationFlags(f *pflag.FlagSet, c *authn.Config) {
 	f.StringArrayVar(&accounts.Issuers, "service-account-issuer", nil, "The issuer of service account tokens. If repeated, the first issues and all are accepted.")
 	f.StringArrayVar(&accounts.KeyFiles, "service-account-key-file", nil, "Keys or certificates, RSA or ECDSA, that verify service account tokens. May be repeated.")
 	f.StringVar(&accounts.SigningKeyFile, "service-account-signing-key-file", "", "The key that signs service account tokens. By default the server makes its own.")
+	f.StringVar(&accounts.SigningEndpoint, "service-account-signing-endpoint", "", "The Unix socket of an external signer, in place of the two flags for key files. A name that begins with @ is abstract.")
 	f.StringVar(&accounts.JWKSURI, "service-account-jwks-uri", "", "The URL at which OpenID discovery says that the keys are.")
 	f.DurationVar(&accounts.MaxExpiration, "service-account-max-token-expiration", 0, "The longest life of a service account token.")
 	f.BoolVar(&accounts.Extend, "service-account-extend-token-expiration", accounts.Extend, "Let the tokens in pods' default volumes last a year, for clients that never read them again.")

@@ -49,6 +49,7 @@ func Set(c *config.Config) *pflag.FlagSet {
 	f.BoolVar(&core.AllowPrivileged, "allow-privileged", core.AllowPrivileged, "Let containers be privileged.")
 	f.Var(serviceRanges{&core.ServiceRanges}, "service-cluster-ip-range", "The range of cluster IPs, or one of each family.")
 	f.Var(&core.NodePorts, "service-node-port-range", "The range of node ports.")
+	f.Var(port{&c.ServiceNodePort}, "kubernetes-service-node-port", "A node port for the kubernetes Service, when that is created. With 0 it has only a cluster IP.")
 	f.DurationVar(&core.EventTTL, "event-ttl", core.EventTTL, "How long Events are kept.")
 	f.Var(choice{&c.EndpointReconciler, []string{"lease", "master-count", "none"}}, "endpoint-reconciler-type", "How the kubernetes Service's endpoints are kept: lease, master-count or none.")
 	addOutgoing(f, c)
@@ -65,10 +66,14 @@ func Parse(c *config.Config, args []string) error {
 		return fmt.Errorf("%w: see --help for the flags and their values", err)
 	}
 	if set.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q: flags begin with --, and a boolean's value follows =", set.Arg(0))
+		return unexpected(set.Arg(0))
 	}
 	c.Args = slices.Concat(c.Args, args)
 	return nil
+}
+
+func unexpected(arg string) error {
+	return fmt.Errorf("unexpected argument %q: flags begin with --, and a boolean's value follows =", arg)
 }
 
 // Values returns the value of every flag in a configuration. A flag that was given is shown as it was written.

@@ -82,12 +82,10 @@ func addUnimplemented(f *pflag.FlagSet) {
 		{"emulation-forward-compatible", boolean(false), refused, noEmulation},
 		{"enable-garbage-collector", boolean(true), refused, "a deletion always honours its propagation policy."},
 		{"enable-logs-handler", boolean(false), refused, "keelson does not serve the host's logs."},
-		{"kubernetes-service-node-port", integer(0), refused, "the kubernetes Service has only a cluster IP."},
 		{"log-json-split-stream", boolean(false), refused, oneStream},
 		{"log-text-split-stream", boolean(false), refused, oneStream},
 		{"max-connection-bytes-per-sec", integer(0), refused, "keelson does not throttle streams."},
 		{"runtime-config-emulation-forward-compatible", boolean(false), refused, noEmulation},
-		{"service-account-signing-endpoint", text(""), refused, "keelson cannot use an external signer: give it --service-account-signing-key-file."},
 		{"storage-media-type", text("application/vnd.kubernetes.protobuf"), refused, "keelson writes built-in objects as protobuf."},
 	} {
 		if f.Lookup(flag.name) != nil { // an implementation comes first

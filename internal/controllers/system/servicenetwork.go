@@ -40,6 +40,8 @@ type ServiceNetwork struct {
 	// Ranges are the default ServiceCIDR. The Service has the first address of the first.
 	Ranges    []netip.Prefix
 	NodePorts utilnet.PortRange
+	// NodePort, unless 0, is given to the Service when it is created.
+	NodePort int32
 	// Advertised is where the cluster reaches this server.
 	Advertised netip.AddrPort
 	// KeepsEndpoints is false if something else keeps the Service's endpoints.
@@ -173,7 +175,7 @@ func (n *ServiceNetwork) service() *corev1.Service {
 		`{"f:metadata":{"f:labels":{".":{},"f:component":{},"f:provider":{}}},"f:spec":{"f:clusterIP":{},"f:internalTrafficPolicy":{},`+
 			`"f:ipFamilyPolicy":{},"f:ports":{".":{},"k:{\"port\":443,\"protocol\":\"TCP\"}":{".":{},"f:name":{},"f:port":{},`+
 			`"f:protocol":{},"f:targetPort":{}}},"f:sessionAffinity":{},"f:type":{}}}`)}
-	return &corev1.Service{
+	service := &corev1.Service{
 		ObjectMeta: meta,
 		Spec: corev1.ServiceSpec{
 			Ports:          []corev1.ServicePort{{Name: "https", Port: 443, TargetPort: intstr.FromInt32(int32(n.Advertised.Port()))}},
@@ -183,6 +185,10 @@ func (n *ServiceNetwork) service() *corev1.Service {
 			IPFamilyPolicy: ptr.To(corev1.IPFamilyPolicySingleStack),
 		},
 	}
+	if n.NodePort != 0 {
+		service.Spec.Type, service.Spec.Ports[0].NodePort = corev1.ServiceTypeNodePort, n.NodePort
+	}
+	return service
 }
 
 func (n *ServiceNetwork) endpoints() *corev1.Endpoints {

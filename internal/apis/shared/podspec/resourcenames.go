@@ -25,8 +25,8 @@ func isNative(name corev1.ResourceName) bool {
 	return !strings.Contains(string(name), "/") || strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 }
 
-// isExtended reports whether the name is a vendor's, and one that a quota can limit.
-func isExtended(name corev1.ResourceName) bool {
+// IsExtended reports whether the name is a vendor's, and one that a quota can limit.
+func IsExtended(name corev1.ResourceName) bool {
 	const quota = corev1.DefaultResourceRequestsPrefix
 	return !isNative(name) && !strings.HasPrefix(string(name), quota) && len(utilvalidation.IsQualifiedName(quota+string(name))) == 0
 }
@@ -67,7 +67,7 @@ func ContainerResourceName(f validation.Field, name corev1.ResourceName) {
 	switch {
 	case !strings.Contains(string(name), "/") && !isPodLevel(name) && name != corev1.ResourceEphemeralStorage:
 		f.Invalid(name, "must be a standard resource for containers")
-	case !isNative(name) && !isExtended(name):
+	case !isNative(name) && !IsExtended(name):
 		f.Invalid(name, "doesn't follow extended resource name standard")
 	}
 }
@@ -82,7 +82,7 @@ func resourceAmount(f validation.Field, name corev1.ResourceName, amount resourc
 	if amount.Sign() < 0 {
 		f.Invalid(amount.String(), "must be greater than or equal to 0")
 	}
-	if amount.MilliValue()%1000 != 0 && (isCount(name) || isExtended(name)) {
+	if amount.MilliValue()%1000 != 0 && (isCount(name) || IsExtended(name)) {
 		f.Invalid(amount, "must be an integer")
 	}
 }

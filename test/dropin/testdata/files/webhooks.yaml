@@ -1,0 +1,3 @@
+apiVersion: apiserver.config.k8s.io/v1
+kind: WebhookAdmissionConfiguration
+kubeConfigFile: $DIR/webhooks.kubeconfig
