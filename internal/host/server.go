@@ -44,11 +44,7 @@ func newHTTPServer(cfg config.HTTP, security *tls.Config, handler http.Handler, 
 // counted returns a handler that keeps inFlight at the number of requests in progress, and corks their responses.
 func counted(next http.Handler, inFlight *atomic.Int64) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet {
-			reserveStack[[4 << 10]byte](nil)
-		} else {
-			reserveStack[[10 << 10]byte](nil)
-		}
+		reserveStack(nil)
 		inFlight.Add(1)
 		defer inFlight.Add(-1)
 		next.ServeHTTP(corking(w, r), r)
@@ -59,9 +55,9 @@ func counted(next http.Handler, inFlight *atomic.Int64) http.Handler {
 // Growing by doubling would cost a twentieth of the request. The frame is never used.
 //
 //go:noinline
-func reserveStack[Frame [4 << 10]byte | [10 << 10]byte](use func(Frame)) {
+func reserveStack(use func([10 << 10]byte)) {
 	if use != nil {
-		var frame Frame
+		var frame [10 << 10]byte
 		use(frame)
 	}
 }
