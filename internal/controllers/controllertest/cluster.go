@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"runtime"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -14,10 +14,12 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/apis"
 	"github.com/keelson/keelson/internal/apis/core"
@@ -40,6 +42,7 @@ type Cluster struct {
 	registry  *registry.Registry
 	admission *admission
 	skew      atomic.Int64
+	stoppedAt atomic.Pointer[time.Time]
 }
 
 // Start returns a cluster on a memory store, which runs the controllers that register adds.
@@ -47,11 +50,11 @@ func Start(t *testing.T, register func(*Cluster)) *Cluster { return start(t, nil
 
 func start(t *testing.T, remote mvcc.Remote, register func(*Cluster)) *Cluster {
 	c := &Cluster{T: t, admission: &admission{}}
-	now := func() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
-	s, err := mvcc.Open(mvcc.Options{Remote: remote, Now: now})
+	s, err := mvcc.Open(mvcc.Options{Remote: remote, Now: c.Now})
 	c.Must(err)
 	log := slog.New(slog.DiscardHandler)
-	reg := registry.New(registry.Config{Store: s, Now: now, Resources: apis.Resources(core.Config{}, core.Deps{})})
+	ranges := []netip.Prefix{netip.MustParsePrefix("127.1.0.0/24"), netip.MustParsePrefix("2001:db8:1::/112")}
+	reg := registry.New(registry.Config{Store: s, Now: c.Now, Resources: apis.Resources(core.Config{ServiceRanges: ranges}, core.Deps{})})
 	chain, err := authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, authz.Deps{Registry: reg})
 	c.Must(err)
 	c.Catalog = crd.New(reg, nil, log, nil, nil)
@@ -100,6 +103,14 @@ func (c *Cluster) Hold(selected func(*resource.Attributes) bool) (held <-chan st
 	return first, release
 }
 
+// Now returns the time on the cluster's clock.
+func (c *Cluster) Now() time.Time {
+	return ptr.Deref(c.stoppedAt.Load(), time.Now()).Add(time.Duration(c.skew.Load()))
+}
+
+// StopClock sets the cluster's clock to a time, from which only Step moves it.
+func (c *Cluster) StopClock(at time.Time) { c.stoppedAt.Store(&at) }
+
 // Step moves the cluster's clock on.
 func (c *Cluster) Step(d time.Duration) { c.skew.Add(int64(d)) }
 
@@ -137,6 +148,11 @@ func (c *Cluster) request(verb resource.Verb, object string) *resource.Request {
 	}
 	c.Must(c.registry.Barrier(c.Context()))
 	r := c.registry.ResourceIn(collection)
+	for _, each := range c.registry.Version(corev1.SchemeGroupVersion).Resources {
+		if each.Plural == collection { // some have another name in the store, such as "minions"
+			r = each
+		}
+	}
 	if r == nil {
 		c.Fatalf("%s is not served", collection)
 	}
@@ -211,6 +227,39 @@ func (c *Cluster) JSON(object string) string {
 	return string(data)
 }
 
+// List returns the objects of a collection whose keys begin with a prefix, as in "pods ns/web-", in their order.
+func (c *Cluster) List(prefix string) (objects []string) {
+	c.Helper()
+	req := c.request(resource.List, prefix)
+	collection, _, _ := strings.Cut(prefix, " ")
+	for _, entry := range client.Of[resource.Object](c.registry, req.Resource).Entries(req.Namespace, nil) {
+		if strings.HasPrefix(entry.Name(), req.Name) {
+			objects = append(objects, collection+" "+entry.Key)
+		}
+	}
+	return objects
+}
+
+// Matching settles, and returns those of List's objects that meet the texts, as for Expect.
+func (c *Cluster) Matching(prefix string, texts ...string) []string {
+	c.Helper()
+	c.Settle()
+	return slices.DeleteFunc(c.List(prefix), func(object string) bool { return !meets(c.JSON(object), texts) })
+}
+
+// ExpectCount requires that so many objects are Matching, and returns them.
+func (c *Cluster) ExpectCount(count int, prefix string, texts ...string) []string {
+	c.Helper()
+	found := c.Matching(prefix, texts...)
+	if len(found) != count {
+		for _, object := range c.List(prefix) {
+			c.Log(c.JSON(object))
+		}
+		c.Fatalf("%d of %s meet %q, and not %d", len(found), prefix, texts, count)
+	}
+	return found
+}
+
 // Gone is the text of an object that does not exist, and Exists is in that of any other.
 const Gone, Exists = "<gone>", `"uid"`
 
@@ -238,35 +287,4 @@ func meets(got string, texts []string) bool {
 		bare, absent := strings.CutPrefix(text, "!")
 		return strings.Contains(got, bare) == absent
 	})
-}
-
-// ExpectFlat requires that a step, with all that it makes the controllers do, allocates about as much among
-// ten times as many objects. Whatever lists or decodes objects allocates, so that counts work without a clock.
-// prepare fills a cluster to a size, and returns the step. No other test may run in parallel.
-func ExpectFlat(t *testing.T, register func(*Cluster), prepare func(c *Cluster, size int) (step func(n int))) {
-	if testing.Short() {
-		t.Skip("make race passes -short, since the race detector makes pools drop buffers at random")
-	}
-	const small, steps = 100, 15
-	cost := func(size int) uint64 {
-		c := Start(t, register)
-		step := prepare(c, size)
-		var costs []uint64
-		for n := range steps {
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			step(n)
-			_ = c.TrySettle() // some cases keep an object stuck
-			runtime.ReadMemStats(&after)
-			costs = append(costs, after.TotalAlloc-before.TotalAlloc)
-		}
-		// A retry that falls due during a step only ever adds to it, so a low rank is steadier than the median.
-		slices.Sort(costs)
-		return costs[steps/5]
-	}
-	few, many := cost(small), cost(10*small)
-	t.Logf("a step allocates %d bytes among %d objects, and %d among %d", few, small, many, 10*small)
-	if many > few*3/2 {
-		t.Error("the cost grows with the objects")
-	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/keelson/keelson/internal/controllers/simulate/shared"
 	"github.com/keelson/keelson/internal/controllers/simulate/workloads"
+	"github.com/keelson/keelson/internal/controllers/simulate/workloads/endpoints"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 )
 
@@ -28,6 +29,7 @@ type part struct {
 func parts(Config) []part {
 	return []part{
 		{"workloads", workloads.Register},
+		{"endpoint-mirroring", endpoints.RegisterMirroring},
 	}
 }
 

@@ -25,14 +25,15 @@ const maxPendingEvents = 50_000
 // A Recorder records one component's Events. It never blocks, so handlers may use it too.
 // As in client-go, a repeated Event is counted, similar ones are combined, a flood is cut off, and one that is refused is lost.
 type Recorder struct {
-	writer *eventWriter
-	events client.Client[*corev1.Event]
-	source corev1.EventSource
+	election *election
+	writer   *eventWriter
+	events   client.Client[*corev1.Event]
+	source   corev1.EventSource
 }
 
 // NewRecorder returns a recorder that writes with a client.
 func (c *Cluster) NewRecorder(events client.Client[*corev1.Event], source corev1.EventSource) *Recorder {
-	return &Recorder{writer: c.events, events: events, source: source}
+	return &Recorder{election: c.election, writer: c.events, events: events, source: source}
 }
 
 // ControllerRecorder returns the recorder of one of kube-controller-manager's controllers.
@@ -59,6 +60,9 @@ func (r *Recorder) Warning(about corev1.ObjectReference, reason, format string, 
 }
 
 func (r *Recorder) record(about corev1.ObjectReference, eventType, reason, message string) {
+	if r.election != nil && !r.election.leading() {
+		return
+	}
 	w := r.writer
 	key := workqueue.Key{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Name: about.Name}
 	now := w.clock.Now()

@@ -109,8 +109,9 @@ func (l *layout) addPod(pod *index.Pod) {
 	})
 }
 
-// setNode takes in a node, which is nil if it has gone, and reports whether that changes anything.
-func (l *layout) setNode(name string, node *index.Node) (changed bool) {
+// setNode takes in a node, which is nil if it has gone, and reports whether a Pod is to be created or deleted there.
+// As with kube-controller-manager, a change that only concerns the status waits for the next sync.
+func (l *layout) setNode(name string, node *index.Node) (hasWork bool) {
 	var wanted, allowed bool
 	if node != nil && (l.nodeName == "" || l.nodeName == name) {
 		matches, _ := l.affinity.Match(&corev1.Node{ObjectMeta: node.ObjectMeta}) // a term that is invalid matches nothing
@@ -118,10 +119,10 @@ func (l *layout) setNode(name string, node *index.Node) (changed bool) {
 		wanted = allowed && l.tolerates(node, corev1.TaintEffectNoSchedule)
 	}
 	l.edit(name, func(p *place) {
-		changed = p.wanted != wanted || p.allowed != allowed || p.exists != (node != nil) && len(p.pods) > 0
+		hasWork = wanted && len(p.pods) == 0 || node != nil && !allowed && len(p.pods) > 0 || allowed && !p.exists
 		p.exists, p.wanted, p.allowed = node != nil, wanted, allowed
 	})
-	return changed
+	return hasWork
 }
 
 func (l *layout) tolerates(node *index.Node, effect corev1.TaintEffect) bool {

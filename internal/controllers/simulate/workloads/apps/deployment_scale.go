@@ -100,6 +100,9 @@ func (r *rollout) roll(ctx context.Context) error {
 			return err
 		}
 	}
+	if rs := r.current; rs.Status.Replicas > size(rs) && rs.Status.ObservedGeneration < rs.Generation {
+		return nil // it has just been shrunk, and which Pods survive must not depend on who is quicker
+	}
 	if allowed := r.allowedSize(size(r.current)); allowed != size(r.current) {
 		return r.resize(ctx, r.current, allowed)
 	}

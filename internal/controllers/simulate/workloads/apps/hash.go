@@ -57,6 +57,9 @@ func (h *templateHasher) appendValue(text []byte, v reflect.Value, typed bool) [
 			text = append(append(spaced(text, i), field.Name...), ':')
 			text = h.appendValue(text, v.FieldByIndex(field.Index), true)
 		}
+		if h.release == 35 && v.Type() == reflect.TypeFor[corev1.PodSpec]() {
+			text = append(text, " WorkloadRef:(*v1.WorkloadReference)<nil>"...) // only that release has it
+		}
 		return append(text, '}')
 	case kind == reflect.Slice:
 		text = append(text, '[')

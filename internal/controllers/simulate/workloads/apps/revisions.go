@@ -20,6 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/controllers/simulate/shared"
 	"github.com/keelson/keelson/internal/controllers/simulate/workloads/control"
 	"github.com/keelson/keelson/internal/controllers/simulate/workloads/index"
+	"github.com/keelson/keelson/internal/controllers/workqueue"
 )
 
 type revision = appsv1.ControllerRevision
@@ -84,6 +85,19 @@ func templateOf(r *revision) (*corev1.PodTemplateSpec, error) {
 	return &patch.Spec.Template, json.Unmarshal(r.Data.Raw, &patch)
 }
 
+// holds reports whether a revision has a template, however that is spelled: older releases wrote "creationTimestamp":null.
+func holds(r *revision, data []byte) bool {
+	if bytes.Equal(r.Data.Raw, data) {
+		return true
+	}
+	template, err := templateOf(r)
+	if err != nil {
+		return false
+	}
+	respelled, err := templatePatch(template)
+	return err == nil && bytes.Equal(respelled, data)
+}
+
 // errCollision says that a new revision's name is that of another.
 var errCollision = errors.New("the revision's hash collides with that of another")
 
@@ -94,7 +108,7 @@ func (h *history[O]) record(ctx context.Context, owner O, revisions []*revision,
 		next += revisions[len(revisions)-1].Revision
 	}
 	for i, r := range slices.Backward(revisions) {
-		if !bytes.Equal(r.Data.Raw, data) {
+		if !holds(r, data) {
 			continue
 		}
 		if i == len(revisions)-1 {
@@ -105,12 +119,15 @@ func (h *history[O]) record(ctx context.Context, owner O, revisions []*revision,
 	fresh := &revision{ObjectMeta: meta(), Data: runtime.RawExtension{Raw: data}, Revision: next}
 	fresh.Namespace, fresh.Annotations, fresh.OwnerReferences = owner.GetNamespace(), owner.GetAnnotations(), h.owners.AsController(owner)
 	created, err := h.Client.Create(ctx, fresh)
+	if shared.NamespaceIsGoing(err) {
+		return nil, workqueue.Reported(err)
+	}
 	if !apierrors.IsAlreadyExists(err) {
 		return created, err
 	}
 	// It may be left by an owner of the same name, and not yet collected.
 	other, err := h.Client.Get(ctx, fresh.Namespace, fresh.Name)
-	if err == nil && !bytes.Equal(other.Data.Raw, data) {
+	if err == nil && !holds(other, data) {
 		return nil, errCollision
 	}
 	return other, err

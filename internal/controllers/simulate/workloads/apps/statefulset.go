@@ -103,13 +103,16 @@ func (sc *statefulSetController) sync(ctx context.Context, key workqueue.Key) er
 		return err
 	}
 	s.sortPods(pods)
+	if status := &s.set.Status; s.set.DeletionTimestamp != nil {
+		// The garbage collector may be taking its revisions, which must not be made again.
+		s.current, s.update = &revision{}, &revision{}
+		s.current.Name, s.update.Name = status.CurrentRevision, status.UpdateRevision
+		return s.writeStatus(ctx)
+	}
 	if err := s.findRevisions(ctx, revisions, data); err != nil {
 		return err
 	}
-	var failure error
-	if s.set.DeletionTimestamp == nil {
-		failure = s.advance(ctx)
-	}
+	failure := s.advance(ctx)
 	if err := s.writeStatus(ctx); err != nil {
 		return err
 	}
@@ -291,7 +294,8 @@ func (s *statefulSync) writeStatus(ctx context.Context) error {
 			status.UpdatedReplicas += control.Count(!pod.Deleted() && isAt(pod, s.update))
 		}
 	})
-	if wanted := int32(s.end - s.first); set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && min(status.UpdatedReplicas, status.ReadyReplicas) >= wanted {
+	wanted, rolls := int32(s.end-s.first), set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType
+	if rolls && status.Replicas == wanted && status.UpdatedReplicas == wanted && status.ReadyReplicas == wanted {
 		status.CurrentRevision, status.CurrentReplicas = status.UpdateRevision, status.UpdatedReplicas
 	}
 	if validation.Equal(status, set.Status) {

@@ -71,11 +71,19 @@ func (s *statefulSync) tend(ctx context.Context, m member) error {
 	}
 	if m.Labels[appsv1.StatefulSetPodNameLabel] != m.Name {
 		err := shared.Edit(ctx, s.pods.Client, m, func(pod *corev1.Pod) { pod.Labels = labels.Merge(pod.Labels, s.identity(m.ordinal)) })
-		if err := s.report("Update", m.Name, err); err != nil {
-			return err
+		return s.report("Update", m.Name, err)
+	}
+	return s.updateClaims(ctx, m)
+}
+
+// updateClaims gives a Pod's claims their owners, which Events tell of as an update of the Pod.
+func (s *statefulSync) updateClaims(ctx context.Context, m member) error {
+	for _, claim := range s.claimsOf(m.Name) {
+		if claim != nil && s.misowned(claim, m) {
+			return s.report("Update", m.Name, s.setClaimOwners(ctx, m))
 		}
 	}
-	return s.setClaimOwners(ctx, m)
+	return nil
 }
 
 func (s *statefulSync) identity(ordinal int) labels.Set {

@@ -207,7 +207,9 @@ func (s *sliceSync) placementOf(pod *index.Pod, family corev1.IPFamily) *placeme
 	if hostname := hostnameOf(s.service, pod); hostname != "" {
 		e.Hostname = &hostname
 	}
-	e.Hints = hintsFor(&e, ptr.Deref(spec.TrafficDistribution, ""))
+	if *e.Conditions.Ready {
+		e.Hints = hintsFor(&e, ptr.Deref(spec.TrafficDistribution, ""))
+	}
 	return &placement{e, slicePorts(portsOf(s.service, pod))}
 }
 

@@ -96,6 +96,9 @@ func finish(job *batchv1.Job) *batchv1.JobCondition {
 
 // failed reports whether a Pod counts as failed. One that is deleted does at once, unless its replacement is to wait for its end.
 func failed(job *batchv1.Job, pod *index.Pod) bool {
+	if job.DeletionTimestamp != nil && pod.Deleted() {
+		return false // it only goes with its Job
+	}
 	return pod.Phase == corev1.PodFailed || pod.Terminating() && !waitsForEnd(job)
 }
 

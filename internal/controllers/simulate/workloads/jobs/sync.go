@@ -82,9 +82,12 @@ func (s *jobSync) run(ctx context.Context) error {
 		if err := s.stop(ctx, s.active); err != nil {
 			return err
 		}
-	} else if s.job.DeletionTimestamp == nil {
-		failure = s.manage(ctx)
-		if verdict = s.judgeCompletions(); verdict == nil {
+	} else {
+		lives := s.job.DeletionTimestamp == nil
+		if lives {
+			failure = s.manage(ctx)
+		}
+		if verdict = s.judgeCompletions(); verdict == nil && lives {
 			noteSuspension = s.setSuspended()
 		}
 	}
@@ -214,7 +217,7 @@ func (s *jobSync) setSuspended() (record func()) {
 
 // account counts the Pods that have ended, and writes the status. verdict, if there is one, says how the Job is going to finish.
 func (s *jobSync) account(ctx context.Context, verdict *batchv1.JobCondition) error {
-	released := s.listUncounted(verdict)
+	released, all := s.listUncounted(verdict)
 	if verdict != nil && condition(&s.status, verdict.Type) == nil {
 		s.status.Conditions = append(s.status.Conditions, *verdict)
 	}
@@ -232,7 +235,8 @@ func (s *jobSync) account(ctx context.Context, verdict *batchv1.JobCondition) er
 	s.status.UncountedTerminatedPods = &batchv1.UncountedTerminatedPods{}
 
 	var end *batchv1.JobCondition
-	if verdict != nil && s.terminating == 0 {
+	if verdict != nil && all && s.terminating == 0 {
+		s.status.StartTime = cmp.Or(s.status.StartTime, &s.now)
 		end = s.newCondition(batchv1.JobFailed, verdict.Reason, verdict.Message)
 		if verdict.Type == batchv1.JobSuccessCriteriaMet {
 			end.Type, s.status.CompletionTime = batchv1.JobComplete, &s.now
@@ -254,12 +258,19 @@ func (s *jobSync) account(ctx context.Context, verdict *batchv1.JobCondition) er
 }
 
 // listUncounted notes in the status what is to be counted, and returns the Pods that may then lose their finalizers.
-func (s *jobSync) listUncounted(verdict *batchv1.JobCondition) (released []*index.Pod) {
+// If they are more than a status should list, it leaves some to the next sync.
+func (s *jobSync) listUncounted(verdict *batchv1.JobCondition) (released []*index.Pod, all bool) {
+	const most = 5000
+	all = true
 	uncounted := s.status.UncountedTerminatedPods
 	listed := sets.New(uncounted.Succeeded...).Insert(uncounted.Failed...)
 	for _, pod := range s.open {
 		ended := pod.Phase == corev1.PodSucceeded || failed(s.job, pod) && s.awaitingRetry[s.indexOf(pod)] != pod
 		if !pod.Tracked || !ended && !listed.Has(pod.UID) && verdict == nil && s.job.DeletionTimestamp == nil {
+			continue
+		}
+		if len(uncounted.Succeeded)+len(uncounted.Failed) >= most && !listed.Has(pod.UID) {
+			all = false
 			continue
 		}
 		released = append(released, pod)
@@ -278,7 +289,7 @@ func (s *jobSync) listUncounted(verdict *batchv1.JobCondition) (released []*inde
 	if s.job.Spec.BackoffLimitPerIndex != nil {
 		s.status.FailedIndexes = new(s.failedIndexes.String())
 	}
-	return released
+	return released, all
 }
 
 func (s *jobSync) writeStatus(ctx context.Context) error {
