@@ -146,6 +146,19 @@ func overGRPC(p proxy) Dialer {
 		if err != nil {
 			return nil, err
 		}
-		return tunnel.DialContext(ctx, "tcp", address)
+		conn, err := tunnel.DialContext(ctx, "tcp", address)
+		if err != nil {
+			return nil, err
+		}
+		return addressed{conn, toProxy}, nil
 	})
 }
+
+// An addressed connection has the addresses of the one that carries it. The tunnel's own are nil, which few callers expect.
+type addressed struct {
+	net.Conn
+	carrier net.Conn
+}
+
+func (c addressed) LocalAddr() net.Addr  { return c.carrier.LocalAddr() }
+func (c addressed) RemoteAddr() net.Addr { return c.carrier.RemoteAddr() }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"testing"
@@ -48,7 +49,11 @@ func TestThroughKonnectivity(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			a := newAuthority(t)
-			proxy, etcdProxy := startKonnectivity(t, a, c.protocol, c.socket), startKonnectivity(t, a, "GRPC", "etcd.sock")
+			toEtcd := c.protocol
+			if *onReference { // which panics on a connection to etcd by GRPC
+				toEtcd = "HTTPConnect"
+			}
+			proxy, etcdProxy := startKonnectivity(t, a, c.protocol, c.socket), startKonnectivity(t, a, toEtcd, "etcd.sock")
 			s := startOnEtcd(t, a, startEtcd(t, a, ""),
 				egressFlag(t, a, "cluster", proxy.connection, "controlplane", "{proxyProtocol: Direct}", "etcd", etcdProxy.connection))
 			admin, kubelet, seen := as(t, s, "admin"), startKubelet(t, a), &record{}
@@ -211,6 +216,52 @@ func TestEgressFileIsChecked(t *testing.T) {
 	} {
 		expectRefusal(t, want, egressFlag(t, a, selections...))
 	}
+}
+
+func TestProxySeesARenewedCertificate(t *testing.T) {
+	t.Parallel()
+	a, seen := newAuthority(t), &record{}
+	proxy := a.serve(t, func(w http.ResponseWriter, r *http.Request) {
+		seen.set(r.Method+" "+r.RequestURI, r.TLS.PeerCertificates[0].Subject.CommonName)
+		w.WriteHeader(http.StatusForbidden)
+	})
+	egressFlag(t, a, "cluster", fmt.Sprintf("{proxyProtocol: HTTPConnect, transport: {tcp: {url: %q, "+
+		"tlsConfig: {caBundle: $DIR/ca.crt, clientCert: $DIR/client.crt, clientKey: $DIR/client.key}}}}", proxy.URL))
+	network, err := egress.NewNetwork(a.path("egress.yaml"), nil)
+	harness.Must(t, err)
+	for _, name := range []string{"first", "renewed"} {
+		pair, err := a.ca.IssueClient(name)
+		harness.Must(t, err)
+		a.write(t, "client.crt", "%s", pair.CertPEM)
+		a.write(t, "client.key", "%s", pair.KeyPEM)
+		if _, err := network.Dialer(egress.Cluster).Dial(t.Context(), "tcp", "127.0.0.1:1"); !strings.Contains(fmt.Sprint(err), "403 Forbidden") {
+			t.Errorf("a refusal gave %v", err)
+		}
+		seen.await(t, "CONNECT 127.0.0.1:1", name)
+	}
+}
+
+// It is not parallel, since it counts the process's goroutines.
+func TestNoTunnelIsLeft(t *testing.T) {
+	a := newAuthority(t)
+	s := harness.Start(t, egressFlag(t, a, "cluster", startKonnectivity(t, a, "GRPC", "proxy.sock").connection))
+	admin, kubelet := as(t, s, "admin"), startKubelet(t, a)
+	admin.runPod(kubelet)
+	for range 50 {
+		expectEcho(t, s, podPath+"/exec?command=cat&stdin=1")
+	}
+	kubelet.Close()
+	for range 50 {
+		admin.expect(http.MethodGet, podPath+"/log", "", http.StatusInternalServerError, "connection refused")
+	}
+	harness.Eventually(t, func() error {
+		var stacks strings.Builder
+		harness.Must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+		if left := strings.Count(stacks.String(), "(*grpcTunnel).serve("); left > 0 {
+			return fmt.Errorf("%d tunnels are open", left)
+		}
+		return nil
+	})
 }
 
 // A proxy that accepts connections and says nothing holds a dial only for as long as its context lasts.

@@ -58,6 +58,7 @@ func TestCheckListsEveryObstacle(t *testing.T) {
 		}
 	}
 	expectRun(t, false, "no store is chosen", "apiserver", "--check", "--cert-dir="+home)
+	expectRun(t, false, "the etcd store needs its members", "apiserver", "--check", "--cert-dir="+home, "--storage-backend=etcd3")
 }
 
 func TestCheckWritesNothing(t *testing.T) {
