@@ -41,15 +41,14 @@ func Check(ctx context.Context, cfg config.Config, l level.Level, log *slog.Logg
 }
 
 func checkServingCertificate(cfg config.Config, files configfile.Watcher) error {
-	// A start would make the certificate, if there is none.
-	if path := filepath.Join(cfg.CertDir, "apiserver.crt"); cfg.TLSCertFile == "" && cfg.TLSKeyFile == "" {
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			if err := durable.MayWrite(path); err != nil {
-				return fmt.Errorf("cannot keep a serving certificate (%w): set --cert-dir to a directory that can be written", err)
-			}
-			return nil
-		}
+	path := filepath.Join(cfg.CertDir, "apiserver.crt")
+	if _, err := os.Stat(path); cfg.TLSCertFile != "" || cfg.TLSKeyFile != "" || !errors.Is(err, fs.ErrNotExist) {
+		_, err := loadCredentials(&cfg, endpoint{}, files)
+		return err
 	}
-	_, err := loadCredentials(&cfg, endpoint{}, files)
-	return err
+	// A start would make the certificate.
+	if err := durable.MayWrite(path); err != nil {
+		return fmt.Errorf("cannot keep a serving certificate (%w): set --cert-dir to a directory that can be written", err)
+	}
+	return nil
 }
