@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/controllers/simulate/scheduler"
 	"github.com/keelson/keelson/internal/controllers/simulate/shared"
 	"github.com/keelson/keelson/internal/controllers/simulate/workloads"
 	"github.com/keelson/keelson/internal/controllers/simulate/workloads/endpoints"
@@ -29,6 +30,7 @@ type part struct {
 func parts(Config) []part {
 	return []part{
 		{"workloads", workloads.Register},
+		{"scheduler", scheduler.Register},
 		{"endpoint-mirroring", endpoints.RegisterMirroring},
 	}
 }

@@ -56,6 +56,12 @@ func (c Client[T]) As(account string) Client[T] {
 	return c
 }
 
+// AsUser is As for a user that is no service account, such as system:kube-scheduler.
+func (c Client[T]) AsUser(name string, groups ...string) Client[T] {
+	c.template.User = &user.DefaultInfo{Name: name, Groups: append([]string{user.AllAuthenticated}, groups...)}
+	return c
+}
+
 // Within returns a client whose writes are part of req: they have its user
 // and its dry run, and pass no admission of their own.
 func (c Client[T]) Within(req *resource.Request) Client[T] {

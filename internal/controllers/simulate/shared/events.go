@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -51,15 +52,16 @@ func Reference(kind schema.GroupVersionKind, obj metav1.Object) corev1.ObjectRef
 
 // Normal records that something has gone as it should.
 func (r *Recorder) Normal(about corev1.ObjectReference, reason, format string, args ...any) {
-	r.record(about, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
+	r.Action(about, corev1.EventTypeNormal, reason, "", fmt.Sprintf(format, args...))
 }
 
 // Warning records that something has not.
 func (r *Recorder) Warning(about corev1.ObjectReference, reason, format string, args ...any) {
-	r.record(about, corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
+	r.Action(about, corev1.EventTypeWarning, reason, "", fmt.Sprintf(format, args...))
 }
 
-func (r *Recorder) record(about corev1.ObjectReference, eventType, reason, message string) {
+// Action records an Event of any type. One with an action has the newer form, that of events.k8s.io, and is not counted.
+func (r *Recorder) Action(about corev1.ObjectReference, eventType, reason, action, message string) {
 	if r.election != nil && !r.election.leading() {
 		return
 	}
@@ -73,17 +75,17 @@ func (r *Recorder) record(about corev1.ObjectReference, eventType, reason, messa
 	}
 	// Names come from the machine's clock, since a test's may stand still.
 	w.serial = max(w.serial+1, time.Now().UnixNano())
-	w.pending[key] = append(w.pending[key], pendingEvent{r, about, eventType, reason, message, now, w.serial})
+	w.pending[key] = append(w.pending[key], pendingEvent{r, about, eventType, reason, action, message, now, w.serial})
 	w.backlog[key.Namespace]++
 	w.queue.Add(key)
 }
 
 type pendingEvent struct {
-	recorder                   *Recorder
-	about                      corev1.ObjectReference
-	eventType, reason, message string
-	at                         time.Time
-	serial                     int64
+	recorder                           *Recorder
+	about                              corev1.ObjectReference
+	eventType, reason, action, message string
+	at                                 time.Time
+	serial                             int64
 }
 
 // An eventWriter writes the Events about each object in their order.
@@ -126,16 +128,24 @@ func (w *eventWriter) sync(ctx context.Context, key workqueue.Key) error {
 
 func (w *eventWriter) write(ctx context.Context, namespace string, p pendingEvent) {
 	at, source, events := metav1.NewTime(p.at), p.recorder.source, p.recorder.events
-	result, err := w.correlator.EventCorrelate(&corev1.Event{
+	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: namespace, Name: recordutil.GenerateEventName(p.about.Name, p.serial)},
 		InvolvedObject: p.about, Type: p.eventType, Reason: p.reason, Message: p.message,
-		FirstTimestamp: at, LastTimestamp: at, Count: 1,
-		Source: source, ReportingController: source.Component, ReportingInstance: source.Host,
-	})
+		ReportingController: source.Component, ReportingInstance: source.Host,
+	}
+	if p.action != "" {
+		const longestMessage = 1024
+		event.Action, event.EventTime, event.ReportingInstance = p.action, metav1.NewMicroTime(p.at), source.Component+"-keelson"
+		event.Message = strings.ToValidUTF8(p.message[:min(len(p.message), longestMessage)], "")
+		_, _ = events.Create(ctx, event) // nothing depends on an Event
+		return
+	}
+	event.Source, event.FirstTimestamp, event.LastTimestamp, event.Count = source, at, at, 1
+	result, err := w.correlator.EventCorrelate(event)
 	if err != nil || result.Skip {
 		return
 	}
-	event := result.Event
+	event = result.Event
 	if event.Count > 1 {
 		_, err := events.Edit(ctx, namespace, event.Name, func(stored *corev1.Event) error {
 			stored.Count, stored.LastTimestamp, stored.Message = event.Count, event.LastTimestamp, event.Message

@@ -21,11 +21,12 @@ import (
 	"github.com/keelson/keelson/internal/registry/client"
 )
 
+// The annotations by which the binder, the scheduler and provisioners hand work to each other.
 const (
-	bindCompletedKey     = "pv.kubernetes.io/bind-completed"
+	BindCompletedKey     = "pv.kubernetes.io/bind-completed"
 	boundByControllerKey = "pv.kubernetes.io/bound-by-controller"
 	provisionedByKey     = "pv.kubernetes.io/provisioned-by"
-	selectedNodeKey      = "volume.kubernetes.io/selected-node"
+	SelectedNodeKey      = "volume.kubernetes.io/selected-node"
 	provisionerKey       = "volume.kubernetes.io/storage-provisioner"
 	betaProvisionerKey   = "volume.beta.kubernetes.io/storage-provisioner"
 )
@@ -84,14 +85,16 @@ func addAll(queue *shared.Queue, keys sets.Set[workqueue.Key]) {
 	}
 }
 
-func classOfClaim(c *claim) string {
+// ClassOfClaim returns the name of a claim's class, or "".
+func ClassOfClaim(c *claim) string {
 	if class, found := c.Annotations[corev1.BetaStorageClassAnnotation]; found {
 		return class
 	}
 	return ptr.Deref(c.Spec.StorageClassName, "")
 }
 
-func classOfVolume(v *volume) string {
+// ClassOfVolume returns the name of a volume's class, or "".
+func ClassOfVolume(v *volume) string {
 	if class, found := v.Annotations[corev1.BetaStorageClassAnnotation]; found {
 		return class
 	}
@@ -109,11 +112,11 @@ func claimReference(c *claim) corev1.ObjectReference {
 func (b *controller) observeClaim(old, c *claim) {
 	key := shared.KeyOf(cmp.Or(c, old))
 	if old != nil {
-		b.waiting.Delete(classOfClaim(old), key)
+		b.waiting.Delete(ClassOfClaim(old), key)
 		b.claimsOf.Delete(old.Spec.VolumeName, key)
 	}
 	if c != nil && c.Spec.VolumeName == "" {
-		b.waiting.Insert(classOfClaim(c), key)
+		b.waiting.Insert(ClassOfClaim(c), key)
 	} else if c != nil {
 		b.claimsOf.Insert(c.Spec.VolumeName, key)
 	}
@@ -124,7 +127,7 @@ func (b *controller) observeClaim(old, c *claim) {
 func (b *controller) observeVolume(old, v *volume) {
 	key := shared.KeyOf(cmp.Or(v, old))
 	if old != nil {
-		b.free.Delete(classOfVolume(old), key)
+		b.free.Delete(ClassOfVolume(old), key)
 	}
 	if old != nil && old.Spec.ClaimRef != nil {
 		b.volumesOf.Delete(claimKey(old), key)
@@ -138,7 +141,7 @@ func (b *controller) observeVolume(old, v *volume) {
 		b.volumesOf.Insert(claimKey(v), key)
 		b.claimQueue.Add(claimKey(v))
 	} else {
-		b.free.Insert(classOfVolume(v), key)
+		b.free.Insert(ClassOfVolume(v), key)
 		b.offer(v)
 	}
 }
@@ -148,8 +151,8 @@ func (b *controller) offer(v *volume) {
 	if v == nil || v.Spec.ClaimRef != nil || v.Status.Phase != corev1.VolumeAvailable {
 		return
 	}
-	for key := range b.waiting[classOfVolume(v)] {
-		if c := b.claims.Get(key.Namespace, key.Name); !b.waitsForConsumer(c) && mismatch(v, c) == "" {
+	for key := range b.waiting[ClassOfVolume(v)] {
+		if c := b.claims.Get(key.Namespace, key.Name); !b.waitsForConsumer(c) && Mismatch(v, c) == "" {
 			b.claimQueue.Add(key)
 		}
 	}

@@ -24,7 +24,7 @@ func (b *controller) syncClaim(ctx context.Context, key workqueue.Key) error {
 	b.cluster.Current(func() {
 		switch c = b.claims.Get(key.Namespace, key.Name); {
 		case c == nil:
-		case c.Spec.VolumeName != "" || metav1.HasAnnotation(c.ObjectMeta, bindCompletedKey):
+		case c.Spec.VolumeName != "" || metav1.HasAnnotation(c.ObjectMeta, BindCompletedKey):
 			v = b.volumes.Get("", c.Spec.VolumeName)
 		default:
 			if v = b.bestMatch(c); v != nil {
@@ -35,7 +35,7 @@ func (b *controller) syncClaim(ctx context.Context, key workqueue.Key) error {
 	if c == nil {
 		return nil
 	}
-	wasBound, ref := metav1.HasAnnotation(c.ObjectMeta, bindCompletedKey), claimReference(c)
+	wasBound, ref := metav1.HasAnnotation(c.ObjectMeta, BindCompletedKey), claimReference(c)
 	switch {
 	case wasBound && c.Spec.VolumeName == "":
 		return b.lose(ctx, c, "ClaimLost", "Bound claim has lost reference to PersistentVolume. Data on the volume is lost!")
@@ -53,24 +53,24 @@ func (b *controller) syncClaim(ctx context.Context, key workqueue.Key) error {
 			b.reserved.Delete(v.Name)
 			b.offer(b.volumes.Get("", v.Name))
 		})
-	case v.Spec.ClaimRef == nil && mismatch(v, c) != "":
-		b.events.Warning(ref, "VolumeMismatch", "Cannot bind to requested volume %q: %s", v.Name, mismatch(v, c))
+	case v.Spec.ClaimRef == nil && Mismatch(v, c) != "":
+		b.events.Warning(ref, "VolumeMismatch", "Cannot bind to requested volume %q: %s", v.Name, Mismatch(v, c))
 		return nil
-	case v.Spec.ClaimRef != nil && !names(v, c):
+	case v.Spec.ClaimRef != nil && !Names(v, c):
 		b.events.Warning(ref, "FailedBinding", "volume %q already bound to a different claim.", v.Name)
 		return nil
 	}
 	return b.bind(ctx, v, c)
 }
 
-// names reports whether a volume is bound to a claim, or is kept for it.
-func names(v *volume, c *claim) bool {
+// Names reports whether a volume is bound to a claim, or is kept for it.
+func Names(v *volume, c *claim) bool {
 	return v.Spec.ClaimRef != nil && claimKey(v) == shared.KeyOf(c) && cmp.Or(v.Spec.ClaimRef.UID, c.UID) == c.UID
 }
 
-// mismatch says why a volume will not do for a claim, or is "".
-func mismatch(v *volume, c *claim) string {
-	if reason := mismatchInAnyClass(v, c); reason != "" || classOfVolume(v) == classOfClaim(c) {
+// Mismatch says why a volume will not do for a claim, or is "".
+func Mismatch(v *volume, c *claim) string {
+	if reason := mismatchInAnyClass(v, c); reason != "" || ClassOfVolume(v) == ClassOfClaim(c) {
 		return reason
 	}
 	return "storageClassName does not match"
@@ -81,7 +81,7 @@ func mismatchInAnyClass(v *volume, c *claim) string {
 	switch {
 	case v.DeletionTimestamp != nil:
 		return fmt.Sprintf("the volume is marked for deletion %q", v.Name)
-	case compareSize(v.Spec.Capacity, c.Spec.Resources.Requests) < 0:
+	case CompareSize(v.Spec.Capacity, c.Spec.Resources.Requests) < 0:
 		return "requested PV is too small"
 	case ptr.Deref(v.Spec.VolumeAttributesClassName, "") != ptr.Deref(c.Spec.VolumeAttributesClassName, ""):
 		return "volumeAttributesClassName does not match"
@@ -93,14 +93,15 @@ func mismatchInAnyClass(v *volume, c *claim) string {
 	return ""
 }
 
-func compareSize(a, b corev1.ResourceList) int {
+// CompareSize compares the storage in two lists.
+func CompareSize(a, b corev1.ResourceList) int {
 	size := a[corev1.ResourceStorage]
 	return size.Cmp(b[corev1.ResourceStorage])
 }
 
 // waitsForConsumer reports whether the scheduler is to choose a claim's volume. The caller has the manager's lock.
 func (b *controller) waitsForConsumer(c *claim) bool {
-	class := b.classes.Get("", classOfClaim(c))
+	class := b.classes.Get("", ClassOfClaim(c))
 	return class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
@@ -108,12 +109,12 @@ func (b *controller) waitsForConsumer(c *claim) bool {
 func (b *controller) bestMatch(c *claim) (best *volume) {
 	consider := func(v *volume) {
 		if best == nil || cmp.Or(cmp.Compare(len(v.Spec.AccessModes), len(best.Spec.AccessModes)),
-			compareSize(v.Spec.Capacity, best.Spec.Capacity), cmp.Compare(v.Name, best.Name)) < 0 {
+			CompareSize(v.Spec.Capacity, best.Spec.Capacity), cmp.Compare(v.Name, best.Name)) < 0 {
 			best = v
 		}
 	}
 	for key := range b.volumesOf[shared.KeyOf(c)] {
-		if v := b.volumes.Get("", key.Name); names(v, c) && mismatchInAnyClass(v, c) == "" {
+		if v := b.volumes.Get("", key.Name); Names(v, c) && mismatchInAnyClass(v, c) == "" {
 			consider(v)
 		}
 	}
@@ -121,23 +122,26 @@ func (b *controller) bestMatch(c *claim) (best *volume) {
 		return best
 	}
 	selector := index.Selector(cmp.Or(c.Spec.Selector, &metav1.LabelSelector{}))
-	for key := range b.free[classOfClaim(c)] {
+	for key := range b.free[ClassOfClaim(c)] {
 		v := b.volumes.Get("", key.Name)
-		if v.Status.Phase == corev1.VolumeAvailable && !b.reserved.Has(v.Name) && mismatch(v, c) == "" && selector.Matches(labels.Set(v.Labels)) {
+		if v.Status.Phase == corev1.VolumeAvailable && !b.reserved.Has(v.Name) && Mismatch(v, c) == "" && selector.Matches(labels.Set(v.Labels)) {
 			consider(v)
 		}
 	}
 	return best
 }
 
+// Assign has a volume name a claim, which is the first step of binding them.
+func Assign(v *volume, c *claim) {
+	if v.Spec.ClaimRef == nil {
+		metav1.SetMetaDataAnnotation(&v.ObjectMeta, boundByControllerKey, "yes")
+	}
+	v.Spec.ClaimRef = new(claimReference(c))
+}
+
 func (b *controller) bind(ctx context.Context, v *volume, c *claim) (err error) {
 	if v.Spec.ClaimRef == nil || v.Spec.ClaimRef.UID != c.UID {
-		v, err = shared.Update(ctx, b.volumeWriter, v, func(v *volume) {
-			if v.Spec.ClaimRef == nil {
-				metav1.SetMetaDataAnnotation(&v.ObjectMeta, boundByControllerKey, "yes")
-			}
-			v.Spec.ClaimRef = new(claimReference(c))
-		})
+		v, err = shared.Update(ctx, b.volumeWriter, v, func(v *volume) { Assign(v, c) })
 		if err != nil {
 			return err
 		}
@@ -145,13 +149,13 @@ func (b *controller) bind(ctx context.Context, v *volume, c *claim) (err error) 
 	if err := b.setVolumePhase(ctx, v, corev1.VolumeBound, ""); err != nil {
 		return err
 	}
-	if !metav1.HasAnnotation(c.ObjectMeta, bindCompletedKey) {
+	if !metav1.HasAnnotation(c.ObjectMeta, BindCompletedKey) {
 		c, err = shared.Update(ctx, b.claimWriter, c, func(c *claim) {
 			if c.Spec.VolumeName == "" {
 				metav1.SetMetaDataAnnotation(&c.ObjectMeta, boundByControllerKey, "yes")
 			}
 			c.Spec.VolumeName = v.Name
-			metav1.SetMetaDataAnnotation(&c.ObjectMeta, bindCompletedKey, "yes")
+			metav1.SetMetaDataAnnotation(&c.ObjectMeta, BindCompletedKey, "yes")
 		})
 		if err != nil {
 			return err
@@ -188,18 +192,18 @@ func (b *controller) wait(ctx context.Context, c *claim) error {
 	var class, fallback *storagev1.StorageClass
 	var delayed bool
 	b.cluster.Current(func() {
-		class, fallback, delayed = b.classes.Get("", classOfClaim(c)), b.defaultClass(), b.waitsForConsumer(c)
+		class, fallback, delayed = b.classes.Get("", ClassOfClaim(c)), b.defaultClass(), b.waitsForConsumer(c)
 	})
 	var err error
 	switch ref := claimReference(c); {
 	case c.Spec.StorageClassName == nil && !metav1.HasAnnotation(c.ObjectMeta, corev1.BetaStorageClassAnnotation) && fallback != nil:
 		_, err = shared.Update(ctx, b.claimWriter, c, func(c *claim) { c.Spec.StorageClassName = new(fallback.Name) })
-	case delayed && !metav1.HasAnnotation(c.ObjectMeta, selectedNodeKey):
+	case delayed && !metav1.HasAnnotation(c.ObjectMeta, SelectedNodeKey):
 		b.events.Normal(ref, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
-	case classOfClaim(c) == "":
+	case ClassOfClaim(c) == "":
 		b.events.Normal(ref, "FailedBinding", "no persistent volumes available for this claim and no storage class is set")
 	case class == nil:
-		b.events.Warning(ref, "ProvisioningFailed", "storageclass.storage.k8s.io %q not found", classOfClaim(c))
+		b.events.Warning(ref, "ProvisioningFailed", "storageclass.storage.k8s.io %q not found", ClassOfClaim(c))
 	case strings.HasPrefix(class.Provisioner, "kubernetes.io/"):
 		b.events.Warning(ref, "ProvisioningFailed", "no volume plugin matched name: %s", class.Provisioner)
 	case c.Annotations[provisionerKey] != class.Provisioner:
