@@ -31,7 +31,7 @@ func command(program string, args []string) *cobra.Command {
 	} else {
 		root = standaloneCommand()
 		root.AddCommand(apiServerCommand("apiserver", args), envtestCommand(), historyCommand(), versionCommand())
-		root.AddCommand(backupCommand(), restoreCommand(), migrateCommand())
+		root.AddCommand(backupCommand(), restoreCommand(), migrateCommand(), hostCommand(), clusterCommand())
 		addCompletion(root)
 		root.SetFlagErrorFunc(flagError)
 	}

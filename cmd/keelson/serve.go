@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -36,22 +37,32 @@ func standaloneCommand() *cobra.Command {
 			return errors.New("there is no home directory to keep the data in: set --data-dir")
 		}
 		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: cfg.DataDir, Flags: *args, OnStart: apply}
-		return serve(cmd, &cfg, options, func(s *keelson.Server) error {
-			path, err := filepath.Abs(filepath.Join(cfg.DataDir, "admin.kubeconfig"))
-			if err == nil {
-				err = s.WriteKubeconfig(path)
-			}
-			if durable.LacksSpace(err) {
-				// The server must run, since deleting objects through it may be the way to free space.
-				fmt.Fprintf(cmd.ErrOrStderr(), "cannot write the kubeconfig (%v): free space on its disk, and restart\n", err)
-			} else if err != nil {
-				return fmt.Errorf("cannot write the kubeconfig (%w): check the data directory's permissions", err)
-			}
-			fmt.Fprintln(cmd.OutOrStdout(), exportLine(path))
-			return nil
-		})
+		return serve(cmd, &cfg, options, announceKubeconfig(cmd, &cfg))
 	}
 	return cmd
+}
+
+// announceKubeconfig returns what writes a started server's admin.kubeconfig, and says how to use it.
+func announceKubeconfig(cmd *cobra.Command, cfg *config.Config) func(*keelson.Server) error {
+	return func(s *keelson.Server) error {
+		path, err := filepath.Abs(filepath.Join(cfg.DataDir, "admin.kubeconfig"))
+		if err == nil {
+			err = s.WriteKubeconfig(path)
+		}
+		if durable.LacksSpace(err) {
+			// The server must run, since deleting objects through it may be the way to free space.
+			fmt.Fprintf(cmd.ErrOrStderr(), "cannot write the kubeconfig (%v): free space on its disk, and restart\n", err)
+		} else if err != nil {
+			return fmt.Errorf("cannot write the kubeconfig (%w): check the data directory's permissions", err)
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), exportLine(path))
+		return nil
+	}
+}
+
+// hideFlagsBut leaves all but some flags out of a command's help. They still work.
+func hideFlagsBut(set *pflag.FlagSet, shown ...string) {
+	set.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(shown, flag.Name) })
 }
 
 func apiServerCommand(name string, commandLine []string) *cobra.Command {
@@ -98,7 +109,13 @@ func (r recorded) Set(text string) error {
 }
 
 // serve runs a server until the command's context ends, or the server's listener fails.
-func serve(cmd *cobra.Command, cfg *config.Config, options keelson.Options, started func(*keelson.Server) error) (err error) {
+func serve(cmd *cobra.Command, cfg *config.Config, options keelson.Options, started func(*keelson.Server) error) error {
+	return serveWith(cmd, cfg, options, keelson.Start, started)
+}
+
+type startFunc func(context.Context, keelson.Options) (*keelson.Server, error)
+
+func serveWith(cmd *cobra.Command, cfg *config.Config, options keelson.Options, start startFunc, started func(*keelson.Server) error) (err error) {
 	if asked := cfg.Process.PrintVersion; asked == "true" || asked == "raw" {
 		return printVersion(cfg, cmd.OutOrStdout())
 	}
@@ -106,7 +123,7 @@ func serve(cmd *cobra.Command, cfg *config.Config, options keelson.Options, star
 		return err
 	}
 	followContainerLimit()
-	s, err := keelson.Start(cmd.Context(), options)
+	s, err := start(cmd.Context(), options)
 	if err != nil {
 		return err
 	}

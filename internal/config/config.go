@@ -59,6 +59,8 @@ type Config struct {
 	HistoryBytes int
 	// QuotaBytes bounds the embedded store's database, unless it is 0.
 	QuotaBytes int
+	// QuotaObjects bounds the number of objects, unless it is 0. Only a host sets it, for its clusters.
+	QuotaObjects int
 
 	RequestTimeout  time.Duration
 	MinWatchTimeout time.Duration

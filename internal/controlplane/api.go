@@ -66,10 +66,17 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	reg := registry.New(registry.Config{
 		Store: deps.Storage.store, Level: deps.Storage.level, Resources: resources, IsServed: isServed, Now: deps.Now, Log: deps.Logger,
 	})
-	resolver := &egress.Resolver{Registry: reg, Network: network, ToEndpoints: cfg.RouteToEndpoints, Self: deps.Local.String()}
+	resolver := &egress.Resolver{Registry: reg, Network: network, ToEndpoints: cfg.RouteToEndpoints, IgnoresProxy: deps.Shared != nil}
+	if deps.Local.IsValid() {
+		resolver.Self = deps.Local.String()
+	}
+	var schemas *crd.SharedSchemas
+	if deps.Shared != nil {
+		schemas = &deps.Shared.schemas
+	}
 	webhooks := egress.NewCaller(resolver, reg.Level())
 	life.onClose(func() error { webhooks.Close(); return nil })
-	catalog := crd.New(reg, webhooks, deps.Logger, series, originCatalog)
+	catalog := crd.New(reg, webhooks, deps.Logger, series, originCatalog, schemas)
 	reg = reg.WithCustomResources(catalog)
 
 	authorizer, err := authz.New(cfg.Authorization, authz.Deps{

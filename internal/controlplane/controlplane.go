@@ -20,6 +20,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/apis/extensions/crd"
+	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
@@ -29,6 +33,7 @@ import (
 	"github.com/keelson/keelson/internal/http/filters"
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/observability/logs"
+	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -42,13 +47,18 @@ type Environment struct {
 	// that the settings do not send through a proxy.
 	Dialer egress.Dialer
 	// Budget, if set, bounds the memory of this store together with others. By default it has one of its own.
-	Budget    *mvcc.Budget
+	Budget *mvcc.Budget
+	// Shared is set in a server that is one of a host's many. Those do not use a proxy that the process's environment names.
+	Shared    *Shared
 	Extension Extension
 	TestHooks filters.TestHooks
 
 	// verbosity adjusts Logger.
 	verbosity *logs.Verbosity
 }
+
+// Shared is what the servers of one host have in common, none of which a client can read. The zero value is ready for use.
+type Shared struct{ schemas crd.SharedSchemas }
 
 // WithDefaults returns the environment with a logger and a clock.
 func (e Environment) WithDefaults() Environment {
@@ -68,7 +78,7 @@ type Deps struct {
 	Environment
 	// Storage is closed by the control plane, or by New if that fails.
 	Storage *Storage
-	// Advertised is where the cluster reaches the server, and Local where this machine does.
+	// Advertised is where the cluster reaches the server, and Local where this machine does, if it is to.
 	Advertised, Local netip.AddrPort
 	// ClientCAs are trusted besides those that the settings name.
 	ClientCAs []*x509.Certificate
@@ -169,6 +179,14 @@ func (c *ControlPlane) ClientCAs() []*x509.Certificate {
 
 // Level returns the release of Kubernetes that is served, and its feature gates.
 func (c *ControlPlane) Level() level.Level { return c.storage.level }
+
+// Registry returns the control plane's own way to its objects.
+func (c *ControlPlane) Registry() *registry.Registry { return c.api.registry }
+
+// Require returns the error with which the control plane would refuse a request, or nil.
+func (c *ControlPlane) Require(ctx context.Context, a authorizer.Attributes) error {
+	return authz.Require(ctx, c.api.authorizer, a)
+}
 
 // Store returns the control plane's store.
 func (c *ControlPlane) Store() *mvcc.Store { return c.storage.store }

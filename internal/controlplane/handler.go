@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/netip"
 	"strconv"
 
 	"github.com/keelson/keelson/internal/auth/audit"
@@ -58,7 +59,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	}
 	maps.Copy(own, debugRoutes(cfg, flow, deps.verbosity))
 	maps.Copy(own, health.Routes(healthChecks(life.Context(), cfg, deps, api.registry, draining), api.metrics))
-	maps.Copy(own, api.authenticator.Accounts.Routes(externalAddress(cfg, deps)))
+	maps.Copy(own, api.authenticator.Accounts.Routes(ExternalAddress(cfg, deps.Advertised)))
 	maps.Copy(own, zpages.Routes(zpages.Config{
 		Level: api.registry.Level(), Flags: func() map[string]string { return flags.Values(*cfg) },
 		Paths: maps.Keys(own), Now: deps.Now,
@@ -77,14 +78,14 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	}, chain), nil
 }
 
-// externalAddress returns the host and port by which those outside the cluster know the server.
-func externalAddress(cfg *config.Config, deps *Deps) string {
+// ExternalAddress returns the host and port by which those outside the cluster know the server.
+func ExternalAddress(cfg *config.Config, advertised netip.AddrPort) string {
 	host := cfg.ExternalHostname
 	if host == "" {
-		return deps.Advertised.String()
+		return advertised.String()
 	}
 	if _, _, err := net.SplitHostPort(host); err == nil {
 		return host
 	}
-	return net.JoinHostPort(host, strconv.Itoa(int(deps.Advertised.Port())))
+	return net.JoinHostPort(host, strconv.Itoa(int(advertised.Port())))
 }

@@ -115,9 +115,9 @@ func loadKeys(ctx context.Context, cfg config.Encryption, format func() *etcdfor
 }
 
 func (s *Storage) openStore(ctx context.Context, cfg *config.Config, env Environment) (err error) {
-	options := mvcc.Options{Now: env.Now, HistoryAge: cfg.HistoryAge, HistoryBytes: cfg.HistoryBytes, Budget: env.Budget}
+	options := mvcc.Options{Now: env.Now, HistoryAge: cfg.HistoryAge, HistoryBytes: cfg.HistoryBytes, MaxObjects: cfg.QuotaObjects, Budget: env.Budget}
 	if options.Budget == nil {
-		options.Budget = newBudget(cfg.HistoryBytes, env.Logger)
+		options.Budget = NewBudget(cfg.HistoryBytes, env.Logger)
 	}
 	if err := checkBackend(cfg); err != nil {
 		return err
@@ -159,8 +159,8 @@ func checkBackend(cfg *config.Config) error {
 	return nil
 }
 
-// newBudget returns a memory budget that has room for the history, as far as the Go runtime's memory limit allows.
-func newBudget(historyBytes int, log *slog.Logger) *mvcc.Budget {
+// NewBudget returns a memory budget that has room for the history, as far as the Go runtime's memory limit allows.
+func NewBudget(historyBytes int, log *slog.Logger) *mvcc.Budget {
 	processLimit := debug.SetMemoryLimit(-1) // which only reads it
 	budget := mvcc.NewBudget(max(mvcc.DefaultBudgetBytes, 2*int64(historyBytes)), processLimit)
 	if room := budget.HistoryLimit(); room < int64(historyBytes) {

@@ -122,7 +122,7 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 				return dialer.Dial(ctx, network, resolved)
 			}
 		}
-	} else {
+	} else if !c.resolver.IgnoresProxy {
 		transport.Proxy = http.ProxyFromEnvironment
 	}
 	roundTripper, err = to.Credentials.present(address, transport, roundTripper)

@@ -27,6 +27,8 @@ type Resolver struct {
 	ToEndpoints bool
 	// Self, if set, is this server's host and port, to which the kubernetes Service leads.
 	Self string
+	// IgnoresProxy keeps webhooks from going through the proxy that the process's environment names, and so round the dialer.
+	IgnoresProxy bool
 }
 
 // DialerFor returns the dialer for the addresses that a Service's port resolves to.

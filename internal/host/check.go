@@ -33,7 +33,7 @@ func Check(ctx context.Context, cfg config.Config, l level.Level, log *slog.Logg
 		parts = append(parts, config.TLS{Named: []cliflag.NamedCertKey{named}})
 	}
 	for _, part := range parts {
-		_, err := tlsConfig(&config.Config{TLS: part, HTTP: cfg.HTTP}, l, nil, nil, once)
+		_, err := tlsConfig(&config.Config{TLS: part, HTTP: cfg.HTTP}, l, nil, nil, false, once)
 		errs = append(errs, err)
 	}
 	errs = append(errs, controlplane.CheckSettings(ctx, &cfg, l, log)...)

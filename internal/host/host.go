@@ -25,6 +25,8 @@ type Deps struct {
 	Listener net.Listener
 	// Template, if set, is forked to be the store. See NewTemplate.
 	Template *mvcc.Store
+	// Tenants, if set, is called before the first request, and returns further control planes to serve.
+	Tenants func(Site) Tenants
 }
 
 // A Host is a running API server.
@@ -33,6 +35,7 @@ type Host struct {
 	endpoint    endpoint
 	credentials *Credentials
 	plane       *controlplane.ControlPlane
+	tenants     Tenants
 	server      *http.Server
 	inFlight    *atomic.Int64
 	tasks       *background.Group
@@ -84,14 +87,26 @@ func start(ctx context.Context, cfg config.Config, deps Deps, origin *Host) (_ *
 	if err != nil {
 		return nil, err
 	}
-	security, err := tlsConfig(&cfg, plane.Level(), credentials.serving, plane.ClientCAs, files)
+	security, err := tlsConfig(&cfg, plane.Level(), credentials.serving, plane.ClientCAs, deps.Tenants != nil, files)
 	if err != nil {
 		return nil, errors.Join(err, plane.Close())
 	}
+	var tenants Tenants = noTenants{}
+	if deps.Tenants != nil {
+		tenants = deps.Tenants(Site{
+			Plane: plane, Environment: env, TrustedPEM: credentials.TrustedPEM, advertised: at.advertised,
+			ExternalURL: "https://" + controlplane.ExternalAddress(&cfg, at.advertised),
+		})
+	}
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !tenants.Serve(w, r) {
+			plane.ServeHTTP(w, r)
+		}
+	})
 	inFlight := &atomic.Int64{}
 	h := &Host{
-		config: cfg, endpoint: at, credentials: credentials, plane: plane, inFlight: inFlight, tasks: tasks, done: make(chan struct{}),
-		server: newHTTPServer(cfg.HTTP, security, counted(plane, inFlight), env.Logger),
+		config: cfg, endpoint: at, credentials: credentials, plane: plane, tenants: tenants, inFlight: inFlight, tasks: tasks, done: make(chan struct{}),
+		server: newHTTPServer(cfg.HTTP, security, counted(handler, inFlight), env.Logger),
 	}
 	tasks.Go(func(context.Context) {
 		defer listener.Close() // which ServeTLS leaves open if it fails before it serves
@@ -140,10 +155,11 @@ func (h *Host) stop(cause error) {
 			time.Sleep(h.config.ShutdownDelay)
 		}
 		h.plane.Stop()
+		h.tenants.Stop()
 		h.drain()
 		h.tasks.Stop()
 		h.tasks.Wait()
-		h.err = errors.Join(cause, h.plane.Close())
+		h.err = errors.Join(cause, h.tenants.Close(), h.plane.Close())
 		close(h.done)
 	})
 }

@@ -36,7 +36,8 @@ func (c *servingCertificate) follow(files configfile.Watcher, certFile, keyFile 
 }
 
 // tlsConfig returns the listener's settings, in which certificates and CAs are those of the moment.
-func tlsConfig(cfg *config.Config, l level.Level, serving *servingCertificate, clientCAs func() []*x509.Certificate, files configfile.Watcher) (*tls.Config, error) {
+// With anyCA, clients are asked for a certificate without being told of which CAs, since each tenant has its own.
+func tlsConfig(cfg *config.Config, l level.Level, serving *servingCertificate, clientCAs func() []*x509.Certificate, anyCA bool, files configfile.Watcher) (*tls.Config, error) {
 	settings := cfg.TLS
 	base := &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	if cfg.HTTP.DisableHTTP2 {
@@ -71,7 +72,9 @@ func tlsConfig(cfg *config.Config, l level.Level, serving *servingCertificate, c
 			pair = serving.Load()
 		}
 		current.Certificates = []tls.Certificate{pair.TLS}
-		if cas := clientCAs(); len(cas) > 0 {
+		if anyCA {
+			current.ClientAuth = tls.RequestClientCert
+		} else if cas := clientCAs(); len(cas) > 0 {
 			// The authenticator verifies it, so that a bad one gets a 401 and a token may still count.
 			current.ClientAuth, current.ClientCAs = tls.RequestClientCert, pki.Pool(cas)
 		}

@@ -57,7 +57,7 @@ func start(t *testing.T, remote mvcc.Remote, register func(*Cluster)) *Cluster {
 	reg := registry.New(registry.Config{Store: s, Now: c.Now, Resources: apis.Resources(core.Config{ServiceRanges: ranges}, core.Deps{})})
 	chain, err := authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, authz.Deps{Registry: reg})
 	c.Must(err)
-	c.Catalog = crd.New(reg, nil, log, nil, nil)
+	c.Catalog = crd.New(reg, nil, log, nil, nil, nil)
 	c.registry = reg.WithCustomResources(c.Catalog).WithAuthorizer(chain).WithAdmission(c.admission)
 	c.Manager = workqueue.NewManager(t.Context(), c.registry, log)
 	register(c)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/observability/metrics"
+	"github.com/keelson/keelson/internal/observability/panics"
 	"github.com/keelson/keelson/internal/registry/client"
 )
 
@@ -154,6 +155,7 @@ func (q *Queue) startWorkers() {
 
 // work syncs a key, and then others for as long as there are any.
 func (q *Queue) work(key Key) {
+	defer panics.Contain(q.manager.ctx)
 	for found := true; found; {
 		stall := time.AfterFunc(stalledAfter, q.replaceWorker)
 		err := q.sync(q.manager.ctx, key)

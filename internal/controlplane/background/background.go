@@ -4,6 +4,8 @@ package background
 import (
 	"context"
 	"sync"
+
+	"github.com/keelson/keelson/internal/observability/panics"
 )
 
 // A Group is goroutines that share one context, which Stop ends.
@@ -25,7 +27,10 @@ func (g *Group) Context() context.Context { return g.ctx }
 
 // Go runs work, which must return soon after its context ends.
 func (g *Group) Go(work func(ctx context.Context)) {
-	g.running.Go(func() { work(g.ctx) })
+	g.running.Go(func() {
+		defer panics.Contain(g.ctx)
+		work(g.ctx)
+	})
 }
 
 // Stop ends the context. It does not wait.

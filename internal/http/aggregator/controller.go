@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/keelson/keelson/internal/observability/panics"
 )
 
 // roundGap lets a burst of changes, such as those for a chart's definitions, be dealt with in a few rounds.
@@ -26,7 +28,10 @@ func (a *Aggregator) Run(ctx context.Context) {
 			if monitors[b] == nil {
 				lifetime, stop := context.WithCancel(ctx)
 				monitors[b] = stop
-				running.Go(func() { b.monitor(lifetime) })
+				running.Go(func() {
+					defer panics.Contain(ctx)
+					b.monitor(lifetime)
+				})
 			}
 		}
 		a.Registry.AwaitChange(ctx, since, 0, a.services.Resource())

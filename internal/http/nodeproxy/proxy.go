@@ -51,6 +51,10 @@ func proxyTo(kind string, options func(path string) runtime.Object, locate locat
 			return err
 		}
 		location.Path, location.RawQuery = utilnet.JoinPreservingTrailingSlash("", path), r.URL.RawQuery
+		if prefix := request.Prefix(r); prefix != "" {
+			r = r.Clone(r.Context())
+			r.URL.Path, r.URL.RawPath = prefix+r.URL.Path, "" // links and redirects in the response are rewritten to lead here
+		}
 		return route.Forward(w, r, &proxy.UpgradeAwareHandler{Location: location, WrapTransport: true})
 	}
 	return resource.Connection{

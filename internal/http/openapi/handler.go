@@ -17,6 +17,7 @@ import (
 	"github.com/munnerz/goautoneg"
 
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -157,7 +158,7 @@ func (d *document) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Etag", strconv.Quote(d.hash))
 	if hash := r.URL.Query().Get("hash"); hash != "" && d.dialect.name == "v3" {
 		if hash != d.hash {
-			http.Redirect(w, r, d.hashURL(r.URL.Path), http.StatusMovedPermanently)
+			http.Redirect(w, r, request.Prefix(r)+d.hashURL(r.URL.Path), http.StatusMovedPermanently)
 			return
 		}
 		header.Set("Cache-Control", "public, immutable")

@@ -41,6 +41,8 @@ type Options struct {
 	// HistoryBytes and HistoryAge bound past revisions. The defaults are 128 MiB and one hour.
 	HistoryBytes int
 	HistoryAge   time.Duration
+	// MaxObjects, unless it is 0, is the number of objects at which creates are refused. Those under way may pass it.
+	MaxObjects int
 	// CacheBytes bounds cached encodings and memos. The default is 256 MiB.
 	CacheBytes int
 	// BacklogBytes is how far one watcher may fall behind. The default is 32 MiB.
@@ -63,6 +65,7 @@ type Store struct {
 	current, staged atomic.Pointer[state]
 
 	liveBytes, historyBytes, indexBytes, backlogBytes account
+	objects                                           atomic.Int64
 	// journalHistoryLimit is how much history the journal has room for.
 	journalHistoryLimit atomic.Int64
 
@@ -181,6 +184,9 @@ func (s *Store) storageFormatOf(collection string) (string, error) {
 	}
 	return s.options.StorageFormat(collection)
 }
+
+// Objects returns how many objects the store has written or loaded, and not deleted. A fork counts from 0.
+func (s *Store) Objects() int64 { return s.objects.Load() }
 
 // Count returns how many objects a collection has.
 func (s *Store) Count(collection string) int {

@@ -38,6 +38,9 @@ func (s *Store) CommitContext(ctx context.Context, writes ...Write) ([]*Event, e
 		if _, err := s.storageFormatOf(writes[i].Collection); err != nil && writes[i].Data != nil {
 			return nil, err
 		}
+		if limit := int64(s.options.MaxObjects); limit > 0 && writes[i].Expect == 0 && s.Objects() >= limit {
+			return nil, fmt.Errorf("%w: the cluster has reached its limit of %d objects: delete some, or raise the limit", ErrNoSpace, limit)
+		}
 	}
 	if s.options.Remote != nil {
 		return s.commitRemotely(writes)

@@ -93,6 +93,12 @@ func (t *transaction) add(event *Event) {
 // noteReplacement keeps the books for an entry that takes another's place. Either may be nil. The caller holds writeMu.
 func (s *Store) noteReplacement(collection string, prev, entry *Entry) {
 	s.liveBytes.add(entry.size() - prev.size())
+	if prev == nil {
+		s.objects.Add(1)
+	}
+	if entry == nil {
+		s.objects.Add(-1)
+	}
 	if prev != nil && prev.Expires != 0 {
 		s.expiries.Delete(expiry{collection, prev})
 	}

@@ -39,6 +39,7 @@ type Catalog struct {
 	working snapshot
 	// origin is what was served when the store was forked, if it was.
 	origin *snapshot
+	shared *SharedSchemas
 }
 
 // A snapshot is the catalog at one revision.
@@ -59,10 +60,10 @@ type sharedSchema struct {
 }
 
 // New returns the catalog of a registry's definitions. If the store is a fork,
-// origin is the catalog of the original, whose compiled schemas this one then shares.
-func New(reg *registry.Registry, caller *egress.Caller, log *slog.Logger, m *metrics.Metrics, origin *Catalog) *Catalog {
+// origin is the catalog of the original, whose compiled schemas this one then shares. shared may be nil.
+func New(reg *registry.Registry, caller *egress.Caller, log *slog.Logger, m *metrics.Metrics, origin *Catalog, shared *SharedSchemas) *Catalog {
 	c := &Catalog{
-		registry: reg, definitions: client.For[apiextensions.Definition](reg), log: log, names: apiextensions.NewNameIndex(reg),
+		registry: reg, definitions: client.For[apiextensions.Definition](reg), log: log, shared: shared, names: apiextensions.NewNameIndex(reg),
 		caller: conversionCaller{caller, logs.Limited(log), m},
 		working: snapshot{
 			resources: registry.NewIndex[string, *customResource](strings.Compare),
@@ -203,7 +204,8 @@ func (c *Catalog) schemasOf(outline *apiextensions.Outline) []*compiled {
 			schemas[i] = c.origin.schemas.Get(digest, "").compiled
 		}
 		if schemas[i] == nil {
-			schemas[i] = newCompiled(c.registry.Level(), c.definitions.Resource(), outline.Entry, i)
+			l := c.registry.Level()
+			schemas[i] = c.shared.get(l, digest, func() *compiled { return newCompiled(l, c.definitions.Resource(), outline.Entry, i) })
 		}
 	}
 	return schemas
