@@ -22,7 +22,11 @@ import (
 // Unless the settings choose a release, that is the one that the directory remembers.
 func openDataDir(ctx context.Context, cfg *config.Config, env Environment, keyring *encryption.Keyring) (_ mvcc.Journal, l level.Level, err error) {
 	warnOfLostDatabase(cfg.DataDir, env.Logger)
-	plain, err := bolt.OpenWith(cfg.DataDir, bolt.Options{QuotaBytes: int64(cfg.QuotaBytes), Logger: env.Logger})
+	options := bolt.Options{QuotaBytes: int64(cfg.QuotaBytes), Logger: env.Logger}
+	if env.Shared != nil {
+		options.QuotaCause = fmt.Sprintf("the cluster has reached its limit of %d bytes: delete objects, or raise the limit", cfg.QuotaBytes)
+	}
+	plain, err := bolt.OpenWith(cfg.DataDir, options)
 	if err != nil {
 		return nil, l, err
 	}

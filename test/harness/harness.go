@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/internal/auth/pki"
+	"github.com/keelson/keelson/internal/controlplane"
 )
 
 // users is the token file. Each user's token is their short name.
@@ -61,11 +62,11 @@ func StartLogging(t testing.TB, log *slog.Logger, flags ...string) *Server {
 func start(ctx context.Context, t testing.TB, log *slog.Logger, flags []string) (*Server, error) {
 	t.Helper()
 	s, common := prepare(t, flags)
-	running, err := keelson.Start(ctx, keelson.Options{
-		DropIn: true,
-		Flags:  slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, flags),
-		Logger: log,
-	})
+	flags = slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, flags)
+	if hosted() {
+		return s, startHosted(ctx, t, s, flags, controlplane.Environment{Logger: log})
+	}
+	running, err := keelson.Start(ctx, keelson.Options{DropIn: true, Flags: flags, Logger: log})
 	if err != nil {
 		return nil, err
 	}

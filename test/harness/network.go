@@ -56,7 +56,12 @@ func (n *Network) Start(t testing.TB, more ...string) (s *Server, stop func() er
 	s, common := prepare(t, more)
 	cfg := config.APIServerDefaults()
 	env := controlplane.Environment{Dialer: n.dial, Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
-	Must(t, flags.Parse(&cfg, slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, more)))
+	args := slices.Concat(common, []string{"--secure-port=0", "--storage-backend=memory"}, more)
+	if hosted() {
+		Must(t, startHosted(context.Background(), t, s, args, env))
+		return s, s.Stop
+	}
+	Must(t, flags.Parse(&cfg, args))
 	running, err := host.Start(context.Background(), cfg, host.Deps{Environment: env})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, running.Close()) })

@@ -2,6 +2,7 @@ package aggregator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/keelson/keelson/internal/apis/apiregistration"
 	"github.com/keelson/keelson/internal/egress"
+	"github.com/keelson/keelson/internal/observability/panics"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
 )
@@ -106,7 +108,12 @@ func (b *backend) diagnose(ctx context.Context) apiregistration.Condition {
 	// Each attempt may find another endpoint. They go together, so that one which hangs does not use up the time.
 	results := make(chan error, probeAttempts)
 	for range probeAttempts {
-		go func() { results <- b.probe(ctx) }()
+		go func() {
+			err := errors.New("the probe has panicked")
+			defer func() { results <- err }()
+			defer panics.Contain(ctx)
+			err = b.probe(ctx)
+		}()
 	}
 	passed := false
 	for range probeAttempts {

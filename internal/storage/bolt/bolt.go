@@ -60,6 +60,8 @@ var (
 type Options struct {
 	// QuotaBytes, unless it is 0, bounds the pages that are in use.
 	QuotaBytes int64
+	// QuotaCause, if set, is what a write is told at the quota, in place of the file's name and the flag's.
+	QuotaCause string
 	// Logger is told of failures that no write is told of. The default discards them.
 	Logger *slog.Logger
 }

@@ -1,6 +1,7 @@
 package bolt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -46,6 +47,7 @@ func (j *Journal) Space() mvcc.Space {
 
 func (j *Journal) describeLimits() {
 	j.quotaCause = fmt.Sprintf("%s has reached its quota of %d bytes: delete objects, or raise --quota-backend-bytes", j.path, j.options.QuotaBytes)
+	j.quotaCause = cmp.Or(j.options.QuotaCause, j.quotaCause)
 	j.diskCause = fmt.Sprintf("%s: %v: delete objects, or free space on its disk", j.path, syscall.ENOSPC)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -97,14 +98,23 @@ func Each(count int, do func(i int) error) error {
 	errs := make([]error, count)
 	var next atomic.Int64
 	var workers sync.WaitGroup
+	var panicked atomic.Pointer[string]
 	for range min(count, most) {
 		workers.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.Store(new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
+				}
+			}()
 			for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
 				errs[i] = do(i)
 			}
 		})
 	}
 	workers.Wait()
+	if cause := panicked.Load(); cause != nil {
+		panic(*cause) // in the controller's own goroutine, where a host can contain it
+	}
 	return cmp.Or(errs...)
 }
 
