@@ -85,12 +85,7 @@ func (t *trial) findNeighbours() {
 	}
 	if a := affinity.PodAffinity; a != nil {
 		like(a.PreferredDuringSchedulingIgnoredDuringExecution, +1)
-		t.first = true
-		for _, term := range newTerms(t.key.Namespace, a.RequiredDuringSchedulingIgnoredDuringExecution...) {
-			d := t.domainsOf(term)
-			t.sought = append(t.sought, d)
-			t.first = t.first && len(d.counts) == 0 && t.includes(&term.group, t.footprint)
-		}
+		t.seek(newTerms(t.key.Namespace, a.RequiredDuringSchedulingIgnoredDuringExecution...))
 	}
 	for _, constraint := range t.constraints.TopologySpreadConstraints {
 		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
@@ -98,6 +93,20 @@ func (t *trial) findNeighbours() {
 		} else {
 			t.soft = append(t.soft, t.spreadOf(constraint))
 		}
+	}
+}
+
+// seek finds the Pods that required affinity is to. To kube-scheduler, only one that meets all the terms meets any.
+func (t *trial) seek(terms []term) {
+	if len(terms) == 0 {
+		return
+	}
+	g := intersection(terms)
+	t.first = t.includes(&g, t.footprint)
+	for _, term := range terms {
+		d := byDomain(term.topologyKey, t.censusOf(g))
+		t.sought = append(t.sought, d)
+		t.first = t.first && len(d.counts) == 0
 	}
 }
 

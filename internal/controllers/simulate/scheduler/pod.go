@@ -151,6 +151,8 @@ type group struct {
 	namespaceSelector labels.Selector
 	// living leaves out Pods that are deleted.
 	living bool
+	// also has further groups that its Pods must be in.
+	also []group
 }
 
 func newGroup(selector *metav1.LabelSelector, namespaces []string, namespaceSelector *metav1.LabelSelector, living bool) group {
@@ -159,6 +161,15 @@ func newGroup(selector *metav1.LabelSelector, namespaces []string, namespaceSele
 		g.namespaceSelector = index.Selector(namespaceSelector)
 	}
 	g.id = fmt.Sprintf("%t %q %q %v %t", selector == nil, g.selector, namespaces, g.namespaceSelector, living)
+	return g
+}
+
+// intersection returns the group of the Pods that all of some terms are about.
+func intersection(terms []term) group {
+	g := terms[0].group
+	for _, t := range terms[1:] {
+		g.id, g.also = g.id+" and "+t.id, append(g.also, t.group)
+	}
 	return g
 }
 

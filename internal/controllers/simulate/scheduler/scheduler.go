@@ -145,20 +145,11 @@ func (s *scheduler) decideAll(ctx context.Context, _ workqueue.Key) error {
 	// The lock is let go between batches, so that handlers keep up.
 	const batch = 32
 	var retried int
-	s.cluster.Current(func() {
-		for kind, blocked := range s.blocked {
-			if kind&s.retry != 0 {
-				for c := range blocked {
-					s.line.ReplaceOrInsert(c)
-				}
-				retried += len(blocked)
-				delete(s.blocked, kind)
-			}
-		}
-		s.retry = 0
-	})
+	s.cluster.Current(func() { retried = s.unblock(onOtherPods | onStorage) })
 	for more := true; more && ctx.Err() == nil; {
 		s.cluster.Current(func() {
+			// Room that has just come free is first for those that have been waiting.
+			retried += s.unblock(onNodes)
 			// Until a Pod is placed, its siblings fail as it did.
 			refusals := map[string]string{}
 			for range batch {
@@ -172,6 +163,21 @@ func (s *scheduler) decideAll(ctx context.Context, _ workqueue.Key) error {
 	}
 	shared.Coalesce(ctx, retried)
 	return nil
+}
+
+// unblock puts in line again the Pods that depend on any of some things that have changed, and counts them.
+func (s *scheduler) unblock(what dependence) (count int) {
+	for kind, blocked := range s.blocked {
+		if kind&what&s.retry != 0 {
+			for c := range blocked {
+				s.line.ReplaceOrInsert(c)
+			}
+			count += len(blocked)
+			delete(s.blocked, kind)
+		}
+	}
+	s.retry &^= what
+	return count
 }
 
 func (s *scheduler) decideOne(c *candidate, refusals map[string]string) {

@@ -99,7 +99,7 @@ func (s *state) setNamespace(name string, entry *resource.Entry) {
 	if entry != nil {
 		s.namespaces[name] = entry.Labels
 	}
-	s.censuses = slices.DeleteFunc(s.censuses, func(c *census) bool { return c.namespaceSelector != nil })
+	s.censuses = slices.DeleteFunc(s.censuses, func(c *census) bool { return c.namespaceSelector != nil || len(c.also) > 0 })
 }
 
 func (s *state) add(f *footprint) {
@@ -159,6 +159,11 @@ func (s *state) spans(g *group, namespace string) bool {
 }
 
 func (s *state) includes(g *group, f *footprint) bool {
+	for i := range g.also {
+		if !s.includes(&g.also[i], f) {
+			return false
+		}
+	}
 	return !(g.living && f.deleted) && s.spans(g, f.key.Namespace) && g.selector.Matches(f.labels)
 }
 

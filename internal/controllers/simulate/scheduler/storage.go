@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -180,6 +181,19 @@ func reaches(n *node, v *volume) bool {
 	return matches
 }
 
+// sharesZone goes by a volume's labels, which are older than its node affinity. A node that is in no zone reaches them all.
+func sharesZone(n *node, v *volume) bool {
+	var zoned, differs bool
+	for _, keys := range [...][2]string{
+		{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone}, {corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion},
+	} {
+		has, wanted := cmp.Or(n.Labels[keys[0]], n.Labels[keys[1]]), cmp.Or(v.Labels[keys[0]], v.Labels[keys[1]])
+		zoned = zoned || has != ""
+		differs = differs || wanted != "" && !slices.Contains(strings.Split(wanted, "__"), has)
+	}
+	return !zoned || !differs
+}
+
 func (u unboundClaim) canBeProvisionedOn(n *node) bool {
 	if u.class == nil || u.class.Provisioner == "kubernetes.io/no-provisioner" || cmp.Or(u.node, n.Name) != n.Name {
 		return false
@@ -217,6 +231,9 @@ func (needs *volumeNeeds) objection(n *node) (reason string, curable bool) {
 	}
 	if _, possible := needs.choicesOn(n); !possible {
 		return "node(s) didn't find available persistent volumes to bind", false
+	}
+	if slices.ContainsFunc(needs.bound, func(v *volume) bool { return !sharesZone(n, v) }) {
+		return "node(s) had no available volume zone", false
 	}
 	return "", false
 }
