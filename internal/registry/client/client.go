@@ -187,11 +187,15 @@ func (c Client[T]) DecodeCached(entry *resource.Entry) (T, error) {
 
 // Create stores a copy of obj.
 func (c Client[T]) Create(ctx context.Context, obj T) (T, error) {
-	fresh := obj.DeepCopyObject().(resource.Object)
-	fresh.GetObjectKind().SetGroupVersionKind(c.Resource().Body)
-	c.Resource().Default(fresh)
-	result, err := c.template.Registry.Create(c.request(ctx, resource.Create, obj.GetNamespace(), ""), fresh)
+	result, err := c.Insert(ctx, obj.DeepCopyObject().(T))
 	return c.result(ctx, result, err)
+}
+
+// Insert is Create for those who need neither obj again, nor the result decoded.
+func (c Client[T]) Insert(ctx context.Context, obj T) (resource.Result, error) {
+	obj.GetObjectKind().SetGroupVersionKind(c.Resource().Body)
+	c.Resource().Default(obj)
+	return c.template.Registry.Create(c.request(ctx, resource.Create, obj.GetNamespace(), ""), obj)
 }
 
 // Update changes an object, calling change again whenever it loses a race. An error from change ends it.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/record"
 	recordutil "k8s.io/client-go/tools/record/util"
+	"k8s.io/utils/lru"
 
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry"
@@ -88,11 +89,18 @@ type pendingEvent struct {
 	serial                             int64
 }
 
+// flood returns what the Events have in common that are cut off together.
+func (p pendingEvent) flood() [5]string {
+	return [5]string{p.recorder.source.Component, p.about.Namespace, p.about.Name, string(p.about.UID), p.eventType}
+}
+
 // An eventWriter writes the Events about each object in their order.
 type eventWriter struct {
 	clock      serverClock
 	queue      *workqueue.Queue
 	correlator *record.EventCorrelator
+	// floods has when the correlator last dropped an Event of each flood.
+	floods *lru.Cache
 
 	mu      sync.Mutex
 	pending map[workqueue.Key][]pendingEvent
@@ -107,6 +115,7 @@ func (c serverClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 func newEventWriter(m *workqueue.Manager) *eventWriter {
 	w := &eventWriter{clock: serverClock{m.Registry}, pending: map[workqueue.Key][]pendingEvent{}, backlog: map[string]int{}}
 	w.correlator = record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{Clock: w.clock})
+	w.floods = lru.New(256)
 	w.queue = m.NewQueue("events", w.sync)
 	return w
 }
@@ -137,12 +146,20 @@ func (w *eventWriter) write(ctx context.Context, namespace string, p pendingEven
 		const longestMessage = 1024
 		event.Action, event.EventTime, event.ReportingInstance = p.action, metav1.NewMicroTime(p.at), source.Component+"-keelson"
 		event.Message = strings.ToValidUTF8(p.message[:min(len(p.message), longestMessage)], "")
-		_, _ = events.Create(ctx, event) // nothing depends on an Event
+		_, _ = events.Insert(ctx, event) // nothing depends on an Event
+		return
+	}
+	// The correlator costs as much as a write even for what it drops, and a flood lets one Event through only every few minutes.
+	if droppedAt, found := w.floods.Get(p.flood()); found && p.at.Sub(droppedAt.(time.Time)) < time.Second {
 		return
 	}
 	event.Source, event.FirstTimestamp, event.LastTimestamp, event.Count = source, at, at, 1
 	result, err := w.correlator.EventCorrelate(event)
-	if err != nil || result.Skip {
+	if err != nil {
+		return
+	}
+	if result.Skip {
+		w.floods.Add(p.flood(), p.at)
 		return
 	}
 	event = result.Event

@@ -62,6 +62,9 @@ func TestReplicaSets(t *testing.T) {
 			}
 			c.Admit(func(*resource.Attributes) error { return nil })
 			c.Expect(web, `"updatedReplicas":400`, "!ReplicaFailure")
+			// Of a flood, nine Events stand alone, and the rest are combined until 25 have been recorded.
+			c.ExpectCount(10, "events a/", "SuccessfulCreate")
+			c.ExpectCount(1, "events a/", "(combined from similar events): Created pod: ", `"count":16,`)
 		},
 		"a ReplicationController replaces a Pod that has failed, and keeps it": func(c *cluster) {
 			c.Create("replicationcontrollers a/web", `"spec":{`+template("web")+`}`)

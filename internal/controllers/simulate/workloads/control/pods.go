@@ -45,14 +45,14 @@ func NewPod(owner corev1.ObjectReference, template *corev1.PodTemplateSpec) *cor
 	}}
 }
 
-// Create creates up to Burst of so many Pods. podAt is called concurrently.
+// Create creates up to Burst of so many Pods. podAt is called concurrently, and returns a Pod that shares nothing.
 func (w PodWriter) Create(ctx context.Context, owner corev1.ObjectReference, count int, podAt func(i int) *corev1.Pod) (created int, _ error) {
 	var done atomic.Int64
 	err := SlowStart(min(count, Burst), func(i int) error {
-		pod, err := w.Client.Create(ctx, podAt(i))
+		result, err := w.Client.Insert(ctx, podAt(i))
 		if err == nil {
 			done.Add(1)
-			w.Events.Normal(owner, "SuccessfulCreate", "Created pod: %s", pod.Name)
+			w.Events.Normal(owner, "SuccessfulCreate", "Created pod: %s", result.Entry.Name())
 		} else if !shared.NamespaceIsGoing(err) {
 			w.Events.Warning(owner, "FailedCreate", "Error creating: %v", err)
 		}
