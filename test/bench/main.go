@@ -40,6 +40,7 @@ var parts = []part{
 	{"proportion", (*bench).proportion},
 	{"watches", (*bench).idleWatches},
 	{"churn", (*bench).churn},
+	{"hosting", (*bench).hosting},
 	{"keelsontest", (*bench).keelsontest},
 }
 

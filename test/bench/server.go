@@ -77,6 +77,10 @@ func (s *server) start() error {
 	if err != nil {
 		return err
 	}
+	if s.side == asHost || s.side == alone {
+		s.startStandalone(ports[0])
+		return nil
+	}
 	s.command = []string{s.keelson, "apiserver"}
 	if s.side == reference {
 		s.command = []string{s.kubeAPIServer}
