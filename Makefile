@@ -11,7 +11,10 @@ APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82
 MODULE := github.com/keelson/keelson
 PUBLIC := keelson=$(MODULE) keelsontest=$(MODULE)/keelsontest
 CONCURRENT := . ./keelsontest $(addprefix ./internal/,storage/mvcc storage/etcd storage/encryption controllers/... \
-	admission/... auth/... flowcontrol host http/... registry/client)
+	admission/... auth/... flowcontrol host hosting http/... registry/client)
+
+# These tests run once more, on a cluster behind a host's prefix.
+THROUGH_A_HOST := ^Test(Transcripts|ExecAndAttach|PortForward|Logs|Proxies|AggregatedRequests|OpenAPIIsMerged|InformerSeesEveryObject)$$
 
 # The tests say where they want another level than the default.
 unexport KEELSON_KUBERNETES_VERSION
@@ -26,6 +29,7 @@ test:
 	go test -vet=off ./...
 	cd test && go test -vet=off ./...
 	cd test && KEELSON_FAST_PATHS=off go test -vet=off -count=1 ./transcript
+	cd test && KEELSON_TEST_HOSTED=on go test -vet=off -count=1 ./transcript ./e2e -run '$(THROUGH_A_HOST)'
 	cd test && KEELSON_KUBERNETES_VERSION=latest go test -vet=off -count=1 ./e2e
 	cd examples/operator && go test -vet=off ./...
 

@@ -28,6 +28,7 @@ import (
 // An api is the registry and all that it asks about a request.
 type api struct {
 	resources     []*resource.Resource
+	outside       core.Deps
 	registry      *registry.Registry
 	catalog       *crd.Catalog
 	network       egress.Network
@@ -46,7 +47,11 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	resources, err := declareResources(cfg, deps, network, life)
+	outside, err := connectOutside(cfg, network, life)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := declareResources(cfg, deps, outside)
 	if err != nil {
 		return nil, err
 	}
@@ -105,17 +110,17 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	reg = reg.WithTokens(authenticator)
 
 	return &api{
-		resources: resources, registry: reg, catalog: catalog, network: network, resolver: resolver,
+		resources: resources, outside: outside, registry: reg, catalog: catalog, network: network, resolver: resolver,
 		authenticator: authenticator, authorizer: authorizer, metrics: series,
 		controllers: workqueue.NewManager(life.Context(), reg, deps.Logger),
 	}, nil
 }
 
-// declareResources returns the built-in resources, and then the program's own.
-func declareResources(cfg *config.Config, deps *Deps, network egress.Network, life *lifetime) ([]*resource.Resource, error) {
+// connectOutside returns the ways in which core kinds reach out of the server.
+func connectOutside(cfg *config.Config, network egress.Network, life *lifetime) (core.Deps, error) {
 	gateway, err := nodeproxy.New(cfg.Kubelet, network.Dialer(egress.Cluster))
 	if err != nil {
-		return nil, err
+		return core.Deps{}, err
 	}
 	life.onClose(func() error { gateway.Close(); return nil })
 	outside := core.Deps{
@@ -127,7 +132,16 @@ func declareResources(cfg *config.Config, deps *Deps, network egress.Network, li
 			DialContext: network.Dialer(egress.Direct).Dial, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
 		}
 	}
-	return appendOwnKinds(builtInResources(cfg, deps.Storage.level, outside), deps.Extension.Kinds)
+	return outside, nil
+}
+
+// declareResources returns the built-in resources, and then the program's own.
+func declareResources(cfg *config.Config, deps *Deps, outside core.Deps) ([]*resource.Resource, error) {
+	declare := builtInResources
+	if deps.Shared != nil && outside.ComponentTransport == nil {
+		declare = deps.Shared.builtInResources
+	}
+	return appendOwnKinds(declare(cfg, deps.Storage.level, outside), deps.Extension.Kinds)
 }
 
 func builtInResources(cfg *config.Config, l level.Level, outside core.Deps) []*resource.Resource {

@@ -22,7 +22,6 @@ import (
 
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/keelson/keelson/internal/apis/extensions/crd"
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/system"
@@ -56,9 +55,6 @@ type Environment struct {
 	// verbosity adjusts Logger.
 	verbosity *logs.Verbosity
 }
-
-// Shared is what the servers of one host have in common, none of which a client can read. The zero value is ready for use.
-type Shared struct{ schemas crd.SharedSchemas }
 
 // WithDefaults returns the environment with a logger and a clock.
 func (e Environment) WithDefaults() Environment {

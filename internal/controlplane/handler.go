@@ -70,6 +70,9 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 		Registry: api.registry, Authorizer: api.authorizer, Retired: api.catalog.Retired, MinWatchTimeout: cfg.MinWatchTimeout, Next: own.serve,
 		Metrics: api.metrics,
 	})
+	if deps.Shared != nil {
+		resources = withConnections(api.outside, resources)
+	}
 	chain := aggregation.Handler(apiIndex.Handler(resources))
 	return filters.New(filters.Config{
 		Headers: cfg.HTTP.Headers, RequestTimeout: cfg.RequestTimeout, Running: life.Context(),

@@ -39,8 +39,11 @@ func (a *roleAggregator) observe(key workqueue.Key, change registry.Change) {
 			a.queue.Add(aggregated)
 		}
 	}
-	role, err := a.roles.DecodeCached(change.Entry)
-	if err != nil || role == nil || role.AggregationRule == nil {
+	if change.Entry == nil {
+		return
+	}
+	role, err := a.roles.Decode(context.Background(), change.Entry) // most roles are never needed again, so none is kept
+	if err != nil || role.AggregationRule == nil {
 		return
 	}
 	a.selectors[key], _ = selectorsOf(role) // its sync reports the error

@@ -82,8 +82,8 @@ type Journal struct {
 	digest digest
 	// buffer holds the records of one batch, which bbolt reads until it commits.
 	buffer []byte
-	// appended counts towards residentBytes.
-	appended int
+	// appended counts towards residentBytes, and lastAppended is what it was at the last call of Space.
+	appended, lastAppended int
 
 	// shrinkage is the copy in progress, if any. None begins before shrinkAfter.
 	shrinkage   *shrinkage
@@ -150,14 +150,28 @@ func (j *Journal) Replay(visit func(mvcc.Record) error) error {
 // residentBytes is about how much of the file may be in resident memory.
 const residentBytes = 4 << 20
 
+// buffers are for the records of one append. An idle journal keeps none.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // Append implements mvcc.Journal.
 func (j *Journal) Append(batch mvcc.Batch) error {
 	var transaction int
 	before := j.digest
+	// bbolt reads the values from the buffer until the transaction ends.
+	kept := buffers.Get().(*[]byte)
+	j.buffer = (*kept)[:0]
+	defer func() {
+		j.appended += len(j.buffer)
+		if cap(j.buffer) <= 1<<20 {
+			*kept = j.buffer
+			buffers.Put(kept)
+		}
+		j.buffer = nil
+	}()
 	err := j.db.Update(func(tx *bbolt.Tx) error {
 		transaction = tx.ID()
 		// Each append reads a little of the mapping, and the kernel maps in all that is near.
-		j.appended += len(j.buffer) + j.pageSize
+		j.appended += j.pageSize
 		if j.appended > residentBytes {
 			j.appended = 0
 			releasePages(j.db, tx.Size())
@@ -192,9 +206,6 @@ func (j *Journal) put(tx *bbolt.Tx, batch mvcc.Batch) error {
 	records := tx.Bucket(recordsBucket)
 	records.FillPercent = 1 // nothing is ever inserted between two records
 	j.buffer = j.buffer[:0]
-	if cap(j.buffer) > 1<<20 {
-		j.buffer = nil
-	}
 	putRecord := func(record mvcc.Record) {
 		start := len(j.buffer)
 		j.buffer = AppendRecord(j.buffer, record)

@@ -33,6 +33,7 @@ func (j *Journal) measure() error {
 
 // Space implements mvcc.Journal. The limit is the quota or what the disk has room for, whichever is less.
 func (j *Journal) Space() mvcc.Space {
+	j.releaseIfIdle()
 	size, free := j.usage()
 	space := mvcc.Space{Used: size - free, Limit: j.options.QuotaBytes, Cause: j.quotaCause}
 	if available, known := availableBytes(j.file); known {
@@ -43,6 +44,18 @@ func (j *Journal) Space() mvcc.Space {
 		}
 	}
 	return space
+}
+
+// releaseIfIdle gives back the pages that appends have mapped, once those have ceased. The store asks for Space each second.
+func (j *Journal) releaseIfIdle() {
+	if j.appended > 0 && j.appended == j.lastAppended {
+		j.appended = 0
+		_ = j.db.View(func(tx *bbolt.Tx) error { // only advice
+			releasePages(j.db, tx.Size())
+			return nil
+		})
+	}
+	j.lastAppended = j.appended
 }
 
 func (j *Journal) describeLimits() {

@@ -17,8 +17,10 @@ type SharedSchemas struct {
 }
 
 type sharedKey struct {
-	level  level.Stamp
-	digest string
+	level level.Stamp
+	// minCompatible decides which of CEL's libraries there are.
+	minCompatible level.Release
+	digest        string
 }
 
 // get returns the schema that some catalog has, or else a new one. s may be nil.
@@ -26,7 +28,7 @@ func (s *SharedSchemas) get(l level.Level, digest string, compile func() *compil
 	if s == nil {
 		return compile()
 	}
-	key := sharedKey{l.Stamp(), digest}
+	key := sharedKey{l.Stamp(), l.MinCompatible(), digest}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if found := s.byDigest[key].Value(); found != nil {
