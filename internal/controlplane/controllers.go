@@ -90,7 +90,12 @@ func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.
 	if deps.Origin != nil {
 		delay = forkDelay
 	}
+	resigned := make(chan struct{})
+	if len(cfg.Simulation.Parts) > 0 {
+		life.resigned = resigned
+	}
 	life.Go(func(context.Context) {
+		defer close(resigned)
 		manager.Run(delay)
 		stopSimulation()
 	})

@@ -103,6 +103,8 @@ type ControlPlane struct {
 type lifetime struct {
 	*background.Group
 	closers []func() error
+	// resigned, if anything is simulated, is closed once that has been left to the other servers on the store.
+	resigned chan struct{}
 }
 
 func (l *lifetime) onClose(closer func() error) { l.closers = append(l.closers, closer) }
@@ -110,6 +112,12 @@ func (l *lifetime) onClose(closer func() error) { l.closers = append(l.closers, 
 func (l *lifetime) close(storage *Storage) error {
 	l.Stop()
 	if storage.store.Shared() {
+		if l.resigned != nil {
+			select {
+			case <-l.resigned:
+			case <-time.After(time.Second / 2):
+			}
+		}
 		_ = storage.store.Close() // first, or background work would wait for an etcd that is away
 	}
 	l.Wait()

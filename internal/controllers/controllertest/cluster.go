@@ -26,6 +26,7 @@ import (
 	"github.com/keelson/keelson/internal/apis/extensions/crd"
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
@@ -46,15 +47,22 @@ type Cluster struct {
 }
 
 // Start returns a cluster on a memory store, which runs the controllers that register adds.
-func Start(t *testing.T, register func(*Cluster)) *Cluster { return start(t, nil, register) }
+func Start(t *testing.T, register func(*Cluster)) *Cluster {
+	return StartAt(t, level.Level{}, register)
+}
 
-func start(t *testing.T, remote mvcc.Remote, register func(*Cluster)) *Cluster {
+// StartAt is Start at another level than the default.
+func StartAt(t *testing.T, at level.Level, register func(*Cluster)) *Cluster {
+	return start(t, at, nil, register)
+}
+
+func start(t *testing.T, at level.Level, remote mvcc.Remote, register func(*Cluster)) *Cluster {
 	c := &Cluster{T: t, admission: &admission{}}
 	s, err := mvcc.Open(mvcc.Options{Remote: remote, Now: c.Now})
 	c.Must(err)
 	log := slog.New(slog.DiscardHandler)
 	ranges := []netip.Prefix{netip.MustParsePrefix("127.1.0.0/24"), netip.MustParsePrefix("2001:db8:1::/112")}
-	reg := registry.New(registry.Config{Store: s, Now: c.Now, Resources: apis.Resources(core.Config{ServiceRanges: ranges}, core.Deps{})})
+	reg := registry.New(registry.Config{Store: s, Level: at, Now: c.Now, Resources: apis.Resources(core.Config{ServiceRanges: ranges}, core.Deps{})})
 	chain, err := authz.New(authz.Config{Modes: []string{"AlwaysAllow"}}, authz.Deps{Registry: reg})
 	c.Must(err)
 	c.Catalog = crd.New(reg, nil, log, nil, nil, nil)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -12,7 +13,7 @@ import (
 // other's writes as late as a replica of etcd may: when it writes, or at a barrier.
 func StartReplicas(t *testing.T, first, second func(*Cluster)) (*Cluster, *Cluster) {
 	db := &database{revisions: map[[2]string]int64{}}
-	return start(t, &laggard{db: db}, first), start(t, &laggard{db: db}, second)
+	return start(t, level.Level{}, &laggard{db: db}, first), start(t, level.Level{}, &laggard{db: db}, second)
 }
 
 type database struct {

@@ -85,18 +85,19 @@ func (e *election) sync(ctx context.Context, _ workqueue.Key) error {
 	if err != nil {
 		return client.IgnoreLostRace(err)
 	}
-	left := renewDeadline - time.Since(began)
 	t := e.term.Load()
 	switch {
 	case !held && t != nil:
 		t.end()
 	case held && e.leading() && t.expiry.Stop():
-		t.expiry.Reset(left)
+		t.expiry.Reset(renewDeadline - time.Since(began))
 	case held:
-		// The write of the Lease has brought this replica up to all that the last leader wrote.
+		if err := e.manager.Registry.Barrier(ctx); err != nil { // to see all that the last leader wrote
+			return err
+		}
 		t = &term{}
 		t.ctx, t.end = context.WithCancel(ctx)
-		t.expiry = time.AfterFunc(left, t.end)
+		t.expiry = time.AfterFunc(renewDeadline-time.Since(began), t.end)
 		e.term.Store(t)
 		e.manager.Resync()
 	}

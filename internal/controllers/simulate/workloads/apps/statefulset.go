@@ -103,10 +103,10 @@ func (sc *statefulSetController) sync(ctx context.Context, key workqueue.Key) er
 		return err
 	}
 	s.sortPods(pods)
-	if status := &s.set.Status; s.set.DeletionTimestamp != nil {
+	if s.set.DeletionTimestamp != nil {
 		// The garbage collector may be taking its revisions, which must not be made again.
 		s.current, s.update = &revision{}, &revision{}
-		s.current.Name, s.update.Name = status.CurrentRevision, status.UpdateRevision
+		s.current.Name, s.update.Name = s.set.Status.CurrentRevision, s.set.Status.UpdateRevision
 		return s.writeStatus(ctx)
 	}
 	if err := s.findRevisions(ctx, revisions, data); err != nil {

@@ -195,7 +195,8 @@ func (b *controller) wait(ctx context.Context, c *claim) error {
 		class, fallback, delayed = b.classes.Get("", ClassOfClaim(c)), b.defaultClass(), b.waitsForConsumer(c)
 	})
 	var err error
-	switch ref := claimReference(c); {
+	ref := claimReference(c)
+	switch {
 	case c.Spec.StorageClassName == nil && !metav1.HasAnnotation(c.ObjectMeta, corev1.BetaStorageClassAnnotation) && fallback != nil:
 		_, err = shared.Update(ctx, b.claimWriter, c, func(c *claim) { c.Spec.StorageClassName = new(fallback.Name) })
 	case delayed && !metav1.HasAnnotation(c.ObjectMeta, SelectedNodeKey):

@@ -246,7 +246,8 @@ func (s *jobSync) account(ctx context.Context, verdict *batchv1.JobCondition) er
 	if err := s.writeStatus(ctx); err != nil {
 		return err
 	}
-	switch ref := s.jobs.Reference(s.job); {
+	ref := s.jobs.Reference(s.job)
+	switch {
 	case end == nil:
 		shared.Coalesce(ctx, len(s.open))
 	case end.Type == batchv1.JobComplete:
