@@ -38,7 +38,7 @@ var layers = []string{
 	"cmd",
 	"keelsontest hosting",
 	".",
-	"host",
+	"host testmode",
 	"controlplane",
 	"config",
 	"controllers",

@@ -10,8 +10,10 @@
 //   - [Env.Fork] copies a prepared server for each test. [New] makes one in TestMain.
 //   - [Env.ServeWebhooks] answers admission and conversion webhooks.
 //   - [Env.Settle] waits for the lifecycle controllers, in place of a sleep.
-//   - [Env.Inject], [Env.DropWatches] and [Env.Compact] make things go wrong.
+//   - [Env.AwaitQuiet] waits for the test's own, and [Options.InMemory] lets both run inside testing/synctest.
+//   - [Env.Inject], [Env.Outage], [Env.Restart], [Env.DropWatches] and [Env.Compact] make things go wrong.
 //   - [Env.Requests] says what clients have done.
+//   - [Env.ConfigUnder] and [Env.Privileges] test an operator's RBAC files.
 //   - [Options.Clock] and [Env.SetClock] control time.
 //
 // A method that takes a testing.TB fails that test if it cannot do its job.

@@ -17,9 +17,9 @@ import (
 	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/host"
-	"github.com/keelson/keelson/internal/http/filters"
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/testmode"
 )
 
 // Options configure an Env. The zero value is useful.
@@ -35,6 +35,9 @@ type Options struct {
 
 	// Manifests are paths whose objects are all applied, as by [Env.Apply].
 	Manifests []string
+
+	// Sources are further manifests, from bytes, objects and kustomize folders.
+	Sources Sources
 
 	// Webhooks are paths whose mutating and validating webhook configurations are installed,
 	// after Manifests. Other documents there are passed over. See [Env.ServeWebhooks].
@@ -62,6 +65,13 @@ type Options struct {
 	// keep to the machine's clock, which is also the default.
 	Clock clock.PassiveClock
 
+	// WriteLatency holds each write of a client's for this long, as etcd would. By default writes take no time.
+	WriteLatency time.Duration
+
+	// InMemory connects clients to the server without the network, so that both can run inside [testing/synctest].
+	// Start the server within the bubble. Only a client made from [Env.Config] or its like can reach it.
+	InMemory bool
+
 	// Flags are further settings, in the form of kube-apiserver's command line,
 	// such as "--disable-admission-plugins=ServiceAccount". The store is always in memory.
 	Flags []string
@@ -71,16 +81,16 @@ type Options struct {
 type Env struct {
 	server   *host.Host
 	options  keelson.Options
-	clock    serverClock
-	faults   faults
-	watches  watches
-	record   record
-	webhooks webhookServer
+	controls *testmode.Controls
+	// memory is the server's listener, if it is not on the network.
+	memory   *memoryListener
+	webhooks handlerServer
 	log      testLog
-}
 
-// timeout bounds what would otherwise hang a test.
-const timeout = time.Minute
+	mu sync.Mutex
+	// injected has each fault as it was given, by its ID.
+	injected map[int]Fault
+}
 
 // Start returns a server that is ready for requests. It logs to t, and is closed when the test ends.
 func Start(t testing.TB, options Options) *Env {
@@ -102,11 +112,14 @@ func New(options Options) (*Env, error) {
 }
 
 func start(t testing.TB, options Options) (*Env, error) {
-	objects, err := options.objects()
+	manifests, err := options.manifests()
 	if err != nil {
 		return nil, err
 	}
-	e := &Env{log: testLog{t: t}}
+	e := &Env{controls: &testmode.Controls{}, log: testLog{t: t}}
+	if options.InMemory {
+		e.memory = newMemoryListener()
+	}
 	e.options = keelson.Options{
 		KubernetesVersion: options.KubernetesVersion, Flags: slices.Clone(options.Flags),
 		Resources: slices.Clone(options.Resources), Admission: options.Admission, Simulate: slices.Clone(options.Simulate),
@@ -117,16 +130,20 @@ func start(t testing.TB, options Options) (*Env, error) {
 		}
 		e.options.Flags = append(e.options.Flags, "--lifecycle-controllers="+terms)
 	}
+	if options.WriteLatency != 0 {
+		e.options.Flags = append(e.options.Flags, "--write-latency="+options.WriteLatency.String())
+	}
 	e.SetClock(options.Clock)
 	begin := host.Start
-	if len(e.options.Flags) == 0 && options.Clock == nil && options.Admission.Mutate == nil && options.Admission.Validate == nil {
+	// A template is shared by the process, and so cannot be made in a bubble.
+	if len(e.options.Flags) == 0 && !options.InMemory && options.Clock == nil && options.Admission.Mutate == nil && options.Admission.Validate == nil {
 		begin = startFromTemplate
 	}
 	if err := e.launch(begin); err != nil {
 		return nil, err
 	}
 	e.webhooks.certificate = webhookCertificate(e.server.Credentials().CA)
-	if err := e.apply(objects); err != nil {
+	if err := e.apply(manifests); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.ClearRequests()
@@ -138,7 +155,7 @@ var templates sync.Map // of level.Release to func() (*mvcc.Store, error)
 
 func template(release level.Release) (*mvcc.Store, error) {
 	once, _ := templates.LoadOrStore(release, sync.OnceValues(func() (*mvcc.Store, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), timeout)
+		ctx, cancel := context.WithTimeout(context.Background(), testmode.Timeout)
 		defer cancel()
 		return host.NewTemplate(ctx, release)
 	}))
@@ -155,12 +172,17 @@ func startFromTemplate(ctx context.Context, cfg config.Config, deps host.Deps) (
 // Fork returns an independent server that begins with this one's objects, even if this one is closed.
 // It logs to t, and is closed when the test ends. It copies no object and compiles no schema.
 //
-// The fork accepts the same credentials and has the same options. It has the same clock and
-// webhook handler until it is given others. It has no faults, and no record of requests.
+// The fork accepts the same credentials and has the same options. It has the same clock,
+// webhook handler and routes until it is given others. It has no faults, and no record of requests.
 func (e *Env) Fork(t testing.TB) *Env {
 	t.Helper()
-	fork := &Env{options: e.options, log: testLog{t: t}}
-	fork.clock.source.Store(e.clock.source.Load())
+	if time.Now().Before(e.server.Credentials().CA.TLS.Leaf.NotBefore) {
+		t.Fatalf("keelsontest: the server's certificates are not valid yet: inside testing/synctest, fork only a server that was started there")
+	}
+	fork := &Env{options: e.options, controls: e.controls.Fork(), log: testLog{t: t}}
+	if e.memory != nil {
+		fork.memory = newMemoryListener()
+	}
 	fork.webhooks.certificate = e.webhooks.certificate
 	fork.webhooks.handler.Store(e.webhooks.handler.Load())
 	must(t, fork.launch(e.server.Fork))
@@ -171,16 +193,22 @@ func (e *Env) Fork(t testing.TB) *Env {
 // launch has keelson.Start translate the options, and start makes the server of them.
 func (e *Env) launch(start host.StartFunc) error {
 	options, translated := e.options, false
+	if e.memory != nil {
+		options.Listener = e.memory
+	}
 	options.Logger = slog.New(slog.NewTextHandler(&e.log, nil))
 	ctx := host.WithStartFunc(context.Background(), func(ctx context.Context, cfg config.Config, deps host.Deps) (_ *host.Host, err error) {
 		translated = true
 		if cfg.Backend() != config.MemoryStore || cfg.DataDir != "" || len(cfg.Etcd.Servers) > 0 {
 			return nil, errors.New("Options.Flags choose a store, but a test's is always in memory: use keelson.Start for another")
 		}
-		deps.Now, deps.Dialer = e.clock.now, e.webhooks.dial
-		deps.TestHooks = filters.TestHooks{Intercept: e.intercept, Answered: e.record.add}
-		e.server, err = start(ctx, cfg, deps)
-		return e.server, err
+		deps.Dialer = e.dial
+		e.controls.Hook(&cfg, &deps.Environment)
+		if e.server, err = start(ctx, cfg, deps); err != nil {
+			return nil, err
+		}
+		e.controls.Attach(e.server.ControlPlane(), e.server.Credentials().CA)
+		return e.server, nil
 	})
 	_, err := keelson.Start(ctx, options)
 	if err != nil && !translated && !errors.Is(err, level.ErrUnknownRelease) {
@@ -189,28 +217,9 @@ func (e *Env) launch(start host.StartFunc) error {
 	return err
 }
 
-// Settle returns once the server's controllers have nothing left to do, and all that is due to
-// expire has. It does not wait for the test's own controllers, nor for finalizers that are theirs.
-func (e *Env) Settle(t testing.TB) {
-	t.Helper()
-	must(t, e.settle())
-}
-
-func (e *Env) settle() error {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	if err := e.server.ControlPlane().Store().Sweep(); err != nil {
-		return err
-	}
-	if err := e.server.ControlPlane().Settle(ctx); err != nil {
-		return fmt.Errorf("the controllers have not settled: %w", err)
-	}
-	return nil
-}
-
 // Close stops the server. Only one from [New] needs it; a second call does no harm.
 func (e *Env) Close() error {
-	e.faults.liftAll()
+	e.controls.Lift(0)
 	err := e.server.Close()
 	e.webhooks.close()
 	e.log.close()

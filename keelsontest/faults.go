@@ -1,24 +1,17 @@
 package keelsontest
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"net/http"
+	"reflect"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/testmode"
 )
 
-// A Fault delays or fails the authorized requests that it matches, before they have any effect.
+// A Fault delays or fails the authorized requests that it matches. Unless it has LoseResponse, one that fails has no effect.
 type Fault struct {
 	Match Match
 	// Delay holds each request for this long, or until the fault is lifted.
@@ -28,163 +21,91 @@ type Fault struct {
 	Code int
 	// Times is how many requests are affected. By default all are, until the fault is lifted.
 	Times int
+
+	// RetryAfter, rounded up to seconds, is sent with Code. After 429 or 5xx, client-go then waits and tries again by itself.
+	RetryAfter time.Duration
+	// LoseResponse has the request carried out, and then answered with Code or, by default, broken off with no response.
+	LoseResponse bool
+	// Lag holds the events of matching watches, open ones too, for at least this long or until the fault is
+	// lifted, so that caches are stale. Initial events are not held. Each batch of events counts as one hit.
+	Lag time.Duration
+
+	// Probability, from 0 to 1, is the share of the matching requests that is affected. By default all are.
+	// A fault that says nothing else draws each time among errors, conflicts, short delays and lost responses.
+	Probability float64
+	// Seed repeats those draws for each verb and object. The default is $KEELSON_SEED, or else random. It is logged.
+	Seed int64
 }
 
 // Inject puts a fault in force until lift is called or the test ends.
 // A request that matches several meets the earliest that is not used up.
+//
+// A match that can never hold fails the test: at once, or at its end if a CRD could have made it hold.
+// Any other fault that has never fired by then is logged.
 func (e *Env) Inject(t testing.TB, fault Fault) (lift func()) {
 	t.Helper()
-	must(t, fault.validate())
+	injected, err := e.controls.Inject(testmode.Fault{
+		Match: testmode.Match(fault.Match), Code: fault.Code, Times: fault.Times, LoseResponse: fault.LoseResponse,
+		Delay: metav1.Duration{Duration: fault.Delay}, RetryAfter: metav1.Duration{Duration: fault.RetryAfter}, Lag: metav1.Duration{Duration: fault.Lag},
+		Probability: fault.Probability, Seed: fault.Seed,
+	})
+	must(t, err)
+	if fault.Probability > 0 {
+		t.Logf("keelsontest: to repeat these random faults, set %s=%d", testmode.SeedVariable, injected.Seed)
+	}
 	fault.Match.Verbs = slices.Clone(fault.Match.Verbs)
-	f, added := &e.faults, &activeFault{Fault: fault, lifted: make(chan struct{})}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.active = append(f.active, added)
-	lift = func() { f.lift(func(other *activeFault) bool { return other == added }) }
-	t.Cleanup(lift)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.injected == nil {
+		e.injected = map[int]Fault{}
+	}
+	e.injected[injected.ID] = fault
+	lift = func() { e.controls.Lift(injected.ID) }
+	t.Cleanup(func() {
+		t.Helper()
+		lift()
+		if ended, _ := e.controls.Fault(injected.ID); ended.Problem != "" {
+			t.Errorf("keelsontest: %s", ended.Problem)
+		} else if ended.Hits == 0 {
+			t.Logf("keelsontest: this fault never fired: %v", ended.Fault)
+		}
+	})
 	return lift
 }
 
-func (f Fault) validate() error {
-	verbs := append(Writes(), "get", "list", "watch")
-	for _, verb := range f.Match.Verbs {
-		if !slices.Contains(verbs, verb) {
-			return fmt.Errorf("Fault.Match.Verbs has %q: choose among %s", verb, strings.Join(verbs, ", "))
+// Hits returns how many requests a fault has affected, whether it is lifted or not. It fails the test if none like it was injected.
+func (e *Env) Hits(t testing.TB, fault Fault) (hits int) {
+	t.Helper()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	found := false
+	for id, given := range e.injected {
+		if reflect.DeepEqual(given, fault) {
+			injected, _ := e.controls.Fault(id)
+			hits, found = hits+injected.Hits, true
 		}
 	}
-	switch resource := f.Match.Resource; {
-	case resource != strings.ToLower(resource) || strings.Contains(resource, "."):
-		return fmt.Errorf("Fault.Match.Resource is %q: it must be a plural in lower case, without its group, such as deployments", resource)
-	case f.Delay < 0 || f.Times < 0:
-		return errors.New("Fault.Delay and Fault.Times must not be negative")
-	case f.Code == 0 && f.Delay == 0:
-		return errors.New("the Fault would do nothing: set Code or Delay")
-	case f.Code != 0 && (f.Code < 400 || f.Code > 599):
-		return fmt.Errorf("Fault.Code is %d: it must be from 400 to 599", f.Code)
+	if !found {
+		t.Fatalf("keelsontest: this fault was not injected: %+v", fault)
 	}
-	return nil
-}
-
-type faults struct {
-	mu     sync.Mutex
-	active []*activeFault
-}
-
-type activeFault struct {
-	Fault
-	hits   int
-	lifted chan struct{}
-}
-
-func (f *faults) lift(chosen func(*activeFault) bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, fault := range f.active {
-		if chosen(fault) {
-			close(fault.lifted)
-		}
-	}
-	f.active = slices.DeleteFunc(f.active, chosen)
-}
-
-func (f *faults) liftAll() { f.lift(func(*activeFault) bool { return true }) }
-
-// claim returns the fault that a request meets, or nil.
-func (f *faults) claim(r Request) *activeFault {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, fault := range f.active {
-		if fault.Match.selects(r) && (fault.Times == 0 || fault.hits < fault.Times) {
-			fault.hits++
-			return fault
-		}
-	}
-	return nil
-}
-
-func (f *activeFault) strike(r *request.Request) error {
-	select {
-	case <-time.After(f.Delay):
-	case <-f.lifted:
-	case <-r.Context().Done():
-		return r.Context().Err()
-	}
-	if f.Code == 0 {
-		return nil
-	}
-	const cause = "a fault injected by the test"
-	resource := schema.GroupResource{Group: r.Group, Resource: r.Resource}
-	err := apierrors.NewGenericServerResponse(f.Code, r.Method, resource, r.Name, cause, 0, false)
-	if !strings.Contains(err.ErrStatus.Message, cause) {
-		err.ErrStatus.Message += ": " + cause
-	}
-	return err
-}
-
-func (e *Env) intercept(w http.ResponseWriter, r *request.Request, next request.Handler) error {
-	if !r.IsResourceRequest() {
-		return next(w, r)
-	}
-	if fault := e.faults.claim(describe(r)); fault != nil {
-		if err := fault.strike(r); err != nil {
-			return err
-		}
-	}
-	if err := e.catchUp(); err != nil {
-		return err
-	}
-	if r.Verb == "watch" {
-		defer e.watches.enter(r)()
-	}
-	return next(w, r)
+	return hits
 }
 
 // DropWatches ends every open watch, as a restarted proxy would. Clients can resume where they were.
-func (e *Env) DropWatches() {
-	e.watches.mu.Lock()
-	open := slices.Collect(maps.Keys(e.watches.open))
-	e.watches.mu.Unlock()
-	for _, w := range open {
-		w.end()
-	}
-	for _, w := range open {
-		<-w.ended
-	}
-}
+func (e *Env) DropWatches() { e.controls.DropWatches() }
 
 // Compact forgets all history and ends every open watch. A watch or a paged list that
 // resumes from any earlier resourceVersion is told 410 Gone, so its client must list again.
-func (e *Env) Compact() {
-	e.server.ControlPlane().Store().CompactAll()
-	e.DropWatches()
+func (e *Env) Compact() { e.controls.Compact() }
+
+// Outage breaks off every request with no response, until end is called or the test ends. That goes for
+// those in progress, for discovery and for the test's own. Afterwards watches can resume where they were.
+func (e *Env) Outage(t testing.TB) (end func()) {
+	end = e.controls.Outage()
+	t.Cleanup(end)
+	return end
 }
 
-type watches struct {
-	mu   sync.Mutex
-	open map[*openWatch]bool
-}
-
-type openWatch struct {
-	end   context.CancelFunc
-	ended chan struct{}
-}
-
-// enter makes a watch one that DropWatches can end.
-func (s *watches) enter(r *request.Request) (leave func()) {
-	ctx, cancel := context.WithCancel(r.Context())
-	r.Request = r.WithContext(ctx)
-	w := &openWatch{cancel, make(chan struct{})}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open == nil {
-		s.open = map[*openWatch]bool{}
-	}
-	s.open[w] = true
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.open, w)
-		cancel()
-		close(w.ended)
-	}
-}
+// Restart does what clients see of a restart of kube-apiserver: requests in progress are broken off, and watches
+// must list again. The objects stay. For a restart that takes time, call it during an [Env.Outage].
+func (e *Env) Restart() { e.controls.Restart() }

@@ -26,3 +26,14 @@ func (l *testLog) close() {
 	defer l.mu.Unlock()
 	l.t = nil
 }
+
+// fail reports a mistake in a call that takes no test. Without a test of the server's own to fail, it panics.
+func (l *testLog) fail(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.t == nil {
+		panic("keelsontest: " + err.Error())
+	}
+	l.t.Helper()
+	l.t.Errorf("keelsontest: %v", err)
+}

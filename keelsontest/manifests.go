@@ -2,65 +2,73 @@ package keelsontest
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/keelson/keelson/internal/config/files"
+	"github.com/keelson/keelson/internal/testmode"
 )
 
-const (
-	definitionKind = "CustomResourceDefinition"
-	mutatingKind   = "MutatingWebhookConfiguration"
-	validatingKind = "ValidatingWebhookConfiguration"
-)
+// Sources are manifests, from wherever a project has them.
+type Sources struct {
+	// Paths are files and folders.
+	Paths []string
+	// Kustomize are folders that are built by the kustomize on PATH, or else by kubectl.
+	Kustomize []string
+	// Data is what files would hold, such as embedded ones or the output of helm template.
+	Data [][]byte
+	// Objects are typed or unstructured. A typed one needs no apiVersion and kind, if its Go type is named as usual.
+	Objects []runtime.Object
+}
 
 // Apply applies the objects in files and folders as the administrator, and then settles.
 // Their order does not matter: definitions and namespaces go first, and webhook configurations last.
 func (e *Env) Apply(t testing.TB, paths ...string) {
 	t.Helper()
-	objects, err := files.Read(paths)
-	must(t, err)
-	must(t, e.apply(objects))
+	e.ApplyFrom(t, Sources{Paths: paths})
 }
 
-func (e *Env) apply(objects []files.Object) error {
-	for _, obj := range objects {
-		redirectWebhooks(obj, e.server.Credentials().CA.CertPEM)
-	}
-	if err := files.Apply(context.Background(), e.Config(), objects); err != nil {
+// ApplyFrom is Apply for any sources.
+func (e *Env) ApplyFrom(t testing.TB, sources Sources) {
+	t.Helper()
+	must(t, e.TryApply(sources))
+}
+
+// TryApply is ApplyFrom for TestMain, which has no test to fail.
+func (e *Env) TryApply(sources Sources) error {
+	manifests, err := sources.manifests()
+	if err != nil {
 		return err
 	}
-	return e.settle()
+	return e.apply(manifests)
 }
 
-func (o Options) objects() ([]files.Object, error) {
-	definitions, err := files.Read(o.CRDs, definitionKind)
-	if err != nil {
-		return nil, fmt.Errorf("Options.CRDs: %w", err)
-	}
-	for _, name := range o.ConvertedCRDs {
-		i := slices.IndexFunc(definitions, func(d files.Object) bool { return d.GetName() == name })
-		if i < 0 {
-			return nil, fmt.Errorf("Options.ConvertedCRDs names %q, which is not among Options.CRDs", name)
+func (e *Env) apply(manifests testmode.Manifests) error {
+	return e.controls.Apply(context.Background(), e.Config(), manifests)
+}
+
+func (s Sources) manifests() (testmode.Manifests, error) {
+	m := testmode.Manifests{Paths: s.Paths, Kustomize: s.Kustomize, Data: s.Data}
+	for i, obj := range s.Objects {
+		value := reflect.Indirect(reflect.ValueOf(obj))
+		if !value.IsValid() {
+			return m, fmt.Errorf("Objects[%d] is nil", i)
 		}
-		err := unstructured.SetNestedMap(definitions[i].Object, map[string]any{"strategy": "Webhook", "webhook": map[string]any{
-			"conversionReviewVersions": []any{"v1"},
-			"clientConfig":             map[string]any{"service": map[string]any{"path": "/convert"}},
-		}}, "spec", "conversion")
+		data, err := json.Marshal(obj)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", definitions[i].Source, err)
+			return m, fmt.Errorf("Objects[%d]: %w", i, err)
 		}
+		m.Objects, m.GoTypes = append(m.Objects, data), append(m.GoTypes, value.Type().PkgPath()+"."+value.Type().Name())
 	}
-	others, err := files.Read(o.Manifests)
-	if err != nil {
-		return nil, fmt.Errorf("Options.Manifests: %w", err)
-	}
-	webhooks, err := files.Read(o.Webhooks, mutatingKind, validatingKind)
-	if err != nil {
-		return nil, fmt.Errorf("Options.Webhooks: %w", err)
-	}
-	return slices.Concat(definitions, others, webhooks), nil
+	return m, nil
+}
+
+func (o Options) manifests() (testmode.Manifests, error) {
+	m, err := o.Sources.manifests()
+	m.CRDs, m.ConvertedCRDs, m.Webhooks, m.Paths = o.CRDs, o.ConvertedCRDs, o.Webhooks, slices.Concat(o.Manifests, m.Paths)
+	return m, err
 }

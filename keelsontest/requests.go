@@ -1,13 +1,9 @@
 package keelsontest
 
 import (
-	"cmp"
-	"fmt"
-	"path"
-	"slices"
-	"sync"
+	"strings"
 
-	"github.com/keelson/keelson/internal/request"
+	"github.com/keelson/keelson/internal/testmode"
 )
 
 // A Request is a client's request for a resource. Discovery, health checks and
@@ -21,16 +17,21 @@ type Request struct {
 	Group string
 	// Resource is as in an RBAC rule: "pods", or "pods/status".
 	Resource string
-	// Name is empty for a create, whose path has none.
+	// Name, for a create, is the one in its body or the one that was generated.
 	Namespace, Name string
-	// Code is the response's HTTP status.
+	// Code is the response's HTTP status, or 0 if the request was broken off.
 	Code int
+	// DryRun says that the request asked for one, and Changed that it changed what is stored.
+	// A write that leaves its object as it was has not, and one whose response was lost may have.
+	DryRun, Changed bool
+	// Injected says that the request met a fault or an outage.
+	Injected bool
+	// Body is a write's object, patch or options, as JSON whatever the format on the wire.
+	Body string
 }
 
 // String returns the request as in "alice: patch apps/deployments default/web: 200".
-func (r Request) String() string {
-	return fmt.Sprintf("%s: %s %s %s: %d", r.User, r.Verb, path.Join(r.Group, r.Resource), cmp.Or(path.Join(r.Namespace, r.Name), "*"), r.Code)
-}
+func (r Request) String() string { return testmode.Request(r).String() }
 
 // A Match selects requests by the fields of [Request]. An empty field matches anything.
 type Match struct {
@@ -40,58 +41,55 @@ type Match struct {
 }
 
 // Writes returns the verbs that can change something, for [Match.Verbs].
-func Writes() []string { return []string{"create", "update", "patch", "delete", "deletecollection"} }
-
-func (m Match) selects(r Request) bool {
-	fits := func(wanted, actual string) bool { return wanted == "" || wanted == actual }
-	return (len(m.Verbs) == 0 || slices.Contains(m.Verbs, r.Verb)) && fits(m.User, r.User) && fits(m.Group, r.Group) &&
-		fits(m.Resource, r.Resource) && fits(m.Namespace, r.Namespace) && fits(m.Name, r.Name)
-}
+func Writes() []string { return testmode.Writes() }
 
 // Requests returns the matching requests since the start or [Env.ClearRequests], in the order of
 // their responses. A request is there before its client has the response; a watch, once it is open.
+//
+// A match that can never hold, such as one for "configmap" or "Create", fails the test that the
+// server was started or forked for. If the server is from [New], it panics.
 func (e *Env) Requests(match Match) []Request {
-	e.record.mu.Lock()
-	defer e.record.mu.Unlock()
+	recorded, err := e.controls.Requests(testmode.Match(match))
+	if err != nil {
+		e.log.fail(err)
+	}
 	var selected []Request
-	for _, r := range e.record.requests {
-		if match.selects(r) {
-			selected = append(selected, r)
-		}
+	for _, r := range recorded {
+		selected = append(selected, Request(r))
 	}
 	return selected
 }
 
 // ClearRequests forgets the requests so far.
-func (e *Env) ClearRequests() {
-	e.record.mu.Lock()
-	defer e.record.mu.Unlock()
-	e.record.requests = nil
+func (e *Env) ClearRequests() { e.controls.ClearRequests() }
+
+// Privileges compare the requests of a user with its roles.
+type Privileges struct {
+	// Roles is the YAML of the least roles that allow all the requests, for objects of any name. What was needed in
+	// only one namespace is in a Role, and the rest in a ClusterRole. A watch counts as a list too.
+	Roles string
+	// Missing has what was refused and is not granted, as in "list secrets in default".
+	Missing []string
+	// Unused has what is granted and was never asked for, as in "ClusterRole operator: delete apps/deployments". It leaves
+	// out what all users or ServiceAccounts are granted, URLs, and verbs that no request has, such as bind and escalate.
+	Unused []string
 }
 
-type record struct {
-	mu       sync.Mutex
-	requests []Request
+// String returns a report that is also a manifest.
+func (p Privileges) String() string {
+	var report strings.Builder
+	for _, line := range p.Missing {
+		report.WriteString("# missing: " + line + "\n")
+	}
+	for _, line := range p.Unused {
+		report.WriteString("# unused: " + line + "\n")
+	}
+	return report.String() + p.Roles
 }
 
-func (c *record) add(r *request.Request, code int) {
-	if !r.IsResourceRequest() {
-		return
-	}
-	answered := describe(r)
-	answered.Code = code
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.requests = append(c.requests, answered)
-}
-
-func describe(r *request.Request) Request {
-	described := Request{Verb: r.Verb, Group: r.Group, Resource: path.Join(r.Resource, r.Subresource), Name: r.Name}
-	if r.InNamespace {
-		described.Namespace = r.Namespace
-	}
-	if r.User != nil {
-		described.User = r.User.GetName()
-	}
-	return described
+// Privileges returns those of a user who has made requests. It counts all since the start, cleared or not, and
+// those to forks, so after m.Run the server that TestMain prepared knows what the whole suite needed.
+func (e *Env) Privileges(user string) (Privileges, error) {
+	p, err := e.controls.Privileges(user)
+	return Privileges(p), err
 }

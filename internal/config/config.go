@@ -31,6 +31,9 @@ const (
 	EtcdStore     = "etcd3"
 )
 
+// TestPodDeletionPause is the PodDeletionPause of servers for tests. It is what kube-apiserver takes on a local etcd.
+const TestPodDeletionPause = 11 * time.Millisecond
+
 // Config is all of a server's settings. Package flags documents most of them.
 type Config struct {
 	// Standalone makes the server its own certificate authority, with an administrator.
@@ -65,6 +68,9 @@ type Config struct {
 	RequestTimeout  time.Duration
 	MinWatchTimeout time.Duration
 	ShutdownDelay   time.Duration
+	// WriteLatency holds each write of a client's, and PodDeletionPause the removal of a Pod that has just been
+	// marked for it. They give a test's server, whose store takes no time, the pace of one that has etcd.
+	WriteLatency, PodDeletionPause time.Duration
 	// RuntimeConfig switches parts of the API on and off.
 	RuntimeConfig      map[string]string
 	EndpointReconciler string

@@ -70,8 +70,9 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 
 	reg := registry.New(registry.Config{
 		Store: deps.Storage.store, Level: deps.Storage.level, Resources: resources, IsServed: isServed, Now: deps.Now, Log: deps.Logger,
+		PodDeletionPause: cfg.PodDeletionPause,
 	})
-	resolver := &egress.Resolver{Registry: reg, Network: network, ToEndpoints: cfg.RouteToEndpoints, IgnoresProxy: deps.Shared != nil}
+	resolver := &egress.Resolver{Registry: reg, Network: network, ToEndpoints: cfg.RouteToEndpoints, Redirect: deps.RedirectWebhook, IgnoresProxy: deps.Shared != nil}
 	if deps.Local.IsValid() {
 		resolver.Self = deps.Local.String()
 	}

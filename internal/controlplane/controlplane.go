@@ -51,6 +51,8 @@ type Environment struct {
 	Shared    *Shared
 	Extension Extension
 	TestHooks filters.TestHooks
+	// RedirectWebhook, if set, has the last word on where each call of an admission or conversion webhook goes.
+	RedirectWebhook egress.Redirect
 
 	// verbosity adjusts Logger.
 	verbosity *logs.Verbosity

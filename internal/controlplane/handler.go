@@ -77,7 +77,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	return filters.New(filters.Config{
 		Headers: cfg.HTTP.Headers, RequestTimeout: cfg.RequestTimeout, Running: life.Context(),
 		Registry: api.registry, Authenticator: api.authenticator, Authorizer: api.authorizer, Auditor: auditor, FlowControl: flow,
-		Metrics: api.metrics, Tracer: tracer, Log: deps.Logger, TestHooks: deps.TestHooks,
+		Metrics: api.metrics, Tracer: tracer, Log: deps.Logger, TestHooks: deps.TestHooks, WriteLatency: cfg.WriteLatency,
 	}, chain), nil
 }
 

@@ -32,7 +32,12 @@ type Endpoint struct {
 	CABundle string
 	// Credentials, if set, has what to show there.
 	Credentials *Credentials
+	// Unverified takes any certificate. Only a Redirect sets it.
+	Unverified bool
 }
+
+// A Redirect returns the endpoint that is called in the place of another.
+type Redirect func(context.Context, Endpoint) (Endpoint, error)
 
 // A Service is a port of a Service, and a path there.
 type Service struct {
@@ -69,6 +74,12 @@ func (c *Caller) Close() { c.clients.Clear() }
 
 // Post sends a JSON review and returns the body of a successful answer. The webhook is told the timeout.
 func (c *Caller) Post(ctx context.Context, to Endpoint, review []byte, timeout time.Duration) ([]byte, error) {
+	if redirect := c.resolver.Redirect; redirect != nil {
+		var err error
+		if to, err = redirect(ctx, to); err != nil {
+			return nil, err
+		}
+	}
 	client, err := c.client(to)
 	if err != nil {
 		return nil, fmt.Errorf("could not get REST client: %w", err)
@@ -87,7 +98,7 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 		dialer = c.resolver.DialerFor(to.Service.Namespace, to.Service.Name, to.Service.Port)
 	}
 	transport := &http.Transport{
-		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: to.Unverified},
 		DialContext:         dialer.Dial,
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     90 * time.Second,

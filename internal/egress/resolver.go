@@ -29,6 +29,8 @@ type Resolver struct {
 	Self string
 	// IgnoresProxy keeps webhooks from going through the proxy that the process's environment names, and so round the dialer.
 	IgnoresProxy bool
+	// Redirect is set only for a test.
+	Redirect Redirect
 }
 
 // DialerFor returns the dialer for the addresses that a Service's port resolves to.

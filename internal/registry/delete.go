@@ -101,10 +101,20 @@ func (reg *Registry) tryDelete(req *resource.Request, options *metav1.DeleteOpti
 		if req.DryRun {
 			return resource.Result{Entry: current, Deleted: true}, nil
 		}
+		if old.GetDeletionTimestamp() == nil {
+			reg.showTerminating(req)
+		}
 		return reg.finishDelete(req, current, obj)
 	}
 	gone, err := reg.remove(req, current, obj)
 	return deleteResult(req, gone, obj, true), err
+}
+
+// showTerminating gives watchers the time to act on a mark before its object goes, as etcd's latency does.
+func (reg *Registry) showTerminating(req *resource.Request) {
+	if reg.podDeletionPause > 0 && reg.store.Watched(req.Resource.Storage.Collection) {
+		time.Sleep(reg.podDeletionPause)
+	}
 }
 
 // finishDelete removes an object that this request has just marked, whoever else has written to it since.

@@ -33,6 +33,8 @@ type Config struct {
 	Now   func() time.Time
 	// Log defaults to one that discards.
 	Log *slog.Logger
+	// PodDeletionPause comes between the two writes of a deletion that has no grace period, if Pods are watched.
+	PodDeletionPause time.Duration
 }
 
 // A Registry runs the verbs of resources against a store.
@@ -54,6 +56,7 @@ type Registry struct {
 	log        *slog.Logger
 	// trackingFailures keeps a client that repeats a write from filling the log.
 	trackingFailures *rate.Sometimes
+	podDeletionPause time.Duration
 
 	custom     CustomResources
 	admission  resource.Admission
@@ -97,6 +100,7 @@ func New(config Config) *Registry {
 		store: config.Store, level: config.Level, types: config.Types, now: config.Now, builtIn: resource.NewSet(served), byType: byType, since: since,
 		writes: &inProgress{}, fieldCache: &fieldmanager.Cache{}, merged: &atomic.Pointer[mergedSet]{},
 		log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), trackingFailures: &rate.Sometimes{Interval: time.Second},
+		podDeletionPause: config.PodDeletionPause,
 	}
 }
 

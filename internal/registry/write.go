@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -120,6 +121,9 @@ func (reg *Registry) commit(req *resource.Request, write mvcc.Write) (*mvcc.Even
 	events, err := reg.store.CommitContext(req.Context, write)
 	switch {
 	case err == nil:
+		if written, wanted := req.Context.Value(onWriteKey{}).(func(collection, name string)); wanted {
+			written(write.Collection, write.Key[strings.IndexByte(write.Key, '/')+1:])
+		}
 		return events[0], nil
 	case errors.Is(err, mvcc.ErrConflict), errors.Is(err, mvcc.ErrTooLarge):
 		return nil, err
@@ -129,6 +133,13 @@ func (reg *Registry) commit(req *resource.Request, write mvcc.Write) (*mvcc.Even
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	return nil, apierrors.NewInternalError(err)
+}
+
+type onWriteKey struct{}
+
+// OnWrite returns a context whose requests call written after each change that they make to the store.
+func OnWrite(ctx context.Context, written func(collection, name string)) context.Context {
+	return context.WithValue(ctx, onWriteKey{}, written)
 }
 
 // An unansweredError is the error of a write that the store was given, and may still make.

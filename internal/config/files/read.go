@@ -87,7 +87,21 @@ func readFile(path string, kinds []string) ([]Object, error) {
 	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("%s is over %d MiB, which is too large for a manifest", path, maxFileBytes>>20)
 	}
-	if data, err = plainText(data); err != nil {
+	return parse(path, data, kinds)
+}
+
+// Parse is Read for what a file would hold. Errors call it by a name.
+func Parse(name string, data []byte) ([]Object, error) {
+	objects, err := parse(name, data, nil)
+	if err == nil && len(objects) == 0 {
+		return nil, fmt.Errorf("%s holds no object", name)
+	}
+	return objects, err
+}
+
+func parse(path string, data []byte, kinds []string) ([]Object, error) {
+	data, err := plainText(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	found := collector{kinds: kinds}

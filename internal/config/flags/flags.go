@@ -41,6 +41,9 @@ func Set(c *config.Config) *pflag.FlagSet {
 	f.Var(positiveDuration{&c.HistoryAge}, "history-age", "How long past revisions are kept, for watches, paged lists and keelson history.")
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")
 
+	f.Var(positiveDuration{&c.WriteLatency}, "write-latency", "For tests: how long each write of a client's waits before it is made.")
+	f.Var(positiveDuration{&c.PodDeletionPause}, "pod-deletion-pause", "For tests: how long watchers see a Pod terminating that is deleted with no grace period. The test modes set 11ms.")
+
 	addAuthFlags(f, c)
 	admissionFlags(f, &c.Admission)
 

@@ -24,6 +24,8 @@ import (
 type Config struct {
 	Headers        Headers
 	RequestTimeout time.Duration
+	// WriteLatency holds each write before it is handled.
+	WriteLatency time.Duration
 	// Running ends when the server stops, and long-running requests end with it.
 	Running context.Context
 
@@ -41,8 +43,10 @@ type Config struct {
 	limitedLog *slog.Logger
 }
 
-// TestHooks let a test into a server. Either may be nil.
+// TestHooks let a test into a server. Any may be nil.
 type TestHooks struct {
+	// Receive gets each request before it is authenticated, and calls next or panics with http.ErrAbortHandler.
+	Receive func(w http.ResponseWriter, r *request.Request, next func())
 	// Intercept gets each authorized request, and hands it on to next or does not.
 	Intercept func(w http.ResponseWriter, r *request.Request, next request.Handler) error
 	// Answered is told a request's status before its client is.
@@ -78,6 +82,7 @@ func New(c Config, last request.Handler) http.Handler {
 		c.withHeaders,
 		c.withRequestInfo,
 		c.withDeadline,
+		c.withTestHook(),
 		c.withMetrics,
 		c.withAuthentication,
 		c.withTracing,
@@ -86,7 +91,9 @@ func New(c Config, last request.Handler) http.Handler {
 		c.withFlowControl,
 		c.withAuthorization,
 		c.withBarrier,
+		c.withWriteLatency(),
 	}
+	inOrder = slices.DeleteFunc(inOrder, func(step filter) bool { return step == nil })
 	first := c.dispatch(last)
 	for _, step := range slices.Backward(inOrder) {
 		next := first

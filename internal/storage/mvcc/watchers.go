@@ -36,6 +36,14 @@ func (r *watcherRegistry) load() tree[tree[watcherGroup]] {
 	return tree[tree[watcherGroup]]{}
 }
 
+// Watched reports whether a collection has a watcher.
+func (s *Store) Watched(collection string) bool {
+	for range watchersIn(s.watchers.load().get(collection)) {
+		return true
+	}
+	return false
+}
+
 func (r *watcherRegistry) add(w *Watcher) {
 	r.edit(w, func(byValue tree[tree[*Watcher]], value string) tree[tree[*Watcher]] {
 		r.lastID++
