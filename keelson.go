@@ -46,9 +46,12 @@ type Options struct {
 	// The default is $KEELSON_KUBERNETES_VERSION, else the release that DataDir was last served at, else 1.34.
 	KubernetesVersion string
 
-	// Simulate names the parts of a cluster that the server plays itself, such as "workloads": see docs/simulation.md.
+	// Simulate names the parts of a cluster that the server plays itself, such as "workloads", or is "all": see docs/simulation.md.
 	// Any part switches on all the lifecycle controllers, also with DropIn. By default nothing is simulated.
 	Simulate []string
+
+	// PodRules say what becomes of Pods on simulated nodes. They go before those of --simulated-pod-rules.
+	PodRules []PodRule
 
 	// Flags are further settings, in the form of kube-apiserver's command line,
 	// such as "--token-auth-file=tokens.csv". They override the fields above.
@@ -161,6 +164,9 @@ func (o Options) translate() (cfg config.Config, deps host.Deps, err error) {
 	}
 	if err := cfg.Simulate(o.Simulate); err != nil {
 		return cfg, deps, fmt.Errorf("Options.Simulate: %w", err)
+	}
+	if cfg.Simulation.PodRules, err = o.podRules(); err != nil {
+		return cfg, deps, fmt.Errorf("Options.PodRules: %w", err)
 	}
 	if len(o.Flags) > 0 { // building the table of flags would be a noticeable part of a fork
 		if err := flags.Parse(&cfg, o.Flags); err != nil {

@@ -57,9 +57,12 @@ type Options struct {
 	// resource-quota and volume-protection. By default all run.
 	Lifecycle []string
 
-	// Simulate names the parts of a cluster that the server plays itself, such as "workloads": see docs/simulation.md.
+	// Simulate names the parts of a cluster that the server plays itself, such as "workloads", or is "all": see docs/simulation.md.
 	// By default nothing is simulated, so a Deployment makes no Pods, and a test may set any status itself.
 	Simulate []string
+
+	// PodRules say what becomes of Pods on simulated nodes. See also [Env.SetPodRules].
+	PodRules []keelson.PodRule
 
 	// Clock drives timestamps, the expiry of tokens and Events, and all that is simulated. Timeouts and certificates
 	// keep to the machine's clock, which is also the default.
@@ -123,6 +126,7 @@ func start(t testing.TB, options Options) (*Env, error) {
 	e.options = keelson.Options{
 		KubernetesVersion: options.KubernetesVersion, Flags: slices.Clone(options.Flags),
 		Resources: slices.Clone(options.Resources), Admission: options.Admission, Simulate: slices.Clone(options.Simulate),
+		PodRules: slices.Clone(options.PodRules),
 	}
 	if terms := strings.Join(options.Lifecycle, ","); terms != "" {
 		if !strings.HasPrefix(terms, "-") {
@@ -143,7 +147,13 @@ func start(t testing.TB, options Options) (*Env, error) {
 		return nil, err
 	}
 	e.webhooks.certificate = webhookCertificate(e.server.Credentials().CA)
-	if err := e.apply(manifests); err != nil {
+	if e.server.ControlPlane().Kubelets() != nil {
+		err = e.settle() // so that the nodes are there
+	}
+	if err == nil {
+		err = e.apply(manifests)
+	}
+	if err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.ClearRequests()
@@ -212,7 +222,7 @@ func (e *Env) launch(start host.StartFunc) error {
 	})
 	_, err := keelson.Start(ctx, options)
 	if err != nil && !translated && !errors.Is(err, level.ErrUnknownRelease) {
-		return fmt.Errorf("Options.Flags, Options.Lifecycle, Options.Simulate or Options.Resources: %w", err)
+		return fmt.Errorf("Options.Flags, Options.Lifecycle, Options.Simulate, Options.PodRules or Options.Resources: %w", err)
 	}
 	return err
 }

@@ -34,7 +34,9 @@ func envtestCommand() *cobra.Command {
 	terms := cmd.Flags().StringSlice("lifecycle-controllers", nil,
 		"Controllers to run, which envtest has none of: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+".")
 	parts := cmd.Flags().StringSlice("simulate", nil,
-		"Parts of a cluster to simulate, among "+strings.Join(simulate.Names(), ", ")+". Any part makes all the default of --lifecycle-controllers.")
+		"Parts of a cluster to simulate: all, none, or among "+strings.Join(simulate.Names(), ", ")+". Any part makes all the default of --lifecycle-controllers.")
+	count := cmd.Flags().Int("simulated-nodes", simulate.DefaultNodes, "How many nodes --simulate=nodes registers.")
+	rulesFile := cmd.Flags().String("simulated-pod-rules", "", "A file of rules that say what becomes of Pods on simulated nodes. Each server reads it as it starts.")
 	version := cmd.Flags().String("kubernetes-version", "", "The release of Kubernetes to serve: "+level.ListReleases()+" or latest. "+
 		"The default is $"+level.Variable+", now or else when the suite runs, or else "+level.Default.String()+".")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -47,9 +49,18 @@ func envtestCommand() *cobra.Command {
 			return fmt.Errorf("--lifecycle-controllers: %w", err)
 		}
 		settings := "--lifecycle-controllers=" + strings.Join(append([]string{"none"}, controllers...), ",")
-		if len(cfg.Simulation.Parts) > 0 {
-			settings += " --simulate=" + strings.Join(cfg.Simulation.Parts, ",")
+		if *count < 1 {
+			return fmt.Errorf("--simulated-nodes is %d: it must be above 0", *count)
 		}
+		if cmd.Flags().Changed("simulated-nodes") {
+			cfg.Simulation.Nodes = *count
+		}
+		cfg.Simulation.PodRulesFile = *rulesFile
+		simulation, err := simulationSettings(cfg.Simulation)
+		if err != nil {
+			return err
+		}
+		settings += simulation
 		var choice level.Choice
 		if *version != "" {
 			if choice.Release, err = level.ParseRelease(*version); err != nil {
@@ -73,11 +84,27 @@ func envtestCommand() *cobra.Command {
 	return cmd
 }
 
+// simulationSettings checks a simulation now, and not when a suite runs. It returns its flags, each after a space.
+func simulationSettings(c simulate.Config) (settings string, _ error) {
+	if _, err := simulate.NewKubelets(c, nil); err != nil || len(c.Parts) == 0 {
+		return "", err
+	}
+	settings = " --simulate=" + strings.Join(c.Parts, ",")
+	if c.Nodes != 0 {
+		settings += fmt.Sprint(" --simulated-nodes=", c.Nodes)
+	}
+	if c.PodRulesFile == "" {
+		return settings, nil
+	}
+	path, err := filepath.Abs(c.PodRulesFile)
+	return settings + " --simulated-pod-rules='" + strings.ReplaceAll(path, "'", `'\''`) + "'", err
+}
+
 // assetMark is in each script, so that a real program of the same name is never replaced.
 const assetMark = "#!/bin/sh\n# Made by keelson envtest.\n"
 
 // prepareAssets replaces each file in one step, since suites may be running from the folder.
-// settings are flags for the server, which need no quoting.
+// settings are flags for the server, quoted for the shell.
 func prepareAssets(dir, settings string) (string, error) {
 	if runtime.GOOS == "windows" {
 		return "", errors.New("its programs are shell scripts, which Windows does not run: use the package keelsontest")

@@ -15,6 +15,8 @@ import (
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/simulate"
+	"github.com/keelson/keelson/internal/controllers/simulate/nodes"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
@@ -36,6 +38,8 @@ type api struct {
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
 	metrics       *metrics.Metrics
+	// kubelets is nil unless nodes are simulated.
+	kubelets *nodes.Kubelets
 	// controllers has none until startControllers.
 	controllers *workqueue.Manager
 }
@@ -47,11 +51,22 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	outside, err := connectOutside(cfg, network, life)
+	if cfg.Simulation.HasAddresses() {
+		network = network.Simulating()
+	}
+	var originKubelets *nodes.Kubelets
+	if deps.Origin != nil {
+		originKubelets = deps.Origin.api.kubelets
+	}
+	kubelets, err := simulate.NewKubelets(cfg.Simulation, originKubelets)
 	if err != nil {
 		return nil, err
 	}
-	resources, err := declareResources(cfg, deps, outside)
+	outside, err := connectOutside(cfg, network, kubelets, life)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := declareResources(cfg, deps, outside, kubelets)
 	if err != nil {
 		return nil, err
 	}
@@ -112,18 +127,21 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 
 	return &api{
 		resources: resources, outside: outside, registry: reg, catalog: catalog, network: network, resolver: resolver,
-		authenticator: authenticator, authorizer: authorizer, metrics: series,
+		authenticator: authenticator, authorizer: authorizer, metrics: series, kubelets: kubelets,
 		controllers: workqueue.NewManager(life.Context(), reg, deps.Logger),
 	}, nil
 }
 
 // connectOutside returns the ways in which core kinds reach out of the server.
-func connectOutside(cfg *config.Config, network egress.Network, life *lifetime) (core.Deps, error) {
+func connectOutside(cfg *config.Config, network egress.Network, kubelets *nodes.Kubelets, life *lifetime) (core.Deps, error) {
 	gateway, err := nodeproxy.New(cfg.Kubelet, network.Dialer(egress.Cluster))
 	if err != nil {
 		return core.Deps{}, err
 	}
 	life.onClose(func() error { gateway.Close(); return nil })
+	if kubelets != nil {
+		gateway.SimulatedLog = kubelets.Log
+	}
 	outside := core.Deps{
 		PodConnections: gateway.PodConnections(), ServiceConnections: gateway.ServiceConnections(), NodeConnections: gateway.NodeConnections(),
 	}
@@ -137,12 +155,20 @@ func connectOutside(cfg *config.Config, network egress.Network, life *lifetime) 
 }
 
 // declareResources returns the built-in resources, and then the program's own.
-func declareResources(cfg *config.Config, deps *Deps, outside core.Deps) ([]*resource.Resource, error) {
+func declareResources(cfg *config.Config, deps *Deps, outside core.Deps, kubelets *nodes.Kubelets) ([]*resource.Resource, error) {
 	declare := builtInResources
 	if deps.Shared != nil && outside.ComponentTransport == nil {
 		declare = deps.Shared.builtInResources
 	}
-	return appendOwnKinds(declare(cfg, deps.Storage.level, outside), deps.Extension.Kinds)
+	kinds := deps.Extension.Kinds
+	if kubelets != nil {
+		usage, err := kubelets.MetricsResources()
+		if err != nil {
+			return nil, err
+		}
+		kinds = slices.Concat(kinds, usage)
+	}
+	return appendOwnKinds(declare(cfg, deps.Storage.level, outside), kinds)
 }
 
 func builtInResources(cfg *config.Config, l level.Level, outside core.Deps) []*resource.Resource {

@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/simulate"
 	"github.com/keelson/keelson/internal/controlplane/background"
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
@@ -66,6 +67,7 @@ func CheckSettings(ctx context.Context, cfg *config.Config, l level.Level, log *
 	c.note(err, failure(newFrontProxy(cfg, nil)), failure(flowcontrol.New(cfg.FlowControl, c.registry)))
 	c.storage(l, log)
 	c.kubelets()
+	c.note(failure(simulate.NewKubelets(cfg.Simulation, nil)))
 	c.authentication()
 	c.note(failure(authz.New(cfg.Authorization, authz.Deps{Registry: c.registry, Files: c.files})))
 	c.note(failure(plugins.NewChain(cfg.Admission, plugins.Deps{Registry: c.registry, Network: c.network, Files: c.files, Log: log})))

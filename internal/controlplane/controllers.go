@@ -85,7 +85,7 @@ func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.
 		system.RegisterPolicyStatus(manager)
 	}
 	lifecycle.Register(manager, lifecycle.Config{Controllers: cfg.Lifecycle, RootCA: deps.RootCA})
-	stopSimulation := simulate.Register(manager, cfg.Simulation)
+	stopSimulation := simulate.Register(manager, cfg.Simulation, api.kubelets)
 	var delay time.Duration
 	if deps.Origin != nil {
 		delay = forkDelay

@@ -24,6 +24,7 @@ import (
 
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/simulate/nodes"
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/controlplane/background"
@@ -196,6 +197,9 @@ func (c *ControlPlane) Require(ctx context.Context, a authorizer.Attributes) err
 
 // Store returns the control plane's store.
 func (c *ControlPlane) Store() *mvcc.Store { return c.storage.store }
+
+// Kubelets returns those of the simulated nodes, or nil if there are none.
+func (c *ControlPlane) Kubelets() *nodes.Kubelets { return c.api.kubelets }
 
 // Settle returns once the controllers have nothing left to do, or with what keeps them from doing it.
 func (c *ControlPlane) Settle(ctx context.Context) error { return c.controllers.Settle(ctx) }

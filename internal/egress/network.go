@@ -57,7 +57,8 @@ const (
 type Network struct {
 	direct Dialer
 	// selected has the selections that the file names, even if it makes them direct.
-	selected map[Selection]Dialer
+	selected   map[Selection]Dialer
+	simulating bool
 }
 
 // NewNetwork returns the network that an EgressSelectorConfiguration describes, if path is not "".
@@ -75,10 +76,14 @@ func NewNetwork(path string, direct Dialer) (Network, error) {
 
 // Dialer returns the dialer of a selection.
 func (n Network) Dialer(s Selection) Dialer {
+	dial := n.direct
 	if n.Selects(s) {
-		return n.selected[s]
+		dial = n.selected[s]
 	}
-	return n.direct
+	if n.simulating && (s == Cluster || s == ControlPlane) {
+		return dial.exceptSimulated
+	}
+	return dial
 }
 
 // Selects reports whether the configuration names a selection.

@@ -68,7 +68,7 @@ func (r *Resolver) Resolve(namespace, name string, port int32) (string, error) {
 	case !listening:
 		return "", apierrors.NewServiceUnavailable(fmt.Sprintf("no service port %d found for service %q", port, name))
 	case !r.ToEndpoints:
-		return hostPort(service.Spec.ClusterIP, port), nil
+		return hostPort(service.Spec.ClusterIP, port), r.refuseSimulatedService(service)
 	}
 	found, err := r.Slices(service)
 	if err != nil {

@@ -2,6 +2,8 @@ package flags
 
 import (
 	"cmp"
+	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -16,7 +18,9 @@ func addControllers(f *pflag.FlagSet, c *config.Config) {
 	f.Var(controllers, "lifecycle-controllers",
 		"Controllers to run, in the place of kube-controller-manager's: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+".")
 	f.Var(simulatedParts{c, controllers}, "simulate",
-		"Parts of a cluster to simulate, among "+strings.Join(simulate.Names(), ", ")+". Any part makes all the default of --lifecycle-controllers.")
+		"Parts of a cluster to simulate: all, none, or among "+strings.Join(simulate.Names(), ", ")+". Any part makes all the default of --lifecycle-controllers.")
+	f.Var(nodeCount{&c.Simulation.Nodes}, "simulated-nodes", "How many nodes --simulate=nodes registers.")
+	f.StringVar(&c.Simulation.PodRulesFile, "simulated-pod-rules", c.Simulation.PodRulesFile, "A file of rules that say what becomes of Pods on simulated nodes.")
 }
 
 type controllerNames struct {
@@ -64,4 +68,18 @@ func (p simulatedParts) Set(text string) error {
 	}
 	// --lifecycle-controllers has the last word, wherever it stands.
 	return p.controllers.apply()
+}
+
+// A nodeCount refuses 0, which in the settings stands for the default.
+type nodeCount struct{ value *int }
+
+func (nodeCount) Type() string { return "int" }
+
+func (n nodeCount) String() string { return strconv.Itoa(cmp.Or(*n.value, simulate.DefaultNodes)) }
+
+func (n nodeCount) Set(text string) (err error) {
+	if *n.value, err = strconv.Atoi(text); err != nil || *n.value < 1 {
+		return errors.New("it must be a whole number above 0: for no nodes, leave that part out of --simulate")
+	}
+	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
@@ -45,18 +46,9 @@ func (g *Gateway) log(req *resource.Request, w http.ResponseWriter, r *http.Requ
 		w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-	location, err := g.kubeletOf(req, pod.Spec.NodeName)
-	if err != nil {
-		return err
-	}
-	location.Path, location.RawQuery = path.Join("/containerLogs", pod.Namespace, pod.Name, container), logQuery(options).Encode()
-	route := g.kubelet
-	if options.InsecureSkipTLSVerifyBackend {
-		route = g.unverifiedKubelet
-	}
 	taken, ctx := takeOver(w, r)
 	defer taken.end()
-	lines, err := openLog(ctx, route, location, req.Name)
+	lines, err := g.logOf(ctx, req, pod, container, options)
 	if err != nil {
 		return err
 	}
@@ -69,6 +61,25 @@ func (g *Gateway) log(req *resource.Request, w http.ResponseWriter, r *http.Requ
 		sendLog(w, r, lines)
 	}
 	return nil
+}
+
+func (g *Gateway) logOf(ctx context.Context, req *resource.Request, pod *corev1.Pod, container string, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+	if g.SimulatedLog != nil {
+		if node, err := fetch[*corev1.Node](req, "", pod.Spec.NodeName); err == nil && egress.IsSimulatedNode(node) {
+			lines, err := g.SimulatedLog(ctx, node, pod, container, options)
+			return io.NopCloser(lines), err
+		}
+	}
+	location, err := g.kubeletOf(req, pod.Spec.NodeName)
+	if err != nil {
+		return nil, err
+	}
+	location.Path, location.RawQuery = path.Join("/containerLogs", pod.Namespace, pod.Name, container), logQuery(options).Encode()
+	route := g.kubelet
+	if options.InsecureSkipTLSVerifyBackend {
+		route = g.unverifiedKubelet
+	}
+	return openLog(ctx, route, location, req.Name)
 }
 
 func logOptions(query url.Values) (*corev1.PodLogOptions, error) {

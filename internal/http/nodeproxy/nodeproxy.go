@@ -5,8 +5,10 @@
 package nodeproxy
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -47,6 +49,9 @@ func Defaults() Config {
 
 // A Gateway holds a server's routes to kubelets and workloads.
 type Gateway struct {
+	// SimulatedLog, if set, answers for the kubelets of simulated nodes.
+	SimulatedLog func(ctx context.Context, node *corev1.Node, pod *corev1.Pod, container string, options *corev1.PodLogOptions) (io.Reader, error)
+
 	config Config
 	// Only the routes to kubelets show the client certificate.
 	kubelet, unverifiedKubelet, workload *Route
@@ -138,6 +143,9 @@ func (g *Gateway) kubeletOf(req *resource.Request, nodeName string) (*url.URL, e
 	node, err := fetch[*corev1.Node](req, "", nodeName)
 	if err != nil {
 		return nil, err
+	}
+	if egress.IsSimulatedNode(node) {
+		return nil, badRequest("node %s is simulated: nothing runs on it, so there is nothing to connect to", nodeName)
 	}
 	port := int(node.Status.DaemonEndpoints.KubeletEndpoint.Port)
 	if port <= 0 {

@@ -43,10 +43,12 @@ func (s *scheduler) choose(c *candidate) (best *node, why string) {
 
 	var bestRank rank
 	for _, n := range s.sorted {
-		if reason, _ := t.objection(n); reason != "" {
+		// Ranking is the cheaper, and spares most nodes the filters.
+		r := t.rank(n)
+		if best != nil && slices.Compare(r[:], bestRank[:]) >= 0 {
 			continue
 		}
-		if r := t.rank(n); best == nil || slices.Compare(r[:], bestRank[:]) < 0 {
+		if reason, _ := t.objection(n); reason == "" {
 			best, bestRank = n, r
 		}
 	}

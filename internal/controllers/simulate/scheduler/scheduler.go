@@ -15,7 +15,6 @@ import (
 	"github.com/google/btree"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson/keelson/internal/controllers/simulate/shared"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
@@ -38,8 +37,8 @@ type scheduler struct {
 	pending  map[workqueue.Key]*candidate
 	line     *btree.BTreeG[*candidate]
 	arrivals int64
-	// blocked has those that no node would take, by what else than a node or more room on one could change that.
-	blocked map[dependence]sets.Set[*candidate]
+	// blocked has those that no node would take, by what else than a node or more room on one could change that, and then by likeness.
+	blocked map[dependence]map[string]*crowd
 	// retry is what has changed since they were tried.
 	retry dependence
 }
@@ -66,10 +65,8 @@ func Register(c *shared.Cluster) {
 	}
 	s.decide, s.publish = c.NewQueue("scheduler", s.decideAll), c.NewQueue("scheduler", s.publishOne)
 	c.OnReset(func() {
-		s.state, s.pending, s.blocked = newState(), map[workqueue.Key]*candidate{}, map[dependence]sets.Set[*candidate]{}
-		s.line = btree.NewG(16, func(a, b *candidate) bool {
-			return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.arrival, b.arrival)) < 0
-		})
+		s.state, s.pending, s.blocked = newState(), map[workqueue.Key]*candidate{}, map[dependence]map[string]*crowd{}
+		s.line = newLine()
 	})
 	s.storage = newStorage(c, s.observeStorage)
 	c.WatchPods(s.observePod)
@@ -113,8 +110,10 @@ func (s *scheduler) observePod(key workqueue.Key, pod *corev1.Pod) {
 		return
 	}
 	if c != nil {
-		s.line.Delete(c)
-		delete(s.blocked[c.dependence()], c)
+		s.leaveCrowd(c)
+		if _, wasInLine := s.line.Delete(c); wasInLine {
+			s.callNext(c)
+		}
 		s.storage.release(c)
 		delete(s.pending, key)
 	}
@@ -165,21 +164,6 @@ func (s *scheduler) decideAll(ctx context.Context, _ workqueue.Key) error {
 	return nil
 }
 
-// unblock puts in line again the Pods that depend on any of some things that have changed, and counts them.
-func (s *scheduler) unblock(what dependence) (count int) {
-	for kind, blocked := range s.blocked {
-		if kind&what&s.retry != 0 {
-			for c := range blocked {
-				s.line.ReplaceOrInsert(c)
-			}
-			count += len(blocked)
-			delete(s.blocked, kind)
-		}
-	}
-	s.retry &^= what
-	return count
-}
-
 func (s *scheduler) decideOne(c *candidate, refusals map[string]string) {
 	var chosen *node
 	var why string
@@ -195,17 +179,11 @@ func (s *scheduler) decideOne(c *candidate, refusals map[string]string) {
 		s.add(c.footprint)
 		s.changed(onOtherPods)
 		s.publish.Add(c.key)
+		s.callNext(c)
 		return
 	}
 	refusals[c.likeness()] = why
-	if s.blocked[c.dependence()] == nil {
-		s.blocked[c.dependence()] = sets.New[*candidate]()
-	}
-	s.blocked[c.dependence()].Insert(c)
-	if why != c.why {
-		c.why = why
-		s.publish.Add(c.key)
-	}
+	s.block(c, why)
 }
 
 // publishOne binds a Pod to the node that it has been given, or says why it has none.

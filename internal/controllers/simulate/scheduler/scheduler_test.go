@@ -229,3 +229,15 @@ func TestWorkIsInProportionToTheChange(t *testing.T) {
 		return func(n int) { c.Create(fmt.Sprint("pods a/new", n), pod("web", "", spread)) }
 	})
 }
+
+func TestRoomThatComesFreeRetriesOnePodOfEachCrowd(t *testing.T) {
+	controllertest.ExpectFlat(t, register, func(c *cluster, size int) func(int) {
+		c.Create("nodes n1", nodeIn("east", "n1"))
+		c.Fill(size, "pods a/p", pod("web", cpu("4")))
+		c.Settle()
+		return func(n int) {
+			c.Expect(fmt.Sprint("pods a/p", n), `"nodeName":"n1"`)
+			remove(c, fmt.Sprint("p", n))
+		}
+	})
+}

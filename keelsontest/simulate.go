@@ -1,0 +1,46 @@
+package keelsontest
+
+import (
+	"testing"
+
+	"github.com/keelson/keelson"
+	"github.com/keelson/keelson/internal/controllers/simulate"
+	"github.com/keelson/keelson/internal/controllers/simulate/nodes"
+	"github.com/keelson/keelson/internal/controllers/simulate/rules"
+)
+
+// SetPodRules replaces [Options.PodRules], for the Pods that exist too, and settles. Later forks begin with the new rules.
+func (e *Env) SetPodRules(t testing.TB, podRules ...keelson.PodRule) {
+	t.Helper()
+	var all []rules.Rule
+	for _, rule := range podRules {
+		all = append(all, rules.Rule(rule))
+	}
+	e.changeKubelets(t, func(k *nodes.Kubelets) error { return k.SetRules(all) })
+}
+
+// StopNode has a simulated node, such as "node-1", go away, and settles. It is then not ready and tainted as
+// unreachable, and its Pods are not ready. They are evicted when the clock has passed their toleration,
+// which is five minutes by default, and are terminating until the node returns.
+func (e *Env) StopNode(t testing.TB, name string) {
+	t.Helper()
+	e.changeKubelets(t, func(k *nodes.Kubelets) error { return k.SetStopped(t.Context(), name, true) })
+}
+
+// StartNode has a simulated node return that was stopped or deleted, and settles.
+func (e *Env) StartNode(t testing.TB, name string) {
+	t.Helper()
+	e.changeKubelets(t, func(k *nodes.Kubelets) error { return k.SetStopped(t.Context(), name, false) })
+}
+
+// changeKubelets settles first, so that what was due before the change is not subject to it.
+func (e *Env) changeKubelets(t testing.TB, change func(*nodes.Kubelets) error) {
+	t.Helper()
+	kubelets := e.server.ControlPlane().Kubelets()
+	if kubelets == nil {
+		must(t, simulate.ErrNoNodes)
+	}
+	e.Settle(t)
+	must(t, change(kubelets))
+	e.Settle(t)
+}
