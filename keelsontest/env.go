@@ -148,7 +148,7 @@ func start(t testing.TB, options Options) (*Env, error) {
 	}
 	e.webhooks.certificate = webhookCertificate(e.server.Credentials().CA)
 	if e.server.ControlPlane().Kubelets() != nil {
-		err = e.settle() // so that the nodes are there
+		err = e.TrySettle() // so that the nodes are there
 	}
 	if err == nil {
 		err = e.apply(manifests)

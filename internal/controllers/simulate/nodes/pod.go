@@ -233,7 +233,8 @@ func (p *pass) run(all []*container) {
 		}
 		wasDone := c.status.State.Terminated != nil
 		c.advance(from)
-		switch state := c.status.State; {
+		state := c.status.State
+		switch {
 		case initialized:
 		case c.kind == sidecar:
 			blocked = state.Running == nil
