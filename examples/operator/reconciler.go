@@ -14,6 +14,7 @@ import (
 const finalizer = "example.com/directory"
 
 // A reconciler keeps each Website's page in a ConfigMap that it owns, and its host in the ConfigMap websites/directory.
+// It also owns the Job and the Deployment of a Website that has an image.
 type reconciler struct{ client.Client }
 
 func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -42,10 +43,15 @@ func (r reconciler) publish(ctx context.Context, site *Website) error {
 		return err
 	}
 	err = r.editDirectory(ctx, func(hosts map[string]string) { hosts[site.Spec.Host] = client.ObjectKeyFromObject(site).String() })
-	if err != nil || site.Status.PublishedGeneration == site.Generation {
+	if err != nil {
 		return err
 	}
-	site.Status.PublishedGeneration = site.Generation
+	phase, err := r.serve(ctx, site)
+	status := WebsiteStatus{PublishedGeneration: site.Generation, Phase: phase}
+	if err != nil || site.Status == status {
+		return err
+	}
+	site.Status = status
 	return r.Status().Update(ctx, site)
 }
 

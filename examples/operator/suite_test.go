@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.Discard())
 	var err error
 	installed, err = keelsontest.New(keelsontest.Options{
-		CRDs: []string{"config"}, Webhooks: []string{"config"}, Manifests: []string{"config/rbac.yaml"},
+		CRDs: []string{"config"}, Webhooks: []string{"config"}, Manifests: []string{"config/rbac.yaml"}, Simulate: []string{"all"},
 	})
 	if err != nil {
 		log.Fatal(err)

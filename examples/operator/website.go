@@ -25,10 +25,13 @@ type WebsiteSpec struct {
 	// Host defaults to NAME.NAMESPACE.example.com, and cannot change.
 	Host string `json:"host,omitempty"`
 	Page string `json:"page"`
+	// Image, if it is set, is checked by a Job and then run by a Deployment.
+	Image string `json:"image,omitempty"`
 }
 
 type WebsiteStatus struct {
-	PublishedGeneration int64 `json:"publishedGeneration,omitempty"`
+	PublishedGeneration int64  `json:"publishedGeneration,omitempty"`
+	Phase               string `json:"phase,omitempty"`
 }
 
 type WebsiteList struct {

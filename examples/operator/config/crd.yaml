@@ -22,7 +22,9 @@ spec:
             properties:
               host: {type: string}
               page: {type: string}
+              image: {type: string}
           status:
             type: object
             properties:
               publishedGeneration: {type: integer}
+              phase: {type: string}

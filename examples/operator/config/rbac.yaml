@@ -12,6 +12,8 @@ metadata: {name: website-operator}
 rules:
 - {apiGroups: [example.com], resources: [websites, websites/status], verbs: [get, list, watch, update]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, update]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
