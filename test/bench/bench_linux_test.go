@@ -44,7 +44,7 @@ func scratchDocument(t *testing.T) *bench {
 
 func TestEveryWorkloadRuns(t *testing.T) {
 	b := scratchDocument(t)
-	names := []string{"start", "pods", "writes", "crds", "growth", "proportion", "watches", "churn"}
+	names := []string{"start", "pods", "writes", "crds", "simulation", "growth", "proportion", "watches", "churn"}
 	harness.Must(t, b.run(t.Context(), names, io.Discard))
 	document, err := os.ReadFile(b.doc)
 	if got := strings.Count(string(document), "<sub>keelson test;"); err != nil || got != len(names) {

@@ -23,6 +23,8 @@ type bench struct {
 	dir, doc                     string
 	progress                     io.Writer
 	began                        time.Time
+	// keelsonFlags are those that one part adds.
+	keelsonFlags []string
 }
 
 // A part is measured, and written into the document, as a whole.
@@ -36,6 +38,7 @@ var parts = []part{
 	{"pods", sideBySide(measurePods)},
 	{"writes", sideBySide(measureWrites)},
 	{"crds", sideBySide(measureDefinitions)},
+	{"simulation", (*bench).simulation},
 	{"growth", (*bench).growth},
 	{"proportion", (*bench).proportion},
 	{"watches", (*bench).idleWatches},
@@ -51,7 +54,7 @@ func main() {
 		names = append(names, p.name)
 	}
 	flag.StringVar(&b.keelson, "keelson", "../bin/keelson", "The keelson to measure.")
-	flag.StringVar(&b.kubeAPIServer, "kube-apiserver", "", "The kube-apiserver to compare it with. It needs -etcd.")
+	flag.StringVar(&b.kubeAPIServer, "kube-apiserver", "", "The kube-apiserver to compare it with. It needs -etcd, and for the part simulation kube-controller-manager and kube-scheduler in its folder.")
 	flag.StringVar(&b.etcd, "etcd", "", "The etcd for kube-apiserver, and for keelson's etcd mode.")
 	flag.Float64Var(&b.scale, "scale", 1, "Multiplies the numbers of objects and, if it is below 1, the times.")
 	flag.StringVar(&b.dir, "dir", os.TempDir(), "Where the servers keep their data. It should be on a disk.")

@@ -37,6 +37,7 @@ type server struct {
 	home        string
 	command     []string
 	api, store  *process
+	controllers []*process
 	admin, user client
 	// startup runs from the first exec, which is etcd's if there is one, until the server is ready.
 	startup time.Duration
@@ -53,6 +54,9 @@ func (b *bench) with(ctx context.Context, which side, workload func(*server)) er
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	defer func() {
 		s.fail(nil)
+		for _, p := range s.controllers {
+			p.kill()
+		}
 		s.api.kill()
 		s.store.kill()
 	}()
@@ -81,7 +85,7 @@ func (s *server) start() error {
 		s.startStandalone(ports[0])
 		return nil
 	}
-	s.command = []string{s.keelson, "apiserver"}
+	s.command = append([]string{s.keelson, "apiserver"}, s.keelsonFlags...)
 	if s.side == reference {
 		s.command = []string{s.kubeAPIServer}
 	}
@@ -139,7 +143,7 @@ func (s *server) writeCredentials(url string) error {
 		*c = client{http: &http.Client{Transport: transport}, url: url, token: rand.Text()}
 	}
 	tokens := fmt.Appendf(nil, "%s,admin,1,system:masters\n%s,user,2\n", s.admin.token, s.user.token)
-	for name, content := range map[string][]byte{"tls.crt": serving.CertPEM, "tls.key": serving.KeyPEM, "sa.key": signingKey, "tokens.csv": tokens} {
+	for name, content := range map[string][]byte{"ca.crt": ca.CertPEM, "tls.crt": serving.CertPEM, "tls.key": serving.KeyPEM, "sa.key": signingKey, "tokens.csv": tokens} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(s.home, name), content, 0o600))
 	}
 	return err
@@ -204,7 +208,7 @@ func (p *process) kill() {
 }
 
 func (s *server) pids() (pids []int) {
-	for _, p := range []*process{s.api, s.store} {
+	for _, p := range append([]*process{s.api, s.store}, s.controllers...) {
 		if p != nil {
 			pids = append(pids, p.pid)
 		}
