@@ -196,7 +196,7 @@ func (s *Server) KubernetesVersion() string { return s.inner.ControlPlane().Leve
 // It is an administrator's, except with Options.DropIn, where it has no credentials.
 func (s *Server) Config() *rest.Config {
 	credentials := s.inner.Credentials()
-	config := &rest.Config{Host: s.URL(), QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: credentials.TrustedPEM}}
+	config := &rest.Config{Host: s.URL(), QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: credentials.TrustedPEM, ServerName: credentials.ServerName}}
 	if admin := credentials.Admin; admin != nil {
 		config.CertData, config.KeyData = admin.CertPEM, admin.KeyPEM
 	}

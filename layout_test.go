@@ -36,7 +36,7 @@ func TestNeverLinks(t *testing.T) {
 // One may import its own layer and those below. docs/architecture.md shows the same list.
 var layers = []string{
 	"cmd",
-	"keelsontest hosting",
+	"keelsontest hosting team",
 	".",
 	"host testmode",
 	"controlplane",

@@ -55,7 +55,10 @@ func oneCluster(cmd *cobra.Command, args []string) error {
 }
 
 func clusterCreateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "create NAME", Short: "Create a cluster, and wait until it answers", Args: oneCluster}
+	cmd := &cobra.Command{
+		Use: "create NAME", Short: "Create a cluster, and wait until it answers",
+		Example: "  keelson cluster create preview --from=red --ttl=2h", Args: oneCluster,
+	}
 	var cluster hosting.Cluster
 	spec, own := &cluster.Spec, cmd.Flags()
 	own.StringVar(&spec.KubernetesVersion, "kubernetes-version", "", "The release to serve. The default is that of its origin or backup, else the host's.")
@@ -114,7 +117,10 @@ func openBackup(path string) (*os.File, string, error) {
 }
 
 func clusterKubeconfigCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "kubeconfig NAME", Short: "Print an administrator's kubeconfig for a cluster", Args: oneCluster}
+	cmd := &cobra.Command{
+		Use: "kubeconfig NAME", Short: "Print an administrator's kubeconfig for a cluster",
+		Example: "  keelson cluster kubeconfig red > red.kubeconfig", Args: oneCluster,
+	}
 	return onHost(cmd, func(client *hosting.Client, args []string) error {
 		data, err := client.Kubeconfig(cmd.Context(), args[0])
 		if err == nil {
@@ -125,7 +131,7 @@ func clusterKubeconfigCommand() *cobra.Command {
 }
 
 func clusterListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the clusters", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the clusters", Example: "  keelson cluster list -l team=shop", Args: cobra.NoArgs}
 	output := cmd.Flags().StringP("output", "o", "", "json prints the objects in place of a table.")
 	selector := cmd.Flags().StringP("selector", "l", "", "Only the clusters with these labels.")
 	return onHost(cmd, func(client *hosting.Client, _ []string) error {
@@ -151,7 +157,10 @@ func clusterListCommand() *cobra.Command {
 }
 
 func clusterDeleteCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete NAME...", Short: "Delete clusters with all their data, and wait until they are gone", Args: cobra.MinimumNArgs(1)}
+	cmd := &cobra.Command{
+		Use: "delete NAME...", Short: "Delete clusters with all their data, and wait until they are gone",
+		Example: "  keelson cluster delete preview", Args: cobra.MinimumNArgs(1),
+	}
 	return onHost(cmd, func(client *hosting.Client, args []string) error {
 		var errs []error
 		for _, name := range args {

@@ -43,7 +43,7 @@ func hostCommand() *cobra.Command {
 				return err
 			}
 		}
-		server := keelson.Options{Addr: "127.0.0.1:6443", DataDir: cfg.DataDir, Flags: *args}
+		server := keelson.Options{Addr: "127.0.0.1:6443", DataDir: cfg.DataDir, Flags: withIssuers(*args)}
 		start := func(ctx context.Context, server keelson.Options) (*keelson.Server, error) {
 			options.Server = server
 			return hosting.Start(ctx, options)

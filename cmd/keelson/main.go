@@ -32,7 +32,9 @@ func command(program string, args []string) *cobra.Command {
 		root = standaloneCommand()
 		root.AddCommand(apiServerCommand("apiserver", args), envtestCommand(), historyCommand(), versionCommand())
 		root.AddCommand(backupCommand(), restoreCommand(), migrateCommand(), hostCommand(), clusterCommand())
+		root.AddCommand(userCommand(), rotateCommand())
 		addCompletion(root)
+		addHelp(root)
 		root.SetFlagErrorFunc(flagError)
 	}
 	root.SilenceErrors, root.SilenceUsage = true, true

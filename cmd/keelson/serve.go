@@ -17,6 +17,7 @@ import (
 	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
+	"github.com/keelson/keelson/internal/controllers/lifecycle"
 	"github.com/keelson/keelson/internal/storage/durable"
 )
 
@@ -36,10 +37,15 @@ func standaloneCommand() *cobra.Command {
 		if cfg.DataDir == "" {
 			return errors.New("there is no home directory to keep the data in: set --data-dir")
 		}
-		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: cfg.DataDir, Flags: *args, OnStart: apply}
+		options := keelson.Options{Addr: "127.0.0.1:6443", DataDir: cfg.DataDir, Flags: withIssuers(*args), OnStart: apply}
 		return serve(cmd, &cfg, options, announceKubeconfig(cmd, &cfg))
 	}
 	return cmd
+}
+
+// withIssuers switches on the controllers that hand out credentials, unless the user's own flags switch them off.
+func withIssuers(args []string) []string {
+	return append([]string{"--lifecycle-controllers=" + strings.Join(lifecycle.Issuers(), ",")}, args...)
 }
 
 // announceKubeconfig returns what writes a started server's admin.kubeconfig, and says how to use it.
@@ -140,6 +146,7 @@ func serveWith(cmd *cobra.Command, cfg *config.Config, options keelson.Options, 
 		<-s.Done()
 		stop()
 	}()
+	go feedWatchdog(running, s, cfg, options.Logger)
 	tendMemory(running)
 	options.Logger.Info("stopping")
 	return s.Close()

@@ -22,6 +22,7 @@ import (
 	"github.com/keelson/keelson/internal/http/filters"
 	"github.com/keelson/keelson/internal/http/nodeproxy"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/storage/backup"
 )
 
 // The stores.
@@ -42,6 +43,8 @@ type Config struct {
 	Level level.Choice
 	// Lifecycle names the lifecycle controllers that run.
 	Lifecycle []string
+	// SigningCertFile and SigningKeyFile, if set, are the CA of the controller csr-signing.
+	SigningCertFile, SigningKeyFile string
 	// Simulation says which parts of a cluster are simulated.
 	Simulation simulate.Config
 
@@ -58,6 +61,7 @@ type Config struct {
 	DataDir      string
 	Etcd         Etcd
 	Encryption   Encryption
+	Backups      backup.Schedule
 	HistoryAge   time.Duration
 	HistoryBytes int
 	// QuotaBytes bounds the embedded store's database, unless it is 0.
@@ -103,6 +107,8 @@ type Config struct {
 
 // TLS holds the settings of the handshake, besides the default certificate.
 type TLS struct {
+	// MoreNames are further names and addresses for a certificate that the server makes.
+	MoreNames []string
 	// Named are certificates for clients that ask for certain hosts.
 	Named        []cliflag.NamedCertKey
 	MinVersion   string
@@ -173,6 +179,7 @@ func APIServerDefaults() Config {
 		Port:               6443,
 		CertDir:            "/var/run/kubernetes",
 		Etcd:               Etcd{Prefix: "/registry", CompactEvery: 5 * time.Minute, HealthTimeout: 2 * time.Second, ReadyTimeout: 2 * time.Second},
+		Backups:            backup.Schedule{Every: 24 * time.Hour, Keep: 7},
 		HistoryAge:         time.Hour,
 		HistoryBytes:       128 << 20,
 		RequestTimeout:     time.Minute,

@@ -10,7 +10,7 @@ import (
 func (c *Config) Simulate(terms []string) (err error) {
 	c.Simulation.Parts, err = simulate.Select(c.Simulation.Parts, terms)
 	if len(terms) > 0 && len(c.Simulation.Parts) > 0 {
-		c.Lifecycle = lifecycle.Names()
+		c.Lifecycle, _ = lifecycle.Select(c.Lifecycle, []string{"all"}) // a term that is always known
 	}
 	return err
 }

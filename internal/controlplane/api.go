@@ -25,6 +25,7 @@ import (
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/storage/backup"
 )
 
 // An api is the registry and all that it asks about a request.
@@ -40,6 +41,8 @@ type api struct {
 	metrics       *metrics.Metrics
 	// kubelets is nil unless nodes are simulated.
 	kubelets *nodes.Kubelets
+	// backups is nil unless there is a schedule.
+	backups *backup.Scheduler
 	// controllers has none until startControllers.
 	controllers *workqueue.Manager
 }
@@ -117,15 +120,22 @@ func newAPI(cfg *config.Config, deps *Deps, life *lifetime) (*api, error) {
 	}
 	reg = reg.WithAdmission(chain)
 
-	authenticator, err := authn.New(life.Context(), authenticationConfig(cfg, deps), authn.Deps{
-		Registry: reg, Files: files, Network: network, Hook: deps.Extension.Authenticate, Origin: originTokens, Metrics: series,
+	authenticator, err := authn.New(life.Context(), authenticationConfig(cfg), authn.Deps{
+		Registry: reg, Files: files, Network: network, Hook: deps.Extension.Authenticate, Authority: deps.Authority, Origin: originTokens, Metrics: series,
 	})
 	if err != nil {
 		return nil, err
 	}
 	reg = reg.WithTokens(authenticator)
 
+	var backups *backup.Scheduler
+	if cfg.Backups.Dir != "" {
+		if backups, err = backup.NewScheduler(cfg.Backups); err != nil {
+			return nil, err
+		}
+	}
 	return &api{
+		backups:   backups,
 		resources: resources, outside: outside, registry: reg, catalog: catalog, network: network, resolver: resolver,
 		authenticator: authenticator, authorizer: authorizer, metrics: series, kubelets: kubelets,
 		controllers: workqueue.NewManager(life.Context(), reg, deps.Logger),
@@ -177,9 +187,8 @@ func builtInResources(cfg *config.Config, l level.Level, outside core.Deps) []*r
 	return append(apis.Resources(settings, outside), allocator.PortsResource())
 }
 
-func authenticationConfig(cfg *config.Config, deps *Deps) authn.Config {
+func authenticationConfig(cfg *config.Config) authn.Config {
 	settings := cfg.Authentication
-	settings.ClientCAs = slices.Concat(settings.ClientCAs, deps.ClientCAs)
 	if cfg.Authorization.File == "" && slices.Contains(cfg.Authorization.Modes, "AlwaysAllow") {
 		settings.Anonymous = false // or anyone could do anything
 	}

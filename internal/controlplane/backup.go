@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/system"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/request"
@@ -35,6 +36,13 @@ type backupHandler struct {
 	log     *slog.Logger
 }
 
+func newBackupHandler(cfg *config.Config, deps *Deps, api *api) *backupHandler {
+	return &backupHandler{
+		storage: deps.Storage, registry: api.registry, resources: api.resources, authorizer: api.authorizer,
+		dataDir: cfg.DataDir, timeout: cfg.RequestTimeout, now: deps.Now, log: deps.Logger,
+	}
+}
+
 func (h *backupHandler) serve(w http.ResponseWriter, r *request.Request) error {
 	if r.Method != http.MethodGet {
 		return apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false)
@@ -43,15 +51,9 @@ func (h *backupHandler) serve(w http.ResponseWriter, r *request.Request) error {
 	if err := h.authorize(r, withPKI); err != nil {
 		return err
 	}
-	if err := h.registry.Barrier(r.Context()); err != nil {
-		return err
-	}
-	taken, err := backup.Of(h.contents(), h.storage.keyring, h.now())
-	if err == nil && withPKI {
-		taken.PKI, err = backup.ReadPKI(h.dataDir)
-	}
+	taken, err := h.take(r.Context(), withPKI)
 	if err != nil {
-		return apierrors.NewInternalError(fmt.Errorf("no whole backup can be taken: %w", err))
+		return err
 	}
 	h.log.Info("sending a backup", "user", r.User.GetName(), "revision", taken.Revision, "objects", taken.Objects, "pki", len(taken.PKI) > 0)
 
@@ -66,6 +68,30 @@ func (h *backupHandler) serve(w http.ResponseWriter, r *request.Request) error {
 		panic(http.ErrAbortHandler)
 	}
 	return nil
+}
+
+func (h *backupHandler) take(ctx context.Context, withPKI bool) (*backup.Backup, error) {
+	if err := h.registry.Barrier(ctx); err != nil {
+		return nil, err
+	}
+	taken, err := backup.Of(h.contents(), h.storage.keyring, h.now())
+	if err == nil && withPKI {
+		taken.PKI, err = backup.ReadPKI(h.dataDir)
+	}
+	if err != nil {
+		return nil, apierrors.NewInternalError(fmt.Errorf("no whole backup can be taken: %w", err))
+	}
+	return taken, nil
+}
+
+// runScheduledBackups does nothing unless the settings name a folder.
+func runScheduledBackups(cfg *config.Config, deps *Deps, api *api, life *lifetime) {
+	if api.backups == nil {
+		return
+	}
+	h := newBackupHandler(cfg, deps, api)
+	take := func(ctx context.Context) (*backup.Backup, error) { return h.take(ctx, h.dataDir != "") }
+	life.Go(func(ctx context.Context) { api.backups.Run(ctx, take, h.log) })
 }
 
 // authorize asks for the rights to all that a backup gives away. Roles that allow every URL are

@@ -12,6 +12,7 @@ import (
 	"github.com/keelson/keelson/internal/apis"
 	"github.com/keelson/keelson/internal/apis/apiregistration"
 	"github.com/keelson/keelson/internal/apis/rbac"
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
@@ -75,7 +76,7 @@ func bootstrap(ctx context.Context, deps *Deps, reg *registry.Registry, network 
 	return nil
 }
 
-func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.ServiceNetwork, life *lifetime) *workqueue.Manager {
+func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.ServiceNetwork, signer func() (*pki.Pair, error), life *lifetime) *workqueue.Manager {
 	reg, log := api.registry, deps.Logger
 	manager := api.controllers
 	system.RegisterDefinitions(manager, api.catalog)
@@ -84,7 +85,10 @@ func startControllers(cfg *config.Config, deps *Deps, api *api, network *system.
 	if cfg.Standalone {
 		system.RegisterPolicyStatus(manager)
 	}
-	lifecycle.Register(manager, lifecycle.Config{Controllers: cfg.Lifecycle, RootCA: deps.RootCA})
+	lifecycle.Register(manager, lifecycle.Config{
+		Controllers: cfg.Lifecycle, RootCA: func() []byte { return []byte(deps.Connection().CA) },
+		Signer: signer, SignLegacyToken: api.authenticator.Accounts.SignLegacy,
+	})
 	stopSimulation := simulate.Register(manager, cfg.Simulation, api.kubelets)
 	var delay time.Duration
 	if deps.Origin != nil {

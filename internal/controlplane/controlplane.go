@@ -23,6 +23,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/auth/authz"
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controllers/simulate/nodes"
 	"github.com/keelson/keelson/internal/controllers/system"
@@ -34,6 +35,7 @@ import (
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/observability/logs"
 	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -79,10 +81,11 @@ type Deps struct {
 	Storage *Storage
 	// Advertised is where the cluster reaches the server, and Local where this machine does, if it is to.
 	Advertised, Local netip.AddrPort
-	// ClientCAs are trusted besides those that the settings name.
-	ClientCAs []*x509.Certificate
-	// RootCA is what pods are told to trust the server by, as PEM.
-	RootCA []byte
+	// Authority, if set, is the server's own CA. Rotated, if set, is called after any of its credentials has been replaced.
+	Authority *pki.Authority
+	Rotated   func()
+	// Connection returns how clients reach and trust the server now. Pods are told to trust it so too.
+	Connection func() request.Connection
 	// Origin is the control plane that Storage was forked from, or nil. The two share keys and compiled schemas.
 	Origin *ControlPlane
 }
@@ -145,6 +148,10 @@ func New(ctx context.Context, cfg config.Config, deps Deps) (_ *ControlPlane, er
 	if err := errors.Join(checkAdvertised(&cfg, deps.Storage.level), checkNodePort(&cfg)); err != nil {
 		return nil, err
 	}
+	signer, err := requestSigner(&cfg, deps.Authority)
+	if err != nil {
+		return nil, err
+	}
 	api, err := newAPI(&cfg, &deps, life)
 	if err != nil {
 		return nil, err
@@ -166,13 +173,14 @@ func New(ctx context.Context, cfg config.Config, deps Deps) (_ *ControlPlane, er
 	if err := bootstrap(ctx, &deps, api.registry, network, life); err != nil {
 		return nil, err
 	}
+	runScheduledBackups(&cfg, &deps, api, life)
 	life.Go(aggregation.Run)
 	life.Go(func(ctx context.Context) {
 		aggregation.PublishTrust(ctx, func() (aggregator.Trust, error) { return proxy.trust(api.authenticator) })
 	})
 	return &ControlPlane{
 		handler: handler, api: api, storage: deps.Storage, frontProxy: proxy, network: network, log: deps.Logger,
-		controllers: startControllers(&cfg, &deps, api, network, life), lifetime: life, draining: draining,
+		controllers: startControllers(&cfg, &deps, api, network, signer, life), lifetime: life, draining: draining,
 	}, nil
 }
 

@@ -46,17 +46,14 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 
 	apiIndex := discovery.New(api.registry, aggregation, deps.Advertised.String())
 	documents := plain(openapi.NewHandler(api.registry.Level(), api.registry.Served, aggregation.Extensions))
-	backups := &backupHandler{
-		storage: deps.Storage, registry: api.registry, resources: api.resources, authorizer: api.authorizer,
-		dataDir: cfg.DataDir, timeout: cfg.RequestTimeout, now: deps.Now, log: deps.Logger,
-	}
 	own := routes{
 		"/version": serveVersion(api.registry.Level()), "/version/": serveVersion(api.registry.Level()),
 		"/openapi/v2": documents, "/openapi/v3": documents, "/openapi/v3/*": documents,
 		"/metrics":          plain(api.metricsHandler(cfg, deps.Storage, flow, aggregation)),
 		"/metrics/slis":     plain(api.metrics.HealthHandler()),
-		request.BackupRoute: backups.serve,
+		request.BackupRoute: newBackupHandler(cfg, deps, api).serve,
 	}
+	maps.Copy(own, credentialRoutes(deps, api))
 	maps.Copy(own, debugRoutes(cfg, flow, deps.verbosity))
 	maps.Copy(own, health.Routes(healthChecks(life.Context(), cfg, deps, api.registry, draining), api.metrics))
 	maps.Copy(own, api.authenticator.Accounts.Routes(ExternalAddress(cfg, deps.Advertised)))

@@ -35,6 +35,9 @@ func (a *api) metricsHandler(cfg *config.Config, storage *Storage, flow *flowcon
 	state := metricsState(a.registry, flow, aggregation)
 	state.Queues = a.controllers.Loads
 	state.StorageBytes = func() map[string]int64 { return storage.sizes(cfg) }
+	if s := a.backups; s != nil {
+		state.Backups = func() (time.Time, int64) { return time.UnixMilli(s.LastSuccess.Load()), s.Failures.Load() }
+	}
 	scrape := a.metrics.Handler(state, cfg.DisabledMetrics)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		a.pruneMetrics()

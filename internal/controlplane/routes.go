@@ -23,7 +23,7 @@ type routes map[string]request.Handler
 func (m routes) index(apiPaths func() []string) request.Handler {
 	return func(w http.ResponseWriter, _ *request.Request) error {
 		listed := slices.DeleteFunc(slices.Collect(maps.Keys(m)), func(path string) bool {
-			return strings.HasSuffix(path, "/") || strings.HasSuffix(path, "*") || strings.HasPrefix(path, "/debug/") || path == request.BackupRoute
+			return strings.HasSuffix(path, "/") || strings.HasSuffix(path, "*") || strings.HasPrefix(path, "/debug/") || strings.HasPrefix(path, "/keelson/")
 		})
 		paths := append(listed, apiPaths()...)
 		slices.Sort(paths)

@@ -43,7 +43,7 @@ func Check(ctx context.Context, cfg config.Config, l level.Level, log *slog.Logg
 func checkServingCertificate(cfg config.Config, files configfile.Watcher) error {
 	path := filepath.Join(cfg.CertDir, "apiserver.crt")
 	if _, err := os.Stat(path); cfg.TLSCertFile != "" || cfg.TLSKeyFile != "" || !errors.Is(err, fs.ErrNotExist) {
-		_, err := loadCredentials(&cfg, endpoint{}, files)
+		_, err := loadCertificates(&cfg, endpoint{}, files)
 		return err
 	}
 	// A start would make the certificate.

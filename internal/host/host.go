@@ -15,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/controlplane"
 	"github.com/keelson/keelson/internal/controlplane/background"
 	"github.com/keelson/keelson/internal/encoding/configfile"
+	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -31,14 +32,15 @@ type Deps struct {
 
 // A Host is a running API server.
 type Host struct {
-	config      config.Config
-	endpoint    endpoint
-	credentials *Credentials
-	plane       *controlplane.ControlPlane
-	tenants     Tenants
-	server      *http.Server
-	inFlight    *atomic.Int64
-	tasks       *background.Group
+	config       config.Config
+	endpoint     endpoint
+	certificates *certificates
+	kubeconfig   *keptKubeconfig
+	plane        *controlplane.ControlPlane
+	tenants      Tenants
+	server       *http.Server
+	inFlight     *atomic.Int64
+	tasks        *background.Group
 
 	stopping sync.Once
 	// done is closed once the host has stopped, and err is set before that.
@@ -73,30 +75,31 @@ func start(ctx context.Context, cfg config.Config, deps Deps, origin *Host) (_ *
 	if err != nil {
 		return nil, err
 	}
-	var credentials *Credentials
+	var certs *certificates
 	var originPlane *controlplane.ControlPlane
 	if origin != nil {
-		credentials, originPlane = origin.credentials, origin.plane
-	} else if credentials, err = loadCredentials(&cfg, at, files); err != nil {
+		certs, originPlane = origin.certificates, origin.plane
+	} else if certs, err = loadCertificates(&cfg, at, files); err != nil {
 		return nil, errors.Join(err, storage.Close())
+	}
+	kubeconfig := &keptKubeconfig{certificates: certs, url: "https://" + at.local().String(), log: env.Logger}
+	connection := func() request.Connection {
+		return certs.credentials().connection("https://" + controlplane.ExternalAddress(&cfg, at.advertised))
 	}
 	plane, err := controlplane.New(ctx, cfg, controlplane.Deps{
 		Environment: env, Storage: storage, Origin: originPlane,
-		Advertised: at.advertised, Local: at.local(), ClientCAs: credentials.clientCAs(), RootCA: credentials.TrustedPEM,
+		Advertised: at.advertised, Local: at.local(), Authority: certs.authority, Rotated: kubeconfig.rewrite, Connection: connection,
 	})
 	if err != nil {
 		return nil, err
 	}
-	security, err := tlsConfig(&cfg, plane.Level(), credentials.serving, plane.ClientCAs, deps.Tenants != nil, files)
+	security, err := tlsConfig(&cfg, plane.Level(), certs.serving, plane.ClientCAs, deps.Tenants != nil, files)
 	if err != nil {
 		return nil, errors.Join(err, plane.Close())
 	}
 	var tenants Tenants = noTenants{}
 	if deps.Tenants != nil {
-		tenants = deps.Tenants(Site{
-			Plane: plane, Environment: env, TrustedPEM: credentials.TrustedPEM, advertised: at.advertised,
-			ExternalURL: "https://" + controlplane.ExternalAddress(&cfg, at.advertised),
-		})
+		tenants = deps.Tenants(Site{Plane: plane, Environment: env, Connection: connection, advertised: at.advertised})
 	}
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !tenants.Serve(w, r) {
@@ -105,7 +108,7 @@ func start(ctx context.Context, cfg config.Config, deps Deps, origin *Host) (_ *
 	})
 	inFlight := &atomic.Int64{}
 	h := &Host{
-		config: cfg, endpoint: at, credentials: credentials, plane: plane, tenants: tenants, inFlight: inFlight, tasks: tasks, done: make(chan struct{}),
+		config: cfg, endpoint: at, certificates: certs, kubeconfig: kubeconfig, plane: plane, tenants: tenants, inFlight: inFlight, tasks: tasks, done: make(chan struct{}),
 		server: newHTTPServer(cfg.HTTP, security, counted(handler, inFlight), env.Logger),
 	}
 	tasks.Go(func(context.Context) {
@@ -121,8 +124,8 @@ func start(ctx context.Context, cfg config.Config, deps Deps, origin *Host) (_ *
 // ControlPlane returns what the host serves.
 func (h *Host) ControlPlane() *controlplane.ControlPlane { return h.plane }
 
-// Credentials returns what a client needs to reach the server.
-func (h *Host) Credentials() *Credentials { return h.credentials }
+// Credentials returns what a client needs to reach the server now.
+func (h *Host) Credentials() *Credentials { return h.certificates.credentials() }
 
 // URL returns where a client on this machine finds the server.
 func (h *Host) URL() string { return "https://" + h.endpoint.local().String() }

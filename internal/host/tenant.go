@@ -2,12 +2,10 @@ package host
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/controlplane"
+	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/mvcc"
@@ -35,11 +34,9 @@ type Site struct {
 	// Plane is the host's own API, and Environment what that runs in.
 	Plane       *controlplane.ControlPlane
 	Environment controlplane.Environment
-	// TrustedPEM is what clients trust the port by.
-	TrustedPEM []byte
-	// ExternalURL is where those on other machines find the host.
-	ExternalURL string
-	advertised  netip.AddrPort
+	// Connection returns how those on other machines reach and trust the port now.
+	Connection func() request.Connection
+	advertised netip.AddrPort
 }
 
 // noTenants are those of a host that serves only its own API.
@@ -52,18 +49,18 @@ func (noTenants) Close() error                                  { return nil }
 // A Tenant is a control plane that has its own CA, keys and store, and no port.
 type Tenant struct {
 	*controlplane.ControlPlane
-	// CA signs its clients' certificates.
-	CA *pki.Pair
+	// Authority signs its clients' certificates.
+	Authority *pki.Authority
 }
 
-// OpenTenant returns a tenant that is ready for requests. ctx bounds only the start, and its values last.
-func (s Site) OpenTenant(ctx context.Context, cfg config.Config, env controlplane.Environment) (*Tenant, error) {
+// OpenTenant returns a tenant that is ready for requests below a prefix. ctx bounds only the start, and its values last.
+func (s Site) OpenTenant(ctx context.Context, prefix string, cfg config.Config, env controlplane.Environment) (*Tenant, error) {
 	// The keys wait for the disk while the store does. Nothing else opens this directory, so they need not wait for its lock.
-	var ca *pki.Pair
+	var authority *pki.Authority
 	made := make(chan error, 1)
 	go func() {
 		var err error
-		ca, err = tenantCA(cfg.DataDir)
+		authority, err = pki.LoadAuthority(pkiFolder(cfg.DataDir), false)
 		made <- err
 	}()
 	storage, err := controlplane.OpenStorage(ctx, &cfg, env, nil)
@@ -76,20 +73,17 @@ func (s Site) OpenTenant(ctx context.Context, cfg config.Config, env controlplan
 	}
 	// Without Local, its kubernetes Service does not lead to the host's own API.
 	plane, err := controlplane.New(ctx, cfg, controlplane.Deps{
-		Environment: env, Storage: storage, Advertised: s.advertised, ClientCAs: []*x509.Certificate{ca.TLS.Leaf}, RootCA: s.TrustedPEM,
+		Environment: env, Storage: storage, Advertised: s.advertised, Authority: authority,
+		Connection: func() request.Connection {
+			connection := s.Connection()
+			connection.Server += prefix
+			return connection
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Tenant{plane, ca}, nil
-}
-
-func tenantCA(dataDir string) (*pki.Pair, error) {
-	create := func() (*pki.Pair, error) { return pki.NewCA("keelson-ca") }
-	if dataDir == "" {
-		return create()
-	}
-	return pki.KeptPair(filepath.Join(dataDir, "pki", "ca"), create)
+	return &Tenant{plane, authority}, nil
 }
 
 // CopyTo makes a data directory that has the tenant's objects and none of its credentials. Its database appears whole or not at all.

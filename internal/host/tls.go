@@ -37,7 +37,7 @@ func (c *servingCertificate) follow(files configfile.Watcher, certFile, keyFile 
 
 // tlsConfig returns the listener's settings, in which certificates and CAs are those of the moment.
 // With anyCA, clients are asked for a certificate without being told of which CAs, since each tenant has its own.
-func tlsConfig(cfg *config.Config, l level.Level, serving *servingCertificate, clientCAs func() []*x509.Certificate, anyCA bool, files configfile.Watcher) (*tls.Config, error) {
+func tlsConfig(cfg *config.Config, l level.Level, serving func(name string) (*pki.Pair, error), clientCAs func() []*x509.Certificate, anyCA bool, files configfile.Watcher) (*tls.Config, error) {
 	settings := cfg.TLS
 	base := &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	if cfg.HTTP.DisableHTTP2 {
@@ -69,7 +69,10 @@ func tlsConfig(cfg *config.Config, l level.Level, serving *servingCertificate, c
 	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		current, pair := base.Clone(), chooseCertificate(named, hello)
 		if pair == nil {
-			pair = serving.Load()
+			var err error
+			if pair, err = serving(hello.ServerName); err != nil {
+				return nil, err
+			}
 		}
 		current.Certificates = []tls.Certificate{pair.TLS}
 		if anyCA {

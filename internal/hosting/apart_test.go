@@ -127,7 +127,8 @@ func TestAClusterDialsOnlyWhatTheHostAllows(t *testing.T) {
 	}
 	for _, host := range []string{"127.0.0.9", "192.0.2.1", "169.254.0.9", "inward.test", "198.51.100.7"} {
 		red.expect(201, "POST", webhooks, webhookTo(`{"url":"https://`+host+`/"}`))
-		if text := red.expect(500, "POST", secrets, named("a")); host != "198.51.100.7" {
+		text := red.expect(500, "POST", secrets, named("a"))
+		if host != "198.51.100.7" {
 			refused(text)
 		}
 		red.expect(200, "DELETE", webhooks+"/hook", "")

@@ -28,12 +28,13 @@ func (f *fleet) serveKubeconfig(w http.ResponseWriter, call keelson.Call, c *Clu
 	if t.cluster.UID != c.UID {
 		return errNotFound(c.Name)
 	}
-	admin, err := t.plane.CA.IssueClient(call.User.GetName(), user.SystemPrivilegedGroup)
+	admin, err := t.plane.Authority.Current().CA.IssueClient(call.User.GetName(), user.SystemPrivilegedGroup)
 	if err != nil {
 		return err
 	}
-	// The caller has reached the host by this name.
-	data, err := host.Kubeconfig(c.Name, c.Name+"-admin", "https://"+call.Request.Host+Prefix+c.Name, f.site.TrustedPEM, admin)
+	connection := f.site.Connection()
+	connection.Server = "https://" + call.Request.Host + Prefix + c.Name // the caller has reached the host by this name
+	data, err := host.Kubeconfig(c.Name, c.Name+"-admin", connection, admin)
 	if err != nil {
 		return err
 	}

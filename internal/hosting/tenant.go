@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/config"
+	"github.com/keelson/keelson/internal/controllers/lifecycle"
 	"github.com/keelson/keelson/internal/controlplane"
 	"github.com/keelson/keelson/internal/host"
 	"github.com/keelson/keelson/internal/level"
@@ -202,8 +203,9 @@ func (t *tenant) open(ctx context.Context) (*host.Tenant, error) {
 	}
 	cfg, spec := config.StandaloneDefaults(), t.cluster.Spec
 	cfg.DataDir, cfg.Profiling = f.directory(c), false
+	cfg.Lifecycle = append(cfg.Lifecycle, lifecycle.Issuers()...)
 	cfg.QuotaBytes, cfg.QuotaObjects = int(lower(spec.Limits.bytes(), f.options.MaxBytes)), int(lower(spec.Limits.Objects, f.options.MaxObjects))
-	cfg.Authentication.ServiceAccounts.JWKSURI = f.site.ExternalURL + Prefix + c.Name + "/openid/v1/jwks"
+	cfg.Authentication.ServiceAccounts.JWKSURI = f.site.Connection().Server + Prefix + c.Name + "/openid/v1/jwks"
 	var err error
 	if cfg.Level.Release, err = level.ParseRelease(spec.KubernetesVersion); err != nil {
 		return nil, err
@@ -220,7 +222,7 @@ func (t *tenant) open(ctx context.Context) (*host.Tenant, error) {
 			return nil, err
 		}
 	}
-	return f.site.OpenTenant(ctx, cfg, env)
+	return f.site.OpenTenant(ctx, Prefix+c.Name, cfg, env)
 }
 
 // A hopelessError says that a cluster can never be made.

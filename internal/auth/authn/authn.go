@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/auth/serviceaccount"
 	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
@@ -55,6 +56,7 @@ type Authenticator struct {
 	// Accounts issues the service account tokens that are accepted.
 	Accounts *serviceaccount.Tokens
 
+	registry         *registry.Registry
 	level            level.Level
 	hook             Hook
 	metrics          *metrics.Metrics
@@ -81,6 +83,8 @@ type Deps struct {
 	Network egress.Network
 	// Hook, if set, is asked first.
 	Hook Hook
+	// Authority, if set, is the server's own CA, whose clients are known besides those of the settings' CAs.
+	Authority *pki.Authority
 	// Origin, in a fork, has the keys that service account tokens are signed with.
 	Origin  *serviceaccount.Tokens
 	Metrics *metrics.Metrics
@@ -90,9 +94,10 @@ type Deps struct {
 // The authenticator works until ctx ends.
 func New(ctx context.Context, config Config, deps Deps) (*Authenticator, error) {
 	a := &Authenticator{
-		level: deps.Registry.Level(), hook: deps.Hook, metrics: deps.Metrics,
+		registry: deps.Registry, level: deps.Registry.Level(), hook: deps.Hook, metrics: deps.Metrics,
 		frontProxy: config.FrontProxy, anonymous: anonymity{enabled: config.Anonymous},
 	}
+	a.clients.own = deps.Authority
 	if err := a.clients.follow(deps.Files, config.ClientCAFile, config.ClientCAs); err != nil {
 		return nil, fmt.Errorf("--client-ca-file: %w", err)
 	}

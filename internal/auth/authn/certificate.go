@@ -19,15 +19,43 @@ import (
 )
 
 // trust holds the present CAs for one use, or nil if certificates have no such use.
-type trust struct{ atomic.Pointer[authorities] }
+type trust struct {
+	given atomic.Pointer[authorities]
+	// own, if it is set, adds the server's own CAs. merged is the last sum of the two.
+	own    *pki.Authority
+	merged atomic.Pointer[authorities]
+}
+
+// Load returns the same value until the CAs change.
+func (t *trust) Load() *authorities {
+	given, own := t.given.Load(), t.own.Current()
+	if own == nil {
+		return given
+	}
+	if merged := t.merged.Load(); merged != nil && merged.given == given && merged.own == own {
+		return merged
+	}
+	merged := &authorities{certificates: own.Roots, given: given, own: own}
+	if given != nil {
+		merged.certificates = slices.Concat(own.Roots, given.certificates)
+	}
+	merged.pool = pki.Pool(merged.certificates)
+	t.merged.Store(merged)
+	return merged
+}
 
 type authorities struct {
 	certificates []*x509.Certificate
 	pool         *x509.CertPool
+	// A sum has its parts.
+	given *authorities
+	own   *pki.Trust
 }
 
 func (t *trust) follow(files configfile.Watcher, path string, fixed []*x509.Certificate) error {
-	set := func(certificates []*x509.Certificate) { t.Store(&authorities{certificates, pki.Pool(certificates)}) }
+	set := func(certificates []*x509.Certificate) {
+		t.given.Store(&authorities{certificates: certificates, pool: pki.Pool(certificates)})
+	}
 	if path == "" {
 		if len(fixed) > 0 {
 			set(fixed)
@@ -61,6 +89,8 @@ type certificateResult struct {
 
 	who   user.Info
 	proxy bool
+	// record names the Secret without which the certificate is revoked, if there is one.
+	record string
 	// err is why the certificate is not that of a user, or not that of a proxy.
 	err error
 }
@@ -88,6 +118,11 @@ func (a *Authenticator) byCertificate(r *http.Request) (user.Info, error) {
 			return who, nil
 		}
 	}
+	if v.record != "" {
+		if err := a.checkRecord(r.Context(), v.record); err != nil {
+			return nil, err
+		}
+	}
 	return v.who, v.err
 }
 
@@ -103,6 +138,10 @@ func (a *Authenticator) verifyChain(presented []*x509.Certificate) *certificateR
 	}
 	if v.clients != nil && v.verify(presented, v.clients) && leaf.Subject.CommonName != "" {
 		v.who, v.err = userOf(leaf, a.level.Enabled("AllowParsingUserUIDFromCertAuth"))
+		v.record = recordOf(leaf)
+		if v.clients.own.Retired(leaf) {
+			v.who, v.err = nil, errRevoked
+		}
 	}
 	if v.who == nil && !v.proxy {
 		v.expires = time.Now().Add(time.Second) // it may be only a little early

@@ -18,7 +18,7 @@ type claims struct {
 	IssuedAt  *jwt.NumericDate `json:"iat,omitempty"`
 	Issuer    string           `json:"iss"`
 	ID        string           `json:"jti,omitempty"`
-	Bound     binding          `json:"kubernetes.io"`
+	Bound     binding          `json:"kubernetes.io,omitzero"`
 	NotBefore *jwt.NumericDate `json:"nbf,omitempty"`
 	Subject   string           `json:"sub"`
 

@@ -28,6 +28,8 @@ type keyring struct {
 	public, unlisted []jose.JSONWebKey
 	// goodFor is how long the keys may be kept without asking again.
 	goodFor time.Duration
+	// until, unless it is zero, is when the overlap of one of the keys ends.
+	until time.Time
 }
 
 func hasKey(keys []jose.JSONWebKey, id string) bool {
@@ -55,6 +57,9 @@ func (c Config) readKeys() (*keyring, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--service-account-signing-key-file: %s: %w", path, err)
+	}
+	if c.SigningKeyFile == "" && c.OwnKeyFile != "" {
+		return ring, ring.trustFormer(c)
 	}
 	return ring, nil
 }

@@ -130,3 +130,11 @@ func isDate(text string) bool {
 	_, err := time.Parse(time.DateOnly, text)
 	return err == nil
 }
+
+// SignLegacy returns the token for a service account's Secret, which holds for as long as that Secret does.
+func (t *Tokens) SignLegacy(ctx context.Context, account *corev1.ServiceAccount, secret string) (string, error) {
+	return t.sign(ctx, claims{
+		Issuer: legacyIssuer, Subject: "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+		LegacyNamespace: account.Namespace, LegacySecret: secret, LegacyName: account.Name, LegacyUID: account.UID,
+	})
+}

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,7 +55,8 @@ type Tokens struct {
 	now      func() time.Time
 	keys     func() (*keyring, error)
 	verified *lru.Cache
-	// external is nil if the server has the private key itself.
+	// One of own and external is set, by who has the private key.
+	own      *ownKeys
 	external *externalSigner
 
 	accounts client.Client[*corev1.ServiceAccount]
@@ -78,7 +78,6 @@ func New(config Config, reg *registry.Registry, log *slog.Logger, origin *Tokens
 	}
 	t := &Tokens{
 		config: config, log: log, registry: reg, now: reg.Now, verified: lru.New(maxVerified),
-		keys:     sync.OnceValues(config.readKeys),
 		accounts: client.For[*corev1.ServiceAccount](reg), pods: client.For[*corev1.Pod](reg),
 		secrets: client.For[*corev1.Secret](reg), nodes: client.For[*corev1.Node](reg),
 	}
@@ -88,9 +87,11 @@ func New(config Config, reg *registry.Registry, log *slog.Logger, origin *Tokens
 		}
 		return t, nil
 	}
+	t.own = &ownKeys{config: config}
 	if origin != nil {
-		t.keys = origin.keys
+		t.own = origin.own
 	}
+	t.keys = t.own.get
 	if config.SigningKeyFile == "" && len(config.KeyFiles) == 0 {
 		return t, nil
 	}

@@ -25,7 +25,7 @@ import (
 type verifiedToken struct {
 	claims
 	who user.Info
-	// by are the keys that it was checked with. An external signer's next ones may lack its key.
+	// by are the keys that it was checked with. The next ones may lack its key.
 	by *keyring
 }
 
@@ -64,7 +64,7 @@ func (t *Tokens) Verify(ctx context.Context, token string, audiences []string, n
 }
 
 func (t *Tokens) open(ctx context.Context, token string) (*verifiedToken, error) {
-	if known, found := t.verified.Get(token); found && (t.external == nil || known.(*verifiedToken).by == t.external.ring.Load()) {
+	if known, found := t.verified.Get(token); found && t.isCurrent(known.(*verifiedToken).by) {
 		return known.(*verifiedToken), nil
 	}
 	if !isCompact(token) {
@@ -90,6 +90,13 @@ func (t *Tokens) open(ctx context.Context, token string) (*verifiedToken, error)
 	g.who = g.user()
 	t.verified.Add(token, g)
 	return g, nil
+}
+
+func (t *Tokens) isCurrent(ring *keyring) bool {
+	if t.external != nil {
+		return ring == t.external.ring.Load()
+	}
+	return ring == t.own.current.Load() && ring.inForce()
 }
 
 // isCompact reports whether a token has the form in which they are issued. The library

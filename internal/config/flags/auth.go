@@ -17,6 +17,7 @@ func addAuthFlags(f *pflag.FlagSet, c *config.Config) {
 	addAuthorizationFlags(f, &c.Authorization)
 	f.Var(cliflag.NewNamedCertKeyArray(&c.TLS.Named), "tls-sni-cert-key", "A certificate for clients that ask for certain hosts, as in a.crt,a.key or a.crt,a.key:*.example.com,example.com. May be repeated.")
 	f.Int32SliceVar(&c.TLS.Curves, "tls-curve-preferences", nil, "From 1.36, the key exchanges that are allowed, by their numbers in Go's crypto/tls, as in 4588,29.")
+	f.StringSliceVar(&c.TLS.MoreNames, "tls-san", nil, "Further names and addresses for the certificate that the server makes itself.")
 	f.StringVar(&c.TLS.MinVersion, "tls-min-version", "", "The oldest version of TLS accepted, from VersionTLS10 to VersionTLS13. The default is VersionTLS12.")
 	f.StringSliceVar(&c.TLS.CipherSuites, "tls-cipher-suites", nil, "The cipher suites accepted below TLS 1.3. The default is Go's.")
 	f.StringVar(&c.ExternalHostname, "external-hostname", "", "The host at which OpenID discovery says that the keys are. The default is the advertised address.")

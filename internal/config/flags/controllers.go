@@ -3,6 +3,7 @@ package flags
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,10 @@ import (
 func addControllers(f *pflag.FlagSet, c *config.Config) {
 	controllers := &controllerNames{value: &c.Lifecycle}
 	f.Var(controllers, "lifecycle-controllers",
-		"Controllers to run, in the place of kube-controller-manager's: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+".")
+		"Controllers to run, in the place of kube-controller-manager's: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+
+			". "+strings.Join(lifecycle.Issuers(), " and ")+" are no part of all, and run unasked only in keelson and keelson host.")
+	f.StringVar(&c.SigningCertFile, "cluster-signing-cert-file", "", "The CA with which csr-signing issues certificates. The default is the server's own.")
+	f.StringVar(&c.SigningKeyFile, "cluster-signing-key-file", "", "The key of --cluster-signing-cert-file.")
 	f.Var(simulatedParts{c, controllers}, "simulate",
 		"Parts of a cluster to simulate: all, none, or among "+strings.Join(simulate.Names(), ", ")+". Any part makes all the default of --lifecycle-controllers.")
 	f.Var(nodeCount{&c.Simulation.Nodes}, "simulated-nodes", "How many nodes --simulate=nodes registers.")
@@ -32,10 +36,10 @@ type controllerNames struct {
 func (*controllerNames) Type() string { return "names" }
 
 func (c *controllerNames) String() string {
-	switch len(*c.value) {
-	case 0:
+	switch {
+	case len(*c.value) == 0:
 		return "none"
-	case len(lifecycle.Names()):
+	case slices.Equal(slices.Sorted(slices.Values(*c.value)), slices.Sorted(slices.Values(lifecycle.Names()))):
 		return "all"
 	}
 	return strings.Join(*c.value, ",")

@@ -32,6 +32,9 @@ func Set(c *config.Config) *pflag.FlagSet {
 
 	f.StringVar(&c.Store, "storage-backend", c.Store, "The store: etcd3, embedded or memory. By default --etcd-servers or --data-dir decides.")
 	addEtcd(f, &c.Etcd)
+	f.StringVar(&c.Backups.Dir, "backup-dir", "", "A folder into which the server backs itself up, keys included. By default it does not.")
+	f.DurationVar(&c.Backups.Every, "backup-every", c.Backups.Every, "How often it does.")
+	f.IntVar(&c.Backups.Keep, "backup-keep", c.Backups.Keep, "How many of those backups stay.")
 	addEncryption(f, &c.Encryption)
 	addControllers(f, c)
 	addAudit(f, &c.Audit)

@@ -6,10 +6,14 @@
 package lifecycle
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
@@ -18,12 +22,24 @@ import (
 // fieldManager is the name under which the controllers' fields are tracked.
 const fieldManager = "kube-controller-manager"
 
+// These two hand out credentials, which a test may want to do itself. So they run only when named, and are no part of "all".
+const (
+	CSRSigning   = "csr-signing"
+	TokenSecrets = "service-account-token"
+)
+
+// Issuers returns the names of those two.
+func Issuers() []string { return []string{CSRSigning, TokenSecrets} }
+
 // Config says which controllers run, and with what.
 type Config struct {
-	// Controllers are among those of Names.
+	// Controllers are among those of Names and Issuers.
 	Controllers []string
-	// RootCA is what kube-root-ca.crt holds.
-	RootCA []byte
+	// RootCA returns what kube-root-ca.crt holds.
+	RootCA func() []byte
+	// Signer returns the CA of CSRSigning, and SignLegacyToken is for TokenSecrets.
+	Signer          func() (*pki.Pair, error)
+	SignLegacyToken func(ctx context.Context, account *corev1.ServiceAccount, secret string) (string, error)
 }
 
 type controller struct {
@@ -40,6 +56,8 @@ func controllers(config Config) []controller {
 		{"namespace", registerNamespaceDeleter},
 		{"volume-protection", registerVolumeProtection},
 		{"resource-quota", registerQuotaStatus},
+		{CSRSigning, func(m *workqueue.Manager) { registerSigning(m, config.Signer) }},
+		{TokenSecrets, func(m *workqueue.Manager) { registerTokenSecrets(m, config) }},
 	}
 }
 
@@ -52,10 +70,12 @@ func Register(m *workqueue.Manager, config Config) {
 	}
 }
 
-// Names returns the names of all the controllers.
+// Names returns the names of the controllers that "all" stands for.
 func Names() (names []string) {
 	for _, c := range controllers(Config{}) {
-		names = append(names, c.name)
+		if !slices.Contains(Issuers(), c.name) {
+			names = append(names, c.name)
+		}
 	}
 	return names
 }
@@ -66,11 +86,11 @@ func Select(on, terms []string) ([]string, error) {
 		name, off := strings.CutPrefix(term, "-")
 		switch {
 		case term == "all":
-			on = Names()
+			on = append(Names(), slices.DeleteFunc(slices.Clone(on), func(name string) bool { return !slices.Contains(Issuers(), name) })...)
 		case term == "none":
 			on = nil
-		case !slices.Contains(Names(), name):
-			return nil, fmt.Errorf("there is no controller %q: choose all, none or among %s", name, strings.Join(Names(), ", "))
+		case !slices.Contains(append(Names(), Issuers()...), name):
+			return nil, fmt.Errorf("there is no controller %q: choose all, none or among %s", name, strings.Join(append(Names(), Issuers()...), ", "))
 		default:
 			on = slices.DeleteFunc(slices.Clone(on), func(other string) bool { return other == name })
 			if !off {

@@ -33,7 +33,7 @@ const (
 
 func registerAll(c *cluster) {
 	system.RegisterDefinitions(c.Manager, c.Catalog)
-	Register(c.Manager, Config{Controllers: Names(), RootCA: []byte("the CA")})
+	Register(c.Manager, Config{Controllers: Names(), RootCA: func() []byte { return []byte("the CA") }})
 }
 
 // checkRules plays each rule's story on a cluster of its own.

@@ -50,12 +50,12 @@ func registerServiceAccounts(m *workqueue.Manager) {
 	})
 }
 
-func registerRootCA(m *workqueue.Manager, rootCA []byte) {
+func registerRootCA(m *workqueue.Manager, rootCA func() []byte) {
 	const name, descriptionKey = "kube-root-ca.crt", "kubernetes.io/description"
 	configMaps := clientAs[*corev1.ConfigMap](m, "root-ca-cert-publisher")
-	data := map[string]string{"ca.crt": string(rootCA)}
+	data := func() map[string]string { return map[string]string{"ca.crt": string(rootCA())} }
 	fill := func(c *corev1.ConfigMap) {
-		c.Data = maps.Clone(data)
+		c.Data = data()
 		metav1.SetMetaDataAnnotation(&c.ObjectMeta, descriptionKey, "Contains a CA bundle that can be used to verify the kube-apiserver "+
 			"when using internal endpoints such as the internal service IP or kubernetes.default.svc. "+
 			"No other usage is guaranteed across distributions of Kubernetes clusters.")
@@ -70,7 +70,7 @@ func registerRootCA(m *workqueue.Manager, rootCA []byte) {
 			return err
 		case err != nil:
 			return err
-		case maps.Equal(found.Data, data) && found.Annotations[descriptionKey] != "":
+		case maps.Equal(found.Data, data()) && found.Annotations[descriptionKey] != "":
 			return nil
 		}
 		return edit(ctx, configMaps, &found.ObjectMeta, fill)

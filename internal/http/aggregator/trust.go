@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/keelson/keelson/internal/auth/authn"
+	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
 )
@@ -80,6 +81,12 @@ func (t Trust) addedTo(old map[string]string, now time.Time) map[string]string {
 	data := map[string]string{}
 	addAuthorities := func(key string, own []*x509.Certificate) bool {
 		all, _ := cert.ParseCertsPEM([]byte(old[key]))
+		// A CA that has been replaced comes with a shorter life.
+		all = slices.DeleteFunc(all, func(published *x509.Certificate) bool {
+			return slices.ContainsFunc(own, func(c *x509.Certificate) bool {
+				return pki.SameKey(c, published) && !c.Equal(published) && c.NotAfter.Before(published.NotAfter)
+			})
+		})
 		all = append(all, own...)
 		for i, ca := range all {
 			if slices.IndexFunc(all, ca.Equal) == i && ca.NotAfter.Add(expiryGrace).After(now) {

@@ -37,6 +37,11 @@ func (c *Config) withAuthentication(x *exchange, next handler) {
 		c.refuseUnauthenticated(x, apierrors.NewUnauthorized("Unauthorized"))
 		return
 	}
+	if r.LongRunning() {
+		valid, stop := c.Authenticator.WhileValid(r.Request)
+		defer stop()
+		r.Request = r.WithContext(valid)
+	}
 	next(x)
 }
 

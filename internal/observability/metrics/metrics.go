@@ -91,6 +91,7 @@ func (m *Metrics) Handler(state State, omit []string) http.Handler {
 		for _, families := range m.lazy {
 			r.MustRegister(families()...)
 		}
+		r.MustRegister(backupFamilies(state.Backups)...)
 		r.MustRegister(collector{state, m}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	})
 }

@@ -21,6 +21,8 @@ type State struct {
 	Queues    func() []Queue
 	// StorageBytes returns the size of each database that answers, by its ID.
 	StorageBytes func() map[string]int64
+	// Backups, if any are scheduled, returns the time of the newest and how many have failed.
+	Backups func() (lastSuccess time.Time, failures int64)
 }
 
 type collector struct {
