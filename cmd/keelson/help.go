@@ -51,7 +51,7 @@ func addHelp(root *cobra.Command) {
 }
 
 func printFirstHelp(out io.Writer, root *cobra.Command) {
-	fmt.Fprintf(out, "%s\n\nUsage:\n  keelson [FLAGS]\n  keelson COMMAND [--help]\n", root.Long)
+	fmt.Fprintf(out, "%s\n\nExamples:\n%s\n", root.Long, root.Example)
 	rest := slices.DeleteFunc(slices.Clone(root.Commands()), func(c *cobra.Command) bool { return c.Hidden })
 	for _, purpose := range purposes {
 		fmt.Fprintf(out, "\n%s:\n", purpose.heading)

@@ -29,7 +29,7 @@ func standaloneCommand() *cobra.Command {
 		Short: "A Kubernetes API server that needs no set-up",
 		Long: "Keelson serves the Kubernetes API from one data directory, with its own certificate\n" +
 			"authority and RBAC on. It writes an administrator's kubeconfig there.",
-		Example: "  keelson\n  keelson --data-dir=./cluster --secure-port=7443",
+		Example: "  keelson --simulate=all\n  keelson COMMAND --help",
 	}
 	args := adopt(cmd, flags.Set(&cfg))
 	apply := addApply(cmd)

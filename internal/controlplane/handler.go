@@ -29,9 +29,7 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	if err != nil {
 		return nil, err
 	}
-	auditing := cfg.Audit
-	auditing.Webhook.Dialer = api.network.Dialer(egress.ControlPlane)
-	auditor, err := audit.New(auditing, api.registry.Level(), deps.Logger, api.metrics, deps.Now)
+	auditor, err := audit.New(cfg.Audit, api.registry.Level(), api.network.Dialer(egress.ControlPlane), deps.Logger, api.metrics, deps.Now)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,12 @@ import (
 func TestEveryCommandHasExamples(t *testing.T) {
 	t.Parallel()
 	commands := [][]string{nil}
+	// The first help has a form of its own, so the shell's completion is asked for the commands.
+	for line := range strings.Lines(outputOf(t, "__complete", "")) {
+		if name, _, described := strings.Cut(line, "\t"); described {
+			commands = append(commands, []string{name})
+		}
+	}
 	for i := 0; i < len(commands); i++ {
 		help := outputOf(t, slices.Concat(commands[i], []string{"--help"})...)
 		if !strings.Contains(help, "\nExamples:\n") {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/audit/policy"
 
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/observability/logs"
@@ -48,7 +49,7 @@ type Auditor struct {
 }
 
 // New returns nil if the configuration asks for no audit. m may be nil.
-func New(config Config, l level.Level, log *slog.Logger, m *metrics.Metrics, now func() time.Time) (*Auditor, error) {
+func New(config Config, l level.Level, dialer egress.Dialer, log *slog.Logger, m *metrics.Metrics, now func() time.Time) (*Auditor, error) {
 	recording := config.Log.Path != "" || config.Webhook.Kubeconfig != ""
 	if config.PolicyFile == "" {
 		if recording {
@@ -67,7 +68,8 @@ func New(config Config, l level.Level, log *slog.Logger, m *metrics.Metrics, now
 	a := &Auditor{policy: policy.NewPolicyRuleEvaluator(rules), now: now, series: m.Audit()}
 	trouble := reporter{logs.Limited(log), a.series}
 	openLog := func(trouble reporter) (*backend, error) { return config.Log.open(l, trouble) }
-	for _, open := range []func(reporter) (*backend, error){openLog, config.Webhook.open} {
+	openWebhook := func(trouble reporter) (*backend, error) { return config.Webhook.open(dialer, trouble) }
+	for _, open := range []func(reporter) (*backend, error){openLog, openWebhook} {
 		b, err := open(trouble)
 		if err != nil {
 			return nil, errors.Join(err, a.Close())

@@ -32,6 +32,6 @@ func Check(config Config, l level.Level, log *slog.Logger) []error {
 		}
 	}
 	keep(config.Log.open(l, trouble))
-	keep(config.Webhook.open(trouble))
+	keep(config.Webhook.open(nil, trouble))
 	return append(errs, trial.Close())
 }

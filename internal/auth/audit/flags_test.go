@@ -52,7 +52,7 @@ func newAuditor(t *testing.T, args ...string) *audit.Auditor {
 	cfg := config.APIServerDefaults()
 	must(t, flags.Parse(&cfg, args))
 	cfg.Audit.PolicyFile = writeFile(t, t.TempDir(), "policy", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Request}]")
-	a, err := audit.New(cfg.Audit, level.Level{}, slog.New(slog.DiscardHandler), nil, time.Now)
+	a, err := audit.New(cfg.Audit, level.Level{}, nil, slog.New(slog.DiscardHandler), nil, time.Now)
 	must(t, err)
 	t.Cleanup(func() { must(t, a.Close()) })
 	return a

@@ -23,8 +23,6 @@ type WebhookConfig struct {
 	Kubeconfig     string
 	InitialBackoff time.Duration
 	Delivery
-	// Dialer connects to the webhook. The control plane sets it, and no flag does.
-	Dialer egress.Dialer
 }
 
 type webhookSink struct {
@@ -36,11 +34,11 @@ type webhookSink struct {
 	closing <-chan struct{}
 }
 
-func (c WebhookConfig) open(trouble reporter) (*backend, error) {
+func (c WebhookConfig) open(dialer egress.Dialer, trouble reporter) (*backend, error) {
 	if c.Kubeconfig == "" {
 		return nil, nil
 	}
-	config, err := egress.ReadKubeconfig(c.Kubeconfig, c.Dialer)
+	config, err := egress.ReadKubeconfig(c.Kubeconfig, dialer)
 	var client *http.Client
 	if err == nil {
 		config.Timeout = 30 * time.Second
