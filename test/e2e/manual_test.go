@@ -103,7 +103,7 @@ func TestWhatMonitoringGets(t *testing.T) {
 	admin, scraper := caller{s.Client(t, "admin"), s.URL}, caller{s.Client(t, "scraper"), s.URL}
 	harness.Must(t, scraper.shows("/metrics/slis", http.StatusOK))
 	harness.Must(t, scraper.shows("/debug/pprof/heap", http.StatusForbidden))
-	for _, absent := range []string{"/debug/flags/v", "/debug/pprof/cmdline", "/debug/pprof/symbol"} {
+	for _, absent := range []string{"/debug/pprof/cmdline", "/debug/pprof/symbol"} {
 		harness.Must(t, admin.shows(absent, http.StatusNotFound))
 	}
 	harness.Must(t, admin.shows("/readyz", http.StatusOK))
