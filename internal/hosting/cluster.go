@@ -17,7 +17,7 @@ import (
 
 // The names of the host's own API.
 const (
-	Group   = "hosting.keelson.dev"
+	Group   = "hosting.keelson"
 	Version = "v1"
 	// ClustersPath is where the Clusters are, and Prefix where each is served, before its name.
 	ClustersPath = "/apis/" + Group + "/" + Version + "/clusters"

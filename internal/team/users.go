@@ -29,7 +29,7 @@ import (
 const (
 	recordsPath  = "/api/v1/namespaces/kube-system/secrets"
 	requestsPath = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
-	recordType   = "keelson.dev/user"
+	recordType   = "keelson/user"
 	recordKey    = "credential"
 	// signingTimeout is how long a signer gets.
 	signingTimeout = 10 * time.Second
