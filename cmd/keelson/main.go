@@ -33,6 +33,7 @@ func command(program string, args []string) *cobra.Command {
 		root.AddCommand(apiServerCommand("apiserver", args), envtestCommand(), historyCommand(), versionCommand())
 		root.AddCommand(backupCommand(), restoreCommand(), migrateCommand(), hostCommand(), clusterCommand())
 		root.AddCommand(userCommand(), rotateCommand())
+		root.AddCommand(whyCommand(), whoCanCommand(), whyStuckCommand(), topCommand(), duCommand())
 		addCompletion(root)
 		addHelp(root)
 		root.SetFlagErrorFunc(flagError)

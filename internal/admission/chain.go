@@ -21,6 +21,8 @@ type step struct {
 }
 
 type link struct {
+	name string
+	kind resource.StepKind
 	// One of run and invoke is set.
 	run    func(a *resource.Attributes) error
 	invoke func(a *resource.Attributes) (Reinvocation, error)
@@ -39,8 +41,8 @@ type Named struct {
 func NewChain(plugins []Named, m *metrics.Metrics) *Chain {
 	c := &Chain{mutating: step{timer: m.Timer(metrics.Admit, "")}, validating: step{timer: m.Timer(metrics.Validate, "")}}
 	for _, p := range plugins {
-		c.mutating.add(p.Name, link{run: p.Mutate, invoke: p.MutateTwice}, metrics.Admit, m)
-		c.validating.add(p.Name, link{run: p.Validate}, metrics.Validate, m)
+		c.mutating.add(p.Name, link{kind: resource.StepMutatingPlugin, run: p.Mutate, invoke: p.MutateTwice}, metrics.Admit, m)
+		c.validating.add(p.Name, link{kind: resource.StepValidatingPlugin, run: p.Validate}, metrics.Validate, m)
 	}
 	return c
 }
@@ -49,7 +51,7 @@ func (s *step) add(name string, l link, kind string, m *metrics.Metrics) {
 	if l.run == nil && l.invoke == nil {
 		return
 	}
-	l.remote = strings.HasSuffix(name, "Webhook")
+	l.name, l.remote = name, strings.HasSuffix(name, "Webhook")
 	if name != "" {
 		l.timer = m.Timer(kind, name)
 	}
@@ -85,6 +87,7 @@ type pass struct {
 func (p *pass) first(links []link) error {
 	for i := range links {
 		l := &links[i]
+		traced := p.write.Trace.Begin(l.kind, l.name, "")
 		var next Reinvocation
 		var err error
 		if l.invoke != nil {
@@ -92,7 +95,7 @@ func (p *pass) first(links []link) error {
 		} else {
 			err = l.run(p.write)
 		}
-		p.record(l, err)
+		p.record(l, traced, err)
 		if err != nil {
 			return err
 		}
@@ -110,16 +113,17 @@ func (p *pass) first(links []link) error {
 func (p *pass) second(links []link) error {
 	for i := range links {
 		l := &links[i]
-		var err error
-		switch {
-		case l.run != nil:
-			err = l.run(p.write)
-		case p.reinvocations[i] != nil:
-			err = p.reinvocations[i]()
-		default:
+		if l.run == nil && p.reinvocations[i] == nil {
 			continue
 		}
-		p.record(l, err)
+		traced := p.write.Trace.Begin(l.kind, l.name, "second round")
+		var err error
+		if l.run != nil {
+			err = l.run(p.write)
+		} else {
+			err = p.reinvocations[i]()
+		}
+		p.record(l, traced, err)
 		if err != nil {
 			return err
 		}
@@ -128,7 +132,12 @@ func (p *pass) second(links []link) error {
 }
 
 // record charges a link with the time since the one before, so the clock is read once for each.
-func (p *pass) record(l *link, err error) {
+func (p *pass) record(l *link, traced *resource.Step, err error) {
+	if l.kind == resource.StepMutatingPlugin {
+		traced.End(p.write.Object, err)
+	} else {
+		traced.End(nil, err)
+	}
 	took := time.Since(p.began) - p.elapsed
 	p.elapsed += took
 	l.timer.Record(string(p.write.Operation), err != nil, took)

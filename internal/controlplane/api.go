@@ -22,6 +22,7 @@ import (
 	"github.com/keelson/keelson/internal/encoding/configfile"
 	"github.com/keelson/keelson/internal/http/nodeproxy"
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/load"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
@@ -39,6 +40,7 @@ type api struct {
 	authenticator *authn.Authenticator
 	authorizer    *authz.Chain
 	metrics       *metrics.Metrics
+	load          load.Meter
 	// kubelets is nil unless nodes are simulated.
 	kubelets *nodes.Kubelets
 	// backups is nil unless there is a schedule.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strconv"
+	"time"
 
 	"github.com/keelson/keelson/internal/auth/audit"
 	"github.com/keelson/keelson/internal/config"
@@ -18,6 +19,7 @@ import (
 	"github.com/keelson/keelson/internal/http/health"
 	"github.com/keelson/keelson/internal/http/openapi"
 	"github.com/keelson/keelson/internal/http/rest"
+	"github.com/keelson/keelson/internal/http/why"
 	"github.com/keelson/keelson/internal/http/zpages"
 	"github.com/keelson/keelson/internal/request"
 )
@@ -68,11 +70,15 @@ func newHandler(cfg *config.Config, deps *Deps, api *api, aggregation *aggregato
 	if deps.Shared != nil {
 		resources = withConnections(api.outside, resources)
 	}
-	chain := aggregation.Handler(apiIndex.Handler(resources))
+	explainer := &why.Server{
+		Registry: api.registry, Authorizer: api.authorizer, Load: &api.load, Started: time.Now(),
+		DatabaseSizes: func() map[string]int64 { return deps.Storage.sizes(cfg) },
+	}
+	chain := aggregation.Handler(apiIndex.Handler(explainer.Handler(resources)))
 	return filters.New(filters.Config{
 		Headers: cfg.HTTP.Headers, RequestTimeout: cfg.RequestTimeout, Running: life.Context(),
 		Registry: api.registry, Authenticator: api.authenticator, Authorizer: api.authorizer, Auditor: auditor, FlowControl: flow,
-		Metrics: api.metrics, Tracer: tracer, Log: deps.Logger, TestHooks: deps.TestHooks, WriteLatency: cfg.WriteLatency,
+		Metrics: api.metrics, Load: &api.load, Tracer: tracer, Log: deps.Logger, TestHooks: deps.TestHooks, WriteLatency: cfg.WriteLatency,
 	}, chain), nil
 }
 

@@ -109,8 +109,9 @@ func (a *api) keepMetricsPruned(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case now := <-ticker.C:
 			a.pruneMetrics()
+			a.load.Expire(now)
 		}
 	}
 }

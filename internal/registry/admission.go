@@ -16,7 +16,10 @@ func (reg *Registry) runMutatingAdmission(req *resource.Request, obj, old resour
 	}
 	dedupeOwnerReferences(req, obj, " after mutating admission happens")
 	if authorize := req.Resource.Rules.Authorize; authorize != nil {
-		return authorize(req, obj, old)
+		step := req.Trace.Begin(resource.StepRules, "rights to the contents", "")
+		err := authorize(req, obj, old)
+		step.End(nil, err)
+		return err
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ import (
 // Decode reads the body of a create or update and fills in its defaults.
 func (reg *Registry) Decode(req *resource.Request, format codec.Format, body []byte) (resource.Object, error) {
 	r := req.Resource
+	step := req.Trace.Begin(resource.StepDefaults, "", "")
 	obj, decoded, err := reg.decode(r, format, body)
 	var otherVersion *otherVersionError
 	if err == nil || errors.As(err, &otherVersion) {
@@ -30,6 +31,7 @@ func (reg *Registry) Decode(req *resource.Request, format codec.Format, body []b
 	}
 	switch {
 	case err == nil:
+		step.End(obj, nil)
 		return obj, nil
 	case errors.As(err, &otherVersion):
 		return nil, apierrors.NewBadRequest(err.Error())

@@ -71,6 +71,7 @@ func (reg *Registry) runAction(req *resource.Request, in resource.Object) (resou
 // insert takes a named object from mutating admission into the store. It returns mvcc.ErrConflict if the name is taken.
 func (reg *Registry) insert(req *resource.Request, obj resource.Object) (entry *mvcc.Entry, err error) {
 	r := req.Resource
+	step := req.Trace.Begin(resource.StepRules, "preparation", "")
 	reg.fillSystemFields(obj)
 	if r.Rules.Begin != nil {
 		finish, refusal := r.Rules.Begin(req, obj, nil)
@@ -85,10 +86,13 @@ func (reg *Registry) insert(req *resource.Request, obj resource.Object) (entry *
 		return nil, err
 	}
 	prepareCreate(r, req, obj)
+	step.End(obj, nil)
+	step = req.Trace.Begin(resource.StepRules, "validation", "")
 	if errs := validateCreate(r, req, obj); len(errs) > 0 {
 		return nil, invalid(obj, errs)
 	}
 	warnAndCanonicalize(r, req, obj, nil)
+	step.End(obj, nil)
 	if err := reg.runValidatingAdmission(req, obj, nil); err != nil {
 		return nil, err
 	}

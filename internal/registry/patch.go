@@ -29,6 +29,8 @@ func (reg *Registry) Patch(req *resource.Request, patchType types.PatchType, pat
 	return reg.update(req, edit{
 		creates: req.Applying && req.Resource.Parent == nil,
 		apply: func(old resource.Object) (obj resource.Object, err error) {
+			req.Trace.From(old)
+			step := req.Trace.Begin(resource.StepDefaults, "", "")
 			switch patchType {
 			case types.ApplyYAMLPatchType:
 				obj, err = reg.apply(req, old, patch, force)
@@ -45,6 +47,7 @@ func (reg *Registry) Patch(req *resource.Request, patchType types.PatchType, pat
 			if err != nil {
 				return nil, err
 			}
+			step.End(obj, nil)
 			return obj, checkName(req, obj)
 		},
 	})

@@ -107,6 +107,7 @@ func (reg *Registry) createByUpdate(req *resource.Request, e edit) (resource.Res
 
 // replace takes an object from mutating admission into the store, by the rules of r.
 func (reg *Registry) replace(req *resource.Request, r *resource.Resource, obj, old resource.Object, current *mvcc.Entry, admit func() error) (result resource.Result, err error) {
+	step := req.Trace.Begin(resource.StepRules, "preparation", "")
 	if err := checkResourceVersion(req, r, obj, current); err != nil {
 		return resource.Result{}, err
 	}
@@ -123,10 +124,13 @@ func (reg *Registry) replace(req *resource.Request, r *resource.Resource, obj, o
 		return resource.Result{}, err
 	}
 	prepareUpdate(r, req, obj, old)
+	step.End(obj, nil)
+	step = req.Trace.Begin(resource.StepRules, "validation", "")
 	if errs := validateUpdate(r, req, obj, old); len(errs) > 0 {
 		return resource.Result{}, invalid(obj, errs)
 	}
 	warnAndCanonicalize(r, req, obj, old)
+	step.End(obj, nil)
 	known := ignoreTimestampOnlyChange(req, obj, old, current)
 	if err := admit(); err != nil {
 		return resource.Result{}, err

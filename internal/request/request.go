@@ -21,6 +21,10 @@ import (
 // BackupRoute is where a server hands out a backup. With the parameter pki=true, it has the server's keys.
 const BackupRoute = "/keelson/v1/backup"
 
+// WhyRoutes is the start of the paths at which a server explains itself. Their handler asks
+// for the rights to what each shows, in place of the right to the path.
+const WhyRoutes = "/keelson/v1/why/"
+
 // A Request is an HTTP request and what the filters have learnt of it.
 // It implements authorizer.Attributes.
 type Request struct {
@@ -57,6 +61,8 @@ type Request struct {
 
 	// Exchanged is set if the request is audited.
 	Exchanged *Exchanged
+	// Trace is set in a dry run that is to be explained.
+	Trace *resource.Trace
 }
 
 // A Handler answers requests. An error that it returns is for the caller to send.

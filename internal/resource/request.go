@@ -33,6 +33,8 @@ type Request struct {
 	MayReadClusterWide func() bool
 	// Notes may be nil, if nobody would read them.
 	Notes *Notes
+	// Trace is set only in a dry run that is to be explained.
+	Trace *Trace
 
 	// SkipAdmission is for a write that is part of another, which has passed admission.
 	SkipAdmission bool

@@ -58,6 +58,8 @@ type run struct {
 	namespace *corev1.Namespace
 	// values collects each audit annotation's values over the policy's runs.
 	values map[string][]string
+	// step is nil unless the write is traced and the binding matches it.
+	step *resource.Step
 }
 
 func (t *evaluation) try(p *validatingPolicy, bindings iter.Seq[binding]) (err error) {
@@ -84,9 +86,12 @@ func (t *evaluation) try(p *validatingPolicy, bindings iter.Seq[binding]) (err e
 }
 
 func (r *run) bind(res, paramSource *resource.Resource) error {
+	r.step = nil
 	if matched, err := r.binding.criteria.Match(r.write); matched == nil {
 		return err
 	}
+	r.step = r.write.Trace.Begin(resource.StepValidatingPolicy, r.policy.name, r.binding.name)
+	defer r.step.End(nil, nil)
 	objects, err := params(r.write, paramSource, r.binding.paramRef)
 	if err != nil || len(objects) == 0 {
 		return err
@@ -107,6 +112,7 @@ func (r *run) evaluate(param runtime.Object) error {
 	plain := plugincel.OptionalVariableBindings{VersionedParams: param}
 	authorizing := plugincel.OptionalVariableBindings{VersionedParams: param, Authorizer: r.authorizer}
 	if met, err := r.subject.Meets(ctx, program.conditions, authorizing); !met {
+		r.step.Skip()
 		return err
 	}
 	results, budget, err := r.subject.Evaluate(ctx, program.validations, authorizing, r.namespace, celconfig.RuntimeCELCostBudget)
@@ -168,6 +174,8 @@ func (r *run) annotate(key string, result plugincel.EvaluationResult) {
 func (r *run) misconfigured(what string, err error) {
 	if err != nil && !r.policy.failsOpen {
 		r.deny("", fmt.Sprintf("failed to configure %s: %v", what, err))
+	} else if err != nil {
+		r.step.Excuse(err.Error())
 	}
 }
 
@@ -175,6 +183,8 @@ func (r *run) misconfigured(what string, err error) {
 func (r *run) broke(index int, message string) {
 	if !r.policy.failsOpen {
 		r.failed(index, "", message)
+	} else {
+		r.step.Excuse(message)
 	}
 }
 
@@ -186,14 +196,17 @@ func (r *run) failed(index int, reason metav1.StatusReason, message string) {
 		case v1.Deny:
 			r.deny(reason, message)
 		case v1.Warn:
+			r.step.Remark("warns", message)
 			r.write.Notes.Warn(fmt.Sprintf("Validation failed for ValidatingAdmissionPolicy '%s' with binding '%s': %s", r.policy.name, r.binding.name, message))
 		case v1.Audit:
+			r.step.Remark("tells the audit log", message)
 			r.audited = append(r.audited, auditedFailure{message, r.policy.name, r.binding.name, index, actions})
 		}
 	}
 }
 
 func (r *run) deny(reason metav1.StatusReason, message string) {
+	r.step.Refuse(message)
 	if r.denial != "" {
 		return
 	}

@@ -105,6 +105,8 @@ type invocation struct {
 	// resource is the write's, in the version that the policy matched.
 	resource *resource.Resource
 	param    runtime.Object
+	// step is set while a traced write is with the invocation.
+	step *resource.Step
 }
 
 type invocationKey struct{ policy, binding, param string }
@@ -149,7 +151,10 @@ func (m *mutation) round() error {
 		}
 	}
 	for _, call := range invocations {
-		if err := m.invoke(call, namespace); err != nil {
+		call.step = m.write.Trace.Begin(resource.StepMutatingPolicy, call.policy.name, call.binding)
+		err := m.invoke(call, namespace)
+		call.step.End(m.write.Object, err)
+		if err != nil {
 			return err
 		}
 	}
@@ -197,6 +202,7 @@ func (m *mutation) invoke(call invocation, namespace *corev1.Namespace) error {
 	}
 	key := invocationKey{call.policy.name, call.binding, paramName(call.param)}
 	if !met || subject.Object == nil || m.reinvoking && !m.reinvocable[key] {
+		call.step.Skip()
 		return nil
 	}
 	in := patchInput{ctx: program.compiler.WithVariables(m.write.Context), variables: variables, namespace: namespace}
@@ -240,8 +246,10 @@ func (m *mutation) apply(patch patcher, res *resource.Resource, in patchInput) e
 
 func (m *mutation) fail(call invocation, reason metav1.StatusReason, err error) {
 	if call.policy.failsOpen {
+		call.step.Excuse(err.Error())
 		return
 	}
+	call.step.Refuse(err.Error())
 	who := fmt.Sprintf("policy %q", call.policy.name)
 	if call.binding != "" {
 		who = fmt.Sprintf("policy '%s' with binding '%s'", call.policy.name, call.binding)

@@ -78,17 +78,22 @@ func (m *mutation) round(round int) error {
 		if seen, reinvocable := m.seen[h]; round > 0 && (!reinvocable || seen == m.changes) {
 			continue
 		}
+		step := m.write.Trace.Begin(resource.StepMutatingWebhook, h.Name, h.configuration)
 		s, err := m.subject(h, m.write, &m.known)
 		if err != nil {
 			return err
 		}
 		if s == nil {
+			step.Skip()
+			step.End(nil, nil)
 			continue
 		}
 		key := fmt.Sprintf(".webhook.admission.k8s.io/round_%d_index_%d", round, m.position(h))
 		changed, err := m.call(h, s, "patch"+key)
 		m.note("mutation"+key, auditRecord{Configuration: h.configuration, Webhook: h.Name, Mutated: &changed})
-		if err := m.applyFailurePolicy(h, m.write, err, "mutation"+key); err != nil {
+		err = m.applyFailurePolicy(h, m.write, step, err, "mutation"+key)
+		step.End(m.write.Object, err)
+		if err != nil {
 			return err
 		}
 		if changed {

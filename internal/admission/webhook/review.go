@@ -159,7 +159,7 @@ func denial(hook string, status metav1.Status) error {
 }
 
 // applyFailurePolicy applies the failure policy to the error of a call. auditKey names the annotation of a failure that is ignored.
-func (d dispatcher) applyFailurePolicy(h *hook, a *resource.Attributes, err error, auditKey string) error {
+func (d dispatcher) applyFailurePolicy(h *hook, a *resource.Attributes, step *resource.Step, err error, auditKey string) error {
 	switch {
 	case !errors.As(err, new(callError)):
 		return err
@@ -168,6 +168,7 @@ func (d dispatcher) applyFailurePolicy(h *hook, a *resource.Attributes, err erro
 	case a.Context.Err() != nil: // it is the request that has failed, and not the webhook
 		return a.Context.Err()
 	}
+	step.Excuse(err.Error())
 	a.Notes.Annotate("failed-open."+auditKey, h.Name)
 	return nil
 }

@@ -79,7 +79,7 @@ func TestFailurePolicy(t *testing.T) {
 		d := dispatcher{Config: Config{Log: slog.New(slog.DiscardHandler)}}
 		h := &hook{MutatingWebhook: v1.MutatingWebhook{Name: "h", FailurePolicy: &c.policy}}
 		write := &resource.Attributes{Request: &resource.Request{Context: c.ctx, Notes: &resource.Notes{}}}
-		err := d.applyFailurePolicy(h, write, c.err, "key")
+		err := d.applyFailurePolicy(h, write, nil, c.err, "key")
 		if noted := write.Notes.Annotations()["failed-open.key"] == "h"; (err == nil) != c.excused || noted != c.excused {
 			t.Errorf("%s: got %v, and noted is %v", name, err, noted)
 		}

@@ -32,7 +32,10 @@ func (d dispatcher) validate(a *resource.Attributes) error {
 		if err != nil {
 			return err
 		}
+		step := a.Trace.Begin(resource.StepValidatingWebhook, h.Name, h.configuration)
 		if s == nil {
+			step.Skip()
+			step.End(nil, nil)
 			continue
 		}
 		request, encoded := requests[s]
@@ -45,7 +48,9 @@ func (d dispatcher) validate(a *resource.Attributes) error {
 		auditKey := fmt.Sprintf("validating.webhook.admission.k8s.io/round_0_index_%d", len(calls))
 		calls = append(calls, func() error {
 			_, err := d.ask(h, a, request)
-			return d.applyFailurePolicy(h, a, err, auditKey)
+			err = d.applyFailurePolicy(h, a, step, err, auditKey)
+			step.End(nil, err)
+			return err
 		})
 	}
 	return together(calls)

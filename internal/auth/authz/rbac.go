@@ -51,9 +51,10 @@ type grants = registry.Index[holder, *grant]
 
 // A grant is one subject of one binding.
 type grant struct {
-	holder  holder
-	binding string
-	role    rbacv1.RoleRef
+	holder holder
+	// name is the binding's, and binding describes it.
+	name, binding string
+	role          rbacv1.RoleRef
 	// reason explains a decision that rests on the grant.
 	reason string
 }
@@ -105,7 +106,7 @@ func newBinding(namespace, name, description string, role rbacv1.RoleRef, subjec
 			who.name, shown = "system:serviceaccount:"+home+":"+subject.Name, subject.Name+"/"+home
 		}
 		reason := fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", description, role.Kind, role.Name, subject.Kind, shown)
-		b.grants = append(b.grants, grant{who, description, role, reason})
+		b.grants = append(b.grants, grant{who, name, description, role, reason})
 	}
 	return b
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -106,6 +107,10 @@ func (c *Config) withImpersonation(x *exchange, next handler) {
 
 // withAuthorization refuses a request that its user may not make.
 func (c *Config) withAuthorization(x *exchange, next handler) {
+	if strings.HasPrefix(x.r.URL.Path, request.WhyRoutes) {
+		next(x)
+		return
+	}
 	began := time.Now()
 	decision, reason, err := c.Authorizer.Authorize(x.r.Context(), x.r)
 	c.Metrics.Authorized(resultLabel(decision, err), time.Since(began))

@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/auth/authz"
 	"github.com/keelson/keelson/internal/flowcontrol"
 	"github.com/keelson/keelson/internal/http/rest"
+	"github.com/keelson/keelson/internal/observability/load"
 	"github.com/keelson/keelson/internal/observability/logs"
 	"github.com/keelson/keelson/internal/observability/metrics"
 	"github.com/keelson/keelson/internal/observability/tracing"
@@ -35,6 +36,7 @@ type Config struct {
 	Auditor       *audit.Auditor
 	FlowControl   *flowcontrol.Controller
 	Metrics       *metrics.Metrics
+	Load          *load.Meter
 	Tracer        *tracing.Tracer
 	Log           *slog.Logger
 	TestHooks     TestHooks
@@ -91,6 +93,7 @@ func New(c Config, last request.Handler) http.Handler {
 		c.withFlowControl,
 		c.withAuthorization,
 		c.withBarrier,
+		c.withWatchCount,
 		c.withWriteLatency(),
 	}
 	inOrder = slices.DeleteFunc(inOrder, func(step filter) bool { return step == nil })

@@ -26,6 +26,7 @@ func (c *Config) withMetrics(x *exchange, next handler) {
 	defer func() {
 		code := cmp.Or(x.w.code, defaultCode)
 		took := x.span.End(resultOf(r, code, x.w.bytes))
+		c.recordLoad(x, code, took)
 		if c.Log.Enabled(r.Context(), requestLevel) {
 			c.logRequest(x, code, took)
 		}

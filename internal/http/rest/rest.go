@@ -135,7 +135,7 @@ func (h *handler) serve(w http.ResponseWriter, r *request.Request) error {
 func route(res *resource.Resource, r *request.Request) (*resource.Request, error) {
 	req := &resource.Request{
 		Context: r.Context(), User: r.User, Verb: resource.Verb(r.Verb), Resource: res,
-		UserAgent: r.UserAgent(), Notes: &r.Notes,
+		UserAgent: r.UserAgent(), Notes: &r.Notes, Trace: r.Trace,
 	}
 	named := len(r.Parts) > 1
 	if named {
