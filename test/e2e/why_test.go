@@ -147,11 +147,17 @@ func TestEachExplanationNeedsTheRightsToWhatItShows(t *testing.T) {
 	} {
 		alice.expectFailure(`^keelson: .*forbidden: User "(alice|admin)" cannot [^\n]*\n$`, command)
 	}
-	answer, err := s.Client(t, "").Get(s.URL + why.AccessRoute + "?verb=get&resource=pods")
-	harness.Must(t, err)
-	harness.Must(t, answer.Body.Close())
-	if answer.StatusCode != http.StatusForbidden {
-		t.Errorf("a stranger gets %s", answer.Status)
+	for path, want := range map[string]int{
+		why.AccessRoute + "?verb=get&resource=pods": http.StatusForbidden,
+		why.TopRoute + "/../../../../metrics":       http.StatusNotFound,
+		why.TopRoute + "/../../../../apis":          http.StatusNotFound,
+	} {
+		answer, err := s.Client(t, "").Get(s.URL + path)
+		harness.Must(t, err)
+		harness.Must(t, answer.Body.Close())
+		if answer.StatusCode != want {
+			t.Errorf("a stranger gets %s for %s", answer.Status, path)
+		}
 	}
 
 	// The rights to what is shown are enough, without that to a path.
@@ -169,7 +175,7 @@ func TestEachExplanationNeedsTheRightsToWhatItShows(t *testing.T) {
 	patch, err := http.NewRequest(http.MethodPatch, s.URL+configMapsPath+"/a?dryRun=All", strings.NewReader("{}"))
 	harness.Must(t, err)
 	patch.Header = http.Header{"Accept": {why.TraceMediaType}, "Content-Type": {"application/merge-patch+json"}}
-	answer, err = s.Client(t, "bob").Do(patch)
+	answer, err := s.Client(t, "bob").Do(patch)
 	harness.Must(t, err)
 	harness.Must(t, answer.Body.Close())
 	if answer.StatusCode != http.StatusForbidden {
@@ -293,6 +299,35 @@ func TestWhyStuckFollowsADeletion(t *testing.T) {
 	kubectl.Expect("deleted", "delete", "crd/widgets.example.test", "--wait=false")
 	admin.await(`customresourcecleanup.*widgets.example.test/w -n default has been due`, "why-stuck crd/widgets.example.test")
 	admin.expectFailure(`"gone" not found`, "why-stuck cm/gone")
+}
+
+func TestWhyStuckWithoutControllers(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t)
+	admin := askerOf(t, s, "admin")
+	kubectl := harness.NewKubectl(t, admin.kubeconfig)
+	uidOf := func(object string) string {
+		uid, err := kubectl.Try("get", object, "-ojsonpath={.metadata.uid}")
+		harness.Must(t, err)
+		return uid
+	}
+	for _, name := range []string{"a", "b", "alone"} {
+		create(t, s, configMapsPath, `{"metadata":{"name":%q}}`, name)
+	}
+	for name, owner := range map[string]string{"a": "b", "b": "a"} {
+		mergePatch(t, s, configMapsPath+"/"+name,
+			`{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":%q,"uid":%q,"blockOwnerDeletion":true}]}}`, owner, uidOf("cm/"+owner))
+	}
+	kubectl.Expect("deleted", "delete", "cm", "a", "b", "alone", "--cascade=foreground", "--wait=false")
+	admin.expect(`configmaps/b.*configmaps/a -n default is above: they wait for each other`, "why-stuck cm/a")
+	admin.expect(`garbage collector should let go. Check that it runs`, "why-stuck cm/alone")
+
+	create(t, s, "/api/v1/namespaces/default/persistentvolumeclaims",
+		`{"metadata":{"name":"data"},"spec":{"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"1Gi"}}}}`)
+	create(t, s, "/api/v1/persistentvolumes", `{"metadata":{"name":"disk"},"spec":{"accessModes":["ReadWriteOnce"],"capacity":{"storage":"1Gi"},
+		"hostPath":{"path":"/d"},"claimRef":{"namespace":"default","name":"data"}}}`)
+	kubectl.Expect("deleted", "delete", "pv/disk", "--wait=false")
+	admin.expect(`pv-protection.*persistentvolumeclaims/data -n default is not being deleted`, "why-stuck pv/disk")
 }
 
 func TestTopAndDu(t *testing.T) {
