@@ -1,8 +1,9 @@
 # The other modules are separate, so that importers do not inherit their dependencies.
-MODULES := . test tools examples/operator
+MODULES := . test test/oldclient testcluster tools examples/operator
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+PYTHON ?= python3
 DIST_FLAGS ?= -trimpath
 KUBE_APISERVER ?= $(if $(KEELSON_REFERENCE_BIN),$(KEELSON_REFERENCE_BIN)/kube-apiserver)
 ETCD ?= $(if $(KEELSON_REFERENCE_BIN),$(KEELSON_REFERENCE_BIN)/etcd)
@@ -19,19 +20,25 @@ THROUGH_A_HOST := ^Test(Transcripts|ExecAndAttach|PortForward|Logs|Proxies|Aggre
 # The tests say where they want another level than the default.
 unexport KEELSON_KUBERNETES_VERSION
 
-.PHONY: build test race cover apidiff api-baseline vet lint generate dist bench
+.PHONY: build test pytest race cover apidiff api-baseline vet lint generate dist bench
 
 build:
 	CGO_ENABLED=0 go build -ldflags='-X main.version=$(VERSION)' -o bin/keelson ./cmd/keelson
 
 # The vet target makes the checks that -vet=off leaves out.
-test:
+test: export KEELSON_BIN := $(CURDIR)/bin/keelson
+test: build
 	go test -vet=off ./...
 	cd test && go test -vet=off ./...
 	cd test && KEELSON_FAST_PATHS=off go test -vet=off -count=1 ./transcript
 	cd test && KEELSON_TEST_HOSTED=on go test -vet=off -count=1 ./transcript ./e2e -run '$(THROUGH_A_HOST)'
 	cd test && KEELSON_KUBERNETES_VERSION=latest go test -vet=off -count=1 ./e2e
-	cd examples/operator && go test -vet=off ./...
+	cd testcluster && go test -vet=off -count=1 ./...
+	cd test/oldclient && go test -vet=off -count=1 ./...
+	cd examples/operator && go test -vet=off -count=1 ./...
+
+pytest: build
+	KEELSON_BIN=$(CURDIR)/bin/keelson $(PYTHON) -B -m pytest -q -p no:cacheprovider examples/pytest
 
 race:
 	CGO_ENABLED=1 go test -vet=off -race -short $(CONCURRENT)

@@ -18,7 +18,6 @@ import (
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/host"
 	"github.com/keelson/keelson/internal/level"
-	"github.com/keelson/keelson/internal/storage/mvcc"
 	"github.com/keelson/keelson/internal/testmode"
 )
 
@@ -160,20 +159,11 @@ func start(t testing.TB, options Options) (*Env, error) {
 	return e, nil
 }
 
-// templates has a function for each release that makes its template once. A template never changes.
-var templates sync.Map // of level.Release to func() (*mvcc.Store, error)
-
-func template(release level.Release) (*mvcc.Store, error) {
-	once, _ := templates.LoadOrStore(release, sync.OnceValues(func() (*mvcc.Store, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), testmode.Timeout)
-		defer cancel()
-		return host.NewTemplate(ctx, release)
-	}))
-	return once.(func() (*mvcc.Store, error))()
-}
+// templates are shared by all the servers of the process.
+var templates host.Templates
 
 func startFromTemplate(ctx context.Context, cfg config.Config, deps host.Deps) (_ *host.Host, err error) {
-	if deps.Template, err = template(cmp.Or(cfg.Level.Release, level.Default)); err != nil {
+	if deps.Template, err = templates.Of(cmp.Or(cfg.Level.Release, level.Default)); err != nil {
 		return nil, err
 	}
 	return host.Start(ctx, cfg, deps)

@@ -1,11 +1,10 @@
 package keelsontest
 
 import (
+	"context"
 	"testing"
 
 	"github.com/keelson/keelson"
-	"github.com/keelson/keelson/internal/controllers/simulate"
-	"github.com/keelson/keelson/internal/controllers/simulate/nodes"
 	"github.com/keelson/keelson/internal/controllers/simulate/rules"
 )
 
@@ -16,7 +15,7 @@ func (e *Env) SetPodRules(t testing.TB, podRules ...keelson.PodRule) {
 	for _, rule := range podRules {
 		all = append(all, rules.Rule(rule))
 	}
-	e.changeKubelets(t, func(k *nodes.Kubelets) error { return k.SetRules(all) })
+	must(t, e.controls.SetPodRules(context.Background(), all))
 }
 
 // StopNode has a simulated node, such as "node-1", go away, and settles. It is then not ready and tainted as
@@ -24,23 +23,11 @@ func (e *Env) SetPodRules(t testing.TB, podRules ...keelson.PodRule) {
 // which is five minutes by default, and are terminating until the node returns.
 func (e *Env) StopNode(t testing.TB, name string) {
 	t.Helper()
-	e.changeKubelets(t, func(k *nodes.Kubelets) error { return k.SetStopped(t.Context(), name, true) })
+	must(t, e.controls.SetStopped(context.Background(), name, true))
 }
 
 // StartNode has a simulated node return that was stopped or deleted, and settles.
 func (e *Env) StartNode(t testing.TB, name string) {
 	t.Helper()
-	e.changeKubelets(t, func(k *nodes.Kubelets) error { return k.SetStopped(t.Context(), name, false) })
-}
-
-// changeKubelets settles first, so that what was due before the change is not subject to it.
-func (e *Env) changeKubelets(t testing.TB, change func(*nodes.Kubelets) error) {
-	t.Helper()
-	kubelets := e.server.ControlPlane().Kubelets()
-	if kubelets == nil {
-		must(t, simulate.ErrNoNodes)
-	}
-	e.Settle(t)
-	must(t, change(kubelets))
-	e.Settle(t)
+	must(t, e.controls.SetStopped(context.Background(), name, false))
 }

@@ -31,26 +31,44 @@ func envtestCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	dir := cmd.Flags().String("dir", "", "The folder to prepare. The default is one in the user's cache directory.")
+	version := cmd.Flags().String("kubernetes-version", "", "The release of Kubernetes to serve: "+level.ListReleases()+" or latest. "+
+		"The default is $"+level.Variable+", now or else when the suite runs, or else "+level.Default.String()+".")
+	prepare := addEnvtestSettings(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		prepared, err := prepare(*dir, *version)
+		if err == nil {
+			fmt.Fprintln(cmd.OutOrStdout(), prepared)
+		}
+		return err
+	}
+	cmd.AddCommand(etcdProbeCommand(), envtestUseCommand())
+	return cmd
+}
+
+// addEnvtestSettings gives a command the flags for a suite's servers, and returns what prepares their folder. dir and version may be empty.
+func addEnvtestSettings(cmd *cobra.Command) func(dir, version string) (string, error) {
 	terms := cmd.Flags().StringSlice("lifecycle-controllers", nil,
 		"Controllers to run, which envtest has none of: all, none, NAME or -NAME, among "+strings.Join(lifecycle.Names(), ", ")+".")
 	parts := cmd.Flags().StringSlice("simulate", nil,
 		"Parts of a cluster to simulate: all, none, or among "+strings.Join(simulate.Names(), ", ")+". Any part makes all the default of --lifecycle-controllers.")
 	count := cmd.Flags().Int("simulated-nodes", simulate.DefaultNodes, "How many nodes --simulate=nodes registers.")
 	rulesFile := cmd.Flags().String("simulated-pod-rules", "", "A file of rules that say what becomes of Pods on simulated nodes. Each server reads it as it starts.")
-	version := cmd.Flags().String("kubernetes-version", "", "The release of Kubernetes to serve: "+level.ListReleases()+" or latest. "+
-		"The default is $"+level.Variable+", now or else when the suite runs, or else "+level.Default.String()+".")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	latency := cmd.Flags().Duration("write-latency", 0, "How long each write waits, for a suite that counts on etcd's pace.")
+	return func(dir, version string) (string, error) {
+		if *latency < 0 {
+			return "", errors.New("--write-latency must not be negative")
+		}
 		var cfg config.Config
 		if err := cfg.Simulate(*parts); err != nil {
-			return fmt.Errorf("--simulate: %w", err)
+			return "", fmt.Errorf("--simulate: %w", err)
 		}
 		controllers, err := lifecycle.Select(cfg.Lifecycle, *terms)
 		if err != nil {
-			return fmt.Errorf("--lifecycle-controllers: %w", err)
+			return "", fmt.Errorf("--lifecycle-controllers: %w", err)
 		}
 		settings := "--lifecycle-controllers=" + strings.Join(append([]string{"none"}, controllers...), ",")
 		if *count < 1 {
-			return fmt.Errorf("--simulated-nodes is %d: it must be above 0", *count)
+			return "", fmt.Errorf("--simulated-nodes is %d: it must be above 0", *count)
 		}
 		if cmd.Flags().Changed("simulated-nodes") {
 			cfg.Simulation.Nodes = *count
@@ -58,30 +76,30 @@ func envtestCommand() *cobra.Command {
 		cfg.Simulation.PodRulesFile = *rulesFile
 		simulation, err := simulationSettings(cfg.Simulation)
 		if err != nil {
-			return err
+			return "", err
 		}
-		settings += simulation
+		settings += simulation + " --pod-deletion-pause=" + config.TestPodDeletionPause.String()
+		if *latency > 0 {
+			settings += " --write-latency=" + latency.String()
+		}
 		var choice level.Choice
-		if *version != "" {
-			if choice.Release, err = level.ParseRelease(*version); err != nil {
-				return fmt.Errorf("--kubernetes-version: %w", err)
+		if version != "" {
+			if choice.Release, err = level.ParseRelease(version); err != nil {
+				return "", fmt.Errorf("--kubernetes-version: %w", err)
 			}
 		}
 		if choice, err = choice.OrEnvironment(); err != nil {
-			return err
+			return "", err
 		}
 		if choice.Release != 0 {
 			settings += " --kubernetes-version=" + choice.Release.String()
 		}
-		prepared, err := prepareAssets(*dir, settings)
+		prepared, err := prepareAssets(dir, settings)
 		if err != nil {
-			return fmt.Errorf("cannot prepare a folder for envtest: %w", err)
+			return "", fmt.Errorf("cannot prepare a folder for envtest: %w", err)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), prepared)
-		return nil
+		return prepared, nil
 	}
-	cmd.AddCommand(etcdProbeCommand())
-	return cmd
 }
 
 // simulationSettings checks a simulation now, and not when a suite runs. It returns its flags, each after a space.
@@ -140,7 +158,7 @@ func prepareAssets(dir, settings string) (string, error) {
 			return "", err
 		}
 	}
-	return dir, keepProgram(self, filepath.Join(dir, kept))
+	return dir, errors.Join(keepProgram(self, filepath.Join(dir, kept)), linkKubectl(dir))
 }
 
 // keepProgram links or copies the program, which go run would remove.

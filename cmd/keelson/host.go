@@ -36,7 +36,12 @@ func hostCommand() *cobra.Command {
 	own.Int64Var(&options.MaxSeats, "cluster-seats", options.MaxSeats, "The most requests that a cluster works on at once.")
 	allowed := own.StringSlice("allow-egress", nil, "The only ranges of addresses that clusters' webhooks, APIServices and proxies may dial, or none. "+
 		"The default is all but this machine's own and link-local ones.")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+	testMode := addTestMode(cmd, &cfg, &options)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		announce, err := testMode()
+		if err != nil {
+			return err
+		}
 		options.MaxBytes = size.Value()
 		if own.Changed("allow-egress") {
 			if options.Egress.Allowed, err = parseRanges(*allowed); err != nil {
@@ -48,7 +53,7 @@ func hostCommand() *cobra.Command {
 			options.Server = server
 			return hosting.Start(ctx, options)
 		}
-		return serveWith(cmd, &cfg, server, start, announceKubeconfig(cmd, &cfg))
+		return serveWith(cmd, &cfg, server, start, announce)
 	}
 	return cmd
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,7 +18,11 @@ func main() {
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, restoreSignals)
-	if err := command(os.Args[0], os.Args[1:]).ExecuteContext(ctx); err != nil {
+	err := command(os.Args[0], os.Args[1:]).ExecuteContext(ctx)
+	if code, only := errors.AsType[exitCode](err); only {
+		os.Exit(int(code))
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "keelson:", strings.ReplaceAll(err.Error(), "\n", "; "))
 		os.Exit(1)
 	}
@@ -30,7 +35,7 @@ func command(program string, args []string) *cobra.Command {
 		root = apiServerCommand("kube-apiserver", args)
 	} else {
 		root = standaloneCommand()
-		root.AddCommand(apiServerCommand("apiserver", args), envtestCommand(), historyCommand(), versionCommand())
+		root.AddCommand(apiServerCommand("apiserver", args), envtestCommand(), runCommand(), historyCommand(), versionCommand())
 		root.AddCommand(backupCommand(), restoreCommand(), migrateCommand(), hostCommand(), clusterCommand())
 		root.AddCommand(userCommand(), rotateCommand())
 		root.AddCommand(whyCommand(), whoCanCommand(), whyStuckCommand(), topCommand(), duCommand())

@@ -13,6 +13,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 
 	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/internal/config"
@@ -51,7 +52,9 @@ func withIssuers(args []string) []string {
 // announceKubeconfig returns what writes a started server's admin.kubeconfig, and says how to use it.
 func announceKubeconfig(cmd *cobra.Command, cfg *config.Config) func(*keelson.Server) error {
 	return func(s *keelson.Server) error {
-		path, err := filepath.Abs(filepath.Join(cfg.DataDir, "admin.kubeconfig"))
+		name, release := claimKubeconfig(cfg.DataDir, s.URL())
+		cmd.PostRun = func(*cobra.Command, []string) { release() }
+		path, err := filepath.Abs(filepath.Join(cfg.DataDir, name))
 		if err == nil {
 			err = s.WriteKubeconfig(path)
 		}
@@ -64,6 +67,20 @@ func announceKubeconfig(cmd *cobra.Command, cfg *config.Config) func(*keelson.Se
 		fmt.Fprintln(cmd.OutOrStdout(), exportLine(path))
 		return nil
 	}
+}
+
+// claimKubeconfig returns the name of a server's kubeconfig. That is admin.kubeconfig, unless a running
+// server has it, as one on the memory store can, which takes no lock on the data directory.
+func claimKubeconfig(dir, url string) (name string, release func()) {
+	lock, err := fileutil.TryLockFile(filepath.Join(dir, "admin.kubeconfig.lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	switch {
+	case err == nil:
+		return "admin.kubeconfig", func() { _ = lock.Close() } // it is empty
+	case errors.Is(err, fileutil.ErrLocked):
+		name = "admin-" + strings.Trim(strings.NewReplacer(":", "-", "]", "").Replace(strings.TrimPrefix(url, "https://")), "[") + ".kubeconfig"
+		return name, func() { _ = os.Remove(filepath.Join(dir, name)) } // one that stays does no harm
+	}
+	return "admin.kubeconfig", func() {} // writing it will say what is wrong with the directory
 }
 
 // hideFlagsBut leaves all but some flags out of a command's help. They still work.

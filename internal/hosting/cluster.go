@@ -30,7 +30,7 @@ func clusterKind() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: Group, Version: Version, Kind: "Cluster"}
 }
 
-// A Cluster is a control plane that a host serves. Nothing in it names a file of the host's.
+// A Cluster is a control plane that a host serves. Except in a host for tests, nothing in it names a file of the host's.
 type Cluster struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -50,6 +50,8 @@ type ClusterSpec struct {
 	FromBackup        bool             `json:"fromBackup,omitempty" description:"The cluster begins with the objects of a backup, which is sent to the subresource backup."`
 	TTL               *metav1.Duration `json:"ttl,omitempty" description:"How long after its creation the cluster is deleted, such as 2h. By default it stays."`
 	Limits            Limits           `json:"limits,omitzero" description:"What the cluster may use. Each limit defaults to the host's, and cannot be above it."`
+	Flags             []string         `json:"flags,omitempty" description:"Only in a host for tests: further settings, in the form of kube-apiserver's command line."`
+	Clock             *metav1.Time     `json:"clock,omitempty" description:"Only in a host for tests: the time at which the cluster's clock stands at first."`
 }
 
 // Limits bound one cluster.

@@ -33,6 +33,8 @@ import (
 type fleet struct {
 	options Options
 	shared  *controlplane.Shared
+	// templates are what the clusters of a host for tests begin with.
+	templates host.Templates
 
 	// These are set once, by attach: the kind's hooks need the fleet before the host's API can be made of the kind.
 	site     host.Site

@@ -10,6 +10,7 @@
 //	tenant.go             one cluster while it is awake
 //	controller.go         creation, status, expiry and deletion
 //	subresources.go       kubeconfigs, and backups that are sent in
+//	fortests*.go          a host for tests
 package hosting
 
 import (
@@ -41,6 +42,9 @@ type Options struct {
 	Dialer egress.Dialer
 	// Now is the clock of ages and expiry. The default is time.Now.
 	Now func() time.Time
+	// ForTests keeps everything in memory, lets clusters have flags and dial anything, and adds the subresources
+	// by which tests control them. Server then needs no DataDir, and the limits, Egress and Adjust do not apply.
+	ForTests bool
 	// Adjust, if set, has the last word on a cluster's settings and dependencies each time that it wakes.
 	Adjust func(c *Cluster, cfg *config.Config, env *controlplane.Environment) error
 }
@@ -52,7 +56,7 @@ func Defaults() Options {
 
 func (o Options) check() error {
 	switch {
-	case o.Server.DataDir == "":
+	case o.Server.DataDir == "" && !o.ForTests:
 		return errors.New("a host keeps its clusters in a data directory: set --data-dir")
 	case o.SleepAfter <= 0:
 		return errors.New("--sleep-after must be positive")
@@ -72,11 +76,19 @@ func Start(ctx context.Context, options Options) (*keelson.Server, error) {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
+	if options.ForTests {
+		options = options.forTests()
+	}
 	f := newFleet(options)
 	server := options.Server
 	server.Resources, server.Admission = []keelson.Resource{f.kind()}, keelson.Admission{Mutate: f.admit, Validate: f.authorizeFork}
 	return keelson.Start(host.WithStartFunc(ctx, func(ctx context.Context, cfg config.Config, deps host.Deps) (*host.Host, error) {
-		if cfg.Backend() != config.EmbeddedStore {
+		if options.ForTests {
+			if cfg.Backend() != config.MemoryStore {
+				return nil, errors.New("a host for tests is always in memory: remove --storage-backend")
+			}
+			allowTestVerbs(deps.Extension.Kinds[0][0])
+		} else if cfg.Backend() != config.EmbeddedStore {
 			return nil, errors.New("a host keeps its clusters in its data directory, and cannot share them: remove --etcd-servers and --storage-backend")
 		}
 		if cfg.Encryption.File != "" || cfg.EgressFile != "" {

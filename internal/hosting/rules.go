@@ -26,10 +26,10 @@ func (f *fleet) kind() keelson.Kind[*Cluster] {
 	return keelson.Kind[*Cluster]{
 		GroupVersion: clusterKind().GroupVersion(), ClusterScoped: true,
 		Default: setDefaults, Validate: f.validate, Columns: columns(f.options.Now),
-		Subresources: []keelson.Subresource[*Cluster]{
+		Subresources: append([]keelson.Subresource[*Cluster]{
 			{Name: "kubeconfig", Serve: f.serveKubeconfig},
 			{Name: "backup", Change: f.receiveBackup},
-		},
+		}, f.testSubresources()...),
 	}
 }
 
@@ -54,6 +54,7 @@ func (f *fleet) validate(c, old *Cluster) (errs field.ErrorList) {
 	if spec.TTL != nil && spec.TTL.Duration <= 0 {
 		errs = append(errs, field.Invalid(at.Child("ttl"), spec.TTL.Duration.String(), "must be positive"))
 	}
+	errs = append(errs, f.validateForTests(c, old)...)
 	var before *Cluster
 	var formerLimits Limits
 	if old == nil {
@@ -125,6 +126,9 @@ func (f *fleet) admit(ctx context.Context, w keelson.Write) error {
 		source, _ = f.find(c.Spec.From)
 		if source != nil && c.Spec.Simulate == nil {
 			c.Spec.Simulate = slices.Clone(source.Spec.Simulate)
+		}
+		if source != nil && c.Spec.Flags == nil {
+			c.Spec.Flags = slices.Clone(source.Spec.Flags)
 		}
 	}
 	switch {

@@ -47,6 +47,8 @@ type tenant struct {
 	opened, gone chan struct{}
 	plane        *host.Tenant
 	err          error
+	// test is set with them, in a host for tests.
+	test *testCluster
 	// retired ends when it is to take no more requests. Its cause is a panic, or context.Canceled.
 	retired context.Context
 	end     context.CancelCauseFunc
@@ -168,6 +170,9 @@ func (t *tenant) run() {
 	broken := failure != nil && !errors.As(failure, new(apierrors.APIStatus))
 	if broken {
 		t.err = apierrors.NewServiceUnavailable(fmt.Sprintf("the cluster %q cannot be opened: see its status", name))
+		if f.options.ForTests {
+			t.err = apierrors.NewServiceUnavailable(fmt.Sprintf("the cluster %q cannot be opened: %v", name, failure))
+		}
 		t.reportFailure(failure)
 	} else {
 		t.err = failure
@@ -197,6 +202,9 @@ func (t *tenant) open(ctx context.Context) (*host.Tenant, error) {
 	c, _ := f.find(t.cluster.Name)
 	if c == nil || c.UID != t.cluster.UID {
 		return nil, errNotFound(t.cluster.Name)
+	}
+	if f.options.ForTests {
+		return t.openForTest(ctx, c)
 	}
 	if err := f.fill(ctx, c); err != nil {
 		return nil, err
@@ -291,6 +299,9 @@ func (t *tenant) stayAwake() {
 func (t *tenant) close(ctx context.Context) {
 	defer panics.Contain(ctx)
 	t.plane.Stop()
+	if t.test != nil {
+		t.test.Lift(0)
+	}
 	t.mu.Lock()
 	drained := make(chan struct{})
 	if t.use.users == 0 {

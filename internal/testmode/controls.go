@@ -10,6 +10,7 @@
 //	privileges.go  the rights that a user needed, and those left unused
 //	manifests.go   applying objects; account.go applies an operator's RBAC files
 //	routes.go      where webhooks go
+//	simulation.go  simulated nodes
 package testmode
 
 import (

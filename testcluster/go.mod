@@ -1,0 +1,3 @@
+module github.com/keelson/keelson/testcluster
+
+go 1.24
