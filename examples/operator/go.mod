@@ -2,10 +2,14 @@ module github.com/keelson/keelson/examples/operator
 
 go 1.26.0
 
-replace github.com/keelson/keelson => ../../
+replace (
+	github.com/keelson/keelson => ../../
+	github.com/keelson/keelson/testcluster => ../../testcluster
+)
 
 require (
 	github.com/keelson/keelson v0.0.0
+	github.com/keelson/keelson/testcluster v0.0.0
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2
 	k8s.io/client-go v0.37.2

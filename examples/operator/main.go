@@ -1,5 +1,5 @@
 // Command operator is a controller-runtime operator with a finalizer, owned objects and a webhook.
-// It is here for its tests, which show what the package keelsontest does.
+// It is here for its tests, which show what the packages keelsontest and testcluster do.
 package main
 
 import (

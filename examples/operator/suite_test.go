@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"testing"
 	"time"
@@ -11,11 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/keelson/keelson/keelsontest"
 )
@@ -37,6 +39,9 @@ func TestMain(m *testing.M) {
 	}
 	defer installed.Close()
 	m.Run()
+	if privileges, err := installed.Privileges(operator); err == nil && testing.Verbose() {
+		fmt.Print("The tests' operator needed:\n", privileges)
+	}
 }
 
 // A cluster is one test's server, and an administrator's client of it.
@@ -50,17 +55,28 @@ type cluster struct {
 // newCluster returns a cluster in which the webhooks answer, and the controller does not run yet.
 func newCluster(t *testing.T) *cluster {
 	t.Parallel()
-	c := &cluster{Env: installed.Fork(t), t: t}
+	return clusterOf(t, installed.Fork(t))
+}
+
+func clusterOf(t *testing.T, env *keelsontest.Env) *cluster {
+	c := connect(t, env.Config(), env.ConfigFor(t, operator))
+	c.Env = env
+	c.ServeWebhooks(c.manager.GetWebhookServer().WebhookMux())
+	return c
+}
+
+// connect makes the test's client, and the operator's manager.
+func connect(t *testing.T, asAdmin, asOperator *rest.Config) *cluster {
+	c := &cluster{t: t}
 	var err error
-	c.manager, err = newManager(c.ConfigFor(t, operator), ctrl.Options{
+	c.manager, err = newManager(asOperator, ctrl.Options{
 		Logger:        testr.NewWithOptions(t, testr.Options{Verbosity: -1}),
 		Metrics:       metrics.Options{BindAddress: "0"},
-		WebhookServer: webhook.NewServer(webhook.Options{Port: -1}),
+		WebhookServer: &keelsontest.WebhookServer[healthz.Checker]{},
 		Controller:    config.Controller{SkipNameValidation: new(true)},
 	})
 	c.must(err)
-	c.ServeWebhooks(c.manager.GetWebhookServer().WebhookMux())
-	c.Client, err = client.New(c.Config(), client.Options{Scheme: c.manager.GetScheme()})
+	c.Client, err = client.New(asAdmin, client.Options{Scheme: c.manager.GetScheme()})
 	c.must(err)
 	return c
 }
