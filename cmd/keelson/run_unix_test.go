@@ -19,7 +19,7 @@ import (
 	"github.com/keelson/keelson/internal/config"
 )
 
-func check(t *testing.T, err error) {
+func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -29,11 +29,11 @@ func check(t *testing.T, err error) {
 // status returns the HTTP status of a path at the server that a kubeconfig names.
 func status(t *testing.T, kubeconfig, path string) int {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	check(t, err)
+	must(t, err)
 	client, err := rest.HTTPClientFor(config)
-	check(t, err)
+	must(t, err)
 	response, err := client.Get(config.Host + path)
-	check(t, err)
+	must(t, err)
 	defer response.Body.Close()
 	return response.StatusCode
 }
@@ -49,14 +49,14 @@ func TestRunPassesOnSignalsAndTheExitCode(t *testing.T) {
 		ended <- err
 	}()
 	kubeconfig, err := bufio.NewReader(out).ReadString('\n')
-	check(t, err)
+	must(t, err)
 	kubeconfig = strings.TrimSpace(kubeconfig)
 	for _, path := range []string{"/apis/example.com/v1/widgets", "/api/v1/namespaces/default/serviceaccounts/default"} {
 		if code := status(t, kubeconfig, path); code != 200 {
 			t.Errorf("%s gives %d", path, code)
 		}
 	}
-	check(t, syscall.Kill(os.Getpid(), syscall.SIGUSR1))
+	must(t, syscall.Kill(os.Getpid(), syscall.SIGUSR1))
 	if err := <-ended; !errors.Is(err, exitCode(7)) {
 		t.Errorf("got %v, want the code 7", err)
 	}
@@ -77,7 +77,7 @@ func TestRunPassesOnSignalsAndTheExitCode(t *testing.T) {
 
 func TestEnvtestUse(t *testing.T) {
 	bin, tools := t.TempDir(), t.TempDir()
-	check(t, os.WriteFile(filepath.Join(tools, "kubectl"), []byte("#!/bin/sh\n"), 0o700))
+	must(t, os.WriteFile(filepath.Join(tools, "kubectl"), []byte("#!/bin/sh\n"), 0o700))
 	t.Setenv("PATH", tools)
 	use := func(args ...string) string {
 		var out strings.Builder
@@ -95,7 +95,7 @@ func TestEnvtestUse(t *testing.T) {
 			t.Fatalf("%s gives %q, want %q", selector, got, dir)
 		}
 		script, err := os.ReadFile(filepath.Join(dir, "kube-apiserver"))
-		check(t, err)
+		must(t, err)
 		if text := string(script); !strings.Contains(text, "--kubernetes-version="+release) || !strings.Contains(text, "--pod-deletion-pause=11ms") {
 			t.Errorf("for %s the script is %q", selector, script)
 		}
@@ -114,11 +114,11 @@ func TestSecondServerKeepsTheKubeconfig(t *testing.T) {
 	cfg := config.Config{DataDir: t.TempDir()}
 	announce := func() (*keelson.Server, string) {
 		s, err := keelson.Start(t.Context(), keelson.Options{})
-		check(t, err)
+		must(t, err)
 		var out strings.Builder
 		cmd := standaloneCommand()
 		cmd.SetOut(&out)
-		check(t, announceKubeconfig(cmd, &cfg)(s))
+		must(t, announceKubeconfig(cmd, &cfg)(s))
 		return s, strings.Split(out.String(), "'")[1]
 	}
 	_, first := announce()
@@ -126,7 +126,7 @@ func TestSecondServerKeepsTheKubeconfig(t *testing.T) {
 	if filepath.Base(first) != "admin.kubeconfig" || own == first || status(t, own, "/version") != 200 {
 		t.Fatalf("the kubeconfigs are %s and %s", first, own)
 	}
-	check(t, second.Close())
+	must(t, second.Close())
 	if code := status(t, first, "/version"); code != 200 {
 		t.Errorf("the first server's kubeconfig gives %d", code)
 	}
