@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/clock"
 
 	"github.com/keelson/keelson"
@@ -72,6 +73,9 @@ type Options struct {
 
 	// InMemory connects clients to the server without the network, so that both can run inside [testing/synctest].
 	// Start the server within the bubble. Only a client made from [Env.Config] or its like can reach it.
+	//
+	// The last of the ErrorHandlers in k8s.io/apimachinery/pkg/util/runtime sleeps until just after the process's
+	// start, which in a bubble is decades away. So have TestMain keep only the first: ErrorHandlers = ErrorHandlers[:1].
 	InMemory bool
 
 	// Flags are further settings, in the form of kube-apiserver's command line,
@@ -121,6 +125,9 @@ func start(t testing.TB, options Options) (*Env, error) {
 	e := &Env{controls: &testmode.Controls{}, log: testLog{t: t}}
 	if options.InMemory {
 		e.memory = newMemoryListener()
+		if t != nil && len(utilruntime.ErrorHandlers) > 1 {
+			t.Log("keelsontest: inside testing/synctest an informer hangs at its first error, unless TestMain has prepared for that: see Options.InMemory")
+		}
 	}
 	e.options = keelson.Options{
 		KubernetesVersion: options.KubernetesVersion, Flags: slices.Clone(options.Flags),

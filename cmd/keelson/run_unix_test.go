@@ -41,6 +41,7 @@ func status(t *testing.T, kubeconfig, path string) int {
 func TestRunPassesOnSignalsAndTheExitCode(t *testing.T) {
 	out, in := io.Pipe()
 	cmd, ended := runCommand(), make(chan error)
+	cmd.SilenceUsage, cmd.SilenceErrors = true, true
 	cmd.SetOut(in)
 	cmd.SetArgs([]string{"--apply=../../keelsontest/testdata/crds", "--", "sh", "-c", `trap 'exit 7' USR1; echo "$KUBECONFIG"; while sleep 0.02; do :; done`})
 	go func() {

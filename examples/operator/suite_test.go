@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr/testr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -30,6 +31,8 @@ var installed *keelsontest.Env
 
 func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.Discard())
+	// The second handler sleeps until a millisecond after the last error, which in a synctest bubble is decades away.
+	utilruntime.ErrorHandlers = utilruntime.ErrorHandlers[:1]
 	var err error
 	installed, err = keelsontest.New(keelsontest.Options{
 		CRDs: []string{"config"}, Webhooks: []string{"config"}, Manifests: []string{"config/rbac.yaml"}, Simulate: []string{"all"},

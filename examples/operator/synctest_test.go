@@ -54,7 +54,7 @@ func TestConvergesThroughRandomFaultsAndARestart(t *testing.T) {
 		end()
 		time.Sleep(time.Minute)
 		calm()
-		time.Sleep(20 * time.Minute)
+		time.Sleep(time.Hour)
 		if hosts := c.data("websites", "directory"); len(hosts) != 10 {
 			t.Errorf("the directory has %v", hosts)
 		}

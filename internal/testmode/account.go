@@ -44,7 +44,8 @@ func (c *Controls) ApplyRBAC(ctx context.Context, config *rest.Config, paths []s
 			continue // the server refuses one that is malformed
 		}
 		for _, subject := range binding.Subjects {
-			if namespace := cmp.Or(subject.Namespace, home); subject.Kind == rbacv1.ServiceAccountKind {
+			if subject.Kind == rbacv1.ServiceAccountKind {
+				namespace := cmp.Or(subject.Namespace, home)
 				accounts[serviceaccount.MakeUsername(namespace, subject.Name)] = namespace
 			}
 		}

@@ -78,7 +78,7 @@ func (m Manifests) read(ctx context.Context) ([]files.Object, error) {
 	}
 	others, err := files.Read(m.Paths)
 	if err != nil {
-		return nil, fmt.Errorf("Manifests: %w", err) //nolint:staticcheck // it is a field's name
+		return nil, fmt.Errorf("Manifests: %w", err)
 	}
 	objects = append(objects, others...)
 	for _, dir := range m.Kustomize {

@@ -124,7 +124,8 @@ func (c *Controls) checkResource(m Match) error {
 	}
 	var paths []string
 	for _, r := range all {
-		if home := r.Main().GroupVersion.Group; r.Path() == m.Resource {
+		if r.Path() == m.Resource {
+			home := r.Main().GroupVersion.Group
 			return fmt.Errorf("Match.Resource is %q, which %w in the group %q: did you mean Match.Group %q?", m.Resource, errNotServed, m.Group, home)
 		}
 		paths = append(paths, r.Path())
