@@ -107,7 +107,7 @@ func (h *host) call(method, path string, body, answer any) error {
 			return err
 		}
 	}
-	request, err := http.NewRequest(method, h.url+"/apis/hosting.keelson.dev/v1/clusters"+path, bytes.NewReader(sent))
+	request, err := http.NewRequest(method, h.url+"/apis/hosting.keelson/v1/clusters"+path, bytes.NewReader(sent))
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 import requests
 
-CLUSTERS = "/apis/hosting.keelson.dev/v1/clusters"
+CLUSTERS = "/apis/hosting.keelson/v1/clusters"
 
 
 class Api:
