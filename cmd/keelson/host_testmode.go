@@ -14,6 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/host"
 	"github.com/keelson/keelson/internal/hosting"
+	"github.com/keelson/keelson/internal/request"
 )
 
 // addTestMode gives keelson host its flags for tests. It returns what to call once they are
@@ -41,7 +42,8 @@ func addTestMode(cmd *cobra.Command, cfg *config.Config, options *hosting.Option
 		}()
 		return func(s *keelson.Server) error {
 			client := s.Config()
-			data, err := host.Kubeconfig("keelson", "keelson-admin", client.Host, client.CAData, &pki.Pair{CertPEM: client.CertData, KeyPEM: client.KeyData})
+			to := request.Connection{Server: client.Host, CA: string(client.CAData), ServerName: client.ServerName}
+			data, err := host.Kubeconfig("keelson", "keelson-admin", to, &pki.Pair{CertPEM: client.CertData, KeyPEM: client.KeyData})
 			if err != nil {
 				return err
 			}

@@ -71,19 +71,22 @@ func (s Site) OpenTenant(ctx context.Context, prefix string, cfg config.Config, 
 	if errCA != nil {
 		return nil, errors.Join(fmt.Errorf("cannot keep the cluster's CA: %w", errCA), storage.Close())
 	}
-	// Without Local, its kubernetes Service does not lead to the host's own API.
-	plane, err := controlplane.New(ctx, cfg, controlplane.Deps{
-		Environment: env, Storage: storage, Advertised: s.advertised, Authority: authority,
-		Connection: func() request.Connection {
-			connection := s.Connection()
-			connection.Server += prefix
-			return connection
-		},
-	})
+	return s.newTenant(ctx, prefix, cfg, controlplane.Deps{Environment: env, Storage: storage, Authority: authority})
+}
+
+// newTenant gives a control plane its place at the site. Without Local, its kubernetes Service does not lead to the host's own API.
+func (s Site) newTenant(ctx context.Context, prefix string, cfg config.Config, deps controlplane.Deps) (*Tenant, error) {
+	deps.Advertised = s.advertised
+	deps.Connection = func() request.Connection {
+		connection := s.Connection()
+		connection.Server += prefix
+		return connection
+	}
+	plane, err := controlplane.New(ctx, cfg, deps)
 	if err != nil {
 		return nil, err
 	}
-	return &Tenant{plane, authority}, nil
+	return &Tenant{plane, deps.Authority}, nil
 }
 
 // CopyTo makes a data directory that has the tenant's objects and none of its credentials. Its database appears whole or not at all.

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"crypto/x509"
 
 	"github.com/keelson/keelson/internal/auth/pki"
 	"github.com/keelson/keelson/internal/config"
@@ -11,30 +10,24 @@ import (
 )
 
 // OpenInMemory is OpenTenant for a test's cluster, which has no directory. It begins as a fork of template, unless that is nil.
-func (s Site) OpenInMemory(ctx context.Context, cfg config.Config, env controlplane.Environment, template *mvcc.Store) (*Tenant, error) {
-	ca, err := tenantCA("")
+func (s Site) OpenInMemory(ctx context.Context, prefix string, cfg config.Config, env controlplane.Environment, template *mvcc.Store) (*Tenant, error) {
+	authority, err := pki.LoadAuthority("", false)
 	if err != nil {
 		return nil, err
 	}
-	return s.openFork(ctx, cfg, env, template, ca, nil)
+	storage, err := controlplane.OpenStorage(ctx, &cfg, env, template)
+	if err != nil {
+		return nil, err
+	}
+	return s.newTenant(ctx, prefix, cfg, controlplane.Deps{Environment: env, Storage: storage, Authority: authority})
 }
 
 // ForkInMemory returns a tenant that begins with the objects of one from OpenInMemory, and accepts its credentials.
 // cfg must describe the same API.
-func (s Site) ForkInMemory(ctx context.Context, cfg config.Config, env controlplane.Environment, origin *Tenant) (*Tenant, error) {
-	return s.openFork(ctx, cfg, env, origin.Store(), origin.CA, origin.ControlPlane)
-}
-
-func (s Site) openFork(ctx context.Context, cfg config.Config, env controlplane.Environment, store *mvcc.Store, ca *pki.Pair, origin *controlplane.ControlPlane) (*Tenant, error) {
-	storage, err := controlplane.OpenStorage(ctx, &cfg, env, store)
+func (s Site) ForkInMemory(ctx context.Context, prefix string, cfg config.Config, env controlplane.Environment, origin *Tenant) (*Tenant, error) {
+	storage, err := controlplane.OpenStorage(ctx, &cfg, env, origin.Store())
 	if err != nil {
 		return nil, err
 	}
-	plane, err := controlplane.New(ctx, cfg, controlplane.Deps{
-		Environment: env, Storage: storage, Origin: origin, Advertised: s.advertised, ClientCAs: []*x509.Certificate{ca.TLS.Leaf}, RootCA: s.TrustedPEM,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &Tenant{ControlPlane: plane, CA: ca}, nil
+	return s.newTenant(ctx, prefix, cfg, controlplane.Deps{Environment: env, Storage: storage, Authority: origin.Authority, Origin: origin.ControlPlane})
 }

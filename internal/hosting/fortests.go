@@ -127,26 +127,26 @@ func (t *tenant) openForTest(ctx context.Context, c *Cluster) (plane *host.Tenan
 	if err != nil {
 		return nil, hopelessError{err}
 	}
-	cfg.Authentication.ServiceAccounts.JWKSURI = cmp.Or(cfg.Authentication.ServiceAccounts.JWKSURI, f.site.ExternalURL+Prefix+c.Name+"/openid/v1/jwks")
+	cfg.Authentication.ServiceAccounts.JWKSURI = cmp.Or(cfg.Authentication.ServiceAccounts.JWKSURI, f.site.Connection().Server+Prefix+c.Name+"/openid/v1/jwks")
 	env := controlplane.Environment{Logger: slog.New(slog.NewTextHandler(&t.test.log, nil)), Dialer: f.options.Dialer}
 	t.test.Hook(&cfg, &env)
 	env = env.WithDefaults()
 	switch {
 	case origin != nil:
-		plane, err = f.site.ForkInMemory(ctx, cfg, env, origin.plane)
+		plane, err = f.site.ForkInMemory(ctx, Prefix+c.Name, cfg, env, origin.plane)
 	case len(c.Spec.Flags) > 0 || c.Spec.Clock != nil:
-		plane, err = f.site.OpenInMemory(ctx, cfg, env, nil)
+		plane, err = f.site.OpenInMemory(ctx, Prefix+c.Name, cfg, env, nil)
 	default:
 		template, errTemplate := f.templates.Of(cfg.Level.Release)
 		if errTemplate != nil {
 			return nil, errTemplate
 		}
-		plane, err = f.site.OpenInMemory(ctx, cfg, env, template)
+		plane, err = f.site.OpenInMemory(ctx, Prefix+c.Name, cfg, env, template)
 	}
 	if err != nil {
 		return nil, hopelessError{err}
 	}
-	t.test.Attach(plane.ControlPlane, plane.CA)
+	t.test.Attach(plane.ControlPlane, plane.Authority.Current().CA)
 	if origin == nil {
 		if err := t.test.Settle(ctx); err != nil {
 			return nil, hopelessError{errors.Join(err, plane.Close())}
@@ -184,7 +184,7 @@ func (l *keptLog) String() string {
 
 // adminConfig returns a client of the tenant that needs no connection.
 func (t *tenant) adminConfig() (*rest.Config, error) {
-	admin, err := t.plane.CA.IssueClient("admin", user.SystemPrivilegedGroup)
+	admin, err := t.plane.Authority.Current().CA.IssueClient("admin", user.SystemPrivilegedGroup)
 	if err != nil {
 		return nil, err
 	}

@@ -228,11 +228,13 @@ func (c testCall) addUser() (any, error) {
 			return nil, err
 		}
 	}
-	pair, err := c.plane.CA.IssueClient(who.User, who.Groups...)
+	pair, err := c.plane.Authority.Current().CA.IssueClient(who.User, who.Groups...)
 	if err != nil {
 		return nil, err
 	}
-	data, err := host.Kubeconfig(c.cluster.Name, who.User, "https://"+c.host+Prefix+c.cluster.Name, c.fleet.site.TrustedPEM, pair)
+	connection := c.fleet.site.Connection()
+	connection.Server = "https://" + c.host + Prefix + c.cluster.Name
+	data, err := host.Kubeconfig(c.cluster.Name, who.User, connection, pair)
 	if err != nil {
 		return nil, err
 	}
