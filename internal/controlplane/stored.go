@@ -27,10 +27,10 @@ func CheckStored(ctx context.Context, cfg config.Config) []error {
 	}
 	format := etcdFormat(&cfg, l, Extension{})
 	keyring, err := loadKeys(ctx, config.Encryption{File: cfg.Encryption.File}, format, nil, env.Logger)
-	defer keyring.Close()
 	if err != nil {
 		return []error{err}
 	}
+	defer keyring.Close()
 	clusters, err := connectEtcdClusters(ctx, &cfg, env, format(), keyring, nil)
 	if err != nil {
 		return []error{err}

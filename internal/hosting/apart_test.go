@@ -212,7 +212,7 @@ func TestAFloodBehindASlowWebhookHarmsNoOther(t *testing.T) {
 		watch, err := red.open(t.Context(), "GET", configMaps+"?watch=true", "")
 		h.must(err)
 		defer watch.Body.Close()
-		if (watch.StatusCode == 429) != (i == seats*streamsPerSeat) {
+		if (watch.StatusCode == http.StatusTooManyRequests) != (i == seats*streamsPerSeat) {
 			t.Fatalf("watch %d gave %d", i, watch.StatusCode)
 		}
 	}

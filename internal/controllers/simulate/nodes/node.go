@@ -19,7 +19,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// StoppedAnnotation, as "true" on a simulated Node, has it go away until the annotation does.
+// StoppedAnnotation stops a simulated Node for as long as it is "true".
 const StoppedAnnotation = "simulation.keelson/stopped"
 
 const controllerAccount = "node-controller"
