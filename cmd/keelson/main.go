@@ -39,6 +39,7 @@ func command(program string, args []string) *cobra.Command {
 		root.AddCommand(backupCommand(), restoreCommand(), migrateCommand(), hostCommand(), clusterCommand())
 		root.AddCommand(userCommand(), rotateCommand())
 		root.AddCommand(whyCommand(), whoCanCommand(), whyStuckCommand(), topCommand(), duCommand())
+		root.AddCommand(undoCommand(), timelineCommand())
 		addCompletion(root)
 		addHelp(root)
 		root.SetFlagErrorFunc(flagError)

@@ -121,3 +121,18 @@ func (reg *Registry) VisibleHistory(req *resource.Request) mvcc.KeyHistory {
 	}
 	return past
 }
+
+// VisibleChanges is VisibleHistory for the writes after a revision to all objects that a list would return.
+func (reg *Registry) VisibleChanges(req *resource.Request, after int64) mvcc.KeyHistory {
+	collection := req.Resource.Storage.Collection
+	after = max(after, reg.store.CompactRevision(collection))
+	boundary, hidden := reg.HiddenPast(req, after)
+	if hidden {
+		after = max(after, boundary.Revision)
+	}
+	past := reg.store.NamespaceHistory(collection, req.Namespace, after)
+	if hidden && past.CompactRevision < boundary.Revision {
+		past.CompactRevision, past.Since = boundary.Revision, boundary.Time
+	}
+	return past
+}

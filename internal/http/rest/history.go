@@ -13,9 +13,9 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// wantsHistory reports whether a get asks to see a stored object as its history.
+// wantsHistory reports whether a get or a list asks to see stored objects as their history.
 func wantsHistory(req *resource.Request, r *request.Request) bool {
-	if req.Verb != resource.Get || !strings.Contains(r.Header.Get("Accept"), history.Kind) {
+	if req.Verb != resource.Get && req.Verb != resource.List || !strings.Contains(r.Header.Get("Accept"), history.Kind) {
 		return false
 	}
 	res := req.Resource
@@ -25,18 +25,27 @@ func wantsHistory(req *resource.Request, r *request.Request) bool {
 	return !as.View.Empty() && res.Parent == nil && res.Stored() && res.Allows(resource.Watch)
 }
 
-// history answers with an object's retained revisions.
+// history answers with the retained revisions of an object, or of a list's objects.
 func (x *exchange) history() error {
 	x.r.Notes.Annotate("keelson/history", "true")
-	// A watch of this one object is what shows its past.
+	// A watch of the same objects is what shows their past.
 	if err := x.require(resource.Watch, x.r.Namespace); err != nil {
 		x.r.Notes.Annotate("keelson/history-decision", "forbid")
 		return err
 	}
 	x.req.MayReadClusterWide = func() bool {
-		return x.require(resource.Get, "") == nil && x.require(resource.Watch, "") == nil
+		return x.require(x.req.Verb, "") == nil && x.require(resource.Watch, "") == nil
+	}
+	if x.req.Verb == resource.List {
+		return x.listHistory()
 	}
 	past := x.Registry.VisibleHistory(x.req)
+	revisions, entries := revisionsOf(past)
+	return x.sendHistory(past, revisions, entries, x.requireBase(past))
+}
+
+// sendHistory streams revisions, each with the object of its entry. A refusal takes the place of an existing state.
+func (x *exchange) sendHistory(past mvcc.KeyHistory, revisions []history.Revision, entries []*resource.Entry, refusal error) error {
 	head := history.History{
 		Kind: history.Kind, APIVersion: history.View().GroupVersion().String(), Revisions: []history.Revision{},
 		Latest: past.Revision, Since: history.Mark{Revision: past.CompactRevision, Time: past.Since.UTC()}, Replica: x.Registry.IsReplica(),
@@ -49,7 +58,7 @@ func (x *exchange) history() error {
 	const tail = "]}"
 	b := newBody(x.w, x.r, http.StatusOK, history.MediaType)
 	b.data = append(b.data, frame[:len(frame)-len(tail)]...)
-	err = x.appendRevisions(b, past)
+	err = x.appendRevisions(b, revisions, entries, refusal)
 	b.data = append(b.data, tail+"\n"...)
 	return b.finish(err)
 }
@@ -63,10 +72,8 @@ func (x *exchange) requireBase(past mvcc.KeyHistory) error {
 	return x.require(resource.List, x.r.Namespace)
 }
 
-func (x *exchange) appendRevisions(b *body, past mvcc.KeyHistory) error {
-	revisions, entries := revisionsOf(past)
+func (x *exchange) appendRevisions(b *body, revisions []history.Revision, entries []*resource.Entry, refusal error) error {
 	d, i := x.renderer(false, x.req.Resource.Body), 0
-	refusal := x.requireBase(past)
 	for batch := range slices.Chunk(entries, 64) {
 		// This fills the cache with one call of a conversion webhook. A failure comes again below, at its revision.
 		_ = d.each(batch, func([]byte) error { return nil })
@@ -105,16 +112,18 @@ func revisionsOf(past mvcc.KeyHistory) (revisions []history.Revision, entries []
 		revisions, entries = []history.Revision{{Revision: past.Base.Revision, Type: history.Existing}}, []*resource.Entry{past.Base}
 	}
 	for _, event := range past.Events {
-		change, entry := history.Modified, event.Entry
-		if event.Prev == nil {
-			change = history.Added
-		} else if event.Entry == nil {
-			change, entry = history.Deleted, event.Prev
-		}
-		entries = append(entries, entry)
-		revisions = append(revisions, history.Revision{
-			Revision: event.Revision, Type: change, Time: event.Time.UTC(), User: event.User, Verb: event.Verb,
-		})
+		revision, entry := revisionOf(event)
+		revisions, entries = append(revisions, revision), append(entries, entry)
 	}
 	return revisions, entries
+}
+
+func revisionOf(event *mvcc.Event) (history.Revision, *resource.Entry) {
+	change, entry := history.Modified, event.Entry
+	if event.Prev == nil {
+		change = history.Added
+	} else if event.Entry == nil {
+		change, entry = history.Deleted, event.Prev
+	}
+	return history.Revision{Revision: event.Revision, Type: change, Time: event.Time.UTC(), User: event.User, Verb: event.Verb}, entry
 }

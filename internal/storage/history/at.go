@@ -36,8 +36,22 @@ func ParseMoment(text string, now time.Time) (Mark, error) {
 	return Mark{}, errors.New("it must be a revision (412), a time (2026-01-31T14:05:00Z, or 14:05 for today) or how long ago (10m)")
 }
 
+// ParseSince is ParseMoment for the beginning of a span, where a time without a fraction means the start of its second.
+func ParseSince(text string, now time.Time) (Mark, error) {
+	moment, err := ParseMoment(text, now)
+	if moment.Time.Nanosecond() == int(time.Second-1) {
+		moment.Time = moment.Time.Truncate(time.Second)
+	}
+	return moment, err
+}
+
 // At returns the revision that was current at a moment, or says why there is none. Messages have times in zone.
 func (h *History) At(moment Mark, zone *time.Location) (Revision, error) {
+	return h.at(moment, zone, "--at")
+}
+
+// at is At for the flag that named the moment.
+func (h *History) at(moment Mark, zone *time.Location, flag string) (Revision, error) {
 	if moment.Revision > h.Latest {
 		return Revision{}, fmt.Errorf("the server is only at revision %d", h.Latest)
 	}
@@ -62,8 +76,8 @@ func (h *History) At(moment Mark, zone *time.Location) (Revision, error) {
 	case found == nil:
 		return Revision{}, fmt.Errorf("it did not exist at %s", when)
 	case found.Type == Deleted:
-		return Revision{}, fmt.Errorf("it did not exist at %s: revision %d deleted it, and --at=%d shows its last state",
-			when, found.Revision, found.Revision-1)
+		return Revision{}, fmt.Errorf("it did not exist at %s: revision %d deleted it, and %s=%d shows its last state",
+			when, found.Revision, flag, found.Revision-1)
 	case found.Error != "":
 		return Revision{}, fmt.Errorf("revision %d cannot be read: %s", found.Revision, found.Error)
 	}

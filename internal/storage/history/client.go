@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// A Client reads histories from one server. It does without client-go's discovery, which links every typed client.
+// A Client reads histories from one server, and undoes changes there. It does without client-go's discovery, which links every typed client.
 type Client struct {
 	http *http.Client
 	base *url.URL
@@ -61,29 +60,27 @@ func (c *Client) Fetch(ctx context.Context, r Resource, namespace, name string) 
 	if !slices.Contains(r.Verbs, "watch") {
 		return nil, fmt.Errorf("%s cannot be watched, and so have no history", r)
 	}
-	at := path.Join("/apis", r.Group, r.Version)
-	if r.Group == "" {
-		at = "/api/" + r.Version
-	}
-	segments := []string{r.Resource, name}
-	if r.Namespaced() {
-		segments = []string{"namespaces", namespace, r.Resource, name}
-	}
-	for _, segment := range segments {
-		if segment == "" || len(rest.IsValidPathSegmentName(segment)) > 0 {
-			return nil, fmt.Errorf("%q cannot be a name", segment)
-		}
+	at, err := r.objectPath(namespace, name)
+	if err != nil {
+		return nil, err
 	}
 	var h History
-	err := c.get(ctx, at+"/"+strings.Join(segments, "/"), MediaType, &h)
-	if !errors.Is(err, errNotOffered) {
-		return &h, err
+	err = c.get(ctx, at, MediaType, &h)
+	if hasCode(err, http.StatusForbidden) {
+		return nil, fmt.Errorf("%w (a history needs both get and watch)", err)
+	} else if errors.Is(err, errNotOffered) {
+		return nil, c.errNoHistory(ctx, r)
 	}
+	return &h, err
+}
+
+// errNoHistory says why the server does not offer the history of a resource.
+func (c *Client) errNoHistory(ctx context.Context, r Resource) error {
 	var info struct{ GitVersion string }
 	if c.get(ctx, "/version", "application/json", &info) == nil && strings.HasSuffix(info.GitVersion, "+keelson") {
-		return nil, fmt.Errorf("%s has no history of %s: an extension server stores them, or that keelson is older than this one", c.base, r)
+		return fmt.Errorf("%s has no history of %s: an extension server stores them, or that keelson is older than this one", c.base, r)
 	}
-	return nil, c.errNotKeelson()
+	return c.errNotKeelson()
 }
 
 func (c *Client) errNotKeelson() error {
@@ -92,39 +89,82 @@ func (c *Client) errNotKeelson() error {
 
 var errNotOffered = errors.New("the server does not offer that representation")
 
-// get decodes the response, which must be of the kind that accept names, if it names one.
+// A refusal is an answer that is no success.
+type refusal struct {
+	code    int
+	message string
+}
+
+func (r *refusal) Error() string { return Printable(r.message) }
+
+func hasCode(err error, code int) bool {
+	var refused *refusal
+	return errors.As(err, &refused) && refused.code == code
+}
+
+// A call is one request. Its body is JSON.
+type call struct {
+	method, path, accept string
+	query                url.Values
+	body                 []byte
+}
+
 func (c *Client) get(ctx context.Context, at, accept string, into any) error {
-	target := *c.base
-	target.Path, target.RawPath = strings.TrimSuffix(target.Path, "/")+at, ""
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	return c.do(ctx, call{method: http.MethodGet, path: at, accept: accept}, into)
+}
+
+// do decodes the response to a call.
+func (c *Client) do(ctx context.Context, call call, into any) error {
+	body, err := c.open(ctx, call)
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Accept", accept)
-	response, err := c.http.Do(request)
-	if err != nil {
-		return fmt.Errorf("cannot reach the server: %w", err)
-	}
-	defer response.Body.Close()
-	switch code := response.StatusCode; {
-	case code == http.StatusNotAcceptable,
-		code == http.StatusOK && strings.Contains(accept, "as=") && !strings.Contains(response.Header.Get("Content-Type"), "as="):
-		return errNotOffered
-	case code == http.StatusUnauthorized:
-		return fmt.Errorf("the server at %s does not accept the kubeconfig's credentials", c.base)
-	case code != http.StatusOK:
-		data, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // the status says enough without it
-		var status metav1.Status
-		if json.Unmarshal(data, &status) != nil || status.Message == "" {
-			return fmt.Errorf("the server at %s answers %s: %s", c.base, response.Status, bytes.TrimSpace(data))
-		}
-		if code == http.StatusForbidden && accept == MediaType {
-			status.Message += " (a history needs both get and watch)"
-		}
-		return errors.New(status.Message)
-	}
-	if err := json.NewDecoder(response.Body).Decode(into); err != nil {
-		return fmt.Errorf("cannot read the answer of %s: %w", &target, err)
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(into); err != nil {
+		return fmt.Errorf("cannot read the answer of %s to %s: %w", c.base, call.path, err)
 	}
 	return nil
+}
+
+// open returns the body of the response, which must be of the kind that the call accepts, if it names one.
+func (c *Client) open(ctx context.Context, call call) (io.ReadCloser, error) {
+	target := *c.base
+	target.Path, target.RawPath, target.RawQuery = strings.TrimSuffix(target.Path, "/")+call.path, "", call.query.Encode()
+	request, err := http.NewRequestWithContext(ctx, call.method, target.String(), bytes.NewReader(call.body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", call.accept)
+	if call.body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the server: %w", err)
+	}
+	if err := c.failureOf(response, call.accept); err != nil {
+		_ = response.Body.Close() // it was only read
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func (c *Client) failureOf(response *http.Response, accept string) error {
+	code := response.StatusCode
+	succeeded := code == http.StatusOK || code == http.StatusCreated
+	switch {
+	case code == http.StatusNotAcceptable,
+		succeeded && strings.Contains(accept, "as=") && !strings.Contains(response.Header.Get("Content-Type"), "as="):
+		return errNotOffered
+	case succeeded:
+		return nil
+	case code == http.StatusUnauthorized:
+		return fmt.Errorf("the server at %s does not accept the kubeconfig's credentials", c.base)
+	}
+	data, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough without it
+	var status metav1.Status
+	if json.Unmarshal(data, &status) != nil || status.Message == "" {
+		status.Message = fmt.Sprintf("the server at %s answers %s: %.4096s", c.base, response.Status, bytes.TrimSpace(data))
+	}
+	return &refusal{code, status.Message}
 }

@@ -1,7 +1,7 @@
-// Package history is an object's retained revisions: their form on the wire, and how a client fetches and shows them.
+// Package history is objects' retained revisions: their form on the wire, and how a client fetches, shows and undoes them.
 //
-// A history is a representation of its object, as a Table is: a get asks for it with [MediaType]. So it adds no
-// route, passes every filter as that get, and is refused with 406 by a server that has none.
+// A history is a representation of its object, as a Table is: a get or a list asks for it with [MediaType]. So it adds no
+// route, passes every filter as that request, and is refused with 406 by a server that has none.
 package history
 
 import (
@@ -25,7 +25,7 @@ func View() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: group, Version: version, Kind: Kind}
 }
 
-// A History is what a server retains of the objects that have had one name.
+// A History is what a server retains of the objects that have had one name, or of all that a list could return.
 type History struct {
 	Kind       string `json:"kind"`
 	APIVersion string `json:"apiVersion"`
@@ -55,6 +55,9 @@ type Retention struct {
 type Revision struct {
 	Revision int64  `json:"revision"`
 	Type     Change `json:"type"`
+	// Namespace and Name are only in the history of a list.
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
 	// Time, User and Verb are missing where the server does not know them.
 	Time time.Time `json:"time,omitzero"`
 	User string    `json:"user,omitempty"`

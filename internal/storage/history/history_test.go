@@ -84,7 +84,7 @@ func TestMaskSecret(t *testing.T) {
 			`{"data":{"password":%q,"user":"cm9vdA=="},"metadata":{"annotations":{%q:"broken %[1]s","copy":"{\"stringData\":{\"k\":\"%[1]s\"}}","note":"kept"}}}`,
 			password, lastApplied)})
 	}
-	if err := h.MaskSecret(); err != nil {
+	if err := (Shown{}).Redact(Resource{APIResourceDiscovery: apidiscoveryv2.APIResourceDiscovery{Resource: "secrets"}}, h); err != nil {
 		t.Fatal(err)
 	}
 	for i, number := range []int{1, 2, 1} {

@@ -45,7 +45,7 @@ func (p Printer) Print(to io.Writer, h *History) error {
 	var before []string
 	for i := max(0, first-1); i < len(h.Revisions); i++ {
 		r := h.Revisions[i]
-		after, err := linesOf(r)
+		after, err := Lines(r)
 		if err != nil {
 			return err
 		}
@@ -71,8 +71,8 @@ func YAML(data []byte) ([]byte, error) {
 	return yaml.Marshal(value)
 }
 
-// linesOf returns the YAML of what a revision left, without the resourceVersion, which its heading has.
-func linesOf(r Revision) ([]string, error) {
+// Lines returns the YAML of what a revision left, without the resourceVersion, which its heading has.
+func Lines(r Revision) ([]string, error) {
 	if r.Type == Deleted || r.Object == nil {
 		return nil, nil
 	}
@@ -85,15 +85,19 @@ func linesOf(r Revision) ([]string, error) {
 	return slices.DeleteFunc(lines, func(line string) bool { return line == version }), nil
 }
 
-func (p Printer) revision(out *bufio.Writer, r Revision, before, after []string) {
+func (p Printer) title(r Revision) string {
 	title := fmt.Sprintf("revision %d  %s", r.Revision, strings.ToLower(string(r.Type)))
 	if r.Type != Existing {
-		title += fmt.Sprintf("  %s  %s by %s", stamp(r.Time, p.Zone), cmp.Or(r.Verb, "written"), printable(userOf(r)))
+		title += fmt.Sprintf("  %s  %s by %s", stamp(r.Time, p.Zone), cmp.Or(r.Verb, "written"), Printable(r.Author()))
 	}
-	p.line(out, heading, title)
+	return title
+}
+
+func (p Printer) revision(out *bufio.Writer, r Revision, before, after []string) {
+	p.line(out, heading, p.title(r))
 	switch {
 	case r.Error != "":
-		p.line(out, plain, "(it cannot be read: "+printable(r.Error)+")")
+		p.line(out, plain, "(it cannot be read: "+Printable(r.Error)+")")
 	case r.Type == Existing:
 		p.lines(out, plain, " ", after)
 	case slices.Equal(before, after):
@@ -103,7 +107,8 @@ func (p Printer) revision(out *bufio.Writer, r Revision, before, after []string)
 	}
 }
 
-func userOf(r Revision) string {
+// Author names who made the write, as far as that is known.
+func (r Revision) Author() string {
 	switch {
 	case r.User != "":
 		return r.User
@@ -113,12 +118,21 @@ func userOf(r Revision) string {
 	return "an unknown user"
 }
 
-// printable keeps a name from sending commands to the terminal. YAML does so for objects.
-func printable(text string) string {
+// Printable keeps a name from sending commands to the terminal. YAML does so for objects.
+func Printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return strconv.Quote(text)
 	}
 	return text
+}
+
+// Diff returns the difference between two results of Lines, without colour.
+func Diff(before, after []string) string {
+	var text strings.Builder
+	out := bufio.NewWriterSize(&text, 256)
+	Printer{}.diff(out, before, after)
+	_ = out.Flush() // a Builder takes all
+	return text.String()
 }
 
 func (p Printer) diff(out *bufio.Writer, before, after []string) {
@@ -174,12 +188,14 @@ func (p Printer) line(out *bufio.Writer, style, text string) {
 	_, _ = out.WriteString(text + "\n") // Flush reports it
 }
 
+const replicaCaveat = "The store is etcd, so this is only what this replica saw since it started. " +
+	"It does not know the user and verb of other servers' writes."
+
 // Caveats says what a history cannot show.
 func (h *History) Caveats(zone *time.Location) []string {
 	var caveats []string
 	if h.Replica {
-		caveats = append(caveats, "The store is etcd, so this is only what this replica saw since it started. "+
-			"It does not know the user and verb of other servers' writes.")
+		caveats = append(caveats, replicaCaveat)
 	}
 	if h.Since.Revision > 0 && (len(h.Revisions) == 0 || h.Revisions[0].Type == Existing) {
 		caveats = append(caveats, fmt.Sprintf(

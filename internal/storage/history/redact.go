@@ -1,6 +1,7 @@
 package history
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -35,34 +36,49 @@ func child(object map[string]any, key string) map[string]any {
 	return found
 }
 
-// DropManagedFields removes them from every revision.
-func (h *History) DropManagedFields() error {
-	return h.edit(func(object map[string]any) { delete(child(object, "metadata"), "managedFields") })
+// masks has the values that each key of one Secret has had. A value is shown as its number among them.
+// That shows which changed, and which came back. A hash would too, but would let a weak value be guessed.
+type masks map[string][][sha256.Size]byte
+
+func (m masks) of(place string, value any) string {
+	sum := sha256.Sum256(fmt.Append(nil, value))
+	if !slices.Contains(m[place], sum) {
+		m[place] = append(m[place], sum)
+	}
+	return fmt.Sprintf("(masked value %d)", slices.Index(m[place], sum)+1)
 }
 
-// MaskSecret replaces each value of a Secret with its number among the values that its key has had.
-// That shows which changed, and which came back. A hash would too, but would let a weak value be guessed.
-func (h *History) MaskSecret() error {
-	seen := map[string][]string{}
-	mask := func(place string, value any) string {
-		text := fmt.Sprint(value)
-		if !slices.Contains(seen[place], text) {
-			seen[place] = append(seen[place], text)
-		}
-		return fmt.Sprintf("(masked value %d)", slices.Index(seen[place], text)+1)
+func (m masks) apply(secret map[string]any) {
+	data, annotations := child(secret, "data"), child(child(secret, "metadata"), "annotations")
+	for key, value := range data {
+		data[key] = m.of("data "+key, value)
 	}
-	return h.edit(func(secret map[string]any) {
-		data, annotations := child(secret, "data"), child(child(secret, "metadata"), "annotations")
-		for key, value := range data {
-			data[key] = mask("data "+key, value)
+	for key, value := range annotations {
+		if key == lastApplied || isCopy(value) {
+			annotations[key] = m.of("annotation "+key, value)
 		}
-		for key, value := range annotations {
-			if key == lastApplied || isCopy(value) {
-				annotations[key] = mask("annotation "+key, value)
-			}
-		}
-	})
+	}
 }
+
+// Shown says what is kept of the parts of objects that are otherwise left out.
+type Shown struct{ Secrets, ManagedFields bool }
+
+// Redact leaves of the history of one object of a resource what is to be shown.
+func (s Shown) Redact(r Resource, h *History) error {
+	seen := masks{}
+	return h.edit(func(object map[string]any) { s.redact(r, seen, object) })
+}
+
+func (s Shown) redact(r Resource, seen masks, object map[string]any) {
+	if !s.ManagedFields {
+		delete(child(object, "metadata"), "managedFields")
+	}
+	if !s.Secrets && r.holdsSecrets() {
+		seen.apply(object)
+	}
+}
+
+func (r Resource) holdsSecrets() bool { return r.String() == "secrets" }
 
 // isCopy reports whether an annotation holds a Secret, as other tools than kubectl also leave them.
 func isCopy(annotation any) bool {

@@ -1,11 +1,14 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	"k8s.io/client-go/rest"
 )
 
 // A Resource is one that discovery lists.
@@ -19,6 +22,46 @@ func (r Resource) String() string { return strings.TrimSuffix(r.Resource+"."+r.G
 
 // Namespaced reports whether the resource's objects are in namespaces.
 func (r Resource) Namespaced() bool { return r.Scope == apidiscoveryv2.ScopeNamespace }
+
+// objectType returns the type in kubectl's TYPE/NAME, such as "deployment.apps".
+func (r Resource) objectType() string {
+	if r.ResponseKind == nil {
+		return r.String()
+	}
+	return ObjectType(r.Group, r.ResponseKind.Kind)
+}
+
+// ObjectType returns the type in kubectl's TYPE/NAME, such as "deployment.apps".
+func ObjectType(group, kind string) string {
+	return strings.TrimSuffix(strings.ToLower(kind)+"."+group, ".")
+}
+
+// listPath returns the path of the objects in a namespace, or in all if that is "". It ignores the namespace if the resource has none.
+func (r Resource) listPath(namespace string) (string, error) {
+	at := path.Join("/apis", r.Group, r.Version)
+	if r.Group == "" {
+		at = "/api/" + r.Version
+	}
+	if !r.Namespaced() || namespace == "" {
+		return at + "/" + r.Resource, nil
+	}
+	return at + "/namespaces/" + namespace + "/" + r.Resource, checkName(namespace)
+}
+
+func (r Resource) objectPath(namespace, name string) (string, error) {
+	if r.Namespaced() && namespace == "" {
+		return "", checkName(namespace)
+	}
+	at, err := r.listPath(namespace)
+	return at + "/" + name, cmp.Or(err, checkName(name))
+}
+
+func checkName(name string) error {
+	if name == "" || len(rest.IsValidPathSegmentName(name)) > 0 {
+		return fmt.Errorf("%q cannot be a name", name)
+	}
+	return nil
+}
 
 // Resources are a server's, the preferred first.
 type Resources []Resource

@@ -2,6 +2,7 @@ package mvcc
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -42,6 +43,31 @@ func (s *Store) keyHistory(collection, key string) (KeyHistory, bool) {
 		past.Base = past.Events[0].Prev
 	}
 	return past, true
+}
+
+// NamespaceHistory is KeyHistory for the writes after a revision to all keys of a namespace, or to
+// all of the collection if that is "". It has no Base: each event has the entry that it replaced.
+func (s *Store) NamespaceHistory(collection, namespace string, after int64) KeyHistory {
+	s = s.Of(collection)
+	for {
+		current := s.current.Load()
+		c := current.collection(collection)
+		events, complete := c.history.read(c.history.after(after))
+		if !complete {
+			continue // the oldest were trimmed meanwhile
+		}
+		past := KeyHistory{CompactRevision: current.compactRevisionOf(c), Revision: current.revision}
+		if past.CompactRevision > 0 {
+			past.Since = s.completeSince(c)
+		}
+		prefix := Key(namespace, "")
+		for _, event := range events {
+			if strings.HasPrefix(event.Key(), prefix) {
+				past.Events = append(past.Events, event)
+			}
+		}
+		return past
+	}
 }
 
 // completeSince returns a time after which a collection's history lacks no event.
