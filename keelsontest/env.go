@@ -99,6 +99,7 @@ type Env struct {
 }
 
 // Start returns a server that is ready for requests. It logs to t, and is closed when the test ends.
+// If the test has failed, it first writes a page with the timeline of its changes, and logs the path.
 func Start(t testing.TB, options Options) *Env {
 	t.Helper()
 	e, err := start(t, options)
@@ -234,7 +235,11 @@ func (e *Env) Close() error {
 }
 
 func (e *Env) closeWith(t testing.TB) {
+	begun := e.server.ControlPlane().Store().Revision()
 	t.Cleanup(func() {
+		if t.Failed() {
+			e.logTimeline(t, begun)
+		}
 		if err := e.Close(); err != nil {
 			t.Errorf("keelsontest: %v", err)
 		}
