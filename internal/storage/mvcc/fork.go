@@ -12,7 +12,7 @@ func (s *Store) Fork(now func() time.Time) (*Store, error) {
 		return nil, errors.New("only the memory store can be forked")
 	}
 	s.writeMu.Lock() // cloning a btree changes it
-	origin, expiries := s.current.Load(), s.expiries.Clone()
+	origin, expiries, count := s.current.Load(), s.expiries.Clone(), s.objects.Load()
 	s.writeMu.Unlock()
 
 	collections := make(map[string]*collection, origin.collections.len())
@@ -25,6 +25,7 @@ func (s *Store) Fork(now func() time.Time) (*Store, error) {
 		revision: origin.revision, collections: buildTree(collections),
 		compactRevision: origin.compactRevision, removedRevision: origin.removedRevision, trimmedRevision: origin.revision,
 	}, expiries)
+	fork.objects.Store(count)
 	fork.sequencer = startSequencer(fork, nil, Watermarks{})
 	return fork, nil
 }
