@@ -193,6 +193,20 @@ func TestAFormerNamespacesChangesNeedClusterWideRights(t *testing.T) {
 	tenant.expect(false, "undo cm/former -nshop", "no retained revision")
 }
 
+func TestChangesSayWhatIsGone(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, "--history-size=128Ki")
+	create(t, s, configMapsPath, `{"metadata":{"name":"a"}}`)
+	for i := range 50 {
+		mergePatch(t, s, configMapsPath+"/a", `{"data":{"k":"%04000d"}}`, i)
+	}
+	admin := newColleague(t, s.Kubeconfig(t, "admin"))
+	admin.expect(true, "history cm", `configmap/a +data.k\nChanges before \S+ may be missing, of configmaps`)
+	admin.expect(true, "history cm --since="+resourceVersionOf(t, s, configMapsPath), `^No changes found.\n$`)
+	admin.expect(false, "history cm/a/b --since=1m", "cannot be a name")
+	admin.expect(false, "undo cm/a --to=2", "does not reach back")
+}
+
 func TestAListsHistoryKeepsToTheNameThatWasAllowed(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t)

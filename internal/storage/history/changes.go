@@ -172,6 +172,7 @@ func (r *Reader) call(s *source, accept string) (call, error) {
 	query := url.Values{}
 	if r.query.Name != "" {
 		query.Set("fieldSelector", fields.OneTermEqualSelector(metav1.ObjectNameField, r.query.Name).String())
+		err = cmp.Or(err, checkName(r.query.Name))
 	}
 	return call{method: http.MethodGet, path: at, accept: accept, query: query}, err
 }

@@ -56,8 +56,13 @@ func (s *Store) NamespaceHistory(collection, namespace string, after int64) KeyH
 		if !complete {
 			continue // the oldest were trimmed meanwhile
 		}
-		past := KeyHistory{CompactRevision: current.compactRevisionOf(c), Revision: current.revision}
-		if past.CompactRevision > 0 {
+		// Only what this collection has lost counts, or every quiet one would seem to lack events.
+		past := KeyHistory{CompactRevision: c.trimmedRevision, Revision: current.revision}
+		switch {
+		case c.trimmedRevision == 0:
+		case c.trimmedRevision == current.removedRevision && c.trimmedAt.IsZero():
+			past.Since = s.options.Now().Add(-s.options.HistoryAge) // a collection is removed only when its history has expired
+		default:
 			past.Since = s.completeSince(c)
 		}
 		prefix := Key(namespace, "")
