@@ -14,12 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/client-go/rest"
 
+	"github.com/keelson/keelson/internal/egress"
 	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/internal/storage/durable"
@@ -134,10 +130,7 @@ func (o backupOptions) download(ctx context.Context, out io.Writer, progress mvc
 	if err != nil {
 		return backup.Manifest{}, err
 	}
-	statuses := runtime.NewScheme()
-	metav1.AddToGroupVersion(statuses, schema.GroupVersion{Version: "v1"})
-	config.NegotiatedSerializer = serializer.NewCodecFactory(statuses).WithoutConversion()
-	client, err := rest.UnversionedRESTClientFor(config)
+	client, err := egress.NewRESTClient(config)
 	if err != nil {
 		return backup.Manifest{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}

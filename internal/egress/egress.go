@@ -13,10 +13,7 @@ import (
 	"net/url"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
@@ -141,11 +138,9 @@ func (c *Caller) client(to Endpoint) (*rest.RESTClient, error) {
 		return nil, err
 	}
 
-	statusOnly := runtime.NewScheme()
-	metav1.AddToGroupVersion(statusOnly, schema.GroupVersion{Version: "v1"})
 	client, err := rest.UnversionedRESTClientForConfigAndClient(&rest.Config{
 		Host: address.Scheme + "://" + address.Host, APIPath: address.Path, QPS: -1, WarningHandler: rest.NoWarnings{},
-		ContentConfig: rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(statusOnly).WithoutConversion()},
+		ContentConfig: statusesOnly(),
 	}, &http.Client{Transport: tracing.Transport(roundTripper)})
 	if err == nil {
 		c.clients.Add(to, webhookClient{client, transport})

@@ -6,10 +6,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/json"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
@@ -50,12 +47,9 @@ type Reviewer struct {
 
 // NewReviewer returns a reviewer that posts to a path below the configuration's host.
 func NewReviewer(config *rest.Config, path string) (*Reviewer, error) {
-	statusOnly := runtime.NewScheme()
-	metav1.AddToGroupVersion(statusOnly, schema.GroupVersion{Version: "v1"})
 	config = rest.CopyConfig(config)
-	config.APIPath, config.QPS, config.WarningHandler = "", -1, rest.NoWarnings{}
-	config.ContentConfig = rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(statusOnly).WithoutConversion()}
-	client, err := rest.UnversionedRESTClientFor(config)
+	config.APIPath, config.WarningHandler = "", rest.NoWarnings{}
+	client, err := NewRESTClient(config)
 	return &Reviewer{Backoff: 500 * time.Millisecond, client: client, path: path}, err
 }
 

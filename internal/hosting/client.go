@@ -12,10 +12,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
+
+	"github.com/keelson/keelson/internal/egress"
 )
 
 // A Client uses a host's API.
@@ -26,11 +25,7 @@ type Client struct {
 
 // NewClient returns a client of the host that a configuration leads to.
 func NewClient(config *rest.Config) (*Client, error) {
-	statuses := runtime.NewScheme()
-	metav1.AddToGroupVersion(statuses, schema.GroupVersion{Version: "v1"})
-	config = rest.CopyConfig(config)
-	config.NegotiatedSerializer, config.QPS = serializer.NewCodecFactory(statuses).WithoutConversion(), -1
-	client, err := rest.UnversionedRESTClientFor(config)
+	client, err := egress.NewRESTClient(config)
 	return &Client{client, config.Host}, err
 }
 
