@@ -233,6 +233,7 @@ func TestWorkIsInProportionToTheChange(t *testing.T) {
 func TestRoomThatComesFreeRetriesOnePodOfEachCrowd(t *testing.T) {
 	controllertest.ExpectFlat(t, register, func(c *cluster, size int) func(int) {
 		c.Create("nodes n1", nodeIn("east", "n1"))
+		c.Settle() // or the first list would line the Pods up by name, and not by arrival
 		c.Fill(size, "pods a/p", pod("web", cpu("4")))
 		c.Settle()
 		return func(n int) {
