@@ -114,8 +114,8 @@ func TestWhatMonitoringGets(t *testing.T) {
 		return scraper.shows("/metrics", http.StatusOK, `apiserver_request_total{code="401"`, `apiserver_request_total{code="403"`,
 			"apiserver_response_sizes_bucket{", "apiserver_resource_objects{", "apiserver_client_certificate_expiration_seconds_count",
 			"apiserver_flowcontrol_dispatched_requests_total{", "apiserver_flowcontrol_request_wait_duration_seconds_count{",
-			"apiserver_flowcontrol_request_execution_seconds_count{", "apiserver_flowcontrol_current_inqueue_requests{priority_level=",
-			"apiserver_flowcontrol_current_executing_seats{priority_level=", "process_cpu_seconds_total")
+			"apiserver_flowcontrol_request_execution_seconds_count{", "apiserver_flowcontrol_current_inqueue_requests{flow_schema=",
+			"apiserver_flowcontrol_current_executing_seats{flow_schema=", "process_cpu_seconds_total")
 	})
 	harness.Must(t, scraper.shows("/metrics/slis", http.StatusOK, "kubernetes_healthchecks_total{"))
 }

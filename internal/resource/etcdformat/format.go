@@ -106,7 +106,8 @@ func decode(versions []*resource.Resource, value []byte) (*resource.Resource, re
 	switch {
 	case codec.IsJSON(value):
 		format = codec.JSON
-	case bytes.HasPrefix(value, []byte("apiVersion:")):
+	case bytes.HasPrefix(value, []byte("k8s")): // protobuf, or encrypted with a key that is gone
+	case bytes.Contains(value, []byte("apiVersion:")):
 		format = codec.YAML // of --storage-media-type=application/yaml
 	}
 	stored := versions[0]

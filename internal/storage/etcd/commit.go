@@ -111,6 +111,27 @@ func (r *Remote) conditionally(ctx context.Context, key string, expect int64, op
 	}
 }
 
+// touch writes one of keelson's own keys, which is probably at a revision, and returns its new one.
+// A plain put would do for etcd, but one to a key that exists can crash kine.
+func (r *Remote) touch(ctx context.Context, key string, revision int64) (int64, error) {
+	for {
+		response, err := r.conditionally(ctx, key, revision, clientv3.OpPut(key, ""))
+		if err != nil {
+			return 0, err
+		}
+		if response.Succeeded {
+			return response.Header.Revision, nil
+		}
+		found, err := r.client().Get(ctx, key)
+		if err != nil {
+			return 0, err
+		}
+		if revision = 0; len(found.Kvs) > 0 {
+			revision = found.Kvs[0].ModRevision
+		}
+	}
+}
+
 // resolveConflict returns mvcc.ErrConflict once the replica has what etcd had in the write's way, so that the next try starts from that.
 func (r *Remote) resolveConflict(ctx context.Context, trust *trust, write *mvcc.Write, refusal *clientv3.TxnResponse) error {
 	var found *clientv3.GetResponse
@@ -136,6 +157,9 @@ func (r *Remote) resolveConflict(ctx context.Context, trust *trust, write *mvcc.
 		written := found.Kvs[0].ModRevision
 		if err := r.awaitEvent(ctx, trust, written); err != nil {
 			return err
+		}
+		if entry := r.replica.Get(write.Collection, write.Key); entry != nil && entry.Revision == written {
+			return mvcc.ErrConflict
 		}
 		if written > write.Expect && r.agrees(write.Collection, write.Key, written, found.Header.GetRevision()) {
 			return mvcc.ErrConflict

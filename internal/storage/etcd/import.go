@@ -110,18 +110,22 @@ const importWriters = 64
 
 // raise makes a number of writes, and leaves nothing behind. Each writer has a key of its own, since kine does not queue those of one key.
 func (r *Remote) raise(writes int64, progress mvcc.Progress) error {
-	keys := make(chan string, importWriters)
-	for i := range min(writes, importWriters) {
-		keys <- r.config.Prefix + ownKeys + "raise-" + strconv.FormatInt(i, 10)
+	type ownKey struct {
+		name     string
+		revision int64
 	}
-	err := r.inParallel("raising etcd's revision", int(writes), progress, func(ctx context.Context, _ int) error {
+	keys := make(chan ownKey, importWriters)
+	for i := range min(writes, importWriters) {
+		keys <- ownKey{name: r.config.Prefix + ownKeys + "raise-" + strconv.FormatInt(i, 10)}
+	}
+	err := r.inParallel("raising etcd's revision", int(writes), progress, func(ctx context.Context, _ int) (err error) {
 		key := <-keys
 		defer func() { keys <- key }()
-		_, err := r.client().Put(ctx, key, "")
+		key.revision, err = r.touch(ctx, key.name, key.revision)
 		return err
 	})
 	for len(keys) > 0 && err == nil {
-		_, err = r.remove(<-keys)
+		_, err = r.remove((<-keys).name)
 	}
 	return err
 }
@@ -154,7 +158,7 @@ func (r *Remote) replace(former []*mvccpb.KeyValue, in Import) (int64, error) {
 	mark := r.config.Prefix + unfinishedKey
 	ctx, cancel := context.WithTimeout(r.running, r.config.Timeout)
 	defer cancel()
-	if _, err := r.client().Put(ctx, mark, ""); err != nil {
+	if _, err := r.touch(ctx, mark, 0); err != nil {
 		return 0, err
 	}
 	err := r.inParallel("deleting from etcd", len(former), in.Progress, func(ctx context.Context, i int) error {

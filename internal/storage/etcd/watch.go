@@ -135,7 +135,7 @@ func (r *Remote) prompt(ctx context.Context, w *watch) {
 		w.quiet.wrote, w.neededWrite = true, true
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		_, _ = r.client().Put(ctx, r.config.Prefix+progressKey, "") // if it fails, the watch is opened anew
+		_, _ = r.touch(ctx, r.config.Prefix+progressKey, 0) // if it fails, the watch is opened anew
 	case canAsk || !w.neededWrite:
 		w.requestProgress()
 	}
