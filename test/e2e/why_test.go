@@ -33,7 +33,7 @@ func askerOf(t *testing.T, s *harness.Server, user string) asker {
 func (a asker) try(succeeds bool, pattern, command string) (string, error) {
 	out, err := program(a.t, a.t.TempDir(), "keelson", append(strings.Fields(command), "--kubeconfig="+a.kubeconfig)...).CombinedOutput()
 	if (err == nil) != succeeds || !regexp.MustCompile("(?s)"+pattern).Match(out) || strings.ContainsAny(string(out), "\x1b\u009b") {
-		return string(out), fmt.Errorf("keelson %s (%v) does not print %q as plain text:\n%s", command, err, pattern, out)
+		return string(out), fmt.Errorf("keelson %s (succeeded: %t) does not print %q as plain text:\n%s", command, err == nil, pattern, out)
 	}
 	return string(out), nil
 }
