@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// laneWorkers is how many keys of one namespace a queue syncs at once.
-	laneWorkers = 8
+	// laneWorkers is how many keys of one namespace a queue syncs at once. Their writes share an fsync.
+	laneWorkers = 32
 	// queueWorkers is how many keys a queue syncs at once, besides those that have taken longer than stalledAfter.
-	queueWorkers = 16
+	queueWorkers = 64
 	stalledAfter = 20 * time.Millisecond
 
 	firstBackoff = 5 * time.Millisecond
