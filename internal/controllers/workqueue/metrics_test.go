@@ -32,9 +32,9 @@ func TestLoadsFollowAQueue(t *testing.T) {
 			q.Add(Key{Namespace: "one", Name: fmt.Sprint(i)})
 		}
 		time.Sleep(time.Second)
-		expect("10 added, 0 retried, 2 waiting, 8s unfinished, 1s longest")
+		expect("34 added, 0 retried, 2 waiting, 32s unfinished, 1s longest")
 		close(release)
 		time.Sleep(time.Second)
-		expect("11 added, 1 retried, 0 waiting, 0s unfinished, 0s longest")
+		expect("35 added, 1 retried, 0 waiting, 0s unfinished, 0s longest")
 	})
 }
