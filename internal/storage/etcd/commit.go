@@ -126,7 +126,8 @@ func (r *Remote) touch(ctx context.Context, key string, revision int64) (int64, 
 		if err != nil {
 			return 0, err
 		}
-		if revision = 0; len(found.Kvs) > 0 {
+		revision = 0
+		if len(found.Kvs) > 0 {
 			revision = found.Kvs[0].ModRevision
 		}
 	}
