@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/xml"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,16 +38,50 @@ func scratchDocument(t *testing.T) *bench {
 	harness.Must(t, err)
 	self, err := os.Executable()
 	harness.Must(t, err)
-	return &bench{keelson: self, scale: 0.002, dir: t.TempDir(), doc: harness.File(t, "performance.md", document), progress: t.Output(), began: time.Now()}
+	return &bench{keelson: self, scale: 0.002, likePods: 10_000, runningPods: 20_000, dir: t.TempDir(), doc: harness.File(t, "performance.md", document), progress: t.Output(), began: time.Now()}
 }
 
 func TestEveryWorkloadRuns(t *testing.T) {
 	b := scratchDocument(t)
-	names := []string{"start", "pods", "writes", "crds", "simulation", "growth", "proportion", "watches", "churn"}
-	harness.Must(t, b.run(t.Context(), names, io.Discard))
+	b.manifests = "testdata"
+	names := []string{"start", "pods", "writes", "crds", "simulation", "nodes", "leases", "storage", "growth", "proportion", "watches"}
+	var printed strings.Builder
+	harness.Must(t, b.run(t.Context(), names, &printed))
 	document, err := os.ReadFile(b.doc)
-	if got := strings.Count(string(document), "<sub>keelson test;"); err != nil || got != len(names) {
+	const moreInStorage = 2
+	if got := strings.Count(string(document), "<sub>keelson test;"); err != nil || got != len(names)+moreInStorage {
 		t.Errorf("%d parts were written (%v):\n%s", got, err, document)
+	}
+	for _, row := range []string{
+		"| requests that failed | 0 |",
+		"| objects | 40 | 4 | 2 |", // of the manifests, one is invalid, one is a webhook, and two have no namespace
+		"| a watch from before the first update | gets all 120 |",
+		"| the same watch after the restart | gets all 120 |",
+	} {
+		if !strings.Contains(printed.String(), row) {
+			t.Errorf("no table has the row %s", row)
+		}
+	}
+}
+
+func TestLostHistoryIsAResult(t *testing.T) {
+	b := scratchDocument(t)
+	b.keelsonFlags = []string{"--history-size=64Ki"}
+	b.scale = 0.01
+	figures, err := b.history(t.Context())
+	harness.Must(t, err)
+	if got := figures.markdown(); !strings.Contains(got, "| a watch from before the first update | gets 410 |") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestPercentile(t *testing.T) {
+	var spans []time.Duration
+	for n := range 200 {
+		spans = append(spans, time.Duration(200-n)*time.Second)
+	}
+	if half, most := percentile(spans, 0.5), percentile(spans, 0.99); half != 100 || most != 198 {
+		t.Errorf("the median is %v, and the 99th percentile %v", half, most)
 	}
 }
 

@@ -12,10 +12,7 @@ import (
 func sideBySide(workload func(*server) []figure) func(*bench, context.Context) (table, error) {
 	return func(b *bench, ctx context.Context) (table, error) {
 		figures := map[side][]figure{}
-		for _, which := range []side{embedded, onEtcd, reference} {
-			if which == onEtcd && b.etcd == "" || which == reference && b.kubeAPIServer == "" {
-				continue
-			}
+		for _, which := range b.available(embedded, onEtcd, reference) {
 			if err := b.with(ctx, which, func(s *server) { figures[which] = workload(s) }); err != nil {
 				return nil, err
 			}
@@ -30,14 +27,14 @@ func median(spans []time.Duration) time.Duration {
 }
 
 func measureStart(s *server) []figure {
-	idle := s.size("memory when idle", s.restingMemory())
+	idle := s.sizes("memory when idle", s.restingMemory())
 	s.api.kill()
 	s.store.kill()
 	starts := []time.Duration{s.startup}
 	for range 2 {
 		s.check(s.with(s.ctx, s.side, func(another *server) { starts = append(starts, another.startup) }))
 	}
-	return []figure{s.elapsed("time to start", median(starts)), idle}
+	return append([]figure{s.elapsed("time to start", median(starts))}, idle...)
 }
 
 // pods scales a number of Pods, to fill whole nodes.
@@ -64,20 +61,19 @@ func measurePods(s *server) []figure {
 		return func(int) call { return call{path: podsPath, accept: accept, gzip: gzip, text: mark, times: pods} }
 	}
 	asJSON := listAll("", false)
-	figures := []figure{
-		s.cost("create a Pod", load{call: createPod, warmUp: pods / 20, count: pods - pods/20}),
-		s.size("memory with "+all, s.restingMemory()),
+	figures := []figure{s.cost("create a Pod", load{call: createPod, warmUp: pods / 20, count: pods - pods/20})}
+	figures = append(figures, s.sizes("memory with "+all, s.restingMemory())...)
+	figures = append(figures,
 		s.cost("get a Pod", load{call: amongst(inUse, pods, getPod), warmUp: inUse}),
 		s.cost("list "+all+" as JSON", load{call: asJSON, clients: 2, warmUp: 1}),
-		s.cost("list "+all+" as protobuf", load{call: listAll("application/vnd.kubernetes.protobuf", false), clients: 2, warmUp: 1}),
+		s.cost("list "+all+" as protobuf", load{call: listAll(asProtobuf, false), clients: 2, warmUp: 1}),
 		s.cost("list "+all+" as gzipped JSON", load{call: listAll("", true), clients: 2}),
 		s.cost("list 100 Pods by label", load{call: amongst(nodes, nodes, listOfLabel), clients: 8, warmUp: 8}),
 		s.cost("list 100 Pods by node", load{call: amongst(nodes, nodes, listOfNode), clients: 8, warmUp: 8}),
-		s.size("peak memory in 20 whole lists at once", s.peakMemory(func() {
-			s.parallel(20, 0, upTo(20), func(n int) error { return s.user.do(s.ctx, asJSON(n)) })
-		})),
-		s.elapsed("time to restart with "+all, s.restart()),
-	}
+	)
+	peak := s.peakMemory(func() { s.parallel(20, 0, upTo(20), func(n int) error { return s.user.do(s.ctx, asJSON(n)) }) })
+	figures = append(figures, s.sizes("peak memory in 20 whole lists at once", peak)...)
+	figures = append(figures, s.elapsed("time to restart with "+all, s.restart()))
 	s.await(s.user, getPod(0))
 	s.pause(s.span(time.Second))
 	return append(figures, s.cost("first whole list as JSON after a restart", load{call: asJSON, count: 1}))
@@ -137,8 +133,6 @@ func measureDefinitions(s *server) []figure {
 			s.await(s.user, call{path: "/openapi/v3/apis/" + group(n) + "/v1", text: fmt.Sprintf(`.v1.Kind%d"`, n)})
 		}
 	}
-	return []figure{
-		s.elapsed(fmt.Sprintf("time to serve %d new CRDs", count), time.Since(began)),
-		s.size(fmt.Sprintf("memory with %d CRDs", count), s.restingMemory()),
-	}
+	served := s.elapsed(fmt.Sprintf("time to serve %d new CRDs", count), time.Since(began))
+	return append([]figure{served}, s.sizes(fmt.Sprintf("memory with %d CRDs", count), s.restingMemory())...)
 }

@@ -3,8 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -22,15 +21,14 @@ func (b *bench) growth(ctx context.Context) (table, error) {
 			made = pods
 			lists := small / podsPerNode
 			const stride = 7919 // a prime, so that each Pod has its turn, and not after its neighbour
-			figures = append(figures, []figure{
-				s.cost("create a Pod", load{call: func(n int) call { return createPod(pods - last + n) }, count: last}),
-				s.size("memory", s.restingMemory()),
+			create := s.cost("create a Pod", load{call: func(n int) call { return createPod(pods - last + n) }, count: last})
+			figures = append(figures, slices.Concat([]figure{create}, s.sizes("memory", s.restingMemory()), []figure{
 				s.elapsed("time to restart", median([]time.Duration{s.restart(), s.restart(), s.restart()})),
 				s.cost("first get of a Pod after a restart", load{call: func(n int) call { return getPod(n * stride % pods) }, count: small}),
 				s.cost("get one of "+rounded(float64(inUse))+" Pods in use", load{call: amongst(inUse, pods, getPod), warmUp: inUse}),
 				s.cost("list 100 Pods by node", load{call: amongst(lists, pods/podsPerNode, listOfNode), clients: 8, warmUp: lists}),
 				s.cost("patch a Pod's status", load{call: amongst(inUse, pods, patchStatus), warmUp: inUse}),
-			})
+			}))
 		}
 	})
 	if err != nil {
@@ -48,38 +46,12 @@ func (b *bench) idleWatches(ctx context.Context) (table, error) {
 			s.prepare()
 			s.send(0, pods, createPod)
 			s.watch(count, func(n int) string { return fmt.Sprint("spec.nodeName%3Dother-", n) })
-			figures[i] = []figure{
-				s.size("memory", s.restingMemory()),
-				s.cost("patch a Pod's status", load{call: amongst(pods, pods, patchStatus), warmUp: pods, count: b.count(5000)}),
-			}
+			figures[i] = s.sizes("memory", s.restingMemory())
+			figures[i] = append(figures[i], s.cost("patch a Pod's status", load{call: amongst(pods, pods, patchStatus), warmUp: pods, count: b.count(5000)}))
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
 	return change("no watches", rounded(float64(watches))+" watches", figures[0], figures[1]), nil
-}
-
-// churn updates the same Pods as often as their kubelets would in an hour, at one update a minute.
-func (b *bench) churn(ctx context.Context) (table, error) {
-	const rounds = 6
-	pods, eachRound := b.pods(1000), b.count(10_000)
-	figures := table{{"updates to " + rounded(float64(pods)) + " Pods", "peak memory", "database file"}}
-	err := b.with(ctx, embedded, func(s *server) {
-		s.prepare()
-		s.send(0, pods, createPod)
-		for round := range rounds {
-			peak := s.peakMemory(func() { s.send(round*eachRound, eachRound, amongst(pods, pods, patchStatus)) })
-			file, err := os.Stat(filepath.Join(s.home, "data", "keelson.db"))
-			s.check(err)
-			if err != nil {
-				return
-			}
-			updates := rounded(float64((round + 1) * eachRound))
-			figures = append(figures, []string{
-				updates, s.size("peak memory up to update "+updates, peak).String(), s.size("database file", float64(file.Size())).String(),
-			})
-		}
-	})
-	return figures, err
 }

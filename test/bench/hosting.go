@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,8 +74,6 @@ func createConfigMap(n int) call {
 
 func getConfigMap(n int) call { return call{path: fmt.Sprint(configMapsPath, "/map-", n), text: "xxx"} }
 
-func kilobytes(value float64) string { return rounded(value/1e3) + " KB" }
-
 // hosting measures many clusters in one host, beside what one kube-apiserver for each would cost.
 func (b *bench) hosting(ctx context.Context) (table, error) {
 	objects, all, awake := b.count(1000), max(10, b.count(10_000)), max(2, b.count(500))
@@ -97,7 +96,8 @@ func (b *bench) hosting(ctx context.Context) (table, error) {
 			idle := s.restingMemory()
 			s.user = s.admin
 			s.send(0, objects, createConfigMap)
-			theirs[2], theirs[4] = megabytes(idle), s.cost("CPU for a get", requests).String()
+			theirs[2], theirs[3] = megabytes(idle.resident), megabytes(idle.anonymous)
+			theirs[6] = s.cost("CPU for a get", requests).String()
 			theirs[0], theirs[1] = seconds(s.startup.Seconds()), seconds(s.restart().Seconds())
 		})
 	}
@@ -150,13 +150,12 @@ func measureHost(s *server, objects, all, awake int, requests load) []figure {
 		return cluster.do(s.ctx, call{path: configMapsPath})
 	})
 	total := s.restingMemory()
-	return []figure{
-		s.elapsed("from a create to the first answer", median(creates)),
-		s.elapsed("wake with "+rounded(float64(objects))+" objects", median(wakes)),
-		s.report(figure{"memory for each idle cluster that is awake", (total - asleep) / float64(awake), kilobytes}, ""),
-		s.report(figure{"memory for each that is asleep", (asleep - empty) / float64(all), kilobytes}, ""),
-		get,
-		s.size(fmt.Sprintf("memory with %s clusters, %d of them awake", rounded(float64(all)), awake), total),
-		restart,
-	}
+	return slices.Concat(
+		[]figure{s.elapsed("from a create to the first answer", median(creates)), s.elapsed("wake with "+rounded(float64(objects))+" objects", median(wakes))},
+		s.sizesOfEach("memory for each idle cluster that is awake", asleep, total, awake),
+		s.sizesOfEach("memory for each that is asleep", empty, asleep, all),
+		[]figure{get},
+		s.sizes(fmt.Sprintf("memory with %s clusters, %d of them awake", rounded(float64(all)), awake), total),
+		[]figure{restart},
+	)
 }

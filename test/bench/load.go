@@ -30,6 +30,19 @@ type call struct {
 	times int
 }
 
+// A refusal is an answer that is not a success.
+type refusal struct {
+	code int
+	text string
+}
+
+func (r *refusal) Error() string { return r.text }
+
+func isClientError(err error) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && refused.code < http.StatusInternalServerError
+}
+
 // open returns the body of a successful answer. After 429 it tries again, as clients do.
 func (c client) open(ctx context.Context, q call) (*http.Response, error) {
 	for {
@@ -55,7 +68,7 @@ func (c client) open(ctx context.Context, q call) (*http.Response, error) {
 			return nil, err
 		}
 		if response.StatusCode != http.StatusTooManyRequests {
-			return nil, fmt.Errorf("%s %s: %s: %s", request.Method, q.path, response.Status, said)
+			return nil, &refusal{response.StatusCode, fmt.Sprintf("%s %s: %s: %s", request.Method, q.path, response.Status, said)}
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -73,7 +86,25 @@ func (c client) do(ctx context.Context, q call) error {
 			return err
 		}
 	}
-	found, err := countText(body, q.text, -1)
+	return q.verify(body)
+}
+
+// fetch is do for an answer that is needed, and is not compressed.
+func (c client) fetch(ctx context.Context, q call) ([]byte, error) {
+	response, err := c.open(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	return answer, q.verify(bytes.NewReader(answer))
+}
+
+func (q call) verify(answer io.Reader) error {
+	found, err := countText(answer, q.text, -1)
 	if err == nil && q.text != "" && (found == 0 || q.times != 0 && found != q.times) {
 		return fmt.Errorf("the answer to %s has %q %d times, and not %d", q.path, q.text, found, max(1, q.times))
 	}
@@ -179,6 +210,10 @@ func (s *server) size(label string, size float64) figure {
 	return s.report(figure{label, size, megabytes}, "")
 }
 
+func (s *server) number(label string, count int) figure {
+	return s.report(figure{label, float64(count), whole}, "")
+}
+
 func (s *server) report(f figure, more string) figure {
 	if s.ctx.Err() == nil {
 		s.say("  %-16s %-52s %10s %s", s.side, f.label, f, more)
@@ -186,12 +221,13 @@ func (s *server) report(f figure, more string) figure {
 	return f
 }
 
+const watchFromNow = "?watch=true&sendInitialEvents=false&resourceVersionMatch=NotOlderThan"
+
 // watch opens watches of Pods from now on, which last as long as the server.
 func (s *server) watch(count int, selector func(n int) string) []io.ReadCloser {
 	streams := make([]io.ReadCloser, count)
 	s.parallel(0, 0, upTo(count), func(n int) error {
-		const fromNow = "/api/v1/pods?watch=true&sendInitialEvents=false&resourceVersionMatch=NotOlderThan&fieldSelector="
-		response, err := s.user.open(s.ctx, call{path: fromNow + selector(n)})
+		response, err := s.user.open(s.ctx, call{path: "/api/v1/pods" + watchFromNow + "&fieldSelector=" + selector(n)})
 		if err == nil {
 			streams[n] = response.Body
 		}

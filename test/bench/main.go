@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,13 +19,15 @@ import (
 
 // A bench is the settings of one run.
 type bench struct {
-	keelson, kubeAPIServer, etcd string
-	scale                        float64
-	dir, doc                     string
-	progress                     io.Writer
-	began                        time.Time
-	// keelsonFlags are those that one part adds.
+	keelson, kubeAPIServer, etcd    string
+	scale                           float64
+	dir, doc, manifests             string
+	likePods, runningPods, etcdPods int
+	progress                        io.Writer
+	began                           time.Time
+	// A part may add flags for keelson, and tokens for a number of kubelets.
 	keelsonFlags []string
+	kubelets     int
 }
 
 // A part is measured, and written into the document, as a whole.
@@ -39,10 +42,14 @@ var parts = []part{
 	{"writes", sideBySide(measureWrites)},
 	{"crds", sideBySide(measureDefinitions)},
 	{"simulation", (*bench).simulation},
+	{"nodes", (*bench).steadyState},
+	{"leases", (*bench).leases},
+	{"storage/pods", (*bench).storedPods},
+	{"storage/others", (*bench).storedOthers},
+	{"storage/history", (*bench).history},
 	{"growth", (*bench).growth},
 	{"proportion", (*bench).proportion},
 	{"watches", (*bench).idleWatches},
-	{"churn", (*bench).churn},
 	{"hosting", (*bench).hosting},
 	{"keelsontest", (*bench).keelsontest},
 }
@@ -59,7 +66,11 @@ func main() {
 	flag.Float64Var(&b.scale, "scale", 1, "Multiplies the numbers of objects and, if it is below 1, the times.")
 	flag.StringVar(&b.dir, "dir", os.TempDir(), "Where the servers keep their data. It should be on a disk.")
 	flag.StringVar(&b.doc, "doc", "", "The document in which to replace the figures of the chosen parts. By default they are only printed.")
-	chosen := flag.String("parts", strings.Join(names, ","), "The parts to measure.")
+	flag.IntVar(&b.likePods, "pods", 100_000, "How many Pods of one template the part storage/pods stores.")
+	flag.IntVar(&b.runningPods, "running-pods", 20_000, "How many running Pods of unlike Deployments it stores.")
+	flag.IntVar(&b.etcdPods, "etcd-pods", 20_000, "How many Pods it stores on etcd.")
+	flag.StringVar(&b.manifests, "manifests", "", "A folder of YAML manifests for the part storage/others, with a subfolder for each project. Without it, they are skipped.")
+	chosen := flag.String("parts", strings.Join(names, ","), "The parts to measure. storage stands for all those below it.")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -75,11 +86,11 @@ func main() {
 func (b *bench) run(ctx context.Context, names []string, out io.Writer) error {
 	var chosen []part
 	for _, name := range names {
-		i := slices.IndexFunc(parts, func(p part) bool { return p.name == name })
-		if i < 0 {
+		named := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.name != name && path.Dir(p.name) != name })
+		if len(named) == 0 {
 			return fmt.Errorf("there is no part %q: -help lists them", name)
 		}
-		chosen = append(chosen, parts[i])
+		chosen = append(chosen, named...)
 	}
 	if b.scale <= 0 || b.kubeAPIServer != "" && b.etcd == "" {
 		return errors.New("-scale must be above 0, and -kube-apiserver needs -etcd")

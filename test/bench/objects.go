@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -21,18 +22,27 @@ func post(path, format string, args ...any) call {
 	return call{method: http.MethodPost, path: path, body: fmt.Sprintf(format, args...)}
 }
 
+func patchOf(path, format string, args ...any) call {
+	return call{method: http.MethodPatch, path: path, contentType: "application/strategic-merge-patch+json", body: fmt.Sprintf(format, args...)}
+}
+
 // prepare gives the user rights and a namespace.
 func (s *server) prepare() {
-	for _, q := range []call{
-		post("/api/v1/namespaces", `{"metadata":{"name":"bench"}}`),
-		post("/api/v1/namespaces/bench/serviceaccounts", `{"metadata":{"name":"default"}}`),
-		post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
-			`{"metadata":{"name":"user"},"roleRef":{"kind":"ClusterRole","name":"cluster-admin"},"subjects":[{"kind":"User","name":"user"}]}`),
-	} {
-		s.check(s.admin.do(s.ctx, q))
-	}
+	s.check(s.createNamespace("bench"))
+	s.check(s.admin.do(s.ctx, post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+		`{"metadata":{"name":"user"},"roleRef":{"kind":"ClusterRole","name":"cluster-admin"},"subjects":[{"kind":"User","name":"user"}]}`)))
 	s.await(s.user, call{path: podsPath})
 }
+
+// createNamespace also makes its default ServiceAccount, since no controller does.
+func (s *server) createNamespace(name string) error {
+	if err := s.admin.do(s.ctx, post("/api/v1/namespaces", `{"metadata":{"name":%q}}`, name)); err != nil {
+		return err
+	}
+	return s.admin.do(s.ctx, post("/api/v1/namespaces/"+name+"/serviceaccounts", `{"metadata":{"name":"default"}}`))
+}
+
+func timestamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 
 func compact(text string) string { return strings.NewReplacer("\n", "", "\t", "").Replace(text) }
 
@@ -66,10 +76,9 @@ func news() string { return fmt.Sprintf("change-%09d", changes.Add(1)) }
 // patchStatus is like a kubelet's.
 func patchStatus(n int) call {
 	text := news()
-	return call{
-		method: http.MethodPatch, path: fmt.Sprint(podsPath, "/pod-", n, "/status"), contentType: "application/strategic-merge-patch+json", text: text,
-		body: `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True","message":"` + text + `"}]}}`,
-	}
+	q := patchOf(fmt.Sprint(podsPath, "/pod-", n, "/status"), `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True","message":%q}]}}`, text)
+	q.text = text
+	return q
 }
 
 func applyDeployment(n int) call {

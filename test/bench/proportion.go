@@ -44,7 +44,7 @@ func (b *bench) proportion(ctx context.Context) (table, error) {
 		}
 		ratio := missing
 		if costs[0].value > 0 {
-			ratio = fmt.Sprintf("%.2f", costs[1].value/costs[0].value)
+			ratio = hundredths(costs[1].value / costs[0].value)
 		}
 		figures = append(figures, []string{c.label, rounded(float64(size)), costs[0].String(), costs[1].String(), ratio})
 	}

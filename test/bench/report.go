@@ -9,14 +9,19 @@ import (
 	"strings"
 )
 
-// A figure is a cost, so that less is better.
+// A figure is a cell of a table. In a comparison it is a cost, so that less is better. NaN stands for none.
 type figure struct {
 	label string
 	value float64
 	unit  func(float64) string
 }
 
-func (f figure) String() string { return f.unit(f.value) }
+func (f figure) String() string {
+	if math.IsNaN(f.value) {
+		return missing
+	}
+	return f.unit(f.value)
+}
 
 func seconds(value float64) string {
 	switch {
@@ -30,10 +35,29 @@ func seconds(value float64) string {
 
 func megabytes(value float64) string { return rounded(value/1e6) + " MB" }
 
+func smallSize(value float64) string {
+	if math.Abs(value) < 999.5 {
+		return whole(value) + " B"
+	}
+	return rounded(value/1e3) + " KB"
+}
+
+func hundredths(value float64) string { return strconv.FormatFloat(value, 'f', 2, 64) }
+
+// always is the unit of a figure that is a text.
+func always(text string) func(float64) string { return func(float64) string { return text } }
+
 // rounded gives a small number a decimal, and a large one commas.
 func rounded(value float64) string {
-	if value < 9.95 {
+	if math.Abs(value) < 9.95 {
 		return strconv.FormatFloat(value, 'f', 1, 64)
+	}
+	return whole(value)
+}
+
+func whole(value float64) string {
+	if value < 0 {
+		return "-" + whole(-value)
 	}
 	text := strconv.FormatFloat(value, 'f', 0, 64)
 	for at := len(text) - 3; at > 0; at -= 3 {
@@ -80,9 +104,30 @@ func change(first, second string, before, after []figure) table {
 	for i, f := range before {
 		ratio := missing
 		if f.value > 0 {
-			ratio = fmt.Sprintf("%.2f", after[i].value/f.value)
+			ratio = hundredths(after[i].value / f.value)
 		}
 		rows = append(rows, []string{f.label, f.String(), after[i].String(), ratio})
+	}
+	return rows
+}
+
+// A column is the figures of one run, under its heading.
+type column struct {
+	heading string
+	figures []figure
+}
+
+// inColumns sets runs that have the same figures side by side.
+func inColumns(columns []column) table {
+	rows := table{{""}}
+	for _, f := range columns[0].figures {
+		rows = append(rows, []string{f.label})
+	}
+	for _, c := range columns {
+		rows[0] = append(rows[0], c.heading)
+		for i, f := range c.figures {
+			rows[i+1] = append(rows[i+1], f.String())
+		}
 	}
 	return rows
 }

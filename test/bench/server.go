@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/keelson/keelson/internal/auth/pki"
@@ -26,6 +27,13 @@ const (
 	onEtcd    side = "keelson on etcd"
 )
 
+// available returns those of the sides whose programs were given.
+func (b *bench) available(sides ...side) []side {
+	return slices.DeleteFunc(sides, func(which side) bool {
+		return which == onEtcd && b.etcd == "" || which == reference && b.kubeAPIServer == ""
+	})
+}
+
 // A server is a side's processes, and two clients of them: an administrator, and the ordinary user who is measured.
 //
 // The first failure sticks, and turns all that follows into nothing, so that a workload reads as its steps.
@@ -39,6 +47,9 @@ type server struct {
 	api, store  *process
 	controllers []*process
 	admin, user client
+	trust       *tls.Config
+	// withoutEtcd leaves etcd's CPU time and memory out of the figures.
+	withoutEtcd bool
 	// startup runs from the first exec, which is etcd's if there is one, until the server is ready.
 	startup time.Duration
 }
@@ -138,15 +149,24 @@ func (s *server) writeCredentials(url string) error {
 	_, signingKey, err := pki.NewKey()
 	trusted := x509.NewCertPool()
 	trusted.AppendCertsFromPEM(ca.CertPEM)
+	s.trust = &tls.Config{RootCAs: trusted}
 	for _, c := range []*client{&s.admin, &s.user} {
-		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, ForceAttemptHTTP2: true, DisableCompression: true}
-		*c = client{http: &http.Client{Transport: transport}, url: url, token: rand.Text()}
+		*c = s.newClient(url, rand.Text())
 	}
 	tokens := fmt.Appendf(nil, "%s,admin,1,system:masters\n%s,user,2\n", s.admin.token, s.user.token)
+	for n := range s.kubelets {
+		tokens = fmt.Appendf(tokens, "%s,system:node:%s,%[2]s,system:nodes\n", s.kubeletToken(n), nodeName(n))
+	}
 	for name, content := range map[string][]byte{"ca.crt": ca.CertPEM, "tls.crt": serving.CertPEM, "tls.key": serving.KeyPEM, "sa.key": signingKey, "tokens.csv": tokens} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(s.home, name), content, 0o600))
 	}
 	return err
+}
+
+// newClient returns a client with a connection of its own.
+func (s *server) newClient(url, token string) client {
+	transport := &http.Transport{TLSClientConfig: s.trust.Clone(), ForceAttemptHTTP2: true, DisableCompression: true}
+	return client{http: &http.Client{Transport: transport}, url: url, token: token}
 }
 
 func freePorts(count int) (ports []int, err error) {
@@ -209,7 +229,7 @@ func (p *process) kill() {
 
 func (s *server) pids() (pids []int) {
 	for _, p := range append([]*process{s.api, s.store}, s.controllers...) {
-		if p != nil {
+		if p != nil && (p != s.store || !s.withoutEtcd) {
 			pids = append(pids, p.pid)
 		}
 	}
@@ -223,31 +243,6 @@ func (s *server) cpu() (total time.Duration) {
 		total += used
 	}
 	return total
-}
-
-func (s *server) memory(field string) (total float64) {
-	for _, pid := range s.pids() {
-		used, err := procBytes(fmt.Sprintf("/proc/%d/status", pid), field)
-		s.check(err)
-		total += used
-	}
-	return total
-}
-
-// restingMemory returns the resident bytes after a pause.
-func (s *server) restingMemory() float64 {
-	s.pause(s.span(3 * time.Second))
-	return s.memory("VmRSS")
-}
-
-// peakMemory returns the most resident bytes during some work.
-func (s *server) peakMemory(work func()) float64 {
-	const resetPeak = "5"
-	for _, pid := range s.pids() {
-		s.check(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte(resetPeak), 0))
-	}
-	work()
-	return s.memory("VmHWM")
 }
 
 func (s *server) pause(span time.Duration) {

@@ -63,7 +63,8 @@ func measureSimulation(s *server) []figure {
 		s.awaitRest() // Events are written after the fact
 		return deployments * replicas
 	})
-	return append(figures, s.elapsed("time until "+all+" are ready", took), cpu, s.size("memory with "+all, s.restingMemory()))
+	figures = append(figures, s.elapsed("time until "+all+" are ready", took), cpu)
+	return append(figures, s.sizes("memory with "+all, s.restingMemory())...)
 }
 
 // deploy creates Deployments, and returns once a watch has shown them all available.
@@ -165,7 +166,7 @@ func (s *server) watchPending(pending chan<- podMeta) error {
 }
 
 func (s *server) startPod(pod podMeta) {
-	now := time.Now().UTC().Format(time.RFC3339)
+	now := timestamp(time.Now())
 	var conditions []string
 	for _, name := range []string{"PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady"} {
 		conditions = append(conditions, fmt.Sprintf(`{"type":%q,"status":"True","lastTransitionTime":%q}`, name, now))
