@@ -15,11 +15,11 @@ const (
 	// A server that allocates less than quietBytes in each of restTicks is at rest.
 	quietBytes = 256 << 10
 	restTicks  = 3
-	// worthTrimming is how much must have been allocated since the last trim.
+	// worthTrimming is how much must have been allocated since the last trim, or a sixteenth of a heap that takes long to collect.
 	worthTrimming = 16 << 20
 	// leastHeadroom is the garbage that may always gather between two collections. In a burst, a heap may grow to burstHeap.
 	leastHeadroom = 32 << 20
-	burstHeap     = 176 << 20
+	burstHeap     = 64 << 20
 )
 
 // tendMemory gives the garbage collector headroom while the server is busy, and gives memory back
@@ -32,8 +32,8 @@ func tendMemory(ctx context.Context) {
 	var before, trimmedAt uint64
 	for percent, quiet := 0, 0; ; {
 		metrics.Read(samples)
-		allocated := samples[0].Value.Uint64()
-		wanted := collectAt(samples[1].Value.Uint64(), samples[2].Value.Uint64(), (allocated-before)*uint64(time.Second/tick))
+		allocated, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+		wanted := collectAt(live, samples[2].Value.Uint64(), (allocated-before)*uint64(time.Second/tick))
 		if wanted != percent && os.Getenv("GOGC") == "" {
 			percent = wanted
 			debug.SetGCPercent(percent)
@@ -42,7 +42,7 @@ func tendMemory(ctx context.Context) {
 		if allocated-before > quietBytes {
 			quiet = 0
 		}
-		if quiet >= restTicks && (trimmedAt == 0 || allocated-trimmedAt > worthTrimming) {
+		if quiet >= restTicks && (trimmedAt == 0 || allocated-trimmedAt > max(worthTrimming, live/16)) {
 			debug.FreeOSMemory()
 			if trimmedAt == 0 {
 				releaseStartupPages()

@@ -57,11 +57,12 @@ type Config struct {
 	CertDir                       string
 	HTTP                          HTTP
 
-	Store        string
-	DataDir      string
-	Etcd         Etcd
-	Encryption   Encryption
-	Backups      backup.Schedule
+	Store      string
+	DataDir    string
+	Etcd       Etcd
+	Encryption Encryption
+	Backups    backup.Schedule
+	// HistoryAge is 0 for the store's default.
 	HistoryAge   time.Duration
 	HistoryBytes int
 	// QuotaBytes bounds the embedded store's database, unless it is 0.
@@ -180,7 +181,6 @@ func APIServerDefaults() Config {
 		CertDir:            "/var/run/kubernetes",
 		Etcd:               Etcd{Prefix: "/registry", CompactEvery: 5 * time.Minute, HealthTimeout: 2 * time.Second, ReadyTimeout: 2 * time.Second},
 		Backups:            backup.Schedule{Every: 24 * time.Hour, Keep: 7},
-		HistoryAge:         time.Hour,
 		HistoryBytes:       128 << 20,
 		RequestTimeout:     time.Minute,
 		MinWatchTimeout:    30 * time.Minute,

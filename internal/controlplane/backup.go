@@ -129,7 +129,7 @@ func (h *backupHandler) contents() backup.Contents {
 		if entry, life := record.Entry, lives[record.Collection]; life > 0 && entry.Expires == 0 {
 			header := entry.Header
 			header.Expires = now.Add(life).UnixNano()
-			records[i].Entry = &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: entry.Data, Header: header}
+			records[i].Entry = &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Body: entry.Body, Header: header}
 		}
 	}
 	return backup.Contents{Records: records, Revision: revision, Level: h.storage.level.Stamp(), Unused: backup.Ahead(revision, now)}

@@ -124,6 +124,7 @@ func (s *Storage) openStore(ctx context.Context, cfg *config.Config, env Environ
 	}
 	switch cfg.Backend() {
 	case config.EmbeddedStore:
+		options.HistoryAge = cmp.Or(options.HistoryAge, 24*time.Hour)
 		options.StorageFormat = s.keyring.StorageFormat
 		options.Journal, s.level, err = openDataDir(ctx, cfg, env, s.keyring)
 	case config.EtcdStore:

@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/storage/backup"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // Tenants are further control planes on a host's port.
@@ -110,7 +111,7 @@ func RestoreTenant(ctx context.Context, dir string, from *backup.Reader, maxByte
 		if err != nil {
 			return err
 		}
-		size += int64(len(record.Entry.Data))
+		size += int64(record.Entry.Body.Len())
 		if size > maxBytes {
 			return errTooMuch(maxBytes)
 		}
@@ -130,8 +131,12 @@ func fillTenant(ctx context.Context, dir string, manifest backup.Manifest, recor
 		return r.Collection == "configmaps" && r.Entry.Key == "kube-system/extension-apiserver-authentication"
 	})
 	var size int64
+	counted := map[*packed.Base]bool{}
 	for i, record := range records {
-		size += int64(len(record.Entry.Data))
+		size += int64(len(record.Entry.Body.Stored()))
+		for base := record.Entry.Body.Base(); base != nil && !counted[base]; base = base.Parent() {
+			size, counted[base] = size+int64(len(base.Stored())), true
+		}
 		if record.Collection == "secrets" && record.Entry.Fields.Get("type") == string(corev1.SecretTypeServiceAccountToken) {
 			var err error
 			if records[i].Entry, err = withoutToken(record.Entry); err != nil {
@@ -157,10 +162,10 @@ func fillTenant(ctx context.Context, dir string, manifest backup.Manifest, recor
 // withoutToken returns a token Secret without what would let its reader into the origin.
 func withoutToken(entry *mvcc.Entry) (*mvcc.Entry, error) {
 	var secret corev1.Secret
-	if err := secret.Unmarshal(entry.Data); err != nil {
+	if err := secret.Unmarshal(entry.Data()); err != nil {
 		return nil, fmt.Errorf("the Secret %s cannot be read: %w", entry.Key, err)
 	}
 	delete(secret.Data, corev1.ServiceAccountTokenKey)
 	data, err := secret.Marshal()
-	return &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: data, Header: entry.Header}, err
+	return &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Body: packed.Plain(data), Header: entry.Header}, err
 }

@@ -122,7 +122,7 @@ func (s *side) do(name string, w write) (outcome string, stored resource.Object)
 	if err != nil {
 		return "refused", nil // always by the libraries, in words whose order varies
 	}
-	return fmt.Sprintf("%q", result.Entry.Data), stored
+	return fmt.Sprintf("%q", result.Entry.Data()), stored
 }
 
 // A subject is a kind whose writes are compared.

@@ -30,7 +30,7 @@ func ignoreTimestampOnlyChange(req *resource.Request, obj, old resource.Object, 
 		}
 		return encoded{}
 	}
-	was := current.Data
+	was := current.Data()
 	if current.SchemaID == resource.RawSchemaID {
 		read, err := encode(req, old)
 		if err != nil {

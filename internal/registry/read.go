@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // ListOptions are those of a list or watch, with the selectors parsed.
@@ -141,7 +142,7 @@ func listSource(req *resource.Request, query mvcc.Query) (Listing, error) {
 		if err != nil {
 			return Listing{}, err
 		}
-		entry := &mvcc.Entry{Key: mvcc.Key(obj.GetNamespace(), obj.GetName()), Data: data, Header: r.Header(obj)}
+		entry := &mvcc.Entry{Key: mvcc.Key(obj.GetNamespace(), obj.GetName()), Body: packed.Plain(data), Header: r.Header(obj)}
 		listing.Entries = append(listing.Entries, entry)
 	}
 	listing.Entries = slices.DeleteFunc(listing.Entries, func(e *mvcc.Entry) bool { return !query.Matches(e) })

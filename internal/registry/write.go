@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // MaxObjectBytes is the most that one object may take in keelson's own stores. It is
@@ -70,7 +71,7 @@ func (reg *Registry) put(req *resource.Request, obj resource.Object, stored enco
 			return nil, err
 		}
 	}
-	if current != nil && bytes.Equal(stored.data, current.Data) && (req.DryRun || !reg.store.Stale(req.Resource.Main().Storage.Collection, current)) {
+	if current != nil && bytes.Equal(stored.data, current.Data()) && (req.DryRun || !reg.store.Stale(req.Resource.Main().Storage.Collection, current)) {
 		return current, nil
 	}
 	write := reg.newWrite(req, obj, stored, current)
@@ -78,7 +79,7 @@ func (reg *Registry) put(req *resource.Request, obj resource.Object, stored enco
 		if current == nil && reg.store.Get(write.Collection, write.Key) != nil {
 			return nil, mvcc.ErrConflict
 		}
-		return &mvcc.Entry{Key: write.Key, Data: stored.data, Header: write.Header}, nil
+		return &mvcc.Entry{Key: write.Key, Body: packed.Plain(stored.data), Header: write.Header}, nil
 	}
 	event, err := reg.commit(req, write)
 	switch {

@@ -19,12 +19,13 @@ type Encoding struct {
 	Converts bool
 	// CacheEpoch changes whenever Decode might give another result, which voids cached encodings.
 	CacheEpoch string
-	// PlainProtobuf says that Decode is protobuf's Unmarshal and nothing more.
-	PlainProtobuf bool
+	// Protobuf says that the stored bytes are not JSON, and PlainProtobuf that Decode is protobuf's Unmarshal and nothing more.
+	Protobuf, PlainProtobuf bool
 }
 
 func protobufEncoding(structType reflect.Type) Encoding {
 	return Encoding{
+		Protobuf:      true,
 		PlainProtobuf: true,
 		Encode:        func(_ context.Context, obj Object) ([]byte, error) { return obj.(codec.Message).Marshal() },
 		Decode: func(_ context.Context, stored [][]byte) ([]Object, error) {

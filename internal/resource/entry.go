@@ -78,7 +78,7 @@ func (r *Resource) decodeEntries(ctx context.Context, entries ...*Entry) ([]Obje
 		if entry.Unreadable != "" {
 			return nil, apierrors.NewInternalError(errors.New(entry.Unreadable))
 		}
-		stored[i] = entry.Data
+		stored[i] = entry.Data()
 	}
 	objects, err := r.Storage.Encoding.Decode(ctx, stored)
 	if err != nil {

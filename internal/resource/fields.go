@@ -42,7 +42,7 @@ func (r *Resource) FieldReader(ctx context.Context) func(entry *Entry, name stri
 
 // readField returns a custom resource's selectable field. The entry is decoded only if it is not served as it is.
 func (r *Resource) readField(ctx context.Context, entry *Entry, name string) (string, error) {
-	data := entry.Data
+	data := entry.Data()
 	if !r.Verbatim(entry) {
 		obj, err := r.Object(ctx, entry)
 		if err == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/registry/client"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // An Outline is a stored definition without its schemas, which are nearly all of its size. It is shared.
@@ -37,8 +38,7 @@ func OutlineOf(definitions client.Client[Definition], entry *resource.Entry) (*O
 		// Schemas are cut from the bytes, since decoding them would be nearly all of the cost.
 		const specField, versionsField, schemaField = 2, 7, 4
 		var digests []string
-		bare := &resource.Entry{Header: entry.Header}
-		bare.Data = codec.EditFields(entry.Data, specField, func(spec []byte) []byte {
+		bare := codec.EditFields(entry.Data(), specField, func(spec []byte) []byte {
 			return codec.EditFields(spec, versionsField, func(version []byte) []byte {
 				digests = append(digests, "")
 				return codec.EditFields(version, schemaField, func(schema []byte) []byte {
@@ -47,7 +47,7 @@ func OutlineOf(definitions client.Client[Definition], entry *resource.Entry) (*O
 				})
 			})
 		})
-		obj, err := definitions.Resource().Object(context.Background(), bare)
+		obj, err := definitions.Resource().Object(context.Background(), &resource.Entry{Body: packed.Plain(bare), Header: entry.Header})
 		if err != nil {
 			return nil, err
 		}

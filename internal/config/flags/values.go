@@ -83,8 +83,14 @@ func (s seconds) Set(text string) error {
 
 type positiveDuration struct{ value *time.Duration }
 
-func (positiveDuration) Type() string     { return "duration" }
-func (d positiveDuration) String() string { return d.value.String() }
+func (positiveDuration) Type() string { return "duration" }
+
+func (d positiveDuration) String() string {
+	if *d.value == 0 {
+		return ""
+	}
+	return d.value.String()
+}
 
 func (d positiveDuration) Set(text string) (err error) {
 	if *d.value, err = time.ParseDuration(text); err != nil || *d.value <= 0 {

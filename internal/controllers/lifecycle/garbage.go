@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -45,6 +46,8 @@ type collector struct {
 	// parked files objects under the kind or the collection that they wait for, and parkedFor is its inverse.
 	parked    workqueue.Index[string]
 	parkedFor map[workqueue.Key]string
+	// stored is where each object is unpacked.
+	stored []byte
 }
 
 func registerGarbageCollector(m *workqueue.Manager) {
@@ -61,13 +64,65 @@ func (c *collector) observe(key workqueue.Key, change registry.Change) {
 	if key.Collection == "events" { // which kube-controller-manager does not collect either
 		return
 	}
-	c.graph.set(key, nodeOf(change.Entry), c.queue.Add)
-	if _, found := c.graph.nodes[key]; !found {
+	if c.setNode(object{unique.Make(key.Collection), change.Latest().Key}, change.Entry) == (node{}) {
 		c.unpark(key)
 	}
 	if change.Entry == nil {
 		c.graph.noteDeleted(change.Prev, c.queue.Add)
 	}
+}
+
+// setNode brings the graph up to an object's entry, which is nil if it has gone, and returns its node.
+func (c *collector) setNode(at object, entry *resource.Entry) (n node) {
+	if entry != nil {
+		c.stored = entry.AppendData(c.stored[:0])
+		n = nodeOf(c.stored)
+	}
+	if cap(c.stored) > maxKeptBuffer {
+		c.stored = nil
+	}
+	changed := c.graph.set(at, n, c.queue.Add)
+	if changed && n != (node{}) && (n.finalizer != "" || !c.ownersStay(n.owners, entry.Namespace())) {
+		c.queue.Add(at.queueKey())
+	}
+	return n
+}
+
+// An ownerSummary is what the collector asks of an owner each time that it gets a dependent.
+type ownerSummary struct {
+	uid      types.UID
+	deleting bool
+}
+
+// ownersStay reports whether all owners of an object in a namespace are there, and none is being deleted. That is the usual
+// case, and needs no sync: the write that changes it has yet to be handed on, and then finds the object in the graph.
+func (c *collector) ownersStay(owners edgeList, namespace string) bool {
+	for owner := range owners.all() {
+		r := c.manager.Registry.ResourceOfOwner(schema.FromAPIVersionAndKind(owner.apiVersion, owner.kind))
+		if r == nil || !r.Stored() {
+			return false
+		}
+		entry := c.ownerEntry(r, namespace, owner.name)
+		if entry == nil {
+			return false
+		}
+		summary, _ := client.Memo(entry, func() (ownerSummary, error) { // which cannot fail
+			meta := metaOf(entry)
+			return ownerSummary{meta.UID, meta.DeletionTimestamp != nil}, nil
+		})
+		if summary.uid != owner.uid || summary.deleting {
+			return false
+		}
+	}
+	return true
+}
+
+// ownerEntry returns an owner of an object in a namespace, or nil.
+func (c *collector) ownerEntry(r *resource.Resource, namespace, name string) *resource.Entry {
+	if !r.Namespaced {
+		namespace = ""
+	}
+	return client.Of[resource.Object](c.manager.Registry, r).Entry(namespace, name)
 }
 
 // observeDefinition queues the objects that wait for what a definition may now serve.
@@ -119,7 +174,7 @@ func (c *collector) sync(ctx context.Context, key workqueue.Key) error {
 	var orphanedBy []types.UID
 	c.manager.Current(func() {
 		if c.unpark(key) { // it may have been set aside
-			c.graph.set(key, nodeOf(objects.Entry(key.Namespace, key.Name)), c.queue.Add)
+			c.setNode(objectAt(key), objects.Entry(key.Namespace, key.Name))
 		}
 		for _, ref := range meta.OwnerReferences {
 			if c.graph.finalizerOf(ref.UID) == metav1.FinalizerOrphanDependents {
@@ -148,8 +203,8 @@ func (c *collector) sync(ctx context.Context, key workqueue.Key) error {
 func (c *collector) setAside(key workqueue.Key) {
 	if c.manager.Registry.ResourceIn(key.Collection) != nil {
 		c.queue.Add(key)
-	} else if _, found := c.graph.nodes[key]; found {
-		c.graph.set(key, node{}, c.queue.Add)
+	} else if _, found := c.graph.nodes[objectAt(key)]; found {
+		c.setNode(objectAt(key), nil)
 		c.park(key, key.Collection)
 	}
 }
@@ -218,7 +273,7 @@ func (c *collector) collect(ctx context.Context, key workqueue.Key, objects clie
 func (c *collector) awaitKind(key workqueue.Key, kind schema.GroupVersionKind) {
 	if c.manager.Registry.ResourceOfOwner(kind) != nil {
 		c.queue.Add(key)
-	} else if _, found := c.graph.nodes[key]; found {
+	} else if _, found := c.graph.nodes[objectAt(key)]; found {
 		c.park(key, kindName(kind.Group, kind.Kind))
 	}
 }
@@ -249,11 +304,7 @@ func (c *collector) classifyOwners(meta *metav1.ObjectMeta) (states ownerStates,
 			states.invalid = true
 			continue
 		}
-		namespace := ""
-		if r.Namespaced {
-			namespace = meta.Namespace
-		}
-		entry := client.Of[resource.Object](c.manager.Registry, r).Entry(namespace, ref.Name)
+		entry := c.ownerEntry(r, meta.Namespace, ref.Name)
 		if entry != nil && entry.Unreadable != "" {
 			return states, errors.New("cannot read an owner: " + entry.Unreadable)
 		}

@@ -1,7 +1,9 @@
 package lifecycle
 
 import (
+	"iter"
 	"slices"
+	"strings"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,31 +12,45 @@ import (
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/resource"
+	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // An ownerGraph says which objects name which owners. It is kept up one write at a time,
 // under the manager's lock, and has nodes only for objects that have owners or are finalizing.
+// Nearly every Pod is in it, so its keys and values are small, and siblings share their node.
 type ownerGraph struct {
-	nodes      map[workqueue.Key]node
-	dependents workqueue.Index[types.UID]
+	nodes      map[object]unique.Handle[node]
+	dependents map[types.UID]map[object]bool
 	// blockers counts, for each owner, the references to it that have blockOwnerDeletion.
 	blockers counter[types.UID]
 	// finalizing has the owners that wait for the collector.
-	finalizing map[types.UID]workqueue.Key
+	finalizing map[types.UID]object
 	// deleted has the namespaces of the deleted owners that are still named. Their kind may have gone with them.
 	deleted map[types.UID]string
 }
 
+// An object is a workqueue.Key in half the room.
+type object struct {
+	collection unique.Handle[string]
+	key        string
+}
+
+func objectAt(key workqueue.Key) object {
+	return object{unique.Make(key.Collection), mvcc.Key(key.Namespace, key.Name)}
+}
+
+func (o object) queueKey() workqueue.Key {
+	slash := strings.IndexByte(o.key, '/')
+	return workqueue.Key{Collection: o.collection.Value(), Namespace: o.key[:max(0, slash)], Name: o.key[slash+1:]}
+}
+
 // A node is what the collector needs to know of an object.
 type node struct {
-	// owners are interned, since siblings have the same.
-	owners []unique.Handle[edge]
+	owners edgeList
 	// finalizer is the collector's, and uid the object's, if it is being deleted and has that finalizer.
 	finalizer string
 	uid       types.UID
 }
-
-func (n node) empty() bool { return len(n.owners) == 0 && n.finalizer == "" }
 
 // An edge is an owner reference.
 type edge struct {
@@ -43,25 +59,43 @@ type edge struct {
 	blocks                 bool
 }
 
-func newOwnerGraph() ownerGraph {
-	return ownerGraph{
-		nodes: map[workqueue.Key]node{}, dependents: workqueue.Index[types.UID]{}, blockers: counter[types.UID]{},
-		finalizing: map[types.UID]workqueue.Key{}, deleted: map[types.UID]string{},
+// An edgeList is an interned list, which unlike a slice can be compared. The zero value is empty.
+type edgeList struct{ first unique.Handle[edgeLink] }
+
+type edgeLink struct {
+	edge
+	rest edgeList
+}
+
+func (l edgeList) all() iter.Seq[edge] {
+	return func(yield func(edge) bool) {
+		for rest := l; rest != (edgeList{}); rest = rest.first.Value().rest {
+			if !yield(rest.first.Value().edge) {
+				return
+			}
+		}
 	}
 }
 
-// nodeOf returns the zero node for an object that the graph leaves out, or for none.
-func nodeOf(entry *resource.Entry) node {
-	if entry == nil || !codec.HasOwners(entry.Data) && !deleting(entry) {
+func newOwnerGraph() ownerGraph {
+	return ownerGraph{
+		nodes: map[object]unique.Handle[node]{}, dependents: map[types.UID]map[object]bool{}, blockers: counter[types.UID]{},
+		finalizing: map[types.UID]object{}, deleted: map[types.UID]string{},
+	}
+}
+
+// nodeOf returns the node of an object's stored bytes. It is zero for an object that the graph leaves out.
+func nodeOf(stored []byte) (n node) {
+	if !codec.HasOwners(stored) && !codec.HasDeletionTimestamp(stored) {
 		return node{}
 	}
-	meta := metaOf(entry)
-	n := node{finalizer: collectorFinalizer(meta)}
+	meta := decodeMeta(stored)
+	n.finalizer = collectorFinalizer(meta)
 	if n.finalizer != "" {
 		n.uid = meta.UID
 	}
 	for _, ref := range meta.OwnerReferences {
-		n.owners = append(n.owners, unique.Make(edge{ref.APIVersion, ref.Kind, ref.Name, ref.UID, blocks(ref)}))
+		n.owners = edgeList{unique.Make(edgeLink{edge{ref.APIVersion, ref.Kind, ref.Name, ref.UID, blocks(ref)}, n.owners})}
 	}
 	return n
 }
@@ -79,53 +113,65 @@ func collectorFinalizer(meta *metav1.ObjectMeta) string {
 	return ""
 }
 
-// set replaces an object's node, and calls due for each object that may now need the collector.
-func (g *ownerGraph) set(key workqueue.Key, n node, due func(workqueue.Key)) {
-	old := g.nodes[key]
-	if old.uid == n.uid && old.finalizer == n.finalizer && slices.Equal(old.owners, n.owners) {
-		return
+// node returns an object's node, which is zero if it has none.
+func (g *ownerGraph) node(at object) node {
+	if handle, found := g.nodes[at]; found {
+		return handle.Value()
 	}
-	g.unlink(key, old)
-	if !n.empty() {
-		g.link(key, n)
-		due(key)
+	return node{}
+}
+
+// set replaces an object's node, and reports whether that is a change.
+// It calls due for each other object that may now need the collector.
+func (g *ownerGraph) set(at object, n node, due func(workqueue.Key)) (changed bool) {
+	old := g.node(at)
+	if old == n {
+		return false
 	}
-	for _, handle := range old.owners {
-		owner := handle.Value()
+	g.unlink(at, old)
+	if n != (node{}) {
+		g.link(at, n)
+	}
+	for owner := range old.owners.all() {
 		if g.dependents[owner.uid] == nil {
 			delete(g.deleted, owner.uid)
 		}
-		at, found := g.finalizing[owner.uid]
+		waiting, found := g.finalizing[owner.uid]
 		if found && g.released(owner.uid) {
-			due(at)
+			due(waiting.queueKey())
 		}
 	}
 	if n.finalizer != "" && (n.finalizer != old.finalizer || n.uid != old.uid) {
 		for dependent := range g.dependents[n.uid] {
-			due(dependent)
+			due(dependent.queueKey())
 		}
 	}
+	return true
 }
 
-func (g *ownerGraph) link(key workqueue.Key, n node) {
-	g.nodes[key] = n
-	for _, handle := range n.owners {
-		owner := handle.Value()
-		g.dependents.Insert(owner.uid, key)
+func (g *ownerGraph) link(at object, n node) {
+	g.nodes[at] = unique.Make(n)
+	for owner := range n.owners.all() {
+		if g.dependents[owner.uid] == nil {
+			g.dependents[owner.uid] = map[object]bool{}
+		}
+		g.dependents[owner.uid][at] = true
 		if owner.blocks {
 			g.blockers.add(owner.uid, +1)
 		}
 	}
 	if n.finalizer != "" {
-		g.finalizing[n.uid] = key
+		g.finalizing[n.uid] = at
 	}
 }
 
-func (g *ownerGraph) unlink(key workqueue.Key, n node) {
-	delete(g.nodes, key)
-	for _, handle := range n.owners {
-		owner := handle.Value()
-		g.dependents.Delete(owner.uid, key)
+func (g *ownerGraph) unlink(at object, n node) {
+	delete(g.nodes, at)
+	for owner := range n.owners.all() {
+		delete(g.dependents[owner.uid], at)
+		if len(g.dependents[owner.uid]) == 0 {
+			delete(g.dependents, owner.uid)
+		}
 		if owner.blocks {
 			g.blockers.add(owner.uid, -1)
 		}
@@ -141,17 +187,17 @@ func (g *ownerGraph) noteDeleted(last *resource.Entry, due func(workqueue.Key)) 
 	uid := metaOf(last).UID
 	for dependent := range g.dependents[uid] {
 		g.deleted[uid] = last.Namespace()
-		due(dependent)
+		due(dependent.queueKey())
 	}
 }
 
 // finalizerOf returns the finalizer by which an owner waits for the collector, or "".
 func (g *ownerGraph) finalizerOf(uid types.UID) string {
-	key, found := g.finalizing[uid]
+	at, found := g.finalizing[uid]
 	if !found {
 		return ""
 	}
-	return g.nodes[key].finalizer
+	return g.node(at).finalizer
 }
 
 // released reports whether a finalizing owner has no more dependents to wait for.
@@ -165,7 +211,7 @@ func (g *ownerGraph) released(uid types.UID) bool {
 // hasWaitingDependent reports whether one of an object's dependents is being deleted in the foreground.
 func (g *ownerGraph) hasWaitingDependent(uid types.UID) bool {
 	for dependent := range g.dependents[uid] {
-		if g.nodes[dependent].finalizer == metav1.FinalizerDeleteDependents {
+		if g.node(dependent).finalizer == metav1.FinalizerDeleteDependents {
 			return true
 		}
 	}

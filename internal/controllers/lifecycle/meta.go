@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -15,15 +16,21 @@ import (
 
 // metaOf decodes an entry's metadata alone. It is empty if there is no entry, or none that can be read.
 func metaOf(entry *resource.Entry) *metav1.ObjectMeta {
-	meta := &metav1.ObjectMeta{}
 	if entry == nil {
-		return meta
+		return &metav1.ObjectMeta{}
 	}
-	data, err := codec.Metadata(entry.Data)
-	if err == nil && codec.IsJSON(entry.Data) {
+	return decodeMeta(entry.Data())
+}
+
+// decodeMeta leaves out the managedFields of protobuf, which are most of its bytes and which no controller reads.
+func decodeMeta(stored []byte) *metav1.ObjectMeta {
+	const managedFieldsField = 17 // the last
+	meta := &metav1.ObjectMeta{}
+	data, err := codec.Metadata(stored)
+	if err == nil && codec.IsJSON(stored) {
 		err = json.Unmarshal(data, meta)
 	} else if err == nil {
-		err = meta.Unmarshal(data)
+		err = meta.Unmarshal(fieldsBefore(data, managedFieldsField))
 	}
 	if err != nil {
 		return &metav1.ObjectMeta{}
@@ -31,8 +38,26 @@ func metaOf(entry *resource.Entry) *metav1.ObjectMeta {
 	return meta
 }
 
+// fieldsBefore returns a protobuf message up to its first field with a number.
+func fieldsBefore(message []byte, wanted protowire.Number) []byte {
+	for at := 0; at < len(message); {
+		number, _, size := protowire.ConsumeField(message[at:])
+		if size < 0 {
+			break
+		}
+		if number == wanted {
+			return message[:at]
+		}
+		at += size
+	}
+	return message
+}
+
+// maxKeptBuffer bounds the buffer in which a controller unpacks one object after another.
+const maxKeptBuffer = 32 << 10
+
 func deleting(entry *resource.Entry) bool {
-	return entry != nil && codec.HasDeletionTimestamp(entry.Data)
+	return entry != nil && codec.HasDeletionTimestamp(entry.Data())
 }
 
 // dropFinalizer removes a finalizer from the object that meta is of, and from no successor.

@@ -29,6 +29,8 @@ type volumeProtector struct {
 	// mounts and classUsers count the uses of each claim and class. The manager's lock guards them.
 	mounts     counter[mount]
 	classUsers counter[string]
+	// stored is where each Pod is unpacked, under the same lock.
+	stored []byte
 }
 
 // A mount is a pod's use of a claim. That of an ephemeral volume counts only if the pod controls the claim, so it names the pod.
@@ -66,13 +68,13 @@ func queueIfDeleting(queue *workqueue.Queue) workqueue.Handler {
 
 func (p *volumeProtector) observePod(_ workqueue.Key, change registry.Change) {
 	// A pod's volumes never change, so most of its writes need no look.
-	if scheduled(change.Prev) == scheduled(change.Entry) && !deleting(change.Entry) {
+	if scheduled(change.Prev) == scheduled(change.Entry) && (!scheduled(change.Entry) || !deleting(change.Entry)) {
 		return
 	}
-	for _, m := range mountsOf(change.Entry) {
+	for _, m := range p.mountsOf(change.Entry) {
 		p.mounts.add(m, +1)
 	}
-	for _, m := range mountsOf(change.Prev) {
+	for _, m := range p.mountsOf(change.Prev) {
 		p.mounts.add(m, -1)
 		if p.mounts[m] == 0 && deleting(p.claims.Entry(m.namespace, m.claim)) {
 			p.claimQueue.Add(workqueue.Key{Collection: p.claims.Resource().Storage.Collection, Namespace: m.namespace, Name: m.claim})
@@ -83,16 +85,20 @@ func (p *volumeProtector) observePod(_ workqueue.Key, change registry.Change) {
 func scheduled(pod *resource.Entry) bool { return pod != nil && pod.Fields.Get("spec.nodeName") != "" }
 
 // mountsOf returns the claims that a pod holds. One that has no node holds none, since it will get none once a claim is deleted.
-func mountsOf(pod *resource.Entry) (mounts []mount) {
+func (p *volumeProtector) mountsOf(pod *resource.Entry) (mounts []mount) {
 	if !scheduled(pod) {
 		return nil
 	}
 	// Decoding the whole pod would cost ten times as much, for each pod at each start.
 	const specField, volumesField = 2, 1
-	for spec := range protobufFields(pod.Data, specField) {
+	stored := pod.AppendData(p.stored[:0])
+	if cap(stored) <= maxKeptBuffer {
+		p.stored = stored
+	}
+	for spec := range protobufFields(stored, specField) {
 		for encoded := range protobufFields(spec, volumesField) {
 			var volume corev1.Volume
-			if volume.Unmarshal(encoded) != nil {
+			if !hasClaim(encoded) || volume.Unmarshal(encoded) != nil {
 				continue
 			}
 			if claim := volume.PersistentVolumeClaim; claim != nil {
@@ -109,6 +115,17 @@ func mountsOf(pod *resource.Entry) (mounts []mount) {
 		}
 	}
 	return mounts
+}
+
+// hasClaim reports whether an encoded volume is a claim's, or ephemeral.
+func hasClaim(volume []byte) bool {
+	const sourceField, claimField, ephemeralField = 2, 10, 29
+	for source := range protobufFields(volume, sourceField) {
+		if len(fieldsBefore(source, claimField)) < len(source) || len(fieldsBefore(source, ephemeralField)) < len(source) {
+			return true
+		}
+	}
+	return false
 }
 
 // protobufFields yields the embedded messages of a message that have a field number.

@@ -200,7 +200,7 @@ func (c *definitionController) syncInstance(ctx context.Context, key workqueue.K
 	}
 	instances := client.Of[resource.Object](c.manager.Registry, r).SkipAdmission()
 	entry := instances.Entry(key.Namespace, key.Name)
-	if entry == nil || codec.HasDeletionTimestamp(entry.Data) {
+	if entry == nil || codec.HasDeletionTimestamp(entry.Data()) {
 		return nil
 	}
 	// The definition is read again after the object, which its version pins: one of a successor is safe.

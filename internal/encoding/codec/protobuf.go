@@ -30,10 +30,10 @@ func AppendEnvelope(out []byte, kind schema.GroupVersionKind, raw []byte) []byte
 func AppendEnvelopeHead(out []byte, kind schema.GroupVersionKind, size int) []byte {
 	apiVersion := kind.GroupVersion().String()
 	out = append(out, protobufMagic...)
-	out = appendDelimiter(out, 1, delimitedSize(len(apiVersion))+delimitedSize(len(kind.Kind)))
-	out = append(appendDelimiter(out, 1, len(apiVersion)), apiVersion...)
-	out = append(appendDelimiter(out, 2, len(kind.Kind)), kind.Kind...)
-	return appendDelimiter(out, 2, size)
+	out = AppendDelimiter(out, 1, DelimitedSize(len(apiVersion))+DelimitedSize(len(kind.Kind)))
+	out = append(AppendDelimiter(out, 1, len(apiVersion)), apiVersion...)
+	out = append(AppendDelimiter(out, 2, len(kind.Kind)), kind.Kind...)
+	return AppendDelimiter(out, 2, size)
 }
 
 // AppendEnvelopeTail appends what comes after the object.
@@ -58,7 +58,7 @@ func OpenEnvelope(data []byte) (runtime.TypeMeta, []byte, error) {
 
 // AppendField appends a length-delimited field with a number below 16.
 func AppendField(out []byte, number int, value []byte) []byte {
-	return append(appendDelimiter(out, number, len(value)), value...)
+	return append(AppendDelimiter(out, number, len(value)), value...)
 }
 
 // EditFields returns a copy of a message in which each length-delimited field with a number is
@@ -83,18 +83,20 @@ func EditFields(message []byte, number int, edit func(value []byte) []byte) (edi
 }
 
 // FieldSize returns how many bytes AppendField adds.
-func FieldSize(value []byte) int { return delimitedSize(len(value)) }
+func FieldSize(value []byte) int { return DelimitedSize(len(value)) }
 
 // AppendNestedField appends a field that holds a message with one field.
 func AppendNestedField(out []byte, outer, inner int, value []byte) []byte {
-	return AppendField(appendDelimiter(out, outer, FieldSize(value)), inner, value)
+	return AppendField(AppendDelimiter(out, outer, FieldSize(value)), inner, value)
 }
 
 // NestedFieldSize returns how many bytes AppendNestedField adds.
-func NestedFieldSize(value []byte) int { return delimitedSize(FieldSize(value)) }
+func NestedFieldSize(value []byte) int { return DelimitedSize(FieldSize(value)) }
 
-func appendDelimiter(out []byte, number, size int) []byte {
+// AppendDelimiter appends what comes before a value of a size in a field.
+func AppendDelimiter(out []byte, number, size int) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(out, protowire.Number(number), protowire.BytesType), uint64(size))
 }
 
-func delimitedSize(size int) int { return 1 + protowire.SizeBytes(size) }
+// DelimitedSize is FieldSize for a value of a size.
+func DelimitedSize(size int) int { return 1 + protowire.SizeBytes(size) }

@@ -49,7 +49,7 @@ func Restamp(stored []byte, revision int64) ([]byte, error) {
 		if size < 0 || number > resourceVersionField {
 			break
 		}
-		if number == resourceVersionField && kind == protowire.BytesType && size == delimitedSize(len(version)) && int(meta[1]) == len(version) {
+		if number == resourceVersionField && kind == protowire.BytesType && size == DelimitedSize(len(version)) && int(meta[1]) == len(version) {
 			copy(meta[2:], version)
 			return stored, nil
 		}
@@ -120,11 +120,11 @@ func stampProtobuf(stored []byte, version string) ([]byte, error) {
 			before += size
 		}
 	}
-	metaSize := before + delimitedSize(len(version)) + len(after)
-	out := make([]byte, 0, delimitedSize(metaSize)+len(rest))
-	out = appendDelimiter(out, metadataField, metaSize)
+	metaSize := before + DelimitedSize(len(version)) + len(after)
+	out := make([]byte, 0, DelimitedSize(metaSize)+len(rest))
+	out = AppendDelimiter(out, metadataField, metaSize)
 	out = append(out, meta[:before]...)
-	out = append(appendDelimiter(out, resourceVersionField, len(version)), version...)
+	out = append(AppendDelimiter(out, resourceVersionField, len(version)), version...)
 	return append(append(out, after...), rest...), nil
 }
 

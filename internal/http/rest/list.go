@@ -21,7 +21,7 @@ func (x *exchange) sendList(listing registry.Listing) error {
 	}
 	x.noteList(listing)
 	if x.as.Format == codec.Protobuf && x.as.View.Kind != tableView {
-		return x.sendProtobufList(x.listKind(), listing, x.itemRenderer())
+		return x.sendProtobufList(x.listKind(), listing, x.itemRenderer().forList())
 	}
 	frame, eachItem, err := x.textList(listing)
 	if err != nil {
@@ -44,7 +44,7 @@ type itemWalk func(visit func(item []byte) error) error
 func (x *exchange) textList(listing registry.Listing) ([]byte, itemWalk, error) {
 	if x.as.View.Kind != tableView {
 		d := x.itemRenderer()
-		eachItem := func(visit func([]byte) error) error { return d.each(listing.Entries, visit) }
+		eachItem := func(visit func([]byte) error) error { return d.forList().eachItem(listing.Entries, visit) }
 		return listFrame(x.listKind(), listing, d), eachItem, nil
 	}
 	t, err := x.tableWriter()
@@ -153,22 +153,43 @@ func (as Representation) listStyle() (mark, separator string, restyle func([]byt
 	return `"` + placeholder + `"`, ",", func(item []byte) ([]byte, error) { return item, nil }
 }
 
-// sendProtobufList gathers pointers to the items first, because the envelope begins with their size.
-func (x *exchange) sendProtobufList(kind schema.GroupVersionKind, listing registry.Listing, d *renderer) error {
+// sendProtobufList goes over the entries twice, because the envelope begins with their size.
+func (x *exchange) sendProtobufList(kind schema.GroupVersionKind, listing registry.Listing, l *listRenderer) error {
 	const metaField, itemsField = 1, 2
 	meta, err := listing.Meta.Marshal()
 	if err != nil {
 		return err
 	}
-	size, items := codec.FieldSize(meta), make([][]byte, 0, len(listing.Entries))
-	err = d.each(listing.Entries, func(item []byte) error {
-		size, items = size+codec.FieldSize(item), append(items, item)
+	size, decoded := codec.FieldSize(meta), [][]byte(nil)
+	err = l.each(l.decoded(listing.Entries), func(item []byte) error {
+		size, decoded = size+codec.FieldSize(item), append(decoded, item)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	for _, entry := range listing.Entries {
+		if l.direct(entry) {
+			length, err := l.directSize(entry)
+			if err != nil {
+				return err
+			}
+			size += codec.DelimitedSize(length)
+		}
+	}
+
 	b := newBody(x.w, x.r, http.StatusOK, string(codec.Protobuf))
 	b.data = codec.AppendField(codec.AppendEnvelopeHead(b.data, kind, size), metaField, meta)
-	for i := 0; i < len(items) && err == nil; i++ {
-		b.data = codec.AppendField(b.data, itemsField, items[i])
+	for i := 0; i < len(listing.Entries) && err == nil; i++ {
+		switch entry := listing.Entries[i]; {
+		case l.isStored(entry):
+			b.data = entry.AppendData(codec.AppendDelimiter(b.data, itemsField, entry.Body.Len()))
+		case l.direct(entry):
+			item, _ := l.directItem(entry) // it has been measured
+			b.data = codec.AppendField(b.data, itemsField, item)
+		default:
+			b.data, decoded = codec.AppendField(b.data, itemsField, decoded[0]), decoded[1:]
+		}
 		err = b.spill()
 	}
 	b.data = codec.AppendEnvelopeTail(b.data)

@@ -108,23 +108,40 @@ func (d *renderer) one(entry *resource.Entry) (item []byte, err error) {
 
 // ready returns an entry's item if that needs no decoding, and otherwise nil.
 func (d *renderer) ready(entry *resource.Entry) []byte {
-	if d.resource.Verbatim(entry) && codec.IsJSON(entry.Data) != d.protobuf {
-		if d.wholeObjects() {
-			return entry.Data
-		}
-		if meta, err := codec.Metadata(entry.Data); err == nil && d.protobuf {
-			// The metadata is the first field of both kinds.
-			return entry.Data[:codec.FieldSize(meta)]
-		}
+	if d.isStored(entry) {
+		return entry.Data()
+	}
+	if d.isStoredMetadata(entry) {
+		item, _ := metadataItem(entry.Data()) // or else decoding says what is wrong
+		return item
 	}
 	item, cached := entry.CachedEncoding(d.format)
 	if !cached && d.transcodes(entry) {
-		item = codec.ProtobufToJSON(entry.Data, d.resource.Type)
+		item = codec.ProtobufToJSON(entry.Data(), d.resource.Type)
 		if item != nil && entry.Revision != 0 {
 			d.registry.CacheEncoding(entry, d.format, item)
 		}
 	}
 	return item
+}
+
+// isStored reports whether an entry's item is its stored bytes.
+func (d *renderer) isStored(entry *resource.Entry) bool {
+	return d.resource.Storage.Encoding.Protobuf == d.protobuf && d.wholeObjects() && d.resource.Verbatim(entry)
+}
+
+// isStoredMetadata reports whether an entry's item is what metadataItem cuts from its stored bytes.
+func (d *renderer) isStoredMetadata(entry *resource.Entry) bool {
+	return d.resource.Storage.Encoding.Protobuf && d.protobuf && !d.wholeObjects() && d.resource.Verbatim(entry)
+}
+
+// metadataItem relies on the metadata being the first field of both kinds.
+func metadataItem(stored []byte) ([]byte, error) {
+	meta, err := codec.Metadata(stored)
+	if err != nil {
+		return nil, err
+	}
+	return stored[:codec.FieldSize(meta)], nil
 }
 
 // transcodes reports whether an entry's item is its protobuf turned into JSON.
@@ -138,7 +155,7 @@ func (d *renderer) appendUncached(out []byte, entry *resource.Entry) ([]byte, bo
 		return out, false
 	}
 	head := d.appendKind(out)
-	whole, ok := codec.AppendProtobufAsJSON(head, entry.Data, d.resource.Type)
+	whole, ok := codec.AppendProtobufAsJSON(head, entry.Data(), d.resource.Type)
 	if !ok {
 		return out, false
 	}

@@ -110,7 +110,7 @@ func (s *Server) oftenWritten(from time.Time) (busy []*busyObject) {
 		if object.writes == minRewrites {
 			busy = append(busy, object)
 		}
-		if object.writes <= minRewrites || object.writes <= maxSampled && object.writes*len(cmp.Or(write.Entry, write.Prev).Data) < sampleBytes {
+		if object.writes <= minRewrites || object.writes <= maxSampled && object.writes*cmp.Or(write.Entry, write.Prev).Body.Len() < sampleBytes {
 			object.latest = append(object.latest, write)
 		}
 	}

@@ -81,7 +81,7 @@ func (t *tally) add(collection, namespace string, size Size) {
 }
 
 func (t *tally) addObject(collection string, entry *resource.Entry) {
-	bytes := int64(len(entry.Data))
+	bytes := int64(entry.Body.Len())
 	t.add(collection, entry.Namespace(), Size{Objects: 1, Bytes: bytes})
 	if len(t.largest) < maxLargest || bytes > t.largest[maxLargest-1].Bytes {
 		t.largest = append(t.largest, LargeObject{collection, entry.Namespace(), entry.Name(), bytes})

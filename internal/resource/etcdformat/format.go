@@ -21,6 +21,7 @@ import (
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // A Format knows the built-in resources. Any other collection whose name begins with a group is a custom resource's.
@@ -178,7 +179,7 @@ func encode(ctx context.Context, versions []*resource.Resource, collection strin
 	if first, _, _ := strings.Cut(collection, "/"); !strings.Contains(first, ".") {
 		return codec.AppendEnvelope(nil, kind, data), nil
 	}
-	obj, err := res.Object(ctx, &mvcc.Entry{Data: data})
+	obj, err := res.Object(ctx, &mvcc.Entry{Body: packed.Plain(data)})
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func Journal(ctx context.Context, journal mvcc.Journal, target Target) error {
 	marks.CompactRevisions, marks.Level = nil, level.Unfinished(from)
 	batch, size := mvcc.Batch{Watermarks: marks}, 0
 	for _, record := range p.replace {
-		batch.Replace, size = append(batch.Replace, record), size+len(record.Entry.Data)
+		batch.Replace, size = append(batch.Replace, record), size+record.Entry.Body.Len()
 		if size > batchBytes {
 			if err := errors.Join(journal.Append(batch), ctx.Err()); err != nil {
 				return err
@@ -145,10 +145,10 @@ func (p *plan) visit(ctx context.Context, record mvcc.Record) error {
 	}
 	// A custom resource is read by its definition, which knows no level.
 	res := p.stored[record.Collection]
-	if res == nil || entry.Data == nil {
+	if res == nil || entry.Body.IsZero() {
 		return nil
 	}
-	objects, err := res.Storage.Encoding.Decode(ctx, [][]byte{entry.Data})
+	objects, err := res.Storage.Encoding.Decode(ctx, [][]byte{entry.Data()})
 	if err != nil {
 		return fmt.Errorf("%s %s cannot be read: %w", res.Kind, entry.Key, err)
 	}
@@ -163,7 +163,7 @@ func (p *plan) visit(ctx context.Context, record mvcc.Record) error {
 	}
 	header := currentHeader(res, obj, entry.Header)
 	if header.SchemaID != entry.SchemaID || header.Fields.Encoded() != entry.Fields.Encoded() {
-		record.Entry = &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: entry.Data, Header: header}
+		record.Entry = &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Body: entry.Body, Header: header}
 		p.replace = append(p.replace, record)
 	}
 	return nil
@@ -175,7 +175,7 @@ func (p *plan) noteRevision(at place, entry *mvcc.Entry) {
 	}
 	delete(p.losses, at)
 	p.live[at] = entry.Revision
-	if entry.Data == nil {
+	if entry.Body.IsZero() {
 		delete(p.live, at)
 		p.past = append(p.past, entry.Revision)
 	}

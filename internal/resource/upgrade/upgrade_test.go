@@ -17,6 +17,7 @@ import (
 	"github.com/keelson/keelson/internal/resource/upgrade"
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 func must(t *testing.T, err error) {
@@ -49,7 +50,7 @@ func filled(t *testing.T) *bolt.Journal {
 		})
 		must(t, err)
 		batch.Records = append(batch.Records, mvcc.Record{
-			Collection: res.Storage.Collection, Entry: &mvcc.Entry{Key: "default/" + name, Revision: i + 1, Data: data, Header: header},
+			Collection: res.Storage.Collection, Entry: &mvcc.Entry{Key: "default/" + name, Revision: i + 1, Body: packed.Plain(data), Header: header},
 		})
 	}
 	must(t, journal.Append(batch))

@@ -196,7 +196,7 @@ func (r *Reader) nextRecord(after int64) (mvcc.Record, error) {
 	}
 	revision := int64(binary.BigEndian.Uint64(frame))
 	record, err := bolt.DecodeRecord(revision, frame[8:])
-	if err == nil && (revision <= after || revision > r.Revision || record.Entry.Data == nil) {
+	if err == nil && (revision <= after || revision > r.Revision || record.Entry.Body.IsZero()) {
 		err = fmt.Errorf("the record of revision %d does not fit those before it", revision)
 	}
 	return record, err

@@ -10,6 +10,7 @@ import (
 	"github.com/keelson/keelson/internal/level"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // A Backup is objects as a data directory holds them.
@@ -45,18 +46,19 @@ func Of(contents Contents, keyring *encryption.Keyring, now time.Time) (*Backup,
 		// In etcd one transaction can write several objects. A data directory has one record for each revision.
 		if entry.Revision == previous {
 			b.Revision = max(b.Revision+1, contents.Unused)
-			data, err := codec.Stamp(entry.Data, b.Revision)
+			data, err := codec.Stamp(entry.Data(), b.Revision)
 			if err != nil {
 				return nil, err
 			}
-			record.Entry = &mvcc.Entry{Key: entry.Key, Revision: b.Revision, Data: data, Header: entry.Header}
+			record.Entry = &mvcc.Entry{Key: entry.Key, Revision: b.Revision, Body: packed.Plain(data), Header: entry.Header}
 		}
 		previous, record.Time = entry.Revision, now
 		var err error
 		if b.Records[i], err = keyring.SealRecord(record); err != nil {
 			return nil, err
 		}
-		if key := encryption.KeyOf(b.Records[i].Entry.Data); key != "" {
+		body := b.Records[i].Entry.Body
+		if key := encryption.KeyOf(body.Stored()); key != "" && body.Base() == nil {
 			b.Encrypted[key]++
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 func must(t testing.TB, err error) {
@@ -31,7 +32,7 @@ func silent(string, int, int) {}
 
 func thing(key string, revision int64) mvcc.Record {
 	return mvcc.Record{Collection: "things", Entry: &mvcc.Entry{
-		Key: key, Revision: revision, Data: fmt.Appendf(nil, `{"metadata":{"resourceVersion":"%d"}}`, revision),
+		Key: key, Revision: revision, Body: packed.Plain(fmt).Appendf(nil, `{"metadata":{"resourceVersion":"%d"}}`, revision),
 		Header: mvcc.Header{Labels: mvcc.LabelPairs(map[string]string{"key": key}), SchemaID: "v1", Expires: 1 << 62},
 	}}
 }
@@ -101,7 +102,7 @@ func TestRestoredStoreHasTheObjectsAndNoPast(t *testing.T) {
 	must(t, err)
 	defer s.Close()
 	for key, revision := range map[string]int64{"a": 3, "b": 50, "c": 9} {
-		if got, want := s.Get("things", key), thing(key, revision).Entry; got == nil || got.Revision != revision || got.Header != want.Header || !bytes.Equal(got.Data, want.Data) {
+		if got, want := s.Get("things", key), thing(key, revision).Entry; got == nil || got.Revision != revision || got.Header != want.Header || !bytes.Equal(got.Data(), want.Data()) {
 			t.Errorf("%s is %+v", key, got)
 		}
 	}

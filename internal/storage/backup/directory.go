@@ -14,7 +14,9 @@ import (
 
 	"github.com/keelson/keelson/internal/storage/bolt"
 	"github.com/keelson/keelson/internal/storage/durable"
+	"github.com/keelson/keelson/internal/storage/encryption"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 const (
@@ -150,13 +152,14 @@ func (t Target) write(ctx context.Context, dir string, marks mvcc.Watermarks, re
 	hash, batch := sha256.New(), mvcc.Batch{Watermarks: marks}
 	var encoded []byte
 	var size, done int
+	var packer packed.Packer
 	for record, err := range records {
 		if err := errors.Join(err, context.Cause(ctx)); err != nil {
 			return nil, err
 		}
 		encoded = appendRecord(encoded[:0], record)
 		hash.Write(encoded)
-		batch.Records = append(batch.Records, record)
+		batch.Records = append(batch.Records, repack(&packer, record))
 		size += len(encoded)
 		if size > batchBytes {
 			if err := journal.Append(batch); err != nil {
@@ -168,6 +171,19 @@ func (t Target) write(ctx context.Context, dir string, marks mvcc.Watermarks, re
 		t.Progress("writing", done, total)
 	}
 	return hash.Sum(nil), journal.Append(batch)
+}
+
+// repack returns a record as the new database holds it. It takes no base over, since that may have bytes of other objects.
+func repack(packer *packed.Packer, record mvcc.Record) mvcc.Record {
+	entry, at := record.Entry, packed.Place{Collection: record.Collection, Key: record.Entry.Key}
+	data := entry.AppendData(nil)
+	body := packed.Plain(data)
+	if encryption.KeyOf(data) == "" {
+		body = packer.Pack(at, data, packed.Value{})
+		packer.Retain(at, body)
+	}
+	record.Entry = &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Body: body, Header: entry.Header}
+	return record
 }
 
 func (t Target) verify(ctx context.Context, dir string, revision int64, written []byte, total int) (err error) {

@@ -14,6 +14,13 @@
 // The bucket "meta" may have "level", a level.Stamp. If that is of a release above 1.34, the format is 2, and nothing else
 // differs. A keelson that knows only format 1 would drop the newer fields at each update, and this makes it refuse the file.
 //
+// # Format 3
+//
+//	bucket "bases"    ID: what packed records are deltas against (see bases.go)
+//
+// A file has format 3 from the transaction that writes its first packed record, whatever its level. Plain
+// records stay valid, so a file is migrated by replacing them a batch at a time, as mvcc.Open does.
+//
 // # Pages
 //
 // Revisions only grow, so records are appended at the right edge of the tree.
@@ -42,15 +49,16 @@ import (
 const FileName = "keelson.db"
 
 const (
-	firstFormat = 1
+	firstFormat, levelFormat, packedFormat = 1, 2, 3
 	// format is the newest.
-	format = 2
+	format = packedFormat
 )
 
 var (
 	metaBucket             = []byte("meta")
 	compactRevisionsBucket = []byte("floors")
 	recordsBucket          = []byte("records")
+	basesBucket            = []byte("bases")
 
 	formatKey = []byte("format")
 	levelKey  = []byte("level")
@@ -80,6 +88,7 @@ type Journal struct {
 	// size is the bytes of all pages, free or not.
 	size   int64
 	digest digest
+	bases  *baseTable
 	// buffer holds the records of one batch, which bbolt reads until it commits.
 	buffer []byte
 	// appended counts towards residentBytes, and lastAppended is what it was at the last call of Space.
@@ -137,8 +146,9 @@ func markKeys(marks *mvcc.Watermarks) map[string]*int64 {
 func (j *Journal) Replay(visit func(mvcc.Record) error) error {
 	return j.view(func(tx *bbolt.Tx) error {
 		defer releasePages(j.db, tx.Size())
+		decoder := newRecordDecoder(j.bases.byID)
 		return tx.Bucket(recordsBucket).ForEach(func(key, value []byte) error {
-			record, err := DecodeRecord(readNumber(key), value)
+			record, err := decoder.decode(readNumber(key), value)
 			if err != nil {
 				return err
 			}
@@ -180,14 +190,16 @@ func (j *Journal) Append(batch mvcc.Batch) error {
 	})
 	if err == nil {
 		if j.shrinkage != nil {
-			j.shrinkage.follow(batch, len(j.buffer))
+			j.shrinkage.follow(batch, j.bases, len(j.buffer))
 		}
+		j.bases.commit()
 		return j.measure()
 	}
 	if transaction == 0 {
 		return err
 	}
 	j.digest = before
+	j.bases.rollBack()
 	if refusedForSpace(err) && !j.hasMeta(uint64(transaction)) {
 		// Only free pages were written, and bbolt has rolled back, so the file is as good as before.
 		if j.shrinkage != nil {
@@ -199,62 +211,6 @@ func (j *Journal) Append(batch mvcc.Batch) error {
 		return fmt.Errorf("%s: %w; a restart may show this write, which could not be taken back: %w", j.path, err, stuck)
 	}
 	return fmt.Errorf("%s: %w", j.path, err)
-}
-
-func (j *Journal) put(tx *bbolt.Tx, batch mvcc.Batch) error {
-	var errs []error
-	records := tx.Bucket(recordsBucket)
-	records.FillPercent = 1 // nothing is ever inserted between two records
-	j.buffer = j.buffer[:0]
-	putRecord := func(record mvcc.Record) {
-		start := len(j.buffer)
-		j.buffer = AppendRecord(j.buffer, record)
-		errs = append(errs, records.Put(number(record.Entry.Revision), j.buffer[start:]))
-	}
-	for _, record := range batch.Replace {
-		putRecord(record)
-	}
-	for _, record := range batch.Records {
-		putRecord(record)
-		j.digest += term("", record.Entry.Revision)
-	}
-	cursor := records.Cursor()
-	for _, revision := range batch.Drop {
-		if key, _ := cursor.Seek(number(revision)); readNumber(key) == revision {
-			errs = append(errs, cursor.Delete())
-			j.digest -= term("", revision)
-		}
-	}
-	for collection, compactRevision := range batch.Watermarks.CompactRevisions {
-		revisions := tx.Bucket(compactRevisionsBucket)
-		if former := revisions.Get([]byte(collection)); former != nil {
-			j.digest -= term(collection, readNumber(former))
-		}
-		if compactRevision == 0 {
-			errs = append(errs, revisions.Delete([]byte(collection)))
-			continue
-		}
-		errs = append(errs, revisions.Put([]byte(collection), number(compactRevision)))
-		j.digest += term(collection, compactRevision)
-	}
-	meta := tx.Bucket(metaBucket)
-	for key, mark := range markKeys(&batch.Watermarks) {
-		errs = append(errs, meta.Put([]byte(key), number(*mark)))
-	}
-	errs = append(errs, putLevel(meta, batch.Watermarks.Level))
-	return errors.Join(append(errs, meta.Put(digestKey, j.digest.stored(tx.ID(), &batch.Watermarks)))...)
-}
-
-// putLevel records the level, and the format that it calls for.
-func putLevel(meta *bbolt.Bucket, stamp level.Stamp) error {
-	if string(meta.Get(levelKey)) == string(stamp) {
-		return nil
-	}
-	var needed int64 = firstFormat
-	if stamp.IsAboveDefault() {
-		needed = format
-	}
-	return errors.Join(meta.Put(levelKey, []byte(stamp)), meta.Put(formatKey, number(needed)))
 }
 
 // hasMeta reports whether the file may have a transaction's meta page, which is what commits it.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/storage/mvcc"
 	"github.com/keelson/keelson/internal/storage/mvcc/mvcctest"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 func must(t *testing.T, err error) {
@@ -143,12 +144,12 @@ func FuzzRecord(f *testing.F) {
 	f.Add("pods", "ns/name", "alice", []byte("data"), []byte("\x01a\x01b"))
 	f.Fuzz(func(t *testing.T, collection, key, user string, data, labels []byte) {
 		want := mvcc.Record{Collection: collection, Author: mvcc.Author{User: user}, Time: time.Unix(1, 2), Entry: &mvcc.Entry{
-			Key: key, Revision: 7, Data: data, Header: mvcc.Header{Labels: mvcc.PairsBuilder(labels).Pairs()},
+			Key: key, Revision: 7, Body: packed.Plain(data), Header: mvcc.Header{Labels: mvcc.PairsBuilder(labels).Pairs()},
 		}}
 		got, err := DecodeRecord(7, AppendRecord(nil, want))
 		must(t, err)
 		if got.Collection != collection || got.Author != want.Author || !got.Time.Equal(want.Time) || got.Entry.Key != key ||
-			got.Entry.Header != want.Entry.Header || !bytes.Equal(got.Entry.Data, data) {
+			got.Entry.Header != want.Entry.Header || !bytes.Equal(got.Entry.Data(), data) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 		if _, err := DecodeRecord(8, AppendRecord(nil, want)); err == nil {

@@ -37,7 +37,7 @@ func randomWrite(s *mvcc.Store, dice *rand.Rand, writer string) mvcc.Write {
 func describe(entries []*mvcc.Entry) string {
 	var lines []string
 	for _, entry := range entries {
-		lines = append(lines, fmt.Sprintf("%s at %d: %08x", entry.Key, entry.Revision, crc32.ChecksumIEEE(entry.Data)))
+		lines = append(lines, fmt.Sprintf("%s at %d: %08x", entry.Key, entry.Revision, crc32.ChecksumIEEE(entry.Data())))
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "\n")

@@ -3,6 +3,7 @@ package bolt
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 
 	"go.etcd.io/bbolt"
@@ -10,7 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
-// A digest stands for the revisions that have records, and for the watermarks. A record's own
+// A digest stands for the revisions that have records, for the bases, and for the watermarks. A record's own
 // checksum cannot show that another is missing. It is a sum, so that a batch moves it by what it changes.
 //
 // It is stored as the number of its transaction, the sum, and the checksum of both. A file need not
@@ -31,7 +32,7 @@ func term(name string, n int64) digest {
 	return digest(x ^ x>>32)
 }
 
-// stored returns what a transaction keeps under digestKey. d has the records and the collections' compact revisions.
+// stored returns what a transaction keeps under digestKey. d has the records, the bases and the collections' compact revisions.
 func (d digest) stored(transaction int, marks *mvcc.Watermarks) []byte {
 	for key, mark := range markKeys(marks) {
 		d += term("/"+key, *mark)
@@ -40,15 +41,21 @@ func (d digest) stored(transaction int, marks *mvcc.Watermarks) []byte {
 	return binary.BigEndian.AppendUint32(out, crc32.ChecksumIEEE(out))
 }
 
-// checkDigest returns the digest of the records and compact revisions that are there, if they are all that should be.
-func checkDigest(tx *bbolt.Tx, marks mvcc.Watermarks) (digest, error) {
+// checkDigest returns the digest of what is there, if that is all that should be. It counts the records that use each base.
+func checkDigest(tx *bbolt.Tx, marks mvcc.Watermarks, bases *baseTable) (digest, error) {
 	var found digest
+	for id := range bases.byID {
+		found += baseTerm(id)
+	}
 	for collection, compactRevision := range marks.CompactRevisions {
 		found += term(collection, compactRevision)
 	}
 	records := tx.Bucket(recordsBucket).Cursor()
-	for key, _ := records.First(); key != nil; key, _ = records.Next() {
+	for key, value := records.First(); key != nil; key, value = records.Next() {
 		found += term("", readNumber(key))
+		if baseID, _ := cutBaseID(value); !bases.count(baseID) {
+			return 0, fmt.Errorf("the record of revision %d lacks its base", readNumber(key))
+		}
 	}
 	switch kept := tx.Bucket(metaBucket).Get(digestKey); {
 	case kept == nil:

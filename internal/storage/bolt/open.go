@@ -151,7 +151,14 @@ func (j *Journal) verify() error {
 	if err != nil {
 		return err
 	}
-	if err := j.view(func(tx *bbolt.Tx) (err error) { j.digest, err = checkDigest(tx, marks); return err }); err != nil {
+	err = j.view(func(tx *bbolt.Tx) (err error) {
+		if j.bases, err = loadBases(tx); err != nil {
+			return err
+		}
+		j.digest, err = checkDigest(tx, marks, j.bases)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	// A server that was killed may have left its last write in the kernel's cache. Clients are about to see it.

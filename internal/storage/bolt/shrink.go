@@ -23,11 +23,17 @@ import (
 // Both files then hold the same, so it does not matter which of them a crash leaves under the name.
 type shrinkage struct {
 	copy *Journal
-	// next is the least revision that has not been copied, and dropped are those below it that have gone since.
-	next    int64
-	dropped []int64
+	// Bases are copied in the same way, since their IDs only grow too.
+	records, bases progress
 	// appended is the bytes added since the last step. The next copies that much more, so that it gains on the writers.
 	appended int
+}
+
+// A progress is how far a bucket has been copied.
+type progress struct {
+	// next is the least key that has not been copied, and dropped are those below it that have gone since.
+	next    int64
+	dropped []int64
 }
 
 const (
@@ -111,48 +117,77 @@ func (j *Journal) copySome() (done bool, err error) {
 		defer releasePages(j.db, from.Size())
 		return s.copy.db.Update(func(to *bbolt.Tx) (err error) {
 			releasePages(s.copy.db, to.Size())
-			if done, err = s.copyRecords(from, to); err != nil {
+			if done, err = s.copyBuckets(from, to); err != nil || !done {
 				return err
 			}
-			batch := mvcc.Batch{Drop: s.dropped}
-			if done {
-				batch.Watermarks = marks
-			}
-			return s.copy.put(to, batch)
+			return s.copy.putWatermarks(to, marks)
 		})
 	})
-	s.dropped, s.appended = nil, 0
+	s.appended = 0
 	if err == nil && done && s.copy.digest != j.digest {
 		return false, errors.New("the copy does not have the same records")
 	}
 	return done, err
 }
 
-func (s *shrinkage) copyRecords(from, to *bbolt.Tx) (done bool, err error) {
-	cursor, records := from.Bucket(recordsBucket).Cursor(), to.Bucket(recordsBucket)
+func (s *shrinkage) copyBuckets(from, to *bbolt.Tx) (done bool, err error) {
+	records := to.Bucket(recordsBucket)
 	records.FillPercent = 1
-	left := shrinkStep + 2*s.appended
-	for key, value := cursor.Seek(number(s.next)); key != nil; key, value = cursor.Next() {
+	done, err = s.copyBucket(&s.records, from.Bucket(recordsBucket), records, func(revision int64) digest { return term("", revision) })
+	if err != nil || from.Bucket(basesBucket) == nil {
+		return done, err
+	}
+	bases, err := writableBases(to)
+	if err != nil {
+		return false, err
+	}
+	basesDone, err := s.copyBucket(&s.bases, from.Bucket(basesBucket), bases, baseTerm)
+	return done && basesDone, err
+}
+
+// copyBucket does one step for a bucket, and reports whether it has reached the end.
+func (s *shrinkage) copyBucket(p *progress, from, to *bbolt.Bucket, termOf func(int64) digest) (done bool, err error) {
+	for _, dropped := range p.dropped {
+		if to.Get(number(dropped)) == nil {
+			continue
+		}
+		if err := to.Delete(number(dropped)); err != nil {
+			return false, err
+		}
+		s.copy.digest -= termOf(dropped)
+	}
+	p.dropped = nil
+	cursor, left := from.Cursor(), shrinkStep+2*s.appended
+	for key, value := cursor.Seek(number(p.next)); key != nil; key, value = cursor.Next() {
 		if left <= 0 {
 			return false, nil
 		}
-		if err := records.Put(key, value); err != nil {
+		if err := to.Put(key, value); err != nil {
 			return false, err
 		}
-		s.copy.digest += term("", readNumber(key))
-		s.next = readNumber(key) + 1
+		s.copy.digest += termOf(readNumber(key))
+		p.next = readNumber(key) + 1
 		left -= len(value)
 	}
 	return true, nil
 }
 
-// follow notes a batch that the database has taken.
-func (s *shrinkage) follow(batch mvcc.Batch, bytes int) {
+// follow notes a batch that the database has taken, and that bases has yet to commit.
+func (s *shrinkage) follow(batch mvcc.Batch, bases *baseTable, bytes int) {
 	s.appended += bytes
 	for _, revision := range batch.Drop {
-		if revision < s.next {
-			s.dropped = append(s.dropped, revision)
+		s.records.drop(revision)
+	}
+	for _, changed := range bases.undo {
+		if _, kept := bases.byID[changed.id]; !kept {
+			s.bases.drop(changed.id)
 		}
+	}
+}
+
+func (p *progress) drop(key int64) {
+	if key < p.next {
+		p.dropped = append(p.dropped, key)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // put creates or replaces an object of about a size, or deletes it if that is negative.
@@ -111,7 +112,7 @@ func TestEachCollectionKeepsItsOwnHistoryOverARestart(t *testing.T) {
 func recordsOf(t *testing.T, journal *Journal) map[int64]int {
 	sizes := map[int64]int{}
 	must(t, journal.Replay(func(r mvcc.Record) error {
-		sizes[r.Entry.Revision] = len(r.Entry.Data)
+		sizes[r.Entry.Revision] = len(r.Entry.Data())
 		return nil
 	}))
 	return sizes
@@ -147,8 +148,8 @@ func (j *sparseJournal) change(add int, drop ...int64) {
 	batch := mvcc.Batch{Drop: drop}
 	for range add {
 		j.marks.Revision++
-		entry := &mvcc.Entry{Key: "a", Revision: j.marks.Revision, Data: make([]byte, 40<<10)}
-		batch.Records, j.want[entry.Revision] = append(batch.Records, mvcc.Record{Collection: "things", Entry: entry}), len(entry.Data)
+		entry := &mvcc.Entry{Key: "a", Revision: j.marks.Revision, Body: packed.Plain(make([]byte, 40<<10))}
+		batch.Records, j.want[entry.Revision] = append(batch.Records, mvcc.Record{Collection: "things", Entry: entry}), len(entry.Data())
 	}
 	for _, revision := range drop {
 		delete(j.want, revision)

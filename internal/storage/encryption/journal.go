@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // Journal returns a journal whose records are encrypted.
@@ -50,7 +51,7 @@ func (j journal) seal(records []mvcc.Record) ([]mvcc.Record, error) {
 	records = slices.Clone(records)
 	for i, record := range records {
 		entry, key := record.Entry, j.keyring.writer(record.Collection)
-		if key == nil || entry.Data == nil {
+		if key == nil || entry.Body.IsZero() {
 			continue
 		}
 		var err error
@@ -65,9 +66,9 @@ func (j journal) seal(records []mvcc.Record) ([]mvcc.Record, error) {
 func (k *key) sealEntry(record mvcc.Record) (*mvcc.Entry, string, error) {
 	entry, place := record.Entry, placeOf(record)
 	plain := appendText(appendText(appendText(nil, place), entry.Labels.Encoded()), entry.Fields.Encoded())
-	sealed, storageFormat, err := k.seal(context.Background(), place, append(plain, entry.Data...))
+	sealed, storageFormat, err := k.seal(context.Background(), place, entry.AppendData(plain))
 	header := mvcc.Header{SchemaID: entry.SchemaID, Expires: entry.Expires}
-	return &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Data: sealed, Header: header}, storageFormat, err
+	return &mvcc.Entry{Key: entry.Key, Revision: entry.Revision, Body: packed.Plain(sealed), Header: header}, storageFormat, err
 }
 
 func (j journal) Replay(visit func(mvcc.Record) error) error {
@@ -89,11 +90,15 @@ func (j journal) Replay(visit func(mvcc.Record) error) error {
 // OpenRecord decrypts, in place, a record as a journal or a backup holds it.
 func (k *Keyring) OpenRecord(record mvcc.Record) error {
 	entry := record.Entry
-	if entry.Data == nil {
+	if entry.Body.IsZero() {
 		return nil
 	}
+	stored := entry.Body.Stored()
+	if entry.Body.Base() != nil {
+		stored = nil // a packed record is in the clear, which the keys must still allow
+	}
 	place := placeOf(record)
-	plain, storageFormat, err := k.open(context.Background(), record.Collection, place, entry.Data, func(plain []byte) bool {
+	plain, storageFormat, err := k.open(context.Background(), record.Collection, place, stored, func(plain []byte) bool {
 		return bytes.HasPrefix(plain, appendText(nil, place))
 	})
 	if err != nil {
@@ -104,7 +109,7 @@ func (k *Keyring) OpenRecord(record mvcc.Record) error {
 		labels, rest := cutText(rest)
 		fields, data := cutText(rest)
 		entry.Labels, entry.Fields = mvcc.PairsBuilder(labels).Pairs(), mvcc.PairsBuilder(fields).Pairs()
-		entry.Data, entry.StorageFormat = data, storageFormat
+		entry.Body, entry.StorageFormat = packed.Plain(data), storageFormat
 	}
 	return nil
 }

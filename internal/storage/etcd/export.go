@@ -13,6 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // This file and import.go move everything out of and into etcd. They are for a Remote that no store follows.
@@ -93,7 +94,7 @@ func (r *Remote) addTo(export *Export, kv *mvccpb.KeyValue, expires int64) error
 		header.Unreadable = describeUnreadable(string(kv.Key), err)
 	}
 	header.Expires = expires
-	entry := &mvcc.Entry{Key: key, Revision: kv.ModRevision, Data: data, Header: header}
+	entry := &mvcc.Entry{Key: key, Revision: kv.ModRevision, Body: packed.Plain(data), Header: header}
 	export.Records = append(export.Records, mvcc.Record{Collection: collection, Entry: entry})
 	return nil
 }

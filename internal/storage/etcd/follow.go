@@ -133,7 +133,9 @@ func (r *Remote) load() error {
 	var content []mvcc.Update
 	var newest witness
 	revision, err := r.scan(func(kv *mvccpb.KeyValue, _ int) error {
+		prepared := len(content)
 		content = r.appendUpdate(content, kv, false, r.config.Timeout)
+		r.replica.Prepare(content[prepared:])
 		if kv.ModRevision > newest.revision {
 			newest = witnessOf(kv, false)
 		}

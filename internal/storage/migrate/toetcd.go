@@ -121,7 +121,7 @@ func (o Options) checkEtcd(ctx context.Context, stores *Stores, revision int64) 
 // valueOf returns what a server on etcd would have written, if such a server can read it.
 func valueOf(ctx context.Context, stores *Stores, record mvcc.Record) (etcd.Value, error) {
 	value := etcd.Value{Key: stores.Etcd.Key(record.Collection, record.Entry.Key), Expires: record.Entry.Expires}
-	data, err := codec.Stamp(record.Entry.Data, 0)
+	data, err := codec.Stamp(record.Entry.Data(), 0)
 	if err == nil {
 		data, _, err = stores.Format.Write(ctx, record.Collection, value.Key, data)
 	}

@@ -57,11 +57,11 @@ func TestNothingKeepsADeadObjectAlive(t *testing.T) {
 	}
 	deleted := commit(t, s, mvcc.Write{Collection: "pods", Key: entry.Key, Expect: entry.Revision}).DeletedObject()
 	// A slow reader comes to the entry only now.
-	s.CacheEncoding(entry, "metadata", entry.Data[:10])
+	s.CacheEncoding(entry, "metadata", entry.Data()[:10])
 	if _, err := mvcc.Memo(entry, func() ([]*mvcc.Entry, error) { return []*mvcc.Entry{entry}, nil }); err != nil {
 		t.Fatal(err)
 	}
-	data, copied := weak.Make(&entry.Data[0]), weak.Make(&deleted.Data[0])
+	data, copied := weak.Make(&entry.Data()[0]), weak.Make(&deleted.Data()[0])
 	take(t, w)
 	w.Release()
 

@@ -18,6 +18,8 @@ type cache struct {
 	account  account
 	// filled counts the items that are not empty.
 	filled atomic.Int64
+	sweeps atomic.Uint32
+	recent recentEntries
 
 	// mu is taken by readers that add an item, and never by a writer.
 	mu sync.Mutex
@@ -29,6 +31,8 @@ type cacheItem struct {
 	// content is nil once the item is evicted.
 	content atomic.Pointer[cacheContent]
 	used    atomic.Bool
+	// aged says that the item has been through an aging. The cache's mu guards it.
+	aged bool
 	// next is another item of the same entry.
 	next atomic.Pointer[cacheItem]
 }
@@ -36,13 +40,15 @@ type cacheItem struct {
 // A cacheContent is an encoding, or a memo if it has a value.
 type cacheContent struct {
 	format string
+	// data is a delta against sample, if there is one.
 	data   []byte
+	sample *sample
 	value  any
 	bytes  int64
 }
 
 // cacheItemBytes is about what an item takes without its data or value.
-const cacheItemBytes = 144
+const cacheItemBytes = 128
 
 // cached returns the entry's content that matches, or nil.
 func (e *Entry) cached(matches func(*cacheContent) bool) *cacheContent {
@@ -59,9 +65,13 @@ func (e *Entry) cached(matches func(*cacheContent) bool) *cacheContent {
 	return nil
 }
 
+func (c *cacheContent) isPlain(format string) bool {
+	return c.value == nil && c.sample == nil && c.format == format
+}
+
 // CachedEncoding returns the entry in the named format, if that is cached.
 func (e *Entry) CachedEncoding(format string) ([]byte, bool) {
-	content := e.cached(func(c *cacheContent) bool { return c.value == nil && c.format == format })
+	content := e.cached(func(c *cacheContent) bool { return c.isPlain(format) })
 	if content == nil {
 		return nil, false
 	}
@@ -71,7 +81,7 @@ func (e *Entry) CachedEncoding(format string) ([]byte, bool) {
 // CacheEncoding caches an entry in the named format, for all who read it. It keeps data.
 func (s *Store) CacheEncoding(e *Entry, format string, data []byte) {
 	content := &cacheContent{format: format, data: data, bytes: int64(cap(data))}
-	e.cache.add(e, content, func(c *cacheContent) bool { return c.value == nil && c.format == format })
+	e.cache.add(e, content, func(c *cacheContent) bool { return c.isPlain(format) })
 }
 
 // add caches content for an entry, unless it has the same already. It returns the one to use.
@@ -88,7 +98,7 @@ func (c *cache) add(e *Entry, content *cacheContent, same func(*cacheContent) bo
 	content.bytes += cacheItemBytes
 	item := &cacheItem{}
 	item.content.Store(content)
-	c.account.add(content.bytes)
+	c.account.add(content.bytes + content.sample.use(+1))
 	c.filled.Add(1)
 	e.link(item)
 	// This is read after the item is linked, so a writer that replaces the entry meanwhile finds the item.
@@ -121,7 +131,7 @@ func (c *cache) limit() int64 { return min(c.maxBytes, c.account.allowance(c.bud
 
 func (c *cache) evict(item *cacheItem) {
 	if content := item.content.Swap(nil); content != nil {
-		c.account.add(-content.bytes)
+		c.account.add(-content.bytes + content.sample.use(-1))
 		c.filled.Add(-1)
 	}
 }
@@ -164,10 +174,29 @@ func withoutEmpty(items []*cacheItem) []*cacheItem {
 	return slices.Clone(slices.DeleteFunc(items, func(item *cacheItem) bool { return item.content.Load() == nil }))
 }
 
+// agingSweeps is how many sweeps pass between two agings. An encoding lasts for one to two such periods after its last use.
+const agingSweeps = 150
+
+// age evicts the encodings that nobody reads, so that objects which are no longer in use are only held packed.
+// Memos stay, since some cost far more to derive. The caller holds mu.
+func (c *cache) age() {
+	for _, item := range c.items {
+		content, used := item.content.Load(), item.used.Swap(false)
+		if content != nil && content.value == nil && item.aged && !used {
+			c.evict(item)
+		}
+		item.aged = true
+	}
+}
+
 // sweep evicts the transient items that have not been used since the last sweep.
 func (c *cache) sweep() {
+	c.recent.clear()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.sweeps.Add(1)%agingSweeps == 0 {
+		c.age()
+	}
 	for _, item := range c.transient {
 		if !item.used.Swap(false) {
 			c.evict(item)
@@ -178,6 +207,7 @@ func (c *cache) sweep() {
 }
 
 func (c *cache) clear() {
+	c.recent.clear()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, item := range slices.Concat(c.items, c.transient) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // An Entry is one revision of one object.
@@ -13,8 +14,8 @@ type Entry struct {
 	// Key is "namespace/name", or "name". Keys sort as they do in etcd.
 	Key      string
 	Revision int64
-	// Data is the encoded object, with Revision as its resourceVersion.
-	Data []byte
+	// Body has what Data returns.
+	Body packed.Value
 	Header
 
 	// cache is that of the store that wrote the entry, or nil. items is the first of the entry's items in it.
@@ -22,6 +23,9 @@ type Entry struct {
 	items atomic.Pointer[cacheItem]
 	// superseded says that the entry has been replaced or deleted.
 	superseded atomic.Bool
+	// unpackedAt is when Body was last unpacked, and recent the result while the entry is among the store's recent ones.
+	unpackedAt atomic.Uint32
+	recent     atomic.Pointer[[]byte]
 }
 
 // A Header is what is known of an object without decoding it.
@@ -64,8 +68,9 @@ type Event struct {
 	Time        time.Time
 	Author
 
-	// offset is how many bytes its collection's history had recorded before it.
-	offset int64
+	// retained is the memory that the event keeps alive beyond the live objects,
+	// and offset the sum of that over the earlier events of its collection.
+	retained, offset int64
 }
 
 // An Author says who made a write, and with which verb.
@@ -94,11 +99,11 @@ func (e *Event) DeletedObject() *Entry {
 	}
 	content := e.Prev.cached(same)
 	if content == nil {
-		data, err := codec.Stamp(e.Prev.Data, e.Revision)
+		data, err := codec.Stamp(e.Prev.Data(), e.Revision)
 		if err != nil {
 			return e.Prev // cannot happen: these bytes have been stamped before
 		}
-		entry := &Entry{Key: e.Prev.Key, Revision: e.Revision, Data: data, Header: e.Prev.Header, cache: e.Prev.cache}
+		entry := &Entry{Key: e.Prev.Key, Revision: e.Revision, Body: packed.Plain(data), Header: e.Prev.Header, cache: e.Prev.cache}
 		entry.superseded.Store(true)
 		content = e.Prev.cache.add(e.Prev, &cacheContent{value: deletedObject{entry}, bytes: entry.size()}, same)
 	}
@@ -110,17 +115,24 @@ type deletedObject struct{ *Entry }
 
 // About what an Entry takes without its bytes, and an Event with its slots in two logs.
 const (
-	entryOverhead = 176
+	entryOverhead = 192
 	eventOverhead = 176
 )
 
-// size is the memory of an entry, which may be nil.
+// size is the memory of an entry, which may be nil, without that of its bases.
 func (e *Entry) size() int64 {
 	if e == nil {
 		return 0
 	}
-	return int64(entryOverhead + len(e.Key) + cap(e.Data) + len(e.Labels.Encoded()) + len(e.Fields.Encoded()))
+	return int64(entryOverhead + len(e.Key) + cap(e.Body.Stored()) + len(e.Labels.Encoded()) + len(e.Fields.Encoded()))
 }
 
-// retained is the memory that the event keeps alive beyond the live objects.
-func (e *Event) retained() int64 { return eventOverhead + e.Prev.size() }
+// plainSize is the length of an entry's Data. e may be nil.
+func (e *Entry) plainSize() int64 { return int64(e.body().Len()) }
+
+func (e *Entry) body() packed.Value {
+	if e == nil {
+		return packed.Value{}
+	}
+	return e.Body
+}

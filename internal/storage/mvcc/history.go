@@ -49,10 +49,11 @@ func (c *collection) oldest() *Event {
 	return c.history.at(c.history.start)
 }
 
-// record adds an event to a collection's history.
-func (t *transaction) record(c *collection, event *Event) {
-	bytes := event.retained()
-	event.offset = c.recordedBytes
+// record adds an event to a collection's history. released is the memory of the bases that its Prev was the last live
+// entry to use. Earlier events that use them leave the history before this one, so this is the one that keeps them alive.
+func (t *transaction) record(c *collection, event *Event, released int64) {
+	bytes := eventOverhead + event.Prev.size() + released
+	event.retained, event.offset = bytes, c.recordedBytes
 	c.history.append(event)
 	c.recordedBytes += bytes
 	c.churn.add(bytes, event.Time)
@@ -77,7 +78,7 @@ func (t *transaction) trim(c *collection, expired func(*Event) bool) {
 		return
 	}
 	c = t.edit(c.name)
-	trimmedBytes := last.offset + last.retained()
+	trimmedBytes := last.offset + last.retained
 	s.historyBytes.add(c.trimmedBytes - trimmedBytes)
 	c.trimmedBytes, c.trimmedRevision, c.trimmedAt = trimmedBytes, last.Revision, last.Time
 	t.trimmedRevision = max(t.trimmedRevision, last.Revision)

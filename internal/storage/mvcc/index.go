@@ -57,21 +57,16 @@ func (x *keyIndex) bytes() int64 {
 
 func buildKeyIndex(entries tree[*Entry], valueOf func(*Entry) (string, bool)) keyIndex {
 	var x keyIndex
-	keys := map[string]map[string]struct{}{}
+	keys := map[string][]string{}
 	for key, entry := range entries.all() {
-		value, has := valueOf(entry)
-		if !has {
-			continue
+		if value, has := valueOf(entry); has {
+			keys[value] = append(keys[value], key)
+			x.keys++
 		}
-		if keys[value] == nil {
-			keys[value] = map[string]struct{}{}
-		}
-		keys[value][key] = struct{}{}
-		x.keys++
 	}
 	sets := make(map[string]keySet, len(keys))
-	for value, set := range keys {
-		sets[value] = buildTree(set)
+	for value, sorted := range keys {
+		sets[value] = sortedTree(len(sorted), func(i int) (string, struct{}) { return sorted[i], struct{}{} })
 	}
 	x.byValue = buildTree(sets)
 	return x

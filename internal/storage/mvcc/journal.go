@@ -2,7 +2,6 @@ package mvcc
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/keelson/keelson/internal/level"
@@ -39,7 +38,7 @@ type Space struct {
 // A Record is an event as a journal holds it.
 type Record struct {
 	Collection string
-	// Entry has no Data if the record is of a delete.
+	// Entry has no Body if the record is of a delete.
 	Entry *Entry
 	Time  time.Time
 	Author
@@ -72,57 +71,6 @@ type Batch struct {
 	// Drop lists the revisions whose records are no longer needed.
 	Drop       []int64
 	Watermarks Watermarks
-}
-
-// replay fills an empty store from its journal.
-func (s *Store) replay(journal Journal) (Watermarks, error) {
-	marks, err := journal.Watermarks()
-	if err != nil {
-		return marks, err
-	}
-	t := s.begin()
-	defer t.publish()
-	t.revision, t.compactRevision = max(firstRevision, marks.Revision), marks.CompactRevision
-	t.trimmedRevision = marks.Forgotten
-	for name, revision := range marks.CompactRevisions {
-		c := t.edit(name)
-		c.changed, c.trimmedRevision = revision, revision
-		t.trimmedRevision = max(t.trimmedRevision, revision)
-	}
-	entries := map[string]map[string]*Entry{}
-	err = journal.Replay(func(record Record) error {
-		c, key := t.edit(record.Collection), record.Entry.Key
-		if entries[c.name] == nil {
-			entries[c.name] = map[string]*Entry{}
-		}
-		revision, entry, prev := record.Entry.Revision, record.Entry, entries[c.name][key]
-		if revision > marks.Revision || entry.Data == nil && prev == nil {
-			return fmt.Errorf("the record of revision %d does not fit those before it", revision)
-		}
-		if entry.Data == nil {
-			entry = nil
-			delete(entries[c.name], key)
-		} else {
-			entry.cache = s.cache
-			entries[c.name][key] = entry
-		}
-		s.noteReplacement(c.name, prev, entry)
-		c.changed = max(c.changed, revision)
-		if revision <= max(marks.Forgotten, t.compactRevisionOf(c)) {
-			c.trimmedRevision = max(c.trimmedRevision, revision)
-			return nil
-		}
-		event := &Event{Collection: c.name, Revision: revision, Entry: entry, Prev: prev, Time: record.Time, Author: record.Author}
-		t.record(c, event)
-		if revision > t.trimmedRevision {
-			t.log.append(event)
-		}
-		return nil
-	})
-	for name, content := range entries {
-		t.edit(name).objects = buildObjects(content)
-	}
-	return marks, err
 }
 
 // A compaction is one step of dropping history, as the journal needs to know it. It keeps no object alive.

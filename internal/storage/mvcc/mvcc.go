@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/btree"
+
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 var (
@@ -55,6 +57,7 @@ type Options struct {
 type Store struct {
 	options   Options
 	cache     *cache
+	packer    *packed.Packer
 	sequencer *sequencer
 	watchers  watcherRegistry
 	parts     []*Store
@@ -115,6 +118,7 @@ func newStore(options Options, first *state, expiries *btree.BTreeG[expiry]) *St
 	s := &Store{
 		options:      options,
 		cache:        &cache{budget: budget, maxBytes: int64(options.CacheBytes), account: account{pool: &budget.cache}},
+		packer:       &packed.Packer{},
 		liveBytes:    account{pool: &budget.live},
 		historyBytes: account{pool: &budget.history},
 		indexBytes:   account{pool: &budget.indexes},

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // ErrUnavailable reports that a Remote cannot be reached, or that a Journal has stalled. A write that fails with it may yet have been made.
@@ -34,17 +35,33 @@ type Replica struct{ *Store }
 type Update struct {
 	Write
 	Revision int64
+	// prepared, if set, is the entry, and Data has been dropped.
+	prepared *Entry
 }
 
-func (u *Update) entry(c *cache) *Entry {
+// entryOf returns an update's entry, or nil for a delete. That is the present one, if the store has the update already.
+func (s *Store) entryOf(u *Update) *Entry {
 	if u.Data == nil {
-		return nil
+		return u.prepared
 	}
 	data, err := codec.Stamp(u.Data, u.Revision)
 	if err != nil {
-		return &Entry{Key: u.Key, Revision: u.Revision, Data: []byte(Unreadable), Header: Header{Unreadable: u.Key + ": " + err.Error()}}
+		return &Entry{Key: u.Key, Revision: u.Revision, Body: packed.Plain([]byte(Unreadable)), Header: Header{Unreadable: u.Key + ": " + err.Error()}}
 	}
-	return &Entry{Key: u.Key, Revision: u.Revision, Data: data, Header: u.Header, cache: c}
+	prev := s.current.Load().collection(u.Collection).entries.get(u.Key)
+	if prev != nil && prev.Revision == u.Revision && prev.Unreadable == u.Unreadable && bytes.Equal(prev.AppendData(nil), data) {
+		return prev
+	}
+	return s.newEntry(&u.Write, u.Revision, data, prev)
+}
+
+// Prepare packs updates in place, so that all which Replace is to be given are never held as plain bytes.
+func (r Replica) Prepare(updates []Update) {
+	for i := range updates {
+		u := &updates[i]
+		u.prepared = r.entryOf(u)
+		u.Data = nil
+	}
 }
 
 // Unreadable is the Data of an entry whose header says that it cannot be read.
@@ -55,7 +72,7 @@ func (r Replica) Apply(updates []Update, upTo int64) {
 	events, now := make([]*Event, 0, len(updates)), r.options.Now()
 	for i := range updates {
 		u := &updates[i]
-		events = append(events, &Event{Collection: u.Collection, Revision: u.Revision, Entry: u.entry(r.cache), Time: now, Author: u.Author})
+		events = append(events, &Event{Collection: u.Collection, Revision: u.Revision, Entry: r.entryOf(u), Time: now, Author: u.Author})
 	}
 	t := r.begin()
 	t.events = make([]*Event, 0, len(events))
@@ -79,7 +96,7 @@ func (r Replica) Replace(content []Update, revision int64) {
 		if fresh[u.Collection] == nil {
 			fresh[u.Collection] = map[string]*Entry{}
 		}
-		if entry := u.entry(r.cache); entry != nil {
+		if entry := r.entryOf(u); entry != nil {
 			fresh[u.Collection][u.Key] = entry
 		}
 	}
@@ -111,7 +128,7 @@ func (r Replica) Repair(updates []Update) {
 			t.trim(t.collection(u.Collection), func(*Event) bool { return true })
 		}
 		c := t.edit(u.Collection)
-		prev, entry := c.entries.get(u.Key), u.entry(r.cache)
+		prev, entry := c.entries.get(u.Key), r.entryOf(u)
 		c.objects.replace(prev, entry)
 		c.readCache = &readCache{}
 		r.noteReplacement(c.name, prev, entry)
@@ -124,10 +141,7 @@ func (r Replica) Repair(updates []Update) {
 func (t *transaction) replaceCollection(name string, entries map[string]*Entry, revision int64) {
 	former, changed := t.collection(name).entries, false
 	for key, prev := range former.all() {
-		entry := entries[key]
-		if entry != nil && entry.Revision == prev.Revision && entry.Unreadable == prev.Unreadable && bytes.Equal(entry.Data, prev.Data) {
-			entries[key] = prev
-		} else {
+		if entries[key] != prev {
 			t.store.noteReplacement(name, prev, nil)
 			changed = true
 		}
@@ -190,7 +204,7 @@ func (s *Store) commitRemotely(writes []Write) ([]*Event, error) {
 		revision, err := part.options.Remote.Commit(writes[i])
 		errs[i] = err
 		if err == nil {
-			events[i] = part.eventOf(Update{writes[i], revision}, prev)
+			events[i] = part.eventOf(Update{Write: writes[i], Revision: revision}, prev)
 		}
 	}
 	if len(writes) == 1 {
@@ -214,7 +228,7 @@ func (s *Store) eventOf(u Update, prev *Entry) *Event {
 		}
 	}
 	if prev == nil && u.Data == nil {
-		prev = &Entry{Key: u.Key, Data: []byte(Unreadable)}
+		prev = &Entry{Key: u.Key, Body: packed.Plain([]byte(Unreadable))}
 	}
-	return &Event{Collection: u.Collection, Revision: u.Revision, Entry: u.entry(nil), Prev: prev, Time: s.options.Now(), Author: u.Author}
+	return &Event{Collection: u.Collection, Revision: u.Revision, Entry: s.entryOf(&u), Prev: prev, Time: s.options.Now(), Author: u.Author}
 }

@@ -43,22 +43,20 @@ func (q *sequencer) claimRoom(events []*Event) error {
 	if limit == 0 {
 		return nil
 	}
-	var growth int64
+	var growth, plainGrowth int64
 	creates := false
 	for _, event := range events {
-		if event.Entry != nil {
-			growth += int64(len(event.Entry.Data))
-			creates = creates || event.Prev == nil
-		}
-		if event.Prev != nil {
-			growth -= int64(len(event.Prev.Data))
+		growth += int64(q.store.packer.Growth(event.Prev.body(), event.Entry.body()))
+		plainGrowth += event.Entry.plainSize() - event.Prev.plainSize()
+		if event.Prev == nil {
+			growth, creates = growth+entryOverhead, true
 		}
 	}
 	if growth <= 0 {
 		return nil
 	}
 	available := q.room.bytes
-	if !creates && growth <= smallGrowth {
+	if !creates && min(growth, plainGrowth) <= smallGrowth {
 		available += limit / 2
 	}
 	if growth > available {

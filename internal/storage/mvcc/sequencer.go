@@ -203,10 +203,7 @@ func (q *sequencer) sequence(writes []Write) ([]*Event, error) {
 			if err != nil {
 				return nil, err
 			}
-			event.Entry = &Entry{Key: w.Key, Revision: event.Revision, Data: data, Header: w.Header, cache: q.store.cache}
-			if prev != nil {
-				event.Entry.Key = prev.Key // the trees keep that string
-			}
+			event.Entry = q.store.newEntry(&w, event.Revision, data, prev)
 		}
 		events[i] = event
 	}

@@ -1,5 +1,7 @@
 package mvcc
 
+import "github.com/keelson/keelson/internal/storage/packed"
+
 // A state is all that readers see of a store at one moment. It never changes once it is published, so
 // a reader loads one pointer and needs no lock. A writer copies the state and the parts that it changes.
 //
@@ -85,14 +87,20 @@ func (t *transaction) add(event *Event) {
 	c := t.edit(event.Collection)
 	c.objects.replace(event.Prev, event.Entry)
 	c.changed = event.Revision
-	t.store.noteReplacement(c.name, event.Prev, event.Entry)
-	t.record(c, event)
+	released := t.store.noteReplacement(c.name, event.Prev, event.Entry)
+	t.record(c, event, released)
 	t.log.append(event)
 }
 
-// noteReplacement keeps the books for an entry that takes another's place. Either may be nil. The caller holds writeMu.
-func (s *Store) noteReplacement(collection string, prev, entry *Entry) {
-	s.liveBytes.add(entry.size() - prev.size())
+// noteReplacement keeps the books for an entry that takes another's place. Either may be nil.
+// It returns the memory of the bases that no live entry uses any more. The caller holds writeMu.
+func (s *Store) noteReplacement(collection string, prev, entry *Entry) (released int64) {
+	var retained int64
+	if entry != nil {
+		retained = s.packer.Retain(packed.Place{Collection: collection, Key: entry.Key}, entry.Body)
+	}
+	released = s.packer.Release(prev.body())
+	s.liveBytes.add(entry.size() + retained - prev.size() - released)
 	if prev == nil {
 		s.objects.Add(1)
 	}
@@ -106,6 +114,7 @@ func (s *Store) noteReplacement(collection string, prev, entry *Entry) {
 		s.expiries.ReplaceOrInsert(expiry{collection, entry})
 	}
 	s.cache.supersede(prev)
+	return released
 }
 
 // publish makes the transaction's state the current one.

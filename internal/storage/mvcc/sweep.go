@@ -31,6 +31,7 @@ func (s *Store) Sweep() error {
 	s.sweepReadCaches(now)
 	s.sweepBacklogs()
 	s.cache.sweep()
+	s.packer.Sweep()
 
 	var expired []Write
 	expiries.Ascend(func(e expiry) bool {

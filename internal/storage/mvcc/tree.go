@@ -3,6 +3,7 @@ package mvcc
 import (
 	"iter"
 	"slices"
+	"strings"
 )
 
 // A tree is an immutable map that is ordered by key. The zero value is empty.
@@ -44,19 +45,29 @@ func sizeOfNodes[V any](nodes []*node[V]) (size int) {
 
 // buildTree returns the tree of a map's content, far more quickly than adding each key would.
 func buildTree[V any](content map[string]V) tree[V] {
-	keys := make([]string, 0, len(content))
-	for key := range content {
-		keys = append(keys, key)
+	type pair struct {
+		key   string
+		value V
 	}
-	slices.Sort(keys)
+	pairs := make([]pair, 0, len(content))
+	for key, value := range content {
+		pairs = append(pairs, pair{key, value})
+	}
+	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key, b.key) })
+	return sortedTree(len(pairs), func(i int) (string, V) { return pairs[i].key, pairs[i].value })
+}
+
+// sortedTree returns the tree of a number of keys, which at gives in their order.
+func sortedTree[V any](count int, at func(int) (string, V)) tree[V] {
 	const fill = maxNodeKeys * 3 / 4
 	var level []*node[V]
-	for part := range slices.Chunk(keys, fill) {
-		values := make([]V, len(part))
-		for i, key := range part {
-			values[i] = content[key]
+	for first := 0; first < count; first += fill {
+		size := min(fill, count-first)
+		keys, values := make([]string, size), make([]V, size)
+		for i := range size {
+			keys[i], values[i] = at(first + i)
 		}
-		level = append(level, newLeaf(slices.Clone(part), values))
+		level = append(level, newLeaf(keys, values))
 	}
 	for len(level) > 1 {
 		var parents []*node[V]

@@ -26,4 +26,4 @@ func (s *Store) EventsSince(from time.Time) iter.Seq[*Event] {
 }
 
 // HistoryBytes returns what the event counts towards the history's limit.
-func (e *Event) HistoryBytes() int64 { return e.retained() }
+func (e *Event) HistoryBytes() int64 { return e.retained }

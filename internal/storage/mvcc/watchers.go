@@ -108,7 +108,7 @@ func (r *watcherRegistry) offer(event *Event, generation int64) {
 	if groups.len() == 0 {
 		return
 	}
-	bytes := event.retained() + event.Entry.size()
+	bytes := eventOverhead + 2*entryOverhead + event.Prev.plainSize() + event.Entry.plainSize()
 	offerTo := func(set tree[*Watcher]) {
 		for _, w := range set.all() {
 			if w.offer(event, bytes, generation) {
@@ -164,7 +164,7 @@ func backlogOf(w *Watcher, c *collection) backlog {
 			b.ownBytes += int64(cap(changes)) * changeBytes
 			// The last change may be newer than c.
 			last := changes[len(changes)-1].Event
-			b.eventBytes += min(last.offset+last.retained(), c.trimmedBytes) - min(b.oldest.offset, c.trimmedBytes)
+			b.eventBytes += min(last.offset+last.retained, c.trimmedBytes) - min(b.oldest.offset, c.trimmedBytes)
 		}
 	}
 	return b

@@ -184,7 +184,7 @@ func (r *trial) objectOf(e *mvcc.Entry) object {
 		return object{}
 	}
 	o := object{e.Key, e.Labels.Get("app"), e.Fields.Get("spec.nodeName"), e.Revision}
-	if string(e.Data) != string(o.data()) {
+	if string(e.Data()) != string(o.data()) {
 		r.Fatalf("the entry %+v holds %s", o, e.Data)
 	}
 	return o
