@@ -3,10 +3,7 @@ package host
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
-	"net/http"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +20,8 @@ const (
 type corkable struct {
 	net.Conn
 	corks atomic.Int32
+	// another says that the next write is sure to be followed at once.
+	another atomic.Bool
 	// overdue sends what is held if no write comes for it, as when the client's window is full.
 	overdue *time.Timer
 
@@ -40,7 +39,7 @@ func (l corkableListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &corkable{Conn: conn}
+	c := &corkable{Conn: &lazyDeadlineConn{Conn: newSocket(conn)}}
 	c.overdue = time.AfterFunc(time.Hour, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -58,37 +57,12 @@ func withCorkable(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, corkableKey{}, conn.(*tls.Conn).NetConn())
 }
 
-// corking returns a writer that corks an HTTP/2 request's connection during each write.
-// In HTTP/1.1 no write need follow the body, so nothing would send what is held.
-func corking(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
-	if r.ProtoMajor != 2 {
-		return w
-	}
-	return &corkingWriter{ResponseWriter: w, conn: r.Context().Value(corkableKey{}).(*corkable)}
-}
-
-type corkingWriter struct {
-	http.ResponseWriter
-	conn *corkable
-}
-
-func (w *corkingWriter) Write(data []byte) (int, error) {
-	w.conn.cork()
-	defer w.conn.uncork()
-	return w.ResponseWriter.Write(data)
-}
-
-// FlushError and Unwrap are for http.ResponseController.
-func (w *corkingWriter) FlushError() error {
-	defer w.conn.hasten()
-	return http.NewResponseController(w.ResponseWriter).Flush()
-}
-
-func (w *corkingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
 // cork holds writes back, until the first one after uncork.
 func (c *corkable) cork()   { c.corks.Add(1) }
 func (c *corkable) uncork() { c.corks.Add(-1) }
+
+// corkOnce holds the next write back, until the one after it.
+func (c *corkable) corkOnce() { c.another.Store(true) }
 
 // hasten has what is held sent now. It does not wait, since only HTTP/2's own writes can be interrupted.
 func (c *corkable) hasten() {
@@ -100,12 +74,12 @@ func (c *corkable) hasten() {
 func (c *corkable) Write(data []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	corked := c.corks.Load() > 0
+	corked := c.another.Swap(false) || c.corks.Load() > 0
 	switch {
 	case c.failure != nil:
 		return 0, c.failure
 	case c.held == nil && !corked:
-		return c.send(data)
+		return c.Conn.Write(data)
 	case c.held == nil:
 		c.held = corkBuffers.Get().(*[]byte)
 		c.overdue.Reset(corkedTime)
@@ -120,19 +94,9 @@ func (c *corkable) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// send has a connection end with a reset once a write has timed out. After a plain close the kernel would
-// keep the unread bytes, and the client would learn of the end only after them, at the pace of TCP's retries.
-func (c *corkable) send(data []byte) (int, error) {
-	n, err := c.Conn.Write(data)
-	if tcp, ok := c.Conn.(*net.TCPConn); ok && errors.Is(err, os.ErrDeadlineExceeded) {
-		_ = tcp.SetLinger(0) // fails only if it is closed already
-	}
-	return n, err
-}
-
 func (c *corkable) release() {
 	c.overdue.Stop()
-	_, c.failure = c.send(*c.held)
+	_, c.failure = c.Conn.Write(*c.held)
 	*c.held = (*c.held)[:0]
 	corkBuffers.Put(c.held)
 	c.held = nil

@@ -35,6 +35,8 @@ func newHTTPServer(cfg config.HTTP, security *tls.Config, handler http.Handler, 
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: streams, MaxReadFrameSize: 256 << 10,
 			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: int(connectionWindow),
+			// Each response has a new Audit-Id, and to keep a table of past headers costs more than it saves. 0 would mean the default.
+			MaxEncoderHeaderTableSize: 1,
 			// A stream's deadline cannot end a write that waits for the socket.
 			WriteByteTimeout: timeout,
 		},
@@ -44,22 +46,10 @@ func newHTTPServer(cfg config.HTTP, security *tls.Config, handler http.Handler, 
 // counted returns a handler that keeps inFlight at the number of requests in progress, and corks their responses.
 func counted(next http.Handler, inFlight *atomic.Int64) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		reserveStack(nil)
 		inFlight.Add(1)
 		defer inFlight.Add(-1)
-		next.ServeHTTP(corking(w, r), r)
+		serveCorked(next, w, r)
 	})
-}
-
-// reserveStack gives a request its deep stack in one step, while there is little to copy.
-// Growing by doubling would cost a twentieth of the request. The frame is never used.
-//
-//go:noinline
-func reserveStack(use func([10 << 10]byte)) {
-	if use != nil {
-		var frame [10 << 10]byte
-		use(frame)
-	}
 }
 
 // drain closes every connection once its requests are answered.

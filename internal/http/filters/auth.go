@@ -71,14 +71,14 @@ func isAnonymous(who user.Info) bool {
 
 // refuseUnauthenticated answers, and audits, a request that will not reach withAudit.
 func (c *Config) refuseUnauthenticated(x *exchange, err error) {
-	trail := c.Auditor.Begin(x.r, x.w.Header().Get(auditIDHeader))
+	trail := c.Auditor.Begin(x.r, x.auditID[0])
 	x.fail(err)
 	trail.Started(x.w.code)
 }
 
 // withAudit records a request and its outcome.
 func (c *Config) withAudit(x *exchange, next handler) {
-	trail := c.Auditor.Begin(x.r, x.w.Header().Get(auditIDHeader))
+	trail := c.Auditor.Begin(x.r, x.auditID[0])
 	if x.r.LongRunning() {
 		x.w.streaming = trail
 	}

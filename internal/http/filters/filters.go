@@ -58,9 +58,12 @@ type TestHooks struct {
 // An exchange is a request and its response, on their way through the filters.
 type exchange struct {
 	w responseWriter
-	// raw is the request as it came. r is nil until c.withRequestInfo has read it.
-	raw *http.Request
-	r   *request.Request
+	// raw is the request as it came. r is nil if unparsed says why.
+	raw      *http.Request
+	r        *request.Request
+	unparsed error
+	// auditID is the value of the response's header.
+	auditID [1]string
 	// span measures the request, from withMetrics on.
 	span metrics.Span
 	// ticket is its place in flow control.
@@ -102,8 +105,16 @@ func New(c Config, last request.Handler) http.Handler {
 		next := first
 		first = func(x *exchange) { step(x, next) }
 	}
+	stacks := newStackPool(c.Running, first)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		first(&exchange{w: responseWriter{ResponseWriter: w}, raw: r})
+		x := &exchange{w: responseWriter{ResponseWriter: w}, raw: r}
+		x.r, x.unparsed = request.Parse(r)
+		// HTTP/1.1 keeps a goroutine for the connection, and a long-running request grows its stack only once.
+		if r.ProtoMajor == 2 && x.unparsed == nil && !x.r.LongRunning() {
+			stacks.run(x)
+		} else {
+			first(x)
+		}
 	})
 }
 

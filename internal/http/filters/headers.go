@@ -1,14 +1,14 @@
 package filters
 
 import (
-	"cmp"
+	"encoding/binary"
 	"math/rand/v2"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/uuid"
+	"github.com/google/uuid"
 )
 
 const auditIDHeader = "Audit-Id"
@@ -26,7 +26,12 @@ type Headers struct {
 // withHeaders adds the headers of every response, and answers a browser's preflight request.
 func (c *Config) withHeaders(x *exchange, next handler) {
 	header, r, settings := x.w.Header(), x.raw, &c.Headers
-	header[auditIDHeader] = []string{cmp.Or(r.Header.Get(auditIDHeader), string(uuid.NewUUID()))}
+	if given := r.Header[auditIDHeader]; len(given) > 0 && given[0] != "" {
+		x.auditID[0] = given[0]
+	} else {
+		x.auditID[0] = newAuditID()
+	}
+	header[auditIDHeader] = x.auditID[:]
 	header["Cache-Control"] = []string{"no-cache, private"}
 	if len(settings.HSTS) > 0 {
 		header.Set("Strict-Transport-Security", strings.Join(settings.HSTS, "; "))
@@ -46,6 +51,15 @@ func (c *Config) withHeaders(x *exchange, next handler) {
 		}
 	}
 	next(x)
+}
+
+// newAuditID returns a random UUID. It is no secret, since a client may choose its own, so the runtime's generator will do.
+func newAuditID() string {
+	var id uuid.UUID
+	binary.LittleEndian.PutUint64(id[:8], rand.Uint64())
+	binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // version 4, variant 1
+	return id.String()
 }
 
 // allowedOrigin returns the origin of the web page that sent a request, or "" unless it may call the server.

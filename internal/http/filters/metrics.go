@@ -39,7 +39,7 @@ func (c *Config) logRequest(x *exchange, code int, took time.Duration) {
 	r := x.r
 	line := []slog.Attr{
 		slog.String("verb", r.Verb), slog.String("URI", r.RequestURI), slog.Duration("latency", took), slog.String("userAgent", r.UserAgent()),
-		slog.String("audit-ID", x.w.Header().Get(auditIDHeader)), slog.String("srcIP", r.RemoteAddr),
+		slog.String("audit-ID", x.auditID[0]), slog.String("srcIP", r.RemoteAddr),
 	}
 	if r.User != nil {
 		line = append(line, slog.String("user", r.User.GetName()))

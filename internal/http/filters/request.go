@@ -32,20 +32,16 @@ func (c *Config) withPanicRecovery(x *exchange, next handler) {
 	next(x)
 }
 
-// withRequestInfo works out the verb and the resource that a request names.
+// withRequestInfo refuses a request whose verb and resource cannot be worked out.
 func (c *Config) withRequestInfo(x *exchange, next handler) {
-	r, err := request.Parse(x.raw)
-	if err != nil {
-		http.Error(&x.w, fmt.Sprintf("Internal Server Error: %q: failed to create RequestInfo: %v", x.raw.RequestURI, err),
+	if x.unparsed != nil {
+		http.Error(&x.w, fmt.Sprintf("Internal Server Error: %q: failed to create RequestInfo: %v", x.raw.RequestURI, x.unparsed),
 			http.StatusInternalServerError)
 		return
 	}
-	x.r, r.Level = r, c.Registry.Level()
+	x.r.Level = c.Registry.Level()
 	next(x)
 }
-
-// lateResponse is how long past its deadline a request may take to say that it timed out.
-const lateResponse = time.Second
 
 // withDeadline gives a request a context that ends at its deadline, or with the server if it is long-running.
 func (c *Config) withDeadline(x *exchange, next handler) {
@@ -69,14 +65,12 @@ func (c *Config) withDeadline(x *exchange, next handler) {
 			timeout = min(timeout, asked)
 		}
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), timeout)
-	defer cancel()
+	ctx := newDeadline(r.Context(), timeout, x.w.ResponseWriter)
+	defer ctx.end()
 	r.Request = r.WithContext(ctx)
-	release := request.Interrupt(ctx, http.NewResponseController(x.w.ResponseWriter).SetWriteDeadline, lateResponse)
 	if r.ProtoMajor == 1 && httpstream.IsUpgradeRequest(r.Request) {
-		release = c.allowUpgrade(x, release)
+		defer c.allowUpgrade(x, ctx.spareWrites)()
 	}
-	defer release()
 	next(x)
 }
 
