@@ -44,9 +44,7 @@ func tendMemory(ctx context.Context) {
 		}
 		if quiet >= restTicks && (trimmedAt == 0 || allocated-trimmedAt > max(worthTrimming, live/16)) {
 			debug.FreeOSMemory()
-			if trimmedAt == 0 {
-				releaseStartupPages()
-			}
+			releaseProgramPages()
 			trimmedAt = allocated
 		}
 		select {

@@ -9,34 +9,61 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// releaseStartupPages unmaps the program's read-only pages. Starting touches
-// nearly all of them, in the libraries' init functions, and serving touches
-// few; those come back from the page cache. The rest are then the first that
-// the kernel reclaims.
-func releaseStartupPages() {
+// releaseProgramPages unmaps the program's read-only pages. Starting touches nearly all of them, in the
+// libraries' init functions, and resting touches few; those come back from the page cache. The rest are then
+// the first that the kernel reclaims.
+func releaseProgramPages() {
+	for _, m := range unwrittenMappings() {
+		m.divide()
+		m.advise(unix.MADV_DONTNEED)
+	}
+}
+
+// A mapping is a range of the process's addresses.
+type mapping struct{ start, end uintptr }
+
+// unwrittenMappings returns the read-only mappings of the program's file.
+func unwrittenMappings() (found []mapping) {
 	program, err := os.Executable()
 	if err != nil {
-		return
+		return nil
 	}
-	mappings, err := os.Open("/proc/self/smaps")
+	file, err := os.Open("/proc/self/smaps")
 	if err != nil {
-		return
+		return nil
 	}
-	defer mappings.Close()
-	var start, end uintptr
-	for lines := bufio.NewScanner(mappings); lines.Scan(); {
+	defer file.Close()
+	var m mapping
+	for lines := bufio.NewScanner(file); lines.Scan(); {
 		line := lines.Text()
-		var access string
-		if strings.HasSuffix(line, " "+program) {
-			if _, err := fmt.Sscanf(line, "%x-%x %s", &start, &end, &access); err != nil || strings.Contains(access, "w") {
-				start, end = 0, 0
+		if strings.HasSuffix(line, program) {
+			var access string
+			_, err := fmt.Sscanf(line, "%x-%x %s", &m.start, &m.end, &access)
+			if err != nil || strings.Contains(access, "w") || !strings.HasSuffix(strings.TrimSuffix(line, program), " ") {
+				m = mapping{}
 			}
-		} else if written, found := strings.CutPrefix(line, "Anonymous:"); found {
+		} else if written, isCount := strings.CutPrefix(line, "Anonymous:"); isCount {
 			// A page that has been written to, by relocation or a debugger, could not be read back.
-			if strings.TrimSpace(written) == "0 kB" && end > start {
-				_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED) // only advice
+			if strings.TrimSpace(written) == "0 kB" && m.end > m.start {
+				found = append(found, m)
 			}
-			start, end = 0, 0
+			m = mapping{}
 		}
 	}
+	return found
+}
+
+// divide makes a mapping many small ones. The page cache holds a newly written file in folios of up to 2 MB, and
+// at a touch Linux maps all of a folio that lies within one mapping. Neighbours stay apart only if they differ,
+// so every other one is left out of core dumps, which by default have no unwritten pages of files anyway.
+func (m mapping) divide() {
+	const piece = 256 << 10
+	const pair = 2 * piece
+	for at := (m.start + pair - 1) / pair * pair; at+piece < m.end; at += pair {
+		mapping{at, at + piece}.advise(unix.MADV_DONTDUMP)
+	}
+}
+
+func (m mapping) advise(advice uintptr) {
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, m.start, m.end-m.start, advice) // only advice
 }
