@@ -22,6 +22,7 @@ type Definition = *apiextensionsv1.CustomResourceDefinition
 // Resources returns the group's resources.
 func Resources(l level.Level) []*resource.Resource {
 	var settling sync.Mutex
+	var checks validator
 	resetByStatus := []string{"metadata", "spec"}
 	if l.AtLeast(36) {
 		resetByStatus = []string{"spec"}
@@ -55,8 +56,8 @@ func Resources(l level.Level) []*resource.Resource {
 			recordStorageVersion(d)
 		},
 		Generation:             func(d, old Definition) bool { return !sameSpec(d, old) },
-		Validate:               func(f validation.Field, d Definition) { validate(f, d, nil) },
-		ValidateUpdate:         validate,
+		Validate:               func(f validation.Field, d Definition) { checks.validate(f, d, nil) },
+		ValidateUpdate:         checks.validate,
 		Warn:                   func(d, old Definition) []string { return warn(l, d, old) },
 		Columns:                columns(l),
 		Canonicalize:           canonicalize,

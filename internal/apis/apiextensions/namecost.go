@@ -1,31 +1,21 @@
 package apiextensions
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
 
 	internal "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
-	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// libraryErrors validates a new definition if then is nil, and otherwise an update.
-func libraryErrors(now, then *internal.CustomResourceDefinition) field.ErrorList {
-	if then == nil {
-		return crdvalidation.ValidateCustomResourceDefinition(context.Background(), now)
-	}
-	return crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), now, then)
-}
-
 // withUnboundedNames replaces the errors about the cost of rules by those of the releases
 // before 1.37, in which a rule that reads metadata.name pays for a string of any length.
-func withUnboundedNames(errs field.ErrorList, now, then *internal.CustomResourceDefinition) field.ErrorList {
+func (v *validator) withUnboundedNames(errs field.ErrorList, now, then *internal.CustomResourceDefinition) field.ErrorList {
 	if !readsNames(now) {
 		return errs
 	}
-	costs := slices.DeleteFunc(libraryErrors(declareNames(now), declareNames(then)), func(err *field.Error) bool { return !aboutCost(err) })
+	costs := slices.DeleteFunc(v.libraryErrors(declareNames(now), declareNames(then)), func(err *field.Error) bool { return !aboutCost(err) })
 	if len(costs) == 0 {
 		return errs
 	}

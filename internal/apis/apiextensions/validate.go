@@ -1,6 +1,7 @@
 package apiextensions
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 
 	"github.com/keelson/keelson/internal/level"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
@@ -32,8 +34,14 @@ func sameMeaning(d, old Definition) bool {
 	return errNow == nil && errThen == nil && validation.Equal(now.Spec, then.Spec)
 }
 
+// A validator checks definitions. The zero value is ready.
+type validator struct {
+	// compilers has the *ruleCompiler values that are not in use.
+	compilers sync.Pool
+}
+
 // validate checks a new definition if old is nil, and otherwise an update.
-func validate(f validation.Field, d, old Definition) {
+func (v *validator) validate(f validation.Field, d, old Definition) {
 	now, err := toInternal(d)
 	var then *internal.CustomResourceDefinition
 	if old != nil && err == nil {
@@ -59,7 +67,7 @@ func validate(f validation.Field, d, old Definition) {
 	} else {
 		f.MetaUpdate(d, old)
 	}
-	addLibraryErrors(f, now, then)
+	v.addLibraryErrors(f, now, then)
 	if f.Count() == 0 {
 		refuseNewerSyntax(f, now)
 		refuseNewerRules(f, now, then)
@@ -76,9 +84,9 @@ func validateStatus(f validation.Field, d, old Definition) {
 }
 
 // addLibraryErrors leaves out the library's general rules for metadata, which keelson has for every kind, and those that the level lacks.
-func addLibraryErrors(f validation.Field, now, then *internal.CustomResourceDefinition) {
+func (v *validator) addLibraryErrors(f validation.Field, now, then *internal.CustomResourceDefinition) {
 	l := f.Level()
-	errs := slices.DeleteFunc(libraryErrors(now, then), aboutMetadata)
+	errs := slices.DeleteFunc(v.libraryErrors(now, then), aboutMetadata)
 	if ShowsRuledType(l) {
 		showRuledTypes(now, errs)
 	}
@@ -86,9 +94,25 @@ func addLibraryErrors(f validation.Field, now, then *internal.CustomResourceDefi
 		errs = slices.DeleteFunc(errs, IsRangeError)
 	}
 	if !l.AtLeast(37) {
-		errs = withUnboundedNames(errs, now, then)
+		errs = v.withUnboundedNames(errs, now, then)
 	}
 	f.Add(errs...)
+}
+
+// libraryErrors validates a new definition if then is nil, and otherwise an update. It may leave out the errors that are aboutMetadata.
+func (v *validator) libraryErrors(now, then *internal.CustomResourceDefinition) field.ErrorList {
+	if then != nil {
+		return crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), now, then)
+	}
+	compiler, pooled := v.compilers.Get().(*ruleCompiler)
+	if !pooled {
+		compiler = &ruleCompiler{}
+	}
+	defer v.compilers.Put(compiler)
+	if fastpath.CompileRules.Try(func() bool { return surelyValid(now, compiler) }) {
+		return nil
+	}
+	return crdvalidation.ValidateCustomResourceDefinition(context.Background(), now)
 }
 
 func aboutMetadata(err *field.Error) bool {

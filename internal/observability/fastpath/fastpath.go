@@ -27,6 +27,7 @@ const (
 	Prune
 	Schema
 	CEL
+	CompileRules
 	PublishSchema
 	Names
 	count
@@ -35,7 +36,7 @@ const (
 var (
 	names = [count]string{
 		"json_decode", "json_encode", "protobuf_to_json", "json_as_yaml", "track_create", "track_update", "apply",
-		"strategic_merge", "prune", "schema", "cel", "publish_schema", "names",
+		"strategic_merge", "prune", "schema", "cel", "compile_rules", "publish_schema", "names",
 	}
 	off      = os.Getenv("KEELSON_FAST_PATHS") == "off"
 	declines [count]atomic.Uint64

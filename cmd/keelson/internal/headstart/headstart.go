@@ -17,7 +17,13 @@ var (
 	ended sync.Once
 )
 
+// bytesPerSample is four times Go's default for the heap's profile. A sample walks a deep stack, and at the default that is 3% of a write.
+const bytesPerSample = 2 << 20
+
 func init() {
+	if runtime.MemProfileRate == bytesPerSample/4 { // unless GODEBUG has set it
+		runtime.MemProfileRate = bytesPerSample
+	}
 	if os.Getenv("GOGC") != "" {
 		ended.Do(func() {})
 		return
