@@ -64,6 +64,10 @@ func TestCorkGathersWritesAndLosesNone(t *testing.T) {
 		write("end")
 		sent("with the end", "headbodyend")
 
+		conn.corkOnce()
+		write("head", "small body", "next")
+		sent("corked once", "headsmall body", "next")
+
 		conn.cork()
 		write("waits")
 		time.Sleep(corkedTime)

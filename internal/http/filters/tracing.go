@@ -24,7 +24,7 @@ func (c *Config) withTracing(x *exchange, next handler) {
 	}
 	groups := r.User.GetGroups()
 	ctx, end := c.Tracer.Start(tracing.Request{
-		Request: r.Request, Name: spanName(r), AuditID: x.w.Header().Get(auditIDHeader),
+		Request: r.Request, Name: spanName(r), AuditID: x.auditID[0],
 		Trusted: slices.Contains(groups, user.SystemPrivilegedGroup) || slices.Contains(groups, user.MonitoringGroup),
 	})
 	defer func() { end(cmp.Or(x.w.code, http.StatusOK)) }()
