@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 
 	"github.com/keelson/keelson"
+	"github.com/keelson/keelson/cmd/keelson/internal/headstart"
 	"github.com/keelson/keelson/internal/config"
 	"github.com/keelson/keelson/internal/config/flags"
 	"github.com/keelson/keelson/internal/controllers/lifecycle"
@@ -146,6 +147,9 @@ func serveWith(cmd *cobra.Command, cfg *config.Config, options keelson.Options, 
 		return err
 	}
 	followContainerLimit()
+	if cfg.Backend() == config.EmbeddedStore {
+		headstart.Extend()
+	}
 	s, err := start(cmd.Context(), options)
 	if err != nil {
 		return err

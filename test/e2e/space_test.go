@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/test/harness"
+
+	"github.com/keelson/keelson/internal/storage/mvcc/mvcctest"
 )
 
 func TestQuotaRefusesCreatesUntilObjectsAreDeleted(t *testing.T) {
@@ -20,7 +22,7 @@ func TestQuotaRefusesCreatesUntilObjectsAreDeleted(t *testing.T) {
 	configMaps := configMapsOf(configIn(t, kubeconfig))
 	create := func(n int) error {
 		large := namedConfigMap(fmt.Sprint("large-", n))
-		large.Data = map[string]string{"k": strings.Repeat("x", 300<<10)}
+		large.Data = map[string]string{"k": string(mvcctest.Noise(300 << 10))}
 		_, err := configMaps.Create(t.Context(), large, metav1.CreateOptions{})
 		return err
 	}

@@ -32,7 +32,7 @@ func silent(string, int, int) {}
 
 func thing(key string, revision int64) mvcc.Record {
 	return mvcc.Record{Collection: "things", Entry: &mvcc.Entry{
-		Key: key, Revision: revision, Body: packed.Plain(fmt).Appendf(nil, `{"metadata":{"resourceVersion":"%d"}}`, revision),
+		Key: key, Revision: revision, Body: packed.Plain(fmt.Appendf(nil, `{"metadata":{"resourceVersion":"%d"}}`, revision)),
 		Header: mvcc.Header{Labels: mvcc.LabelPairs(map[string]string{"key": key}), SchemaID: "v1", Expires: 1 << 62},
 	}}
 }

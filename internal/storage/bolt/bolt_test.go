@@ -50,9 +50,9 @@ func filled(t *testing.T, options mvcc.Options, writes int) string {
 	must(t, err)
 	write := mvcc.Write{
 		Collection: "things", Key: "a", Header: mvcc.Header{SchemaID: "v1", Expires: 1 << 62},
-		Data: []byte(`{"metadata":{},"text":"` + strings.Repeat("needle", 500) + `"}`),
 	}
 	for range writes {
+		write.Data = object(append([]byte("needle"), mvcctest.Noise(3000)...))
 		events, err := s.Commit(write)
 		must(t, err)
 		write.Expect = events[0].Revision
@@ -143,6 +143,7 @@ func TestBadFileIsRefusedAndLeftAlone(t *testing.T) {
 func FuzzRecord(f *testing.F) {
 	f.Add("pods", "ns/name", "alice", []byte("data"), []byte("\x01a\x01b"))
 	f.Fuzz(func(t *testing.T, collection, key, user string, data, labels []byte) {
+		collection += "s" // no name is empty
 		want := mvcc.Record{Collection: collection, Author: mvcc.Author{User: user}, Time: time.Unix(1, 2), Entry: &mvcc.Entry{
 			Key: key, Revision: 7, Body: packed.Plain(data), Header: mvcc.Header{Labels: mvcc.PairsBuilder(labels).Pairs()},
 		}}

@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/mvcc/mvcctest"
 )
 
 var everyByte = flag.Bool("every-byte", false, "damage every byte of the file in turn, and not a sample")
@@ -29,7 +30,11 @@ func randomWrite(s *mvcc.Store, dice *rand.Rand, writer string) mvcc.Write {
 	}
 	if write.Expect == 0 || dice.IntN(4) > 0 {
 		size := []int{10, 100, 300, 700, 5000}[dice.IntN(5)]
-		write.Data = object(bytes.Repeat([]byte{byte('a' + dice.IntN(26))}, size))
+		text := append(mvcctest.Text(dice.Uint64N(3), size), mvcctest.Text(dice.Uint64(), size/8)...)
+		if current := s.Get(write.Collection, write.Key); current != nil && dice.IntN(2) == 0 {
+			_, text, _ = bytes.Cut(bytes.TrimSuffix(current.Data(), []byte(`"}`)), []byte(`"text":"`))
+		}
+		write.Data = object(text)
 	}
 	return write
 }

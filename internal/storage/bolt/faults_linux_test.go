@@ -1,7 +1,6 @@
 package bolt
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/mvcc/mvcctest"
 	"github.com/keelson/keelson/internal/testutil/faultdisk"
 )
 
@@ -175,7 +175,7 @@ func failWrite(t *testing.T, want syscall.Errno, hook func(faultdisk.Call) sysca
 	must(t, err)
 
 	disk.Before(hook)
-	large := mvcc.Write{Collection: "things", Key: "large", Data: object(bytes.Repeat([]byte("x"), 100<<10))}
+	large := mvcc.Write{Collection: "things", Key: "large", Data: object(mvcctest.Noise(100 << 10))}
 	if _, err = s.Commit(large); err == nil {
 		return false
 	}
@@ -254,4 +254,29 @@ func objectsAt(events []*mvcc.Event, revision int64) string {
 		}
 	}
 	return describe(entries)
+}
+
+func TestPowerLossDuringMigrationLosesNothing(t *testing.T) {
+	t.Parallel()
+	dir, want := inFirstFormat(t)
+	disk, dice := faultdisk.New(t, filepath.Join(dir, FileName)), rand.New(rand.NewPCG(1, 2))
+	var outages [][]byte
+	disk.Before(func(call faultdisk.Call) syscall.Errno {
+		if call == faultdisk.Sync && len(outages) < 8 {
+			outages = append(outages, disk.AfterPowerLoss(dice, 0.5))
+		}
+		return 0
+	})
+	must(t, openOnDisk(t, disk, dir, mvcc.Options{}).Close())
+	disk.Before(nil)
+	if len(outages) < 6 {
+		t.Fatalf("the migration made only %d fsyncs", len(outages))
+	}
+	for i, content := range outages {
+		s := startFrom(t, t.TempDir(), content)
+		if got := objectsOf(t, s); got != want {
+			t.Errorf("after an outage before fsync %d, the store has\n%s", i, got)
+		}
+		must(t, s.Close())
+	}
 }

@@ -1,12 +1,12 @@
 package bolt
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/mvcc/mvcctest"
 	"github.com/keelson/keelson/internal/storage/packed"
 )
 
@@ -21,7 +22,7 @@ import (
 func put(s *mvcc.Store, collection, key string, size int) error {
 	w := mvcc.Write{Collection: collection, Key: key}
 	if size >= 0 {
-		w.Data = object(bytes.Repeat([]byte("x"), size))
+		w.Data = object(mvcctest.Noise(size))
 	}
 	if current := s.Get(collection, key); current != nil {
 		w.Expect = current.Revision
@@ -121,9 +122,10 @@ func recordsOf(t *testing.T, journal *Journal) map[int64]int {
 // A sparseJournal is two thirds free pages.
 type sparseJournal struct {
 	*Journal
-	t     *testing.T
-	dir   string
-	marks mvcc.Watermarks
+	t      *testing.T
+	dir    string
+	marks  mvcc.Watermarks
+	packer packed.Packer
 	// want has the size of each record that should be there.
 	want map[int64]int
 }
@@ -148,7 +150,12 @@ func (j *sparseJournal) change(add int, drop ...int64) {
 	batch := mvcc.Batch{Drop: drop}
 	for range add {
 		j.marks.Revision++
-		entry := &mvcc.Entry{Key: "a", Revision: j.marks.Revision, Body: packed.Plain(make([]byte, 40<<10))}
+		// Each three records are a family, and a fourth is plain.
+		data := slices.Concat(mvcctest.Text(uint64(j.marks.Revision/4), 40<<10), mvcctest.Noise(30<<10))
+		entry := &mvcc.Entry{Key: "a", Revision: j.marks.Revision, Body: packed.Plain(data)}
+		if j.marks.Revision%4 != 0 {
+			entry.Body = j.packer.Pack(packed.Place{Collection: "things", Key: fmt.Sprintf("%09d", entry.Revision)}, data, packed.Value{})
+		}
 		batch.Records, j.want[entry.Revision] = append(batch.Records, mvcc.Record{Collection: "things", Entry: entry}), len(entry.Data())
 	}
 	for _, revision := range drop {

@@ -51,7 +51,7 @@ func TestNothingKeepsADeadObjectAlive(t *testing.T) {
 	for n := range 100 {
 		commit(t, s, podWrite(s, n))
 	}
-	entry := s.Get("pods", podKey(0))
+	entry := s.Get("pods", podKey(1))
 	if _, err := s.List(mvcc.Query{Collection: "pods"}, mvcc.Window{Limit: 1}); err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +61,7 @@ func TestNothingKeepsADeadObjectAlive(t *testing.T) {
 	if _, err := mvcc.Memo(entry, func() ([]*mvcc.Entry, error) { return []*mvcc.Entry{entry}, nil }); err != nil {
 		t.Fatal(err)
 	}
-	data, copied := weak.Make(&entry.Data()[0]), weak.Make(&deleted.Data()[0])
+	data, copied := weak.Make(&entry.Body.Stored()[0]), weak.Make(&deleted.Data()[0])
 	take(t, w)
 	w.Release()
 

@@ -56,16 +56,20 @@ func (x *keyIndex) bytes() int64 {
 }
 
 func buildKeyIndex(entries tree[*Entry], valueOf func(*Entry) (string, bool)) keyIndex {
-	var x keyIndex
 	keys := map[string][]string{}
 	for key, entry := range entries.all() {
 		if value, has := valueOf(entry); has {
 			keys[value] = append(keys[value], key)
-			x.keys++
 		}
 	}
+	return keyIndexOf(keys)
+}
+
+// keyIndexOf returns the index of each value's keys, which are in order.
+func keyIndexOf(keys map[string][]string) (x keyIndex) {
 	sets := make(map[string]keySet, len(keys))
 	for value, sorted := range keys {
+		x.keys += len(sorted)
 		sets[value] = sortedTree(len(sorted), func(i int) (string, struct{}) { return sorted[i], struct{}{} })
 	}
 	x.byValue = buildTree(sets)

@@ -12,9 +12,10 @@ import (
 // Like objects have like encodings, and stand together in a list. So it caches each as a delta
 // against an earlier one, the sample, and a list of Pods takes a twentieth of the cache that it would.
 type ListCache struct {
-	Format string
-	sample *sample
-	delta  []byte
+	Format  string
+	sample  *sample
+	matcher packed.Matcher
+	delta   []byte
 }
 
 // A sample is an encoding against which others are cached. It is counted for as long as any of those is.
@@ -52,11 +53,12 @@ func (l *ListCache) Add(e *Entry, data []byte) {
 func (l *ListCache) pack(data []byte) (*sample, []byte) {
 	fits := false
 	if l.sample != nil {
-		l.delta, fits = packed.AppendDelta(l.delta[:0], l.sample.data, data, len(data)/4)
+		l.delta, fits = l.matcher.AppendDelta(l.delta[:0], l.sample.data, data, len(data)/4)
 	}
 	if !fits {
 		l.sample = &sample{data: bytes.Clone(data)}
-		l.delta, _ = packed.AppendDelta(l.delta[:0], data, data, len(data))
+		l.matcher.Index(data)
+		l.delta, _ = l.matcher.AppendDelta(l.delta[:0], data, data, len(data))
 	}
 	return l.sample, l.delta
 }

@@ -1,20 +1,37 @@
 package mvcc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/keelson/keelson/internal/storage/packed"
 )
 
 // A replayer fills an empty store from its journal.
+//
+// A start with a million objects waits mostly for memory. So the records are not looked up in a map of all keys, or sorted
+// all together: they are put with those of their namespace, which are few enough to be sorted in the processor's cache.
 type replayer struct {
 	*transaction
 	marks Watermarks
-	// entries has the objects of each collection so far.
-	entries map[string]map[string]*Entry
+	// events has one for each record, in the order of revisions.
+	events []*Event
+	// writes has the same by collection, and then by the part of their keys that names the namespace.
+	writes map[string]map[string]*[]replayedWrite
 	// repacked are the records that the journal holds plain, as earlier formats did, and the store does not.
 	repacked []Record
+}
+
+type replayedWrite struct {
+	key, node string
+	// entry is nil for a delete.
+	entry *Entry
+	// position is that in events.
+	position int
 }
 
 func (s *Store) replay(journal Journal) (Watermarks, error) {
@@ -31,68 +48,123 @@ func (s *Store) replay(journal Journal) (Watermarks, error) {
 		c.changed, c.trimmedRevision = revision, revision
 		t.trimmedRevision = max(t.trimmedRevision, revision)
 	}
-	r := &replayer{transaction: &t, marks: marks, entries: map[string]map[string]*Entry{}}
+	r := &replayer{transaction: &t, marks: marks, writes: map[string]map[string]*[]replayedWrite{}}
 	if err := journal.Replay(r.visit); err != nil {
 		return marks, err
 	}
-	for name, content := range r.entries {
-		t.edit(name).objects = buildObjects(content)
+	for name, byNamespace := range r.writes {
+		t.edit(name).objects = r.link(byNamespace)
+	}
+	if err := r.recordEvents(); err != nil {
+		return marks, err
 	}
 	return marks, r.replacePlainRecords(journal)
 }
 
 func (r *replayer) visit(record Record) error {
-	c, key := r.edit(record.Collection), record.Entry.Key
-	entries := r.entries[c.name]
-	if entries == nil {
-		entries = map[string]*Entry{}
-		r.entries[c.name] = entries
+	entry, key := record.Entry, record.Entry.Key
+	event := &Event{Collection: record.Collection, Revision: entry.Revision, Time: record.Time, Author: record.Author}
+	if !entry.Body.IsZero() {
+		event.Entry = r.adopt(record)
 	}
-	revision, entry, prev := record.Entry.Revision, record.Entry, entries[key]
-	if revision > r.marks.Revision || entry.Body.IsZero() && prev == nil {
-		return fmt.Errorf("the record of revision %d does not fit those before it", revision)
+	byNamespace := r.writes[record.Collection]
+	if byNamespace == nil {
+		byNamespace = map[string]*[]replayedWrite{}
+		r.writes[record.Collection] = byNamespace
 	}
-	if entry.Body.IsZero() {
-		entry = nil
-		delete(entries, key)
-	} else {
-		r.adopt(record, prev)
-		entries[entry.Key] = entry
+	prefix := key[:strings.IndexByte(key, '/')+1]
+	writes := byNamespace[prefix]
+	if writes == nil {
+		writes = new([]replayedWrite)
+		byNamespace[prefix] = writes
 	}
-	released := r.store.noteReplacement(c.name, prev, entry)
-	c.changed = max(c.changed, revision)
-	if revision <= max(r.marks.Forgotten, r.compactRevisionOf(c)) {
-		c.trimmedRevision = max(c.trimmedRevision, revision)
-		return nil
-	}
-	event := &Event{Collection: c.name, Revision: revision, Entry: entry, Prev: prev, Time: record.Time, Author: record.Author}
-	r.record(c, event, released)
-	if revision > r.trimmedRevision {
-		r.log.append(event)
-	}
+	node, _ := scheduledNode(event.Entry)
+	*writes = append(*writes, replayedWrite{key, node, event.Entry, len(r.events)})
+	r.events = append(r.events, event)
 	return nil
 }
 
 // adopt makes a record's entry the store's, and packs it if the journal has not.
-func (r *replayer) adopt(record Record, prev *Entry) {
+func (r *replayer) adopt(record Record) *Entry {
 	s, entry := r.store, record.Entry
 	entry.cache = s.cache
-	var former packed.Value
-	if prev != nil {
-		entry.Key, former = prev.Key, prev.Body
-	}
 	// An encrypted record stays as it is until its object is written again.
 	packable := entry.Body.Base() == nil && entry.StorageFormat == "" && packed.Packs(record.Collection, entry.Body.Len())
 	if packable && s.packs(record.Collection) {
-		entry.Body = s.packer.Pack(packed.Place{Collection: record.Collection, Key: entry.Key}, entry.Body.Stored(), former)
+		entry.Body = s.packer.Pack(packed.Place{Collection: record.Collection, Key: entry.Key}, entry.Body.Stored(), packed.Value{})
 		r.repacked = append(r.repacked, record)
 	}
+	return entry
+}
+
+// link gives each event of a collection the entry that it replaced, and returns the objects that are left.
+func (r *replayer) link(byNamespace map[string]*[]replayedWrite) (o objects) {
+	inOrder := func(a, b replayedWrite) int {
+		if order := strings.Compare(a.key, b.key); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.position, b.position)
+	}
+	count := 0
+	for _, writes := range byNamespace {
+		count += len(*writes)
+	}
+	live := make([]replayedWrite, 0, count)
+	for _, prefix := range slices.Sorted(maps.Keys(byNamespace)) {
+		writes := *byNamespace[prefix]
+		slices.SortFunc(writes, inOrder)
+		for i, w := range writes {
+			if next := i + 1; next < len(writes) && writes[next].key == w.key {
+				r.events[writes[next].position].Prev = w.entry
+			} else if w.entry != nil {
+				live = append(live, w)
+				o.namespaced += min(1, len(prefix))
+			}
+		}
+	}
+	// Keys without a namespace belong between the others.
+	if byNamespace[""] != nil && len(byNamespace) > 1 {
+		slices.SortFunc(live, inOrder)
+	}
+	o.entries = sortedTree(len(live), func(i int) (string, *Entry) { return live[i].key, live[i].entry })
+	byNode := map[string][]string{}
+	for _, w := range live {
+		if w.node != "" {
+			byNode[w.node] = append(byNode[w.node], w.key)
+		}
+	}
+	o.byNode = keyIndexOf(byNode)
+	return o
+}
+
+// recordEvents keeps the books for each event, and puts those into the history that are still part of it.
+func (r *replayer) recordEvents() error {
+	var c *collection
+	for _, event := range r.events {
+		if event.Revision > r.marks.Revision || event.Entry == nil && event.Prev == nil {
+			return fmt.Errorf("the database is damaged, since the record of revision %d does not fit those before it: restore it from a backup", event.Revision)
+		}
+		if c == nil || c.name != event.Collection {
+			c = r.edit(event.Collection)
+		}
+		released := r.store.noteReplacement(c.name, event.Prev, event.Entry)
+		c.changed = max(c.changed, event.Revision)
+		if event.Revision <= max(r.marks.Forgotten, r.compactRevisionOf(c)) {
+			c.trimmedRevision = max(c.trimmedRevision, event.Revision)
+			continue
+		}
+		r.record(c, event, released)
+		if event.Revision > r.trimmedRevision {
+			r.log.append(event)
+		}
+	}
+	return nil
 }
 
 // replacePlainRecords is the migration from earlier formats. A journal can hold records of both kinds, and each batch
 // leaves every object as it was. So after a crash, or with a full disk, the next start just goes on from there.
 func (r *replayer) replacePlainRecords(journal Journal) error {
-	const batchBytes = 16 << 20 // of the records that are replaced
+	const batchBytes = 8 << 20 // of the records that are replaced
 	batch, size := newBatch(r.marks, nil, nil), 0
 	for i, record := range r.repacked {
 		batch.Replace, size = append(batch.Replace, record), size+record.Entry.Body.Len()

@@ -2,16 +2,16 @@ package mvcc_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/keelson/keelson/internal/storage/mvcc"
+	"github.com/keelson/keelson/internal/storage/mvcc/mvcctest"
 )
 
 // rewrite creates or replaces an object of about a size.
 func rewrite(t testing.TB, s *mvcc.Store, collection, key string, size int) *mvcc.Event {
-	w := mvcc.Write{Collection: collection, Key: key, Data: []byte(`{"metadata":{},"x":"` + strings.Repeat("x", size) + `"}`)}
+	w := mvcc.Write{Collection: collection, Key: key, Data: fmt.Appendf(nil, `{"metadata":{},"x":"%s"}`, mvcctest.Noise(size))}
 	if current := s.Get(collection, key); current != nil {
 		w.Expect = current.Revision
 	}

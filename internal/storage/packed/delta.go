@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"sync"
 )
 
 // A delta is a series of steps, each of which adds some new bytes and then some of the base's:
@@ -25,15 +24,15 @@ const (
 	stride = 4
 )
 
-// A matcher has the positions of a base by the hash of the bytes there.
-type matcher struct {
+// A Matcher makes deltas against one base at a time.
+type Matcher struct {
+	// positions has those of the base by the hash of the bytes there.
 	positions []uint32
 	shift     int
 }
 
-var matchers = sync.Pool{New: func() any { return new(matcher) }}
-
-func (m *matcher) index(base []byte) {
+// Index prepares for deltas against a base.
+func (m *Matcher) Index(base []byte) {
 	const mostBits = 18
 	width := min(mostBits, bits.Len(uint(len(base)/stride))+1)
 	m.positions, m.shift = slices.Grow(m.positions[:0], 1<<width)[:1<<width], 64-width
@@ -43,12 +42,12 @@ func (m *matcher) index(base []byte) {
 	}
 }
 
-func (m *matcher) slot(data []byte) *uint32 {
+func (m *Matcher) slot(data []byte) *uint32 {
 	return &m.positions[binary.LittleEndian.Uint64(data)*0x9e3779b97f4a7c15>>m.shift]
 }
 
 // find returns where the base has the start of rest, and for how many bytes, or 0 for too few to copy.
-func (m *matcher) find(base, rest []byte, aligned int) (from, length int) {
+func (m *Matcher) find(base, rest []byte, aligned int) (from, length int) {
 	const longEnough = 32
 	if aligned < len(base) && base[aligned] == rest[0] {
 		from, length = aligned, commonPrefix(base[aligned:], rest)
@@ -67,6 +66,11 @@ func (m *matcher) find(base, rest []byte, aligned int) (from, length int) {
 
 func commonPrefix(a, b []byte) int {
 	n, most := 0, min(len(a), len(b))
+	// The runtime compares many bytes at once, but does not say where they differ.
+	const block = 64
+	for n+block <= most && *(*[block]byte)(a[n:]) == *(*[block]byte)(b[n:]) {
+		n += block
+	}
 	for ; n+8 <= most; n += 8 {
 		if differing := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); differing != 0 {
 			return n + bits.TrailingZeros64(differing)/8
@@ -78,11 +82,9 @@ func commonPrefix(a, b []byte) int {
 	return n
 }
 
-// AppendDelta appends what turns base into data. It gives up, and reports false, if that takes more than limit bytes.
-func AppendDelta(out, base, data []byte, limit int) ([]byte, bool) {
-	m := matchers.Get().(*matcher)
-	defer matchers.Put(m)
-	m.index(base)
+// AppendDelta appends what turns the base that was last indexed into data.
+// It gives up, and reports false, if that takes more than limit bytes.
+func (m *Matcher) AppendDelta(out, base, data []byte, limit int) ([]byte, bool) {
 	limit += len(out)
 	// The literal begins at done in data, and the last copy ended at copied in base.
 	done, copied := 0, 0

@@ -15,6 +15,8 @@ type Packer struct {
 	dictionaries *btree.BTreeG[*filing]
 	founded      []*Base
 	filings      int64
+	// chosen has some of the dictionaries, the one that was last used first.
+	chosen []*filing
 	// credit is how many bytes may be spent on dictionaries that may not repay them.
 	credit int
 }
@@ -25,6 +27,8 @@ type Place struct{ Collection, Key string }
 const (
 	// minPacked is the least length that is worth packing.
 	minPacked = 160
+	// goodAnyway is the delta that ends a search however small the object: about its name, UID and times.
+	goodAnyway = 96
 	// minAnchor is the least delta that is worth keeping as an anchor.
 	minAnchor = 96
 	// baseOverhead is about what a base takes besides its bytes: here, and in a journal's tables.
@@ -45,20 +49,22 @@ func (p *Packer) Pack(at Place, data []byte, prev Value) Value {
 	if !Packs(at.Collection, len(data)) {
 		return Plain(data)
 	}
-	s := search{data: data, held: getBuffer(), best: getBuffer(), spare: getBuffer()}
+	s := newSearch(data)
 	defer s.release()
 	if anchor := anchorOf(prev); anchor != nil && s.try(anchor, len(anchor.stored)/2) {
 		return s.value()
 	}
+	good := len(data)/10 + goodAnyway
 	for _, dictionary := range p.candidates(at, prev.base.dictionary()) {
-		if s.try(dictionary, len(data)/2) && len(s.best.data) <= len(data)/10 {
-			return s.value()
+		if s.try(dictionary, len(data)/2) && len(s.best) <= good {
+			break
 		}
 	}
-	if s.base != nil && !p.mayFound(len(data), len(s.best.data)) {
-		return s.value()
+	if s.base == nil || len(s.best) > good && p.mayFound(len(data), len(s.best)) {
+		return Value{base: p.found(at, data)}
 	}
-	return Value{base: p.found(at, data)}
+	p.choose(s.base)
+	return s.value()
 }
 
 // anchorOf returns the anchor that an object's next revision could have, or nil.
@@ -98,39 +104,6 @@ func (p *Packer) found(at Place, data []byte) *Base {
 	p.file(at, dictionary)
 	p.founded = append(p.founded, dictionary)
 	return dictionary
-}
-
-// A search finds the shortest delta of some data.
-type search struct {
-	data []byte
-	// base is that of the best delta, or nil.
-	base              *Base
-	held, best, spare *buffer
-}
-
-// try reports whether the delta against a base is within a limit, and the best so far.
-func (s *search) try(base *Base, limit int) bool {
-	// A base much larger than the data would cost each read too much.
-	if length := base.length(); length > 4*len(s.data) || length < len(s.data)/2 {
-		return false
-	}
-	if s.base != nil {
-		limit = len(s.best.data) - 1
-	}
-	var fits bool
-	s.spare.data, fits = AppendDelta(s.spare.data[:0], base.bytes(s.held), s.data, limit)
-	if fits {
-		s.base, s.best, s.spare = base, s.spare, s.best
-	}
-	return fits
-}
-
-func (s *search) value() Value { return deltaValue(s.base, len(s.data), s.best.data) }
-
-func (s *search) release() {
-	s.held.release()
-	s.best.release()
-	s.spare.release()
 }
 
 // Retain notes that a live object has a value. It returns the memory of the bases that were not counted before.

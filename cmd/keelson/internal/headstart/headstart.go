@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 )
 
 // percent puts the first collection at a heap of 32 MB.
@@ -15,6 +16,8 @@ const percent = 800
 var (
 	usual int
 	ended sync.Once
+	// extended says that the first collection does not end the head start.
+	extended atomic.Bool
 )
 
 // bytesPerSample is four times Go's default for the heap's profile. A sample walks a deep stack, and at the default that is 3% of a write.
@@ -29,8 +32,16 @@ func init() {
 		return
 	}
 	usual = debug.SetGCPercent(percent)
-	runtime.AddCleanup(new([64]byte), func(struct{}) { End() }, struct{}{})
+	runtime.AddCleanup(new([64]byte), func(struct{}) {
+		if !extended.Load() {
+			End()
+		}
+	}, struct{}{})
 }
+
+// Extend has the head start last until End. It is for loading a data directory, which leaves
+// little garbage: collections would find nothing, and take a third of the time.
+func Extend() { extended.Store(true) }
 
 // End gives the collector its usual setting back, unless the first collection has done so.
 func End() { ended.Do(func() { debug.SetGCPercent(usual) }) }

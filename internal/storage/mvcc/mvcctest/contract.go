@@ -4,6 +4,7 @@ package mvcctest
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -30,8 +31,11 @@ type object struct {
 	Revision       int64
 }
 
+// data has parts that depend on the app, the key and the node, so that objects are packed in every way, or too short for that.
 func (o object) data() []byte {
-	return fmt.Appendf(nil, `{"metadata":{"name":%q,"resourceVersion":"%d"}}`, o.Key, o.Revision)
+	seed := func(text string) uint64 { return uint64(crc32.ChecksumIEEE([]byte(text))) }
+	spec := slices.Concat(Text(seed(o.App), 300*len(o.App)), Text(seed(o.Key), 100), Text(seed(o.Node), 4*len(o.Node)))
+	return fmt.Appendf(nil, `{"metadata":{"resourceVersion":"%d"},"spec":"%s"}`, o.Revision, spec)
 }
 
 // A write is an entry of the model's log. After is zero for a delete, and Before for a create.
@@ -80,7 +84,7 @@ type trial struct {
 // Run plays random operations to a store and to the model, and compares every result.
 func Run(t *testing.T, subject Subject, seed uint64, operations int) {
 	// A history this short is trimmed all the time.
-	options := mvcc.Options{HistoryBytes: 40 << 10}
+	options := mvcc.Options{HistoryBytes: 64 << 10}
 	r := &trial{T: t, dice: rand.New(rand.NewPCG(seed, 0)), store: subject.Open(t, options)}
 	for range operations {
 		switch roll := r.dice.IntN(100); {
@@ -185,7 +189,7 @@ func (r *trial) objectOf(e *mvcc.Entry) object {
 	}
 	o := object{e.Key, e.Labels.Get("app"), e.Fields.Get("spec.nodeName"), e.Revision}
 	if string(e.Data()) != string(o.data()) {
-		r.Fatalf("the entry %+v holds %s", o, e.Data)
+		r.Fatalf("the entry %+v holds %s", o, e.Data())
 	}
 	return o
 }
