@@ -167,14 +167,14 @@ func (r *Reader) explain(ctx context.Context, s *source) error {
 }
 
 // call returns a get of a source's list.
-func (r *Reader) call(s *source, accept string) (call, error) {
-	at, err := s.listPath(r.query.Namespace)
+func (r *Reader) call(s *source, accept string) (Call, error) {
+	at, err := s.ListPath(r.query.Namespace)
 	query := url.Values{}
 	if r.query.Name != "" {
 		query.Set("fieldSelector", fields.OneTermEqualSelector(metav1.ObjectNameField, r.query.Name).String())
 		err = cmp.Or(err, checkName(r.query.Name))
 	}
-	return call{method: http.MethodGet, path: at, accept: accept, query: query}, err
+	return Call{Method: http.MethodGet, Path: at, Accept: accept, Query: query}, err
 }
 
 // fetch reads what a source has gained.
@@ -184,9 +184,9 @@ func (r *Reader) fetch(ctx context.Context, s *source) error {
 		return err
 	}
 	since := r.query.Since.Time
-	list.query.Set(AfterParameter, strconv.FormatInt(s.after, 10))
+	list.Query.Set(AfterParameter, strconv.FormatInt(s.after, 10))
 	if !since.IsZero() {
-		list.query.Set(SinceParameter, since.UTC().Format(time.RFC3339Nano))
+		list.Query.Set(SinceParameter, since.UTC().Format(time.RFC3339Nano))
 	}
 	var h History
 	if err := r.client.do(ctx, list, &h); err != nil {

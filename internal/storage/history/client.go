@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 )
@@ -32,6 +34,9 @@ func NewClient(config *rest.Config) (*Client, error) {
 	client, err := rest.HTTPClientFor(config)
 	return &Client{client, base}, err
 }
+
+// Server returns the server's URL.
+func (c *Client) Server() string { return c.base.String() }
 
 // Resources returns what the server serves, in the order in which kubectl prefers it.
 func (c *Client) Resources(ctx context.Context) (Resources, error) {
@@ -60,7 +65,7 @@ func (c *Client) Fetch(ctx context.Context, r Resource, namespace, name string) 
 	if !slices.Contains(r.Verbs, "watch") {
 		return nil, fmt.Errorf("%s cannot be watched, and so have no history", r)
 	}
-	at, err := r.objectPath(namespace, name)
+	at, err := r.ObjectPath(namespace, name)
 	if err != nil {
 		return nil, err
 	}
@@ -97,68 +102,80 @@ type refusal struct {
 
 func (r *refusal) Error() string { return Printable(r.message) }
 
+// Unwrap lets apierrors tell the code.
+func (r *refusal) Unwrap() error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Code: int32(r.code), Message: r.message}}
+}
+
 func hasCode(err error, code int) bool {
 	var refused *refusal
 	return errors.As(err, &refused) && refused.code == code
 }
 
-// A call is one request. Its body is JSON.
-type call struct {
-	method, path, accept string
-	query                url.Values
-	body                 []byte
+// A Call is one request. Its body is JSON unless ContentType says otherwise.
+type Call struct {
+	Method, Path, Accept, ContentType string
+	Query                             url.Values
+	Body                              []byte
 }
 
 func (c *Client) get(ctx context.Context, at, accept string, into any) error {
-	return c.do(ctx, call{method: http.MethodGet, path: at, accept: accept}, into)
+	return c.do(ctx, Call{Method: http.MethodGet, Path: at, Accept: accept}, into)
 }
 
 // do decodes the response to a call.
-func (c *Client) do(ctx context.Context, call call, into any) error {
+func (c *Client) do(ctx context.Context, call Call, into any) error {
 	body, err := c.open(ctx, call)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	if err := json.NewDecoder(body).Decode(into); err != nil {
-		return fmt.Errorf("cannot read the answer of %s to %s: %w", c.base, call.path, err)
-	}
-	return nil
+	return c.Decode(call, body, into)
 }
 
 // open returns the body of the response, which must be of the kind that the call accepts, if it names one.
-func (c *Client) open(ctx context.Context, call call) (io.ReadCloser, error) {
-	target := *c.base
-	target.Path, target.RawPath, target.RawQuery = strings.TrimSuffix(target.Path, "/")+call.path, "", call.query.Encode()
-	request, err := http.NewRequestWithContext(ctx, call.method, target.String(), bytes.NewReader(call.body))
+func (c *Client) open(ctx context.Context, call Call) (io.ReadCloser, error) {
+	response, err := c.Send(ctx, call)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", call.accept)
-	if call.body != nil {
-		request.Header.Set("Content-Type", "application/json")
+	err = c.Failure(response)
+	otherKind := strings.Contains(call.Accept, "as=") && !strings.Contains(response.Header.Get("Content-Type"), "as=")
+	if hasCode(err, http.StatusNotAcceptable) || err == nil && otherKind {
+		err = errNotOffered
 	}
-	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the server: %w", err)
-	}
-	if err := c.failureOf(response, call.accept); err != nil {
 		_ = response.Body.Close() // it was only read
 		return nil, err
 	}
 	return response.Body, nil
 }
 
-func (c *Client) failureOf(response *http.Response, accept string) error {
-	code := response.StatusCode
-	succeeded := code == http.StatusOK || code == http.StatusCreated
-	switch {
-	case code == http.StatusNotAcceptable,
-		succeeded && strings.Contains(accept, "as=") && !strings.Contains(response.Header.Get("Content-Type"), "as="):
-		return errNotOffered
-	case succeeded:
+// Send returns the response to a call, whatever its status. The caller closes its body.
+func (c *Client) Send(ctx context.Context, call Call) (*http.Response, error) {
+	target := *c.base
+	target.Path, target.RawPath, target.RawQuery = strings.TrimSuffix(target.Path, "/")+call.Path, "", call.Query.Encode()
+	request, err := http.NewRequestWithContext(ctx, call.Method, target.String(), bytes.NewReader(call.Body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", call.Accept)
+	if call.Body != nil {
+		request.Header.Set("Content-Type", cmp.Or(call.ContentType, "application/json"))
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the server: %w", err)
+	}
+	return response, nil
+}
+
+// Failure returns nil for a success, and otherwise what the server says.
+func (c *Client) Failure(response *http.Response) error {
+	switch response.StatusCode {
+	case http.StatusOK, http.StatusCreated:
 		return nil
-	case code == http.StatusUnauthorized:
+	case http.StatusUnauthorized:
 		return fmt.Errorf("the server at %s does not accept the kubeconfig's credentials", c.base)
 	}
 	data, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough without it
@@ -166,5 +183,13 @@ func (c *Client) failureOf(response *http.Response, accept string) error {
 	if json.Unmarshal(data, &status) != nil || status.Message == "" {
 		status.Message = fmt.Sprintf("the server at %s answers %s: %.4096s", c.base, response.Status, bytes.TrimSpace(data))
 	}
-	return &refusal{code, status.Message}
+	return &refusal{response.StatusCode, status.Message}
+}
+
+// Decode reads the JSON that answers a call.
+func (c *Client) Decode(call Call, body io.Reader, into any) error {
+	if err := json.NewDecoder(body).Decode(into); err != nil {
+		return fmt.Errorf("cannot read the answer of %s to %s: %w", c.base, call.Path, err)
+	}
+	return nil
 }

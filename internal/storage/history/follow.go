@@ -76,8 +76,8 @@ func gather(first *source, written <-chan *source) []*source {
 // await sends a source once it has a write, or its watch has ended. The reading that follows reports any failure.
 func (r *Reader) await(ctx context.Context, s *source, written chan<- *source) {
 	watch, _ := r.call(s, "application/json") // the same path has been read
-	watch.query.Set("watch", "true")
-	watch.query.Set("resourceVersion", strconv.FormatInt(s.after, 10))
+	watch.Query.Set("watch", "true")
+	watch.Query.Set("resourceVersion", strconv.FormatInt(s.after, 10))
 	if body, err := r.client.open(ctx, watch); err == nil {
 		_, _ = body.Read(make([]byte, 1))
 		_ = body.Close()

@@ -36,8 +36,8 @@ func ObjectType(group, kind string) string {
 	return strings.TrimSuffix(strings.ToLower(kind)+"."+group, ".")
 }
 
-// listPath returns the path of the objects in a namespace, or in all if that is "". It ignores the namespace if the resource has none.
-func (r Resource) listPath(namespace string) (string, error) {
+// ListPath returns the path of the objects in a namespace, or in all if that is "". It ignores the namespace if the resource has none.
+func (r Resource) ListPath(namespace string) (string, error) {
 	at := path.Join("/apis", r.Group, r.Version)
 	if r.Group == "" {
 		at = "/api/" + r.Version
@@ -48,11 +48,12 @@ func (r Resource) listPath(namespace string) (string, error) {
 	return at + "/namespaces/" + namespace + "/" + r.Resource, checkName(namespace)
 }
 
-func (r Resource) objectPath(namespace, name string) (string, error) {
+// ObjectPath returns the path of one object. It ignores the namespace if the resource has none.
+func (r Resource) ObjectPath(namespace, name string) (string, error) {
 	if r.Namespaced() && namespace == "" {
 		return "", checkName(namespace)
 	}
-	at, err := r.listPath(namespace)
+	at, err := r.ListPath(namespace)
 	return at + "/" + name, cmp.Or(err, checkName(name))
 }
 

@@ -81,19 +81,19 @@ func (c *Client) Undo(ctx context.Context, all Resources, u Undo) (*Undone, erro
 func (c *Client) carryOut(ctx context.Context, all Resources, u Undo, h *History, p *plan) (*Undone, error) {
 	undone := &Undone{Kind: "Undo", APIVersion: View().GroupVersion().String(), Outcome: p.outcome, DryRun: u.DryRun, To: p.to, Undid: p.undid}
 	written := Revision{Type: Modified, Verb: "update", Name: u.Name, Namespace: p.object.GetNamespace()}
-	write := call{method: http.MethodPut, accept: "application/json", query: url.Values{"fieldManager": {"keelson-undo"}}}
+	write := Call{Method: http.MethodPut, Accept: "application/json", Query: url.Values{"fieldManager": {"keelson-undo"}}}
 	// Fetch has checked the names.
-	write.path, _ = u.Resource.objectPath(u.Namespace, u.Name)
+	write.Path, _ = u.Resource.ObjectPath(u.Namespace, u.Name)
 	if p.outcome == Recreated {
-		write.method, written.Type, written.Verb = http.MethodPost, Added, "create"
-		write.path, _ = u.Resource.listPath(u.Namespace)
+		write.Method, written.Type, written.Verb = http.MethodPost, Added, "create"
+		write.Path, _ = u.Resource.ListPath(u.Namespace)
 		undone.Notes = c.dropLostOwners(ctx, all, p.object)
 	}
 	if u.DryRun {
-		write.query.Set("dryRun", metav1.DryRunAll)
+		write.Query.Set("dryRun", metav1.DryRunAll)
 	}
 	var err error
-	if write.body, err = json.Marshal(p.object.Object); err != nil {
+	if write.Body, err = json.Marshal(p.object.Object); err != nil {
 		return nil, err
 	}
 	if p.outcome == Unchanged {
@@ -133,7 +133,7 @@ func (c *Client) dropLostOwners(ctx context.Context, all Resources, object *unst
 			return false
 		}
 		var found metav1.PartialObjectMetadata
-		at, err := all[i].objectPath(object.GetNamespace(), owner.Name)
+		at, err := all[i].ObjectPath(object.GetNamespace(), owner.Name)
 		if err == nil {
 			err = c.get(ctx, at, "application/json", &found)
 		}

@@ -48,18 +48,19 @@ func (c *Client) DryRun(ctx context.Context, resources history.Resources, obj fi
 	if err != nil {
 		return nil, err
 	}
-	request := call{
-		method: http.MethodPost, accept: why.TraceMediaType, contentType: "application/json", body: body,
-		query: url.Values{"dryRun": {metav1.DryRunAll}, "fieldManager": {"kubectl"}, "fieldValidation": {metav1.FieldValidationStrict}},
+	request := history.Call{
+		Method: http.MethodPost, Accept: why.TraceMediaType, Body: body,
+		Query: url.Values{"dryRun": {metav1.DryRunAll}, "fieldManager": {"kubectl"}, "fieldValidation": {metav1.FieldValidationStrict}},
 	}
+	request.Path, err = r.ListPath(write.Namespace)
 	// If it cannot be read, for whatever reason, the create says what is wrong.
-	name := ""
-	if obj.GetName() != "" && c.get(ctx, r, write.Namespace, obj.GetName(), &struct{}{}) == nil {
-		write.Verb, name = "patch", obj.GetName()
-		request.method, request.contentType = http.MethodPatch, string(types.ApplyYAMLPatchType)
-		request.query.Set("force", "true") // as kubectl apply does, it overrides other managers
+	if c.get(ctx, r, write.Namespace, obj.GetName(), &struct{}{}) == nil {
+		write.Verb = "patch"
+		request.Method, request.ContentType = http.MethodPatch, string(types.ApplyYAMLPatchType)
+		request.Path, err = r.ObjectPath(write.Namespace, obj.GetName())
+		request.Query.Set("force", "true") // as kubectl apply does, it overrides other managers
 	}
-	if request.path, err = pathOf(r, write.Namespace, name); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	switch err = c.do(ctx, request, &write.Trace); {
