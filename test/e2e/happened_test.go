@@ -6,48 +6,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/keelson/keelson/internal/storage/history"
 	"github.com/keelson/keelson/test/harness"
 )
-
-// A colleague runs kubectl and keelson with one kubeconfig.
-type colleague struct {
-	t          *testing.T
-	kubeconfig string
-	kubectl    harness.Kubectl
-}
-
-func newColleague(t *testing.T, kubeconfig string) colleague {
-	return colleague{t, kubeconfig, harness.NewKubectl(t, kubeconfig)}
-}
-
-// add makes a user, who may use some verbs on some resources in shop.
-func (c colleague) add(user, verbs, resources string) colleague {
-	if verbs != "" {
-		c.do("create role " + user + " -nshop --verb=" + verbs + " --resource=" + resources)
-		c.do("create rolebinding " + user + " -nshop --role=" + user + " --user=" + user)
-	}
-	return newColleague(c.t, harness.File(c.t, user, []byte(outputOf(c.t, "user", "add", user, "--kubeconfig="+c.kubeconfig))))
-}
-
-func (c colleague) do(kubectl string) {
-	c.t.Helper()
-	c.kubectl.Expect("", strings.Fields(kubectl)...)
-}
-
-// expect runs keelson, and returns all that it prints, which must match a pattern and have no Secret's value.
-func (c colleague) expect(succeeds bool, command, pattern string) string {
-	c.t.Helper()
-	out, err := program(c.t, c.t.TempDir(), "keelson", append(strings.Fields(command), "--kubeconfig="+c.kubeconfig)...).CombinedOutput()
-	if (err == nil) != succeeds || !regexp.MustCompile("(?s)"+pattern).Match(out) || strings.Contains(string(out), "aHVudGVy") {
-		c.t.Errorf("keelson %s (%v) should print %q, and no secret:\n%s", command, err, pattern, out)
-	}
-	return string(out)
-}
 
 func openShop(t *testing.T, flags ...string) colleague {
 	_, kubeconfig := startCommand(t, t.TempDir(), append(flags, "--secure-port=0")...)
@@ -67,53 +31,53 @@ func TestWhatHappenedToARollout(t *testing.T) {
 	admin.do("set image deployment/web -nshop web=web:2")
 	admin.do("rollout status deployment/web -nshop")
 
-	all := admin.expect(true, "history -nshop --since=10m",
+	all := admin.expect("history -nshop --since=10m",
 		`^TIME .* ada +create +deployment.apps/web +added\n.* secret/db +data.password\n.* admin +patch +deployment.apps/web +spec.template.spec.containers\[0\].image\n.* pod/web-`)
 	if strings.Contains(all, "elsewhere") || strings.Contains(all, "event.events") {
 		t.Errorf("it lists too much:\n%s", all)
 	}
-	admin.expect(true, "history -nshop --user=ada", `^TIME[^\n]*\n([^\n]* ada [^\n]*\n){3}$`)
-	admin.expect(true, "history cm,ns -A --user=admin", `- +namespace/shop .* default +configmap/elsewhere +added\n$`)
-	admin.expect(true, "history -nshop --since=2999-01-01T00:00:00Z", `^No changes found`)
-	admin.expect(true, "history secrets -nshop --diff", `-  password: \(masked value 1\)\n\+  password: \(masked value 2\)`)
+	admin.expect("history -nshop --user=ada", `^TIME[^\n]*\n([^\n]* ada [^\n]*\n){3}$`)
+	admin.expect("history cm,ns -A --user=admin", `- +namespace/shop .* default +configmap/elsewhere +added\n$`)
+	admin.expect("history -nshop --since=2999-01-01T00:00:00Z", `^No changes found`)
+	admin.expect("history secrets -nshop --diff", `-  password: \(masked value 1\)\n\+  password: \(masked value 2\)`)
 	var changes history.Changes
-	harness.Must(t, json.Unmarshal([]byte(admin.expect(true, "history secrets -nshop -ojson", "masked")), &changes))
-	admin.expect(true, fmt.Sprint("history secret/db -nshop --since=", changes.Writes[0].Revision.Revision), `^TIME[^\n]*\n[^\n]*data.password\n@@`)
-	ada.expect(true, "history -nshop", `deployment.apps/web.*Left out, since you may not`)
+	harness.Must(t, json.Unmarshal([]byte(admin.expect("history secrets -nshop -ojson", "masked")), &changes))
+	admin.expect(fmt.Sprint("history secret/db -nshop --since=", changes.Writes[0].Revision.Revision), `^TIME[^\n]*\n[^\n]*data.password\n@@`)
+	ada.expect("history -nshop", `deployment.apps/web.*Left out, since you may not`)
 
 	page := filepath.Join(t.TempDir(), "page.html")
-	admin.expect(true, "timeline -nshop -o "+page, `has \d+ changes`)
+	admin.expect("timeline -nshop -o "+page, `has \d+ changes`)
 	written, err := os.ReadFile(page)
 	harness.Must(t, err)
 	if text := string(written); !strings.Contains(text, "masked value 2") || !strings.Contains(text, `"type":"EVENT"`) || strings.Contains(text, "aHVudGVy") {
 		t.Errorf("the page should have Events and a masked Secret:\n%s", text)
 	}
-	admin.expect(true, "timeline deploy,rs,pods -nshop -ojson", `"name": "web",\s+"depth": 0.*"replicaset.apps".*"depth": 1.*"pod".*"depth": 2`)
+	admin.expect("timeline deploy,rs,pods -nshop -ojson", `"name": "web",\s+"depth": 0.*"replicaset.apps".*"depth": 1.*"pod".*"depth": 2`)
 
 	// The controllers have written the Deployment's status and annotations since.
 	const image = "get deployment/web -nshop -ojsonpath={.spec.template.spec.containers[0].image}"
-	ada.expect(true, "undo deploy/web -nshop --dry-run", `^undoing [^\n]* patch by admin\n@@.*-      - image: web:2\n\+      - image: web:1\n.*\(dry run\)`)
+	ada.expect("undo deploy/web -nshop --dry-run", `^undoing [^\n]* patch by admin\n@@.*-      - image: web:2\n\+      - image: web:1\n.*\(dry run\)`)
 	ada.kubectl.Expect("web:2", strings.Fields(image)...)
-	ada.expect(true, "undo deploy/web -nshop", `deployment.apps/web restored`)
+	ada.expect("undo deploy/web -nshop", `deployment.apps/web restored`)
 	ada.kubectl.Expect("web:1", strings.Fields(image)...)
-	admin.expect(true, "history deploy -nshop --user=ada --last=1", `ada +update +deployment.apps/web`)
+	admin.expect("history deploy -nshop --user=ada --last=1", `ada +update +deployment.apps/web`)
 
 	ada.do("delete secret db -nshop")
-	ada.expect(true, "undo secret/db -nshop", `delete by ada.*\+  password: \(masked value 2\).*secret/db recreated`)
+	ada.expect("undo secret/db -nshop", `delete by ada.*\+  password: \(masked value 2\).*secret/db recreated`)
 	ada.kubectl.Expect("aHVudGVyMg==", "get", "secret/db", "-nshop", "-oyaml")
 	first := fmt.Sprint("undo secret/db -nshop -ojson --to=", changes.Writes[0].Revision.Revision)
-	ada.expect(true, first, `"outcome": "restored"`)
-	ada.expect(true, first, `"outcome": "unchanged"`)
+	ada.expect(first, `"outcome": "restored"`)
+	ada.expect(first, `"outcome": "unchanged"`)
 	ada.kubectl.Expect("aHVudGVyMQ==", "get", "secret/db", "-nshop", "-oyaml")
 
 	nobody, reader := admin.add("nobody", "", ""), admin.add("reader", "get,list", "secrets")
 	for _, command := range []string{"history", "history -f", "history secrets", "history secret/db --since=1h", "timeline -o-", "undo secret/db"} {
-		nobody.expect(false, command+" -nshop", `^keelson: [^\n]*is forbidden[^\n]*\n$`)
-		reader.expect(false, command+" -nshop", `^keelson: [^\n]*is forbidden[^\n]*\n$`)
+		nobody.expectFailure(command+" -nshop", `^keelson: [^\n]*is forbidden[^\n]*\n$`)
+		reader.expectFailure(command+" -nshop", `^keelson: [^\n]*is forbidden[^\n]*\n$`)
 	}
-	ada.expect(false, "history -A", "is forbidden")
-	ada.expect(false, "history deploy,pods -nshop", "pods is forbidden")
-	admin.add("watcher", "get,watch", "secrets").expect(false, "undo secret/db -nshop", "cannot update")
+	ada.expectFailure("history -A", "is forbidden")
+	ada.expectFailure("history deploy,pods -nshop", "pods is forbidden")
+	admin.add("watcher", "get,watch", "secrets").expectFailure("undo secret/db -nshop", "cannot update")
 }
 
 func TestUndoBringsBackWhatWasDeleted(t *testing.T) {
@@ -123,24 +87,24 @@ func TestUndoBringsBackWhatWasDeleted(t *testing.T) {
 	admin.do("create deployment web -nshop --image=web:1")
 	admin.do("create service clusterip web -nshop --tcp=80")
 	admin.do("rollout status deployment/web -nshop")
-	admin.expect(false, "undo deploy/web -nshop", "has not been changed since it was made")
+	admin.expectFailure("undo deploy/web -nshop", "has not been changed since it was made")
 	pod, err := admin.kubectl.Try("get", "pods", "-nshop", "-lapp=web", "-oname")
 	harness.Must(t, err)
 	admin.do("delete job/once deployment/web service/web -nshop --cascade=foreground")
-	admin.expect(false, "undo deploy/web -nshop --to=0s", `did not exist.*--to=\d+`)
-	admin.expect(true, "undo -nshop "+pod, `owner replicaset.apps/web-\S+ is gone.*recreated`)
+	admin.expectFailure("undo deploy/web -nshop --to=0s", `did not exist.*--to=\d+`)
+	admin.expect("undo -nshop "+pod, `owner replicaset.apps/web-\S+ is gone.*recreated`)
 	for _, object := range []string{"job/once", "deployment/web", "service/web"} {
-		if out := admin.expect(true, "undo -nshop "+object, "recreated"); strings.Contains(out, "foregroundDeletion") {
+		if out := admin.expect("undo -nshop "+object, "recreated"); strings.Contains(out, "foregroundDeletion") {
 			t.Errorf("it came back as it was during its deletion:\n%s", out)
 		}
 	}
 	admin.do("rollout status deployment/web -nshop")
-	admin.expect(false, "undo service/web -nshop", "since it was made again")
+	admin.expectFailure("undo service/web -nshop", "since it was made again")
 	admin.do(`patch service web -nshop -p {"metadata":{"finalizers":["example.test/hold"]}}`)
 	admin.do("delete service web -nshop --wait=false")
-	admin.expect(false, "undo service/web -nshop", "is being deleted")
-	admin.expect(false, "undo service/absent -nshop", "no retained revision")
-	admin.expect(false, "undo services", "name one object")
+	admin.expectFailure("undo service/web -nshop", "is being deleted")
+	admin.expectFailure("undo service/absent -nshop", "no retained revision")
+	admin.expectFailure("undo services", "name one object")
 }
 
 func TestHistoryFollowsThroughAHost(t *testing.T) {
@@ -167,13 +131,13 @@ func TestHistoryFollowsThroughAHost(t *testing.T) {
 	expectNext("configmap/a added")
 	admin.do("label configmap a colour=blue")
 	expectNext("configmap/a metadata.labels.colour")
-	admin.expect(true, "undo cm/a", "restored")
+	admin.expect("undo cm/a", "restored")
 	expectNext("configmap/a metadata.labels.colour")
 	admin.do("create -f " + harness.File(t, "crd.json", widgetDefinition(`{"strategy":"None"}`)))
 	admin.do("wait crd --all --for=condition=Established")
 	admin.do("create -f " + harness.File(t, "widget.json", widgetJSON("v1", `"name":"w"`, `"size":1`)))
 	expectNext("widget.example.test/w added")
-	admin.expect(true, "timeline -o-", `^<!doctype html>.*"widget.example.test"`)
+	admin.expect("timeline -o-", `^<!doctype html>.*"widget.example.test"`)
 }
 
 func TestAFormerNamespacesChangesNeedClusterWideRights(t *testing.T) {
@@ -185,12 +149,12 @@ func TestAFormerNamespacesChangesNeedClusterWideRights(t *testing.T) {
 	tenant := admin.add("tenant", "*", "configmaps")
 	tenant.do("create configmap present -nshop")
 	for _, command := range []string{"history -nshop", "history cm -nshop --since=1", "history cm -nshop --since=1h -ojson", "timeline -nshop -ojson"} {
-		admin.expect(true, command, "former")
-		if out := tenant.expect(true, command, "present"); strings.Contains(out, "former") {
+		admin.expect(command, "former")
+		if out := tenant.expect(command, "present"); strings.Contains(out, "former") {
 			t.Errorf("keelson %s shows the former namespace:\n%s", command, out)
 		}
 	}
-	tenant.expect(false, "undo cm/former -nshop", "no retained revision")
+	tenant.expectFailure("undo cm/former -nshop", "no retained revision")
 }
 
 func TestChangesSayWhatIsGone(t *testing.T) {
@@ -201,10 +165,10 @@ func TestChangesSayWhatIsGone(t *testing.T) {
 		mergePatch(t, s, configMapsPath+"/a", `{"data":{"k":"%04000d"}}`, i)
 	}
 	admin := newColleague(t, s.Kubeconfig(t, "admin"))
-	admin.expect(true, "history cm", `configmap/a +data.k\nChanges before \S+ may be missing, of configmaps`)
-	admin.expect(true, "history cm --since="+resourceVersionOf(t, s, configMapsPath), `^No changes found.\n$`)
-	admin.expect(false, "history cm/a/b --since=1m", "cannot be a name")
-	admin.expect(false, "undo cm/a --to=2", "does not reach back")
+	admin.expect("history cm", `configmap/a +data.k\nChanges before \S+ may be missing, of configmaps`)
+	admin.expect("history cm --since="+resourceVersionOf(t, s, configMapsPath), `^No changes found.\n$`)
+	admin.expectFailure("history cm/a/b --since=1m", "cannot be a name")
+	admin.expectFailure("undo cm/a --to=2", "does not reach back")
 }
 
 func TestAListsHistoryKeepsToTheNameThatWasAllowed(t *testing.T) {

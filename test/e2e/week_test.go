@@ -25,14 +25,14 @@ func TestATeamsWeek(t *testing.T) {
 		t.Errorf("Ada should be refused (%v): %s", err, out)
 	}
 	const question = "why list secrets -nshop --as=ada --as-group=dev"
-	_, grant, _ := strings.Cut(admin.expect(true, question, `^No.*RoleBinding shop/deployers`), "that would do:\n")
+	_, grant, _ := strings.Cut(admin.expect(question, `^No.*RoleBinding shop/deployers`), "that would do:\n")
 	admin.do("apply -f " + manifestFile(t, grant))
 	ada.do("get secrets -nshop")
-	admin.expect(true, "who-can list secrets -nshop", `User +ada `)
+	admin.expect("who-can list secrets -nshop", `User +ada `)
 
 	// Tuesday: she tries a write, and rolls out.
 	settings := manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.test/hold]}}")
-	ada.expect(true, "why -nshop -f "+settings, "would be accepted")
+	ada.expect("why -nshop -f "+settings, "would be accepted")
 	ada.do("apply -nshop -f " + settings)
 	ada.do("create deployment web -nshop --image=web:1 --replicas=2")
 	ada.do("rollout status deployment/web -nshop")
@@ -40,26 +40,26 @@ func TestATeamsWeek(t *testing.T) {
 	// Wednesday: the server is killed after a wrong change, which is found and taken back all the same.
 	admin.do("scale deployment/web -nshop --replicas=0")
 	s.restart()
-	ada.expect(true, "history deployments -nshop --since=10m", `ada +create +deployment.apps/web.*admin +patch[^\n]*deployment.apps/web +spec.replicas`)
-	ada.expect(true, "undo deployment/web -nshop", `\+  replicas: 2`)
+	ada.expect("history deployments -nshop --since=10m", `ada +create +deployment.apps/web.*admin +patch[^\n]*deployment.apps/web +spec.replicas`)
+	ada.expect("undo deployment/web -nshop", `\+  replicas: 2`)
 	ada.do("wait deployment/web -nshop --for=jsonpath={.status.readyReplicas}=2")
-	admin.expect(true, "timeline -nshop -o "+filepath.Join(t.TempDir(), "page.html"), `has \d+ changes`)
+	admin.expect("timeline -nshop -o "+filepath.Join(t.TempDir(), "page.html"), `has \d+ changes`)
 
 	// Thursday: a deletion hangs, and the administrator looks at the load.
 	ada.do("delete configmap/settings -nshop --wait=false")
-	ada.expect(true, "why-stuck configmap/settings -nshop", "finalizer example.test/hold")
-	admin.expect(true, "top", `ada +delete +configmaps`)
-	admin.expect(true, "du", `deployments.apps +1 .*shop`)
+	ada.expect("why-stuck configmap/settings -nshop", "finalizer example.test/hold")
+	admin.expect("top", `ada +delete +configmaps`)
+	admin.expect("du", `deployments.apps +1 .*shop`)
 	for _, command := range []string{
 		"user add eve", "user list", "user revoke ada", "rotate admin", "rotate ca", "rotate token-key", question, "who-can list secrets",
 		"why -nshop -f " + settings, "why-stuck configmap/settings -nshop", "top", "du", "history -nshop", "undo deployment/web -nshop", "timeline -nshop -o-",
 	} {
-		visitor.expect(false, command, `forbidden`)
+		visitor.expectFailure(command, `forbidden`)
 	}
 
 	// Friday: Ada leaves, and the administrator's credential, which she has seen, is replaced.
 	seen := s.copyOfAdmin()
-	admin.expect(true, "user revoke ada", "Revoked")
+	admin.expect("user revoke ada", "Revoked")
 	s.kubeconfigFrom("rotate", "admin")
 	s.restart()
 	for kubeconfig, known := range map[string]bool{ada.kubeconfig: false, seen: false, visitor.kubeconfig: true, s.admin: true} {

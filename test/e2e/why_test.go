@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -18,49 +17,6 @@ import (
 	"github.com/keelson/keelson/internal/http/why"
 	"github.com/keelson/keelson/test/harness"
 )
-
-// An asker runs keelson's commands as one user.
-type asker struct {
-	t          *testing.T
-	kubeconfig string
-}
-
-func askerOf(t *testing.T, s *harness.Server, user string) asker {
-	return asker{t, s.Kubeconfig(t, user)}
-}
-
-// try returns all that a command prints, and an error unless it ends as wanted and that matches a pattern.
-func (a asker) try(succeeds bool, pattern, command string) (string, error) {
-	out, err := program(a.t, a.t.TempDir(), "keelson", append(strings.Fields(command), "--kubeconfig="+a.kubeconfig)...).CombinedOutput()
-	if (err == nil) != succeeds || !regexp.MustCompile("(?s)"+pattern).Match(out) || strings.ContainsAny(string(out), "\x1b\u009b") {
-		return string(out), fmt.Errorf("keelson %s (succeeded: %t) does not print %q as plain text:\n%s", command, err == nil, pattern, out)
-	}
-	return string(out), nil
-}
-
-func (a asker) expect(pattern, command string) string {
-	a.t.Helper()
-	out, err := a.try(true, pattern, command)
-	if err != nil {
-		a.t.Error(err)
-	}
-	return out
-}
-
-func (a asker) expectFailure(pattern, command string) {
-	a.t.Helper()
-	if _, err := a.try(false, pattern, command); err != nil {
-		a.t.Error(err)
-	}
-}
-
-func (a asker) await(pattern, command string) {
-	a.t.Helper()
-	harness.Eventually(a.t, func() error {
-		_, err := a.try(true, pattern, command)
-		return err
-	})
-}
 
 func manifestFile(t *testing.T, text string) string {
 	return harness.File(t, "manifest.yaml", []byte(text))
@@ -80,8 +36,8 @@ func grantTo(t *testing.T, s *harness.Server, user, namespace, rules string) {
 func TestWhyNamesTheRulesAndAGrantThatWorks(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t)
-	admin := askerOf(t, s, "admin")
-	kubectl := harness.NewKubectl(t, admin.kubeconfig)
+	admin := newColleague(t, s.Kubeconfig(t, "admin"))
+	kubectl := admin.kubectl
 	create(t, s, "/api/v1/namespaces", `{"metadata":{"name":"shop"}}`)
 	kubectl.Expect("created", "create", "role", "reader", "-nshop", "--verb=get", "--resource=secrets")
 	kubectl.Expect("created", "create", "rolebinding", "readers", "-nshop", "--role=reader", "--group=developers", "--user=\x1b[2J\u009b", "--serviceaccount=shop:ci")
@@ -90,36 +46,36 @@ func TestWhyNamesTheRulesAndAGrantThatWorks(t *testing.T) {
 	grantTo(t, s, "bob", "shop", `{"apiGroups":[""],"resources":["secrets"],"resourceNames":["tls"],"verbs":["get"]}`)
 
 	const alice = " --as=alice --as-group=developers"
-	admin.expect(`^Yes.*RoleBinding shop/readers gives Role shop/reader to Group developers\n +rule +verbs: \["get"\]`, "why get secret/db -nshop"+alice)
-	admin.expect(`^Yes.*to ServiceAccount shop/ci`, "why get secrets -nshop --as=system:serviceaccount:shop:ci")
-	admin.expect(`^Yes.*system:masters +allow`, "why delete nodes")
-	admin.expect(`^Yes.*system:public-info-viewer`, "why get /healthz --as=system:anonymous")
-	admin.expect(`^No.*lacks +the name "db"`, "why get secrets db -nshop --as=bob")
+	admin.expect("why get secret/db -nshop"+alice, `^Yes.*RoleBinding shop/readers gives Role shop/reader to Group developers\n +rule +verbs: \["get"\]`)
+	admin.expect("why get secrets -nshop --as=system:serviceaccount:shop:ci", `^Yes.*to ServiceAccount shop/ci`)
+	admin.expect("why delete nodes", `^Yes.*system:masters +allow`)
+	admin.expect("why get /healthz --as=system:anonymous", `^Yes.*system:public-info-viewer`)
+	admin.expect("why get secrets db -nshop --as=bob", `^No.*lacks +the name "db"`)
 	for question, want := range map[string]string{
 		"list secrets -nshop":     `lacks +the verb "list".*only in the namespace "default".*shop/stale.*"gone" not found`,
 		"create pods/exec -A":     `create pods/exec at the cluster scope.*kind: ClusterRoleBinding`,
 		"get /metrics":            `nonResourceURLs:\n  - /metrics`,
 		"patch deploy/web -nshop": `resourceNames:\n  - web`,
 	} {
-		_, grant, _ := strings.Cut(admin.expect("^No.*"+want, "why "+question+alice), "that would do:\n")
+		_, grant, _ := strings.Cut(admin.expect("why "+question+alice, "^No.*"+want), "that would do:\n")
 		kubectl.Expect("created", "apply", "--validate=false", "-f", manifestFile(t, grant))
-		admin.expect("^Yes", "why "+question+alice)
+		admin.expect("why "+question+alice, "^Yes")
 	}
 	harness.NewKubectl(t, s.Kubeconfig(t, "alice")).Expect("No resources", "get", "secrets", "-nshop")
 
-	admin.expect(`Group +developers +RoleBinding shop/readers +Role shop/reader\n.*\\x1b\[2J.*bob .*every name but tls.*not listed: Node`, "who-can get secrets -nshop")
+	admin.expect("who-can get secrets -nshop", `Group +developers +RoleBinding shop/readers +Role shop/reader\n.*\\x1b\[2J.*bob .*every name but tls.*not listed: Node`)
 	var everywhere why.WhoCan
-	harness.Must(t, json.Unmarshal([]byte(admin.expect("cluster-admin", "who-can get secrets -A -ojson")), &everywhere))
+	harness.Must(t, json.Unmarshal([]byte(admin.expect("who-can get secrets -A -ojson", "cluster-admin")), &everywhere))
 	for _, m := range everywhere.Subjects {
 		if m.Binding.Namespace != "" {
 			t.Errorf("%+v counts in all namespaces", m.Binding)
 		}
 	}
-	admin.expect(`\\u001b\[2J\\u009b`, "who-can get secrets -nshop -ojson")
-	admin.expectFailure(`no resource type "secrts"`, "why list secrts")
-	admin.expectFailure(`name a verb and a resource`, "who-can secrets")
+	admin.expect("who-can get secrets -nshop -ojson", `\\u001b\[2J\\u009b`)
+	admin.expectFailure("why list secrts", `no resource type "secrts"`)
+	admin.expectFailure("who-can secrets", `name a verb and a resource`)
 
-	if own := askerOf(t, s, "bob").expect(`^No.*lacks +the verb "delete".*not shown`, "why delete secret/tls -nshop"); strings.Contains(own, "shop/bob") {
+	if own := newColleague(t, s.Kubeconfig(t, "bob")).expect("why delete secret/tls -nshop", `^No.*lacks +the verb "delete".*not shown`); strings.Contains(own, "shop/bob") {
 		t.Errorf("bob sees a binding:\n%s", own)
 	}
 }
@@ -129,23 +85,23 @@ func TestWhyKnowsTheOtherAuthorizers(t *testing.T) {
 	policy := harness.File(t, "abac.jsonl", []byte(`{"apiVersion":"abac.authorization.kubernetes.io/v1beta1","kind":"Policy",`+
 		`"spec":{"user":"alice","namespace":"*","resource":"pods"}}`))
 	_, kubeconfig := startCommand(t, t.TempDir(), "--secure-port=0", "--storage-backend=memory", "--authorization-mode=ABAC", "--authorization-policy-file="+policy)
-	admin := asker{t, kubeconfig}
-	admin.expect(`^Yes.*ABAC +allow\n$`, "why list pods --as=alice")
-	admin.expect(`^No.*ABAC +no opinion.*RBAC is not asked.\n$`, "why list secrets --as=alice")
-	admin.expect(`^No role.*count for nothing.*ABAC`, "who-can list pods")
+	admin := newColleague(t, kubeconfig)
+	admin.expect("why list pods --as=alice", `^Yes.*ABAC +allow\n$`)
+	admin.expect("why list secrets --as=alice", `^No.*ABAC +no opinion.*RBAC is not asked.\n$`)
+	admin.expect("who-can list pods", `^No role.*count for nothing.*ABAC`)
 }
 
 func TestEachExplanationNeedsTheRightsToWhatItShows(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t)
 	grantTo(t, s, "alice", "", `{"nonResourceURLs":["*"],"verbs":["*"]}`)
-	alice, bob := askerOf(t, s, "alice"), askerOf(t, s, "bob")
+	alice, bob := newColleague(t, s.Kubeconfig(t, "alice")), newColleague(t, s.Kubeconfig(t, "bob"))
 	file := manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
 	for _, command := range []string{
 		"why list secrets --as=bob", "why list secrets --as-group=auditors", "who-can list secrets", "why -f " + file, "why --as=admin -f " + file,
 		"why-stuck ns/default", "top", "du", "du -ndefault",
 	} {
-		alice.expectFailure(`^keelson: .*forbidden: User "(alice|admin)" cannot [^\n]*\n$`, command)
+		alice.expectFailure(command, `^keelson: .*forbidden: User "(alice|admin)" cannot [^\n]*\n$`)
 	}
 	for path, want := range map[string]int{
 		why.AccessRoute + "?verb=get&resource=pods": http.StatusForbidden,
@@ -162,14 +118,14 @@ func TestEachExplanationNeedsTheRightsToWhatItShows(t *testing.T) {
 
 	// The rights to what is shown are enough, without that to a path.
 	grantTo(t, s, "bob", "", `{"apiGroups":["rbac.authorization.k8s.io"],"resources":["*"],"verbs":["list"]}`)
-	bob.expect("cluster-admin", "who-can list secrets")
-	bob.expectFailure(`cannot create resource "subjectaccessreviews"`, "why list secrets --as=alice")
+	bob.expect("who-can list secrets", "cluster-admin")
+	bob.expectFailure("why list secrets --as=alice", `cannot create resource "subjectaccessreviews"`)
 	grantTo(t, s, "bob", "default", `{"apiGroups":["","authorization.k8s.io"],"resources":["configmaps","localsubjectaccessreviews"],"verbs":["list","create","patch"]}`)
-	bob.expect("^No", "why list secrets --as=alice")
-	bob.expectFailure("forbidden", "why list secrets -nkube-system --as=alice")
+	bob.expect("why list secrets --as=alice", "^No")
+	bob.expectFailure("why list secrets -nkube-system --as=alice", "forbidden")
 	create(t, s, configMapsPath, `{"metadata":{"name":"a"}}`)
 	create(t, s, "/api/v1/namespaces/default/secrets", `{"metadata":{"name":"hidden"}}`)
-	if out := bob.expect(`configmaps +1 .*only what you may list`, "du -ndefault"); strings.Contains(out, "secrets") {
+	if out := bob.expect("du -ndefault", `configmaps +1 .*only what you may list`); strings.Contains(out, "secrets") {
 		t.Errorf("bob sees Secrets:\n%s", out)
 	}
 	patch, err := http.NewRequest(http.MethodPatch, s.URL+configMapsPath+"/a?dryRun=All", strings.NewReader("{}"))
@@ -200,8 +156,8 @@ const tracedPolicies = `---
 func TestWhyTracesAWrite(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true", "--lifecycle-controllers=all")
-	admin := askerOf(t, s, "admin")
-	kubectl := harness.NewKubectl(t, admin.kubeconfig)
+	admin := newColleague(t, s.Kubeconfig(t, "admin"))
+	kubectl := admin.kubectl
 	kubectl.Expect("created", "create", "--validate=false", "-f", manifestFile(t, tracedPolicies))
 	slow := admissionHook(t, "slow", func() admissionv1.AdmissionResponse {
 		time.Sleep(20 * time.Millisecond)
@@ -219,38 +175,35 @@ func TestWhyTracesAWrite(t *testing.T) {
 	harness.Must(t, err)
 
 	plain := manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {k: v}}")
-	admin.expect(`^create configmaps/a -n default would be accepted.*mutating policy team \(all\): changed\n +\+ metadata.labels.team: "red"\n`+
+	admin.expect("why -f "+plain, `^create configmaps/a -n default would be accepted.*mutating policy team \(all\): changed\n +\+ metadata.labels.team: "red"\n`+
 		`.*broken.example.test \(m\): failed, ignored\n +failed calling.*picky.example.test \(m\): skipped`+
-		`.*ms +mutating webhook slow.example.test \(m\): changed\n +~ data.k: "v" -> "\\u001b\[2J"\n.*validating policy no-debug \(all\): passed`, "why -f "+plain)
+		`.*ms +mutating webhook slow.example.test \(m\): changed\n +~ data.k: "v" -> "\\u001b\[2J"\n.*validating policy no-debug \(all\): passed`)
 	expectAnswer(t, s, http.MethodGet, configMapsPath+"/a", nil, http.StatusNotFound, "")
-	admin.expect(`would be refused \(422\).*no-debug \(all\): refused\n +debug is yes\n`,
-		"why -f "+manifestFile(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {debug: "yes"}}`))
-	admin.expect(`rules validation: refused\n.*metadata.name: Invalid`, "why -f "+manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: A}, data: {k: v}}"))
-	admin.expect(`defaults: refused\n.*unknown field "dta"`, "why -f "+manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {}}"))
-	admin.expect(`NamespaceLifecycle: refused`, "why -nnowhere -f "+plain)
-	admin.expectFailure(`has no kind Gizmo`, "why -f "+manifestFile(t, "{apiVersion: v1, kind: Gizmo, metadata: {name: a}}"))
-	admin.await(`defaults: changed\n.*\+ spec.containers\[name=c\].imagePullPolicy: "Always".*ServiceAccount: changed.*DefaultTolerationSeconds: changed.*status.qosClass`,
-		"why -f "+manifestFile(t, "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}"))
+	admin.expect("why -f "+manifestFile(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {debug: "yes"}}`), `would be refused \(422\).*no-debug \(all\): refused\n +debug is yes\n`)
+	admin.expect("why -f "+manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: A}, data: {k: v}}"), `rules validation: refused\n.*metadata.name: Invalid`)
+	admin.expect("why -f "+manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {}}"), `defaults: refused\n.*unknown field "dta"`)
+	admin.expect("why -nnowhere -f "+plain, `NamespaceLifecycle: refused`)
+	admin.expectFailure("why -f "+manifestFile(t, "{apiVersion: v1, kind: Gizmo, metadata: {name: a}}"), `has no kind Gizmo`)
+	admin.await("why -f "+manifestFile(t, "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}"), `defaults: changed\n.*\+ spec.containers\[name=c\].imagePullPolicy: "Always".*ServiceAccount: changed.*DefaultTolerationSeconds: changed.*status.qosClass`)
 
 	kubectl.Expect("created", "create", "service", "clusterip", "web", "--tcp=80:80")
-	admin.expect(`^patch services/web.*request: changed\n.*port: 443\n.*defaults: changed\n.*protocol: "TCP"`,
-		"why -f "+manifestFile(t, "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: tls, port: 443}]}}"))
+	admin.expect("why -f "+manifestFile(t, "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: tls, port: 443}]}}"), `^patch services/web.*request: changed\n.*port: 443\n.*defaults: changed\n.*protocol: "TCP"`)
 
 	create(t, s, "/api/v1/namespaces/default/secrets", `{"metadata":{"name":"old"},"stringData":{"k":"hunter1"}}`)
 	secrets := manifestFile(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: old}\nstringData: {k: hunter2}\n---\n"+
 		"apiVersion: v1\nkind: Secret\nmetadata: {name: new}\nstringData: {debug: hunter3}\n")
 	for _, format := range []string{"", " -ojson"} {
-		if out := admin.expect(`request[^\n]*\n[^+]*data.k.*\(masked\).*defaults.*refused.*debug is \(masked\)`, "why -f "+secrets+format); strings.Contains(out, "hunter") || strings.Contains(out, "aHVudGVy") {
+		if out := admin.expect("why -f "+secrets+format, `request[^\n]*\n[^+]*data.k.*\(masked\).*defaults.*refused.*debug is \(masked\)`); strings.Contains(out, "hunter") || strings.Contains(out, "aHVudGVy") {
 			t.Errorf("a Secret's value shows:\n%s", out)
 		}
 	}
 
 	grantTo(t, s, "alice", "default", `{"apiGroups":[""],"resources":["configmaps"],"verbs":["create"]}`)
-	out := askerOf(t, s, "alice").expect(`MutatingAdmissionWebhook: changed\n +~ data.k.*right to list mutatingwebhookconfigurations`, "why -f "+plain)
+	out := newColleague(t, s.Kubeconfig(t, "alice")).expect("why -f "+plain, `MutatingAdmissionWebhook: changed\n +~ data.k.*right to list mutatingwebhookconfigurations`)
 	if strings.Contains(out, "example.test") || strings.Contains(out, "no-debug") {
 		t.Errorf("alice sees what she may not list:\n%s", out)
 	}
-	admin.expect("slow.example.test", "why --as=alice -f "+plain)
+	admin.expect("why --as=alice -f "+plain, "slow.example.test")
 
 	_, err = configurations.ValidatingWebhookConfigurations().Create(t.Context(), &v1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "v"}, Webhooks: []v1.ValidatingWebhook{{
@@ -258,14 +211,14 @@ func TestWhyTracesAWrite(t *testing.T) {
 		}},
 	}, metav1.CreateOptions{})
 	harness.Must(t, err)
-	admin.expect(`refused \(500\).*validating webhook broken.example.test \(v\): refused\n[^\n]*failed calling webhook`, "why -f "+plain)
+	admin.expect("why -f "+plain, `refused \(500\).*validating webhook broken.example.test \(v\): refused\n[^\n]*failed calling webhook`)
 }
 
 func TestWhyStuckFollowsADeletion(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--lifecycle-controllers=all", "--disable-admission-plugins=ServiceAccount")
-	admin := askerOf(t, s, "admin")
-	kubectl := harness.NewKubectl(t, admin.kubeconfig)
+	admin := newColleague(t, s.Kubeconfig(t, "admin"))
+	kubectl := admin.kubectl
 	const shop = "/api/v1/namespaces/shop/"
 	create(t, s, "/api/v1/namespaces", `{"metadata":{"name":"shop"}}`)
 	create(t, s, shop+"configmaps", `{"metadata":{"name":"owner"}}`)
@@ -275,13 +228,13 @@ func TestWhyStuckFollowsADeletion(t *testing.T) {
 		create(t, s, shop+"secrets?fieldManager=vault", `{"metadata":{"name":"s%d","finalizers":["example.test/hold"],
 			"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":"owner","uid":%q,"blockOwnerDeletion":%t}]}}`, i, uid, i == 7)
 	}
-	admin.expect(`^configmaps/owner -n shop is not being deleted\n$`, "why-stuck cm/owner -nshop")
+	admin.expect("why-stuck cm/owner -nshop", `^configmaps/owner -n shop is not being deleted\n$`)
 	kubectl.Expect("deleted", "delete", "cm/owner", "-nshop", "--cascade=foreground", "--wait=false")
-	admin.await(`foregroundDeletion.*\(1\)\n    secrets/s7 -n shop has been due.*finalizer example.test/hold, set by vault: its controller`, "why-stuck cm owner -nshop")
+	admin.await("why-stuck cm owner -nshop", `foregroundDeletion.*\(1\)\n    secrets/s7 -n shop has been due.*finalizer example.test/hold, set by vault: its controller`)
 	kubectl.Expect("deleted", "delete", "ns/shop", "--wait=false")
-	admin.await(`^namespaces/shop has been due.*finalizer kubernetes: .*\(11\).*configmaps/owner.*and 7 more secrets like it`, "why-stuck ns/shop")
+	admin.await("why-stuck ns/shop", `^namespaces/shop has been due.*finalizer kubernetes: .*\(11\).*configmaps/owner.*and 7 more secrets like it`)
 	grantTo(t, s, "alice", "", `{"apiGroups":[""],"resources":["namespaces","configmaps"],"verbs":["get","list"]}`)
-	if out := askerOf(t, s, "alice").expect(`configmaps/owner.*you may not read: .*secrets`, "why-stuck ns/shop"); strings.Contains(out, "s7") {
+	if out := newColleague(t, s.Kubeconfig(t, "alice")).expect("why-stuck ns/shop", `configmaps/owner.*you may not read: .*secrets`); strings.Contains(out, "s7") {
 		t.Errorf("alice sees a Secret:\n%s", out)
 	}
 
@@ -290,22 +243,22 @@ func TestWhyStuckFollowsADeletion(t *testing.T) {
 	create(t, s, "/api/v1/namespaces/default/pods", `{"metadata":{"name":"db"},"spec":{"nodeName":"lost","containers":[{"name":"c","image":"i"}],
 		"volumes":[{"name":"v","persistentVolumeClaim":{"claimName":"data"}}]}}`)
 	kubectl.Expect("deleted", "delete", "pvc/data", "pod/db", "--wait=false")
-	admin.expect(`pvc-protection.*pods/db -n default.*node "lost".*does not exist`, "why-stuck pvc/data")
+	admin.expect("why-stuck pvc/data", `pvc-protection.*pods/db -n default.*node "lost".*does not exist`)
 
 	create(t, s, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "%s", widgetDefinition(`{"strategy":"None"}`))
 	const widgets = "/apis/example.test/v1/namespaces/default/widgets"
 	awaitAnswer(t, s, widgets, "WidgetList")
 	create(t, s, widgets, "%s", widgetJSON("v1", `"name":"w","finalizers":["example.test/hold"]`, `"size":1`))
 	kubectl.Expect("deleted", "delete", "crd/widgets.example.test", "--wait=false")
-	admin.await(`customresourcecleanup.*widgets.example.test/w -n default has been due`, "why-stuck crd/widgets.example.test")
-	admin.expectFailure(`"gone" not found`, "why-stuck cm/gone")
+	admin.await("why-stuck crd/widgets.example.test", `customresourcecleanup.*widgets.example.test/w -n default has been due`)
+	admin.expectFailure("why-stuck cm/gone", `"gone" not found`)
 }
 
 func TestWhyStuckWithoutControllers(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t)
-	admin := askerOf(t, s, "admin")
-	kubectl := harness.NewKubectl(t, admin.kubeconfig)
+	admin := newColleague(t, s.Kubeconfig(t, "admin"))
+	kubectl := admin.kubectl
 	uidOf := func(object string) string {
 		uid, err := kubectl.Try("get", object, "-ojsonpath={.metadata.uid}")
 		harness.Must(t, err)
@@ -319,21 +272,21 @@ func TestWhyStuckWithoutControllers(t *testing.T) {
 			`{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":%q,"uid":%q,"blockOwnerDeletion":true}]}}`, owner, uidOf("cm/"+owner))
 	}
 	kubectl.Expect("deleted", "delete", "cm", "a", "b", "alone", "--cascade=foreground", "--wait=false")
-	admin.expect(`configmaps/b.*configmaps/a -n default is above: they wait for each other`, "why-stuck cm/a")
-	admin.expect(`garbage collector should let go. Check that it runs`, "why-stuck cm/alone")
+	admin.expect("why-stuck cm/a", `configmaps/b.*configmaps/a -n default is above: they wait for each other`)
+	admin.expect("why-stuck cm/alone", `garbage collector should let go. Check that it runs`)
 
 	create(t, s, "/api/v1/namespaces/default/persistentvolumeclaims",
 		`{"metadata":{"name":"data"},"spec":{"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"1Gi"}}}}`)
 	create(t, s, "/api/v1/persistentvolumes", `{"metadata":{"name":"disk"},"spec":{"accessModes":["ReadWriteOnce"],"capacity":{"storage":"1Gi"},
 		"hostPath":{"path":"/d"},"claimRef":{"namespace":"default","name":"data"}}}`)
 	kubectl.Expect("deleted", "delete", "pv/disk", "--wait=false")
-	admin.expect(`pv-protection.*persistentvolumeclaims/data -n default is not being deleted`, "why-stuck pv/disk")
+	admin.expect("why-stuck pv/disk", `pv-protection.*persistentvolumeclaims/data -n default is not being deleted`)
 }
 
 func TestTopAndDu(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--storage-backend=embedded", "--data-dir="+t.TempDir())
-	admin := askerOf(t, s, "admin")
+	admin := newColleague(t, s.Kubeconfig(t, "admin"))
 	for _, name := range []string{"contested", "restless", "shared"} {
 		create(t, s, configMapsPath, `{"metadata":{"name":%q},"data":{"a":"b"}}`, name)
 	}
@@ -351,15 +304,15 @@ func TestTopAndDu(t *testing.T) {
 	}
 	watch, err := kubernetes.NewForConfigOrDie(s.Config("admin")).AppsV1().Deployments("").Watch(t.Context(), metav1.ListOptions{})
 	harness.Must(t, err)
-	admin.expect(`Open watches: 1\..*admin +patch +configmaps +40 +0 .*Fight: configmaps/contested -n default, 21 writes\n`+
-		` +by +admin \(scaler\), admin \(gitops\)\n +fields +data.replicas\nLoop: configmaps/shared.*Loop: configmaps/restless[^\n]*\n +by +admin \(clock\)\n +fields +data.seen\n$`, "top --since=5m")
+	admin.expect("top --since=5m", `Open watches: 1\..*admin +patch +configmaps +40 +0 .*Fight: configmaps/contested -n default, 21 writes\n`+
+		` +by +admin \(scaler\), admin \(gitops\)\n +fields +data.replicas\nLoop: configmaps/shared.*Loop: configmaps/restless[^\n]*\n +by +admin \(clock\)\n +fields +data.seen\n$`)
 	watch.Stop()
-	admin.await(`Open watches: 0\..*alice +list +secrets +3 +3 refused`, "top --since=5m")
-	admin.expectFailure("at most 5m", "top --since=1h")
+	admin.await("top --since=5m", `Open watches: 0\..*alice +list +secrets +3 +3 refused`)
+	admin.expectFailure("top --since=1h", "at most 5m")
 
-	admin.expect(`The data file has \d.*RESOURCE[^\n]*\nsecrets +1 +300\.\d KiB +1 .*NAMESPACE.*kube-public .*LARGEST[^\n]*\nsecrets/big -n kube-public`, "du")
+	admin.expect("du", `The data file has \d.*RESOURCE[^\n]*\nsecrets +1 +300\.\d KiB +1 .*NAMESPACE.*kube-public .*LARGEST[^\n]*\nsecrets/big -n kube-public`)
 	var usage why.Usage
-	harness.Must(t, json.Unmarshal([]byte(admin.expect("", "du -ndefault -ojson")), &usage))
+	harness.Must(t, json.Unmarshal([]byte(admin.expect("du -ndefault -ojson", "")), &usage))
 	if got := usage.Resources[0]; got.Name != "configmaps" || got.Objects != 3 || got.Revisions != 43 || len(usage.Namespaces) != 1 {
 		t.Errorf("got %+v", usage)
 	}

@@ -1,7 +1,6 @@
 package etcd_test
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -96,17 +94,7 @@ func TestReplicasOnKineAreLinearizableAndWatchesHaveNoGap(t *testing.T) {
 		l.awaitProgress(t)
 		kill()
 		l.awaitProgress(t)
-		finish(func(from, _ string) []string {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
-			written := l.observe(ctx, from, 0)
-			for _, version := range l.acknowledged {
-				if !slices.Contains(written, version) {
-					t.Errorf("the history lacks the acknowledged version %s", version)
-				}
-			}
-			return written
-		})
+		finish(l.storedHistory(t))
 	})
 }
 

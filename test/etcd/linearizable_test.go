@@ -120,6 +120,21 @@ func (l *load) awaitProgress(t *testing.T) {
 	})
 }
 
+// storedHistory returns a function that reads every written version back from the server's history, which must have all the acknowledged ones.
+func (l *load) storedHistory(t *testing.T) func(from, end string) []string {
+	return func(from, _ string) []string {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		written := l.observe(ctx, from, 0)
+		for _, version := range l.acknowledged {
+			if !slices.Contains(written, version) {
+				t.Errorf("the history lacks the acknowledged version %s", version)
+			}
+		}
+		return written
+	}
+}
+
 // observe returns the versions that a client sees until the object "end", moving to the other replica whenever its watch breaks.
 func (l *load) observe(ctx context.Context, from string, turn int) (seen []string) {
 	for ; ctx.Err() == nil; turn++ {
@@ -224,17 +239,7 @@ func TestEmbeddedIsLinearizableAndWatchesHaveNoGapAcrossRestarts(t *testing.T) {
 		front.redirect(strings.TrimPrefix(running.URL, "https://"))
 	}
 	l.awaitProgress(t)
-	finish(func(from, _ string) []string {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		written := l.observe(ctx, from, 0)
-		for _, version := range l.acknowledged {
-			if !slices.Contains(written, version) {
-				t.Errorf("the history lacks the acknowledged version %s", version)
-			}
-		}
-		return written
-	})
+	finish(l.storedHistory(t))
 }
 
 func TestModelRefusesAStaleRead(t *testing.T) {
