@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -161,8 +162,10 @@ func TestChangesSayWhatIsGone(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--history-size=128Ki")
 	create(t, s, configMapsPath, `{"metadata":{"name":"a"}}`)
-	for i := range 50 {
-		mergePatch(t, s, configMapsPath+"/a", `{"data":{"k":"%04000d"}}`, i)
+	for range 50 {
+		noise := make([]byte, 4000) // so that no revision can be kept as a small delta
+		_, _ = rand.Read(noise)     // which never fails
+		mergePatch(t, s, configMapsPath+"/a", `{"data":{"k":"%x"}}`, noise)
 	}
 	admin := newColleague(t, s.Kubeconfig(t, "admin"))
 	admin.expect("history cm", `configmap/a +data.k\nChanges before \S+ may be missing, of configmaps`)
