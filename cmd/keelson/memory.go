@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -18,49 +19,74 @@ const (
 	// worthTrimming is how much must have been allocated since the last trim, or a sixteenth of a heap that takes long to collect.
 	worthTrimming = 16 << 20
 	// leastHeadroom is the garbage that may always gather between two collections. In a burst, a heap may grow to burstHeap.
-	leastHeadroom = 32 << 20
-	burstHeap     = 64 << 20
+	leastHeadroom = 16 << 20
+	burstHeap     = 46 << 20
+	// smallHeap is the size up to which a collection takes a few milliseconds.
+	smallHeap = 32 << 20
 )
+
+// A heap is what the runtime says of its memory, in bytes.
+type heap struct {
+	// allocated counts from the start. The others are as of the last collection.
+	allocated, live uint64
+	// withPointers is a part of live, and roots are the stacks and the globals.
+	withPointers, roots uint64
+}
+
+func readHeap() heap {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"},
+		{Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"},
+	}
+	metrics.Read(samples)
+	at := func(i int) uint64 { return samples[i].Value.Uint64() }
+	return heap{allocated: at(0), live: at(1), withPointers: at(2), roots: at(3) + at(4)}
+}
 
 // tendMemory gives the garbage collector headroom while the server is busy, and gives memory back
 // when it rests, until ctx ends. It changes the whole process, so it is the command's to do, not the library's.
 func tendMemory(ctx context.Context) {
 	headstart.End()
-	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var before, trimmedAt uint64
-	for percent, quiet := 0, 0; ; {
-		metrics.Read(samples)
-		allocated, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		wanted := collectAt(live, samples[2].Value.Uint64(), (allocated-before)*uint64(time.Second/tick))
+	for ticks, percent, quiet := 0, 0, 0; ; ticks++ {
+		h := readHeap()
+		wanted := h.collectAt((h.allocated - before) * uint64(time.Second/tick))
 		if wanted != percent && os.Getenv("GOGC") == "" {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
 		quiet++
-		if allocated-before > quietBytes {
+		if h.allocated-before > quietBytes {
 			quiet = 0
 		}
-		if quiet >= restTicks && (trimmedAt == 0 || allocated-trimmedAt > max(worthTrimming, live/16)) {
+		switch {
+		case quiet >= restTicks && (trimmedAt == 0 || h.allocated-trimmedAt > max(worthTrimming, h.live/16)):
+			if trimmedAt != 0 && h.live < smallHeap {
+				runtime.GC() // pools give up their buffers only at a second collection
+			}
 			debug.FreeOSMemory()
 			releaseProgramPages()
-			trimmedAt = allocated
+			trimmedAt = h.allocated
+		case ticks == 1:
+			releaseProgramPages() // a server that is busy from its start has no more use for those of the start
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			before = allocated
+			before = h.allocated
 		}
 	}
 }
 
-// collectAt returns the GOGC for a heap. With Go's default, a small busy one spends a third of its time
-// collecting, and a large one wastes half its memory: a collection's cost follows the bytes that hold pointers, and stored objects hold none.
-func collectAt(live, withPointers, perSecond uint64) int {
+// collectAt returns the GOGC for a heap that allocates so many bytes a second. With Go's default, a small busy one spends a third
+// of its time collecting, and a large one may waste half its memory: a collection's cost follows the bytes that hold pointers.
+func (h heap) collectAt(perSecond uint64) int {
 	const smallestGoal = 4 << 20 // which the runtime scales by GOGC
-	headroom := max(leastHeadroom, live/4, min(live, 2*withPointers), min(perSecond, burstHeap-min(live, burstHeap)))
+	beyondSmall := h.live - min(h.live, smallHeap)
+	headroom := max(leastHeadroom, h.live/4, min(beyondSmall, 2*h.withPointers), min(perSecond, burstHeap-min(h.live, burstHeap)))
 	const step = 5 // setting it stops the world, so small changes are let be
-	return int(100*headroom/max(live, smallestGoal)) / step * step
+	return int(100*headroom/max(h.live+h.roots, smallestGoal)) / step * step
 }

@@ -57,7 +57,7 @@ func unwrittenMappings() (found []mapping) {
 // at a touch Linux maps all of a folio that lies within one mapping. Neighbours stay apart only if they differ,
 // so every other one is left out of core dumps, which by default have no unwritten pages of files anyway.
 func (m mapping) divide() {
-	const piece = 256 << 10
+	const piece = 64 << 10
 	const pair = 2 * piece
 	for at := (m.start + pair - 1) / pair * pair; at+piece < m.end; at += pair {
 		mapping{at, at + piece}.advise(unix.MADV_DONTDUMP)

@@ -127,7 +127,7 @@ func TestMigrationGoesOnFromWhereItStopped(t *testing.T) {
 			t.Errorf("after %v, the store has %d events and\n%s\nwant\n%s", cause, len(history), got, want)
 		}
 		must(t, s.Close())
-		if _, plain, _, bases := contentsOf(t, dir); plain != 0 || bases > 12 {
+		if _, plain, _, bases := contentsOf(t, dir); plain != 0 || bases > 9 {
 			t.Errorf("the migrated file has %d plain records, and %d bases for three families", plain, bases)
 		}
 	}
