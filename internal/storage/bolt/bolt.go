@@ -166,7 +166,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 // Append implements mvcc.Journal.
 func (j *Journal) Append(batch mvcc.Batch) error {
 	var transaction int
-	before := j.digest
+	before, hadBases := j.digest, j.bases.lastID > 0
 	// bbolt reads the values from the buffer until the transaction ends.
 	kept := buffers.Get().(*[]byte)
 	j.buffer = (*kept)[:0]
@@ -193,6 +193,9 @@ func (j *Journal) Append(batch mvcc.Batch) error {
 			j.shrinkage.follow(batch, j.bases, len(j.buffer))
 		}
 		j.bases.commit()
+		if len(batch.Replace) > 0 && !hadBases && j.bases.lastID > 0 {
+			j.options.Logger.Info("migrating the database: an earlier keelson can no longer open it", "path", j.path, "format", packedFormat)
+		}
 		return j.measure()
 	}
 	if transaction == 0 {

@@ -61,7 +61,9 @@ func (p *Packer) Pack(at Place, data []byte, prev Value) Value {
 		}
 	}
 	if s.base == nil || len(s.best) > good && p.mayFound(len(data), len(s.best)) {
-		return Value{base: p.found(at, data)}
+		dictionary := p.found(at, data)
+		p.choose(dictionary)
+		return Value{base: dictionary}
 	}
 	p.choose(s.base)
 	return s.value()

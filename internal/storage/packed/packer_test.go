@@ -115,8 +115,8 @@ func TestEachFamilyFindsItsDictionary(t *testing.T) {
 
 func TestFewFamiliesNeedNoLikeNames(t *testing.T) {
 	s, dice := newShelf(t), rand.New(rand.NewPCG(1, 2))
-	for range 2000 {
-		s.put(Place{"events", fmt.Sprint(dice.Uint64())}, append(text(dice.Uint64N(4), 3000), text(dice.Uint64(), 100)...))
+	for n := range uint64(2000) {
+		s.put(Place{"events", fmt.Sprintf("%04d", n)}, append(text(n%5, 3000), text(dice.Uint64(), 100)...))
 	}
 	if each := s.bytesEach(); each > 150 {
 		t.Errorf("objects with 100 bytes of their own take %d each", each)
