@@ -75,6 +75,29 @@ func TestLostHistoryIsAResult(t *testing.T) {
 	}
 }
 
+func TestWhichLoadIsBorne(t *testing.T) {
+	for name, c := range map[string]struct {
+		slow, failed int
+		want         bool
+	}{"one in a hundred is slow": {1, 0, true}, "two are": {2, 0, false}, "one fails": {0, 1, false}} {
+		taken := &timings{server: &server{bench: scratchDocument(t)}, spans: map[string][]time.Duration{}}
+		for n := range 100 {
+			span := time.Millisecond
+			if n < c.slow {
+				span = 2 * bearable
+			}
+			var err error
+			if n < c.failed {
+				err = context.DeadlineExceeded
+			}
+			taken.record(bindPod, span, err)
+		}
+		if taken.borne() != c.want {
+			t.Errorf("%s: borne is %t", name, !c.want)
+		}
+	}
+}
+
 func TestPercentile(t *testing.T) {
 	var spans []time.Duration
 	for n := range 200 {

@@ -113,7 +113,7 @@ func (c *cluster) growTo(nodes int) {
 		}
 		return k.watchPods(c.ctx)
 	})
-	c.awaitRest()
+	c.awaitRest(5 * time.Second)
 }
 
 func createPodOn(name, node string) call {
@@ -147,10 +147,9 @@ func (c *cluster) measure() (figures []figure, borne bool) {
 	work.Wait()
 	cores := (c.cpu() - cpuBefore).Seconds() / time.Since(began).Seconds()
 
-	borne = taken.failures == 0
+	borne = taken.borne()
 	for _, kind := range steadyKinds {
 		slow := percentile(taken.spans[kind], 0.99)
-		borne = borne && slow <= bearable.Seconds()
 		figures = append(figures, c.report(figure{kind, slow, seconds}, fmt.Sprintf("at the 99th percentile of %d", len(taken.spans[kind]))))
 	}
 	figures = append(figures,
@@ -232,6 +231,12 @@ func (t *timings) record(kind string, span time.Duration, err error) {
 		t.server.fail(err)
 	}
 	t.failures++
+}
+
+// borne reports whether no request failed, and each kind was quick enough.
+func (t *timings) borne() bool {
+	tooSlow := func(kind string) bool { return percentile(t.spans[kind], 0.99) > bearable.Seconds() }
+	return t.failures == 0 && !slices.ContainsFunc(steadyKinds, tooSlow)
 }
 
 // percentile returns, in seconds, the shortest of the spans that the given share of them does not exceed.

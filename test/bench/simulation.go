@@ -60,7 +60,7 @@ func measureSimulation(s *server) []figure {
 		began := time.Now()
 		s.deploy(changes, "large", deployments, replicas)
 		took = time.Since(began)
-		s.awaitRest() // Events are written after the fact
+		s.awaitRest(10 * time.Minute) // Events are written after the fact
 		return deployments * replicas
 	})
 	figures = append(figures, s.elapsed("time until "+all+" are ready", took), cpu)
@@ -94,10 +94,10 @@ func (s *server) deploy(changes *json.Decoder, prefix string, count, replicas in
 	}
 }
 
-// awaitRest returns once the side has used less than a fifth of a core for a moment.
-func (s *server) awaitRest() {
+// awaitRest returns once the side has used less than a fifth of a core for a moment, or after the longest wait.
+func (s *server) awaitRest(longest time.Duration) {
 	const moment = 200 * time.Millisecond
-	for busy := true; busy && s.ctx.Err() == nil; {
+	for busy, began := true, time.Now(); busy && time.Since(began) < longest && s.ctx.Err() == nil; {
 		before := s.cpu()
 		s.pause(moment)
 		busy = s.cpu()-before > moment/5

@@ -87,7 +87,7 @@ func measureStorage(s *server, d dataset) []figure {
 	if s.ctx.Err() != nil {
 		return nil
 	}
-	s.awaitRest()
+	s.awaitRest(time.Minute)
 	after := s.restingMemory()
 	memory := append(s.sizes("memory", after), s.sizesOfEach("memory for each", before, after, objects.count)...)
 	onDisk := s.report(figure{"disk for each", (disk() - diskBefore) / float64(objects.count), smallSize}, "")
@@ -96,7 +96,7 @@ func measureStorage(s *server, d dataset) []figure {
 	restart = append(restart, s.sizes("memory after a restart", s.restingMemory())...)
 	size, gets := s.coldAndHotGets(objects)
 	s.restart()
-	s.awaitRest()
+	s.awaitRest(time.Minute)
 	return slices.Concat([]figure{s.number("objects", objects.count), size}, memory, []figure{onDisk}, restart, []figure{write}, gets, s.coldAndHotLists(objects))
 }
 
