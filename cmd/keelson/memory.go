@@ -50,6 +50,7 @@ func tendMemory(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var before, trimmedAt uint64
+	var pages programPages
 	for ticks, percent, quiet := 0, 0, 0; ; ticks++ {
 		h := readHeap()
 		wanted := h.collectAt((h.allocated - before) * uint64(time.Second/tick))
@@ -67,10 +68,12 @@ func tendMemory(ctx context.Context) {
 				runtime.GC() // pools give up their buffers only at a second collection
 			}
 			debug.FreeOSMemory()
-			releaseProgramPages()
+			pages.release()
 			trimmedAt = h.allocated
 		case ticks == 1:
-			releaseProgramPages() // a server that is busy from its start has no more use for those of the start
+			pages.release() // a server that is busy from its start has no more use for those of the start
+		case quiet >= restTicks:
+			pages.tidy()
 		}
 		select {
 		case <-ctx.Done():

@@ -2,21 +2,60 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"os"
-	"strings"
+	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// releaseProgramPages unmaps the program's read-only pages. Starting touches nearly all of them, in the
-// libraries' init functions, and resting touches few; those come back from the page cache. The rest are then
-// the first that the kernel reclaims.
-func releaseProgramPages() {
+// programPages gives back the program's read-only pages. Starting touches nearly all of them, in the libraries' init
+// functions, and resting touches few; those come back from the page cache. The rest are then the first that the kernel reclaims.
+type programPages struct {
+	// left is the bytes of files that the last release left resident.
+	left int
+	// faults is the process's count when tidy last looked, and tidied is when it last released any.
+	faults int64
+	tidied time.Time
+}
+
+func (p *programPages) release() {
 	for _, m := range unwrittenMappings() {
 		m.divide()
 		m.advise(unix.MADV_DONTNEED)
 	}
+	p.left = residentFileBytes()
+}
+
+// tidy releases what a resting server's own chores have touched, such as the renewal of its Lease.
+// It does so seldom, since the next request takes a millisecond longer.
+func (p *programPages) tidy() {
+	const neededAtRest, leastPause = 4 << 20, 5 * time.Second
+	faults := pageFaults()
+	if faults == p.faults || time.Since(p.tidied) < leastPause {
+		return
+	}
+	p.faults = faults
+	if residentFileBytes()-p.left > neededAtRest {
+		p.release()
+		p.tidied = time.Now()
+	}
+}
+
+// residentFileBytes returns 0 if it cannot tell.
+func residentFileBytes() int {
+	var size, resident, ofFiles int
+	counts, _ := os.ReadFile("/proc/self/statm")
+	_, _ = fmt.Sscan(string(counts), &size, &resident, &ofFiles)
+	return ofFiles * os.Getpagesize()
+}
+
+func pageFaults() int64 {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // which fails only for bad arguments
+	return int64(usage.Minflt)                   //nolint:unconvert // it is an int32 on some platforms
 }
 
 // A mapping is a range of the process's addresses.
@@ -33,24 +72,42 @@ func unwrittenMappings() (found []mapping) {
 		return nil
 	}
 	defer file.Close()
-	var m mapping
+	var last mapping
+	name := []byte(" " + program)
 	for lines := bufio.NewScanner(file); lines.Scan(); {
-		line := lines.Text()
-		if strings.HasSuffix(line, program) {
-			var access string
-			_, err := fmt.Sscanf(line, "%x-%x %s", &m.start, &m.end, &access)
-			if err != nil || strings.Contains(access, "w") || !strings.HasSuffix(strings.TrimSuffix(line, program), " ") {
-				m = mapping{}
-			}
-		} else if written, isCount := strings.CutPrefix(line, "Anonymous:"); isCount {
+		line := lines.Bytes()
+		if bytes.HasSuffix(line, name) {
+			last = readOnlyMapping(line)
+		} else if written, isCount := bytes.CutPrefix(line, []byte("Anonymous:")); isCount {
 			// A page that has been written to, by relocation or a debugger, could not be read back.
-			if strings.TrimSpace(written) == "0 kB" && m.end > m.start {
-				found = append(found, m)
+			if string(bytes.TrimSpace(written)) == "0 kB" && last.end > last.start {
+				found = extended(found, last)
 			}
-			m = mapping{}
+			last = mapping{}
 		}
 	}
 	return found
+}
+
+// extended adds a mapping to a list, as part of the last one if it follows that.
+func extended(list []mapping, m mapping) []mapping {
+	if n := len(list); n > 0 && list[n-1].end == m.start {
+		list[n-1].end = m.end
+		return list
+	}
+	return append(list, m)
+}
+
+// readOnlyMapping reads a line that begins like "00400000-0243a000 r-xp". It returns the zero mapping if that can be written to.
+func readOnlyMapping(line []byte) mapping {
+	from, rest, _ := bytes.Cut(line, []byte("-"))
+	to, access, _ := bytes.Cut(rest, []byte(" "))
+	start, startErr := strconv.ParseUint(string(from), 16, 64)
+	end, endErr := strconv.ParseUint(string(to), 16, 64)
+	if startErr != nil || endErr != nil || !bytes.HasPrefix(access, []byte("r-")) {
+		return mapping{}
+	}
+	return mapping{uintptr(start), uintptr(end)}
 }
 
 // divide makes a mapping many small ones. The page cache holds a newly written file in folios of up to 2 MB, and

@@ -2,4 +2,7 @@
 
 package main
 
-func releaseProgramPages() {}
+type programPages struct{}
+
+func (*programPages) release() {}
+func (*programPages) tidy()    {}
