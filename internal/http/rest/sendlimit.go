@@ -11,7 +11,7 @@ import (
 // their events, and a flush costs as much as several events. Other requests, too, find only those few ahead of them.
 type sendLimit chan struct{}
 
-func newSendLimit() sendLimit { return make(sendLimit, 4*runtime.GOMAXPROCS(0)) }
+func newSendLimit() sendLimit { return make(sendLimit, 2*runtime.GOMAXPROCS(0)) }
 
 const (
 	// longestSend is when a watch is taken to be waiting for its client, and its slot goes to the next.
