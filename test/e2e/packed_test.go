@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/keelson/keelson/internal/http/why"
-	"github.com/keelson/keelson/internal/request"
 	"github.com/keelson/keelson/test/harness"
 )
 
@@ -56,7 +55,7 @@ func TestHistoryLastsADayOnlyOnTheEmbeddedStore(t *testing.T) {
 		return append(more, "--storage-backend=embedded", "--data-dir="+t.TempDir())
 	}
 	for want, flags := range map[time.Duration][]string{24 * time.Hour: embedded(), time.Minute: embedded("--history-age=1m"), time.Hour: nil} {
-		_, body := exchange(t, harness.Start(t, flags...), http.MethodGet, request.WhyRoutes+"usage", nil)
+		_, body := exchange(t, harness.Start(t, flags...), http.MethodGet, why.UsageRoute, nil)
 		var usage why.Usage
 		if err := json.Unmarshal(body, &usage); err != nil || usage.Store == nil || usage.Store.HistoryAge != want {
 			t.Errorf("with %v, the history should last %v: %s", flags, want, body)
