@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -199,6 +200,16 @@ func TestClock(t *testing.T) {
 	connect(t, own.KubeconfigBytes()).get(events+"/e", "404")
 }
 
+func TestSetTime(t *testing.T) {
+	t.Parallel()
+	first := time.Date(2001, 2, 3, 4, 5, 6, 0, time.UTC)
+	clock := NewClock(first)
+	cluster := Start(t, Options{Clock: clock})
+	clock.SetTime(first.AddDate(0, 0, 1))
+	connect(t, cluster.KubeconfigBytes()).create(configMaps, "a", `"creationTimestamp":"2001-02-04T04:05:06Z"`)
+	contains(t, clock.Since(first), "24h0m0s")
+}
+
 func refusing(message string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review struct{ Request struct{ UID string } }
@@ -220,6 +231,29 @@ func TestWebhooks(t *testing.T) {
 	origin.ServeWebhooks(refusing("later"))
 	connect(t, origin.KubeconfigBytes()).create(widgets, "w", "later at /validate")
 	connect(t, fork.KubeconfigBytes()).create(widgets, "w", "origin at /validate")
+}
+
+func TestARouteGoesBeforeTheWebhookServer(t *testing.T) {
+	t.Parallel()
+	cluster := Start(t, Options{CRDs: shop.CRDs, Webhooks: []string{testdata + "webhooks"}})
+	cluster.ApplyFrom(t, Sources{Data: [][]byte{[]byte("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")}})
+	var server WebhookServer[func(*http.Request) error]
+	cluster.ServeWebhooks(server.WebhookMux())
+	server.Register("/", refusing("registered"))
+	own := httptest.NewServer(refusing("routed"))
+	defer own.Close()
+	c := connect(t, cluster.KubeconfigBytes())
+	cluster.RouteService(t, "system", "webhook-service", own.URL)
+	c.create(widgets, "w", "routed at /validate")
+	cluster.RouteService(t, "system", "webhook-service", "")
+	c.create(widgets, "w", "registered at /validate")
+}
+
+func TestApplyReadsFiles(t *testing.T) {
+	t.Parallel()
+	cluster := Start(t, Options{})
+	cluster.Apply(t, testdata+"shop.yaml", testdata+"crds")
+	connect(t, cluster.KubeconfigBytes()).get(widgets+"/first", "200 OK")
 }
 
 func TestPrivileges(t *testing.T) {
