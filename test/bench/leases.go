@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-const leaseSpan = 4 * time.Second
+const leaseSpan = 3 * time.Second
 
 // leases finds the most Lease writes a second that each side sustains, and what one writer gets by itself.
 func (b *bench) leases(ctx context.Context) (table, error) {

@@ -66,7 +66,7 @@ func main() {
 	flag.Float64Var(&b.scale, "scale", 1, "Multiplies the numbers of objects and, if it is below 1, the times.")
 	flag.StringVar(&b.dir, "dir", os.TempDir(), "Where the servers keep their data. It should be on a disk.")
 	flag.StringVar(&b.doc, "doc", "", "The document in which to replace the figures of the chosen parts. By default they are only printed.")
-	flag.IntVar(&b.likePods, "pods", 100_000, "How many Pods of one template the part storage/pods stores.")
+	flag.IntVar(&b.likePods, "pods", 50_000, "How many Pods of one template the part storage/pods stores.")
 	flag.IntVar(&b.runningPods, "running-pods", 20_000, "How many running Pods of unlike Deployments it stores.")
 	flag.IntVar(&b.etcdPods, "etcd-pods", 20_000, "How many Pods it stores on etcd.")
 	flag.StringVar(&b.manifests, "manifests", "", "A folder of YAML manifests for the part storage/others, with a subfolder for each project. Without it, they are skipped.")

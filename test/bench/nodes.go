@@ -17,7 +17,7 @@ const (
 	nodeStatusPeriod  = 5 * time.Minute
 	replacementPeriod = 250 * time.Second
 
-	steadySpan = 20 * time.Second
+	steadySpan = 15 * time.Second
 	// bearable is Kubernetes' objective for the 99th percentile of a request about one object.
 	bearable = time.Second
 )
