@@ -11,23 +11,34 @@ import (
 
 const (
 	// corkedBytes and corkedTime bound what a connection holds back. The bytes are within HTTP/2's least usual window.
+	// The time is for a write that never comes: on a busy server, those of one response are milliseconds apart.
 	corkedBytes = 48 << 10
-	corkedTime  = 3 * time.Millisecond
+	corkedTime  = 30 * time.Millisecond
+	// bulkTime takes its place while a large response is written, which may well be waiting for the client to read what is held.
+	bulkTime = 3 * time.Millisecond
+	// updateBytes is the size of a TLS 1.3 record with one WINDOW_UPDATE.
+	updateBytes = 35
 )
 
 // A corkable is a connection, below TLS, that can gather writes. net/http makes a system call for
 // an HTTP/2 answer's headers, two for each full frame of its body, and one for its end.
 type corkable struct {
 	net.Conn
-	corks atomic.Int32
+	// corks counts the responses that are being written, and bulk those of them that are large.
+	corks, bulk atomic.Int32
 	// another says that the next write is sure to be followed at once.
 	another atomic.Bool
+	// uploads counts the requests in progress that have a small body. To read one gives the client room
+	// for more, of which it has plenty, so that news can go with the response.
+	uploads atomic.Int32
 	// overdue sends what is held if no write comes for it, as when the client's window is full.
 	overdue *time.Timer
 
 	mu      sync.Mutex
 	held    *[]byte
 	failure error
+	// hurried says that overdue has been set to bulkTime for what is held.
+	hurried bool
 }
 
 var corkBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -74,15 +85,21 @@ func (c *corkable) hasten() {
 func (c *corkable) Write(data []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	corked := c.another.Swap(false) || c.corks.Load() > 0
-	switch {
-	case c.failure != nil:
+	if c.failure != nil {
 		return 0, c.failure
-	case c.held == nil && !corked:
-		return c.Conn.Write(data)
-	case c.held == nil:
-		c.held = corkBuffers.Get().(*[]byte)
+	}
+	corked := c.another.Swap(false) || c.corks.Load() > 0
+	if c.held == nil {
+		corked = corked || len(data) == updateBytes && c.uploads.Load() > 0
+		if !corked {
+			return c.Conn.Write(data)
+		}
+		c.held, c.hurried = corkBuffers.Get().(*[]byte), false
 		c.overdue.Reset(corkedTime)
+	}
+	if !c.hurried && c.bulk.Load() > 0 {
+		c.hurried = true
+		c.overdue.Reset(bulkTime)
 	}
 	*c.held = append(*c.held, data...)
 	if !corked || len(*c.held) >= corkedBytes {

@@ -7,6 +7,8 @@ const (
 	bufferedBytes = 4 << 10
 	// smallFrame is the most that it puts in a frame without starting a goroutine to write it.
 	smallFrame = bufferedBytes - 9
+	// smallBody is well within the window of a stream, in either direction.
+	smallBody = 32 << 10
 )
 
 // serveCorked has a response in HTTP/2 take few system calls.
@@ -17,6 +19,10 @@ func serveCorked(next http.Handler, w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	corking := &corkingWriter{ResponseWriter: w, conn: r.Context().Value(corkableKey{}).(*corkable)}
+	if r.ContentLength > 0 && r.ContentLength <= smallBody {
+		corking.conn.uploads.Add(1)
+		defer corking.conn.uploads.Add(-1)
+	}
 	next.ServeHTTP(corking, r)
 	if !corking.flushed && corking.written > 0 && corking.written <= bufferedBytes && r.Method != http.MethodHead {
 		corking.conn.corkOnce() // the headers are still to be written, and then the body
@@ -34,6 +40,10 @@ type corkingWriter struct {
 func (w *corkingWriter) Write(data []byte) (n int, err error) {
 	w.conn.cork()
 	defer w.conn.uncork()
+	if w.flushed || w.written+len(data) > smallBody {
+		w.conn.bulk.Add(1)
+		defer w.conn.bulk.Add(-1)
+	}
 	if w.written == 0 && len(data) > bufferedBytes && len(data) <= 2*smallFrame && w.Header()["Content-Length"] != nil {
 		n, err = w.writeInTwo(data)
 	} else {
