@@ -134,8 +134,12 @@ func (s *watchSession) nextBookmark() <-chan time.Time {
 }
 
 func (s *watchSession) sendInitial() error {
+	var list *listRenderer
+	if len(s.Initial) > 1 && s.as.View.Kind != tableView {
+		list = s.itemRenderer().forList()
+	}
 	for _, entry := range s.Initial {
-		if err := s.sendEntry(watch.Added, entry); err != nil {
+		if err := s.sendInitialEntry(list, entry); err != nil {
 			return err
 		}
 	}
@@ -144,6 +148,18 @@ func (s *watchSession) sendInitial() error {
 		return s.sendBookmark(s.Revision, map[string]string{metav1.InitialEventsAnnotationKey: "true"})
 	}
 	return nil
+}
+
+// sendInitialEntry renders an entry as a list would, unless list is nil, so that an informer's start leaves as little in the cache.
+func (s *watchSession) sendInitialEntry(list *listRenderer, entry *resource.Entry) error {
+	if list == nil || !list.direct(entry) {
+		return s.sendEntry(watch.Added, entry)
+	}
+	item, err := list.directItem(entry)
+	if err != nil {
+		return err
+	}
+	return s.out.write(watch.Added, func(out []byte) ([]byte, error) { return list.appendObject(out, item), nil })
 }
 
 // sendChanges sends and flushes all that is queued.

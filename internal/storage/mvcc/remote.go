@@ -39,7 +39,7 @@ type Update struct {
 	prepared *Entry
 }
 
-// entryOf returns an update's entry, or nil for a delete. That is the present one, if the store has the update already.
+// entryOf returns an update's entry, or nil for a delete.
 func (s *Store) entryOf(u *Update) *Entry {
 	if u.Data == nil {
 		return u.prepared
@@ -48,11 +48,7 @@ func (s *Store) entryOf(u *Update) *Entry {
 	if err != nil {
 		return &Entry{Key: u.Key, Revision: u.Revision, Body: packed.Plain([]byte(Unreadable)), Header: Header{Unreadable: u.Key + ": " + err.Error()}}
 	}
-	prev := s.current.Load().collection(u.Collection).entries.get(u.Key)
-	if prev != nil && prev.Revision == u.Revision && prev.Unreadable == u.Unreadable && bytes.Equal(prev.AppendData(nil), data) {
-		return prev
-	}
-	return s.newEntry(&u.Write, u.Revision, data, prev)
+	return s.newEntry(&u.Write, u.Revision, data, s.current.Load().collection(u.Collection).entries.get(u.Key))
 }
 
 // Prepare packs updates in place, so that all which Replace is to be given are never held as plain bytes.
@@ -141,7 +137,9 @@ func (r Replica) Repair(updates []Update) {
 func (t *transaction) replaceCollection(name string, entries map[string]*Entry, revision int64) {
 	former, changed := t.collection(name).entries, false
 	for key, prev := range former.all() {
-		if entries[key] != prev {
+		if entry := entries[key]; entry != nil && entry.equals(prev) {
+			entries[key] = prev
+		} else {
 			t.store.noteReplacement(name, prev, nil)
 			changed = true
 		}
@@ -157,6 +155,10 @@ func (t *transaction) replaceCollection(name string, entries map[string]*Entry, 
 		c.objects, c.readCache = buildObjects(entries), &readCache{}
 		c.changed, c.trimmedRevision, c.trimmedAt = revision, revision, t.store.options.Now()
 	}
+}
+
+func (e *Entry) equals(other *Entry) bool {
+	return e.Revision == other.Revision && e.Unreadable == other.Unreadable && bytes.Equal(e.AppendData(nil), other.AppendData(nil))
 }
 
 // Reloads counts the calls of Replace and Repair, in all parts. One can change objects and leave the revision as it was, as when
