@@ -61,7 +61,8 @@ func pageFaults() int64 {
 // A mapping is a range of the process's addresses.
 type mapping struct{ start, end uintptr }
 
-// unwrittenMappings returns the read-only mappings of the program's file.
+// unwrittenMappings returns the read-only mappings of the program's file, and of the C library if it has one.
+// Any other file might be unmapped meanwhile, and its addresses used for something else.
 func unwrittenMappings() (found []mapping) {
 	program, err := os.Executable()
 	if err != nil {
@@ -76,7 +77,7 @@ func unwrittenMappings() (found []mapping) {
 	name := []byte(" " + program)
 	for lines := bufio.NewScanner(file); lines.Scan(); {
 		line := lines.Bytes()
-		if bytes.HasSuffix(line, name) {
+		if bytes.HasSuffix(line, name) || bytes.HasSuffix(line, []byte("/libc.so.6")) {
 			last = readOnlyMapping(line)
 		} else if written, isCount := bytes.CutPrefix(line, []byte("Anonymous:")); isCount {
 			// A page that has been written to, by relocation or a debugger, could not be read back.
