@@ -64,10 +64,8 @@ func dropPlainRules(node *internal.JSONSchemaProps, hasOld bool) *internal.JSONS
 		edit().XValidations = nil
 	}
 	hasOld = hasOld && cel.MapIsCorrelatable(node.XMapType)
-	var property internal.JSONSchemaProps
-	for name := range node.Properties {
-		property = node.Properties[name]
-		if dropped := dropPlainRules(&property, hasOld); dropped != &property {
+	for name, property := range EachProperty(node.Properties) {
+		if dropped := dropPlainRules(property, hasOld); dropped != property {
 			edit().Properties[name] = *dropped
 		}
 	}
@@ -101,10 +99,8 @@ func (c *ruleCompiler) acceptsAll(node *internal.JSONSchemaProps, scope *crdvali
 	if len(node.XValidations) > 0 && !c.accepts(node.XValidations, scope) {
 		return false
 	}
-	var property internal.JSONSchemaProps
-	for name := range node.Properties {
-		property = node.Properties[name]
-		if !c.acceptsAll(&property, scope.ChildPropertyContext(&property, name)) {
+	for name, property := range EachProperty(node.Properties) {
+		if !c.acceptsAll(property, scope.ChildPropertyContext(property, name)) {
 			return false
 		}
 	}

@@ -1,6 +1,8 @@
 package apiextensions
 
 import (
+	"iter"
+
 	internal "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -9,13 +11,30 @@ import (
 	"github.com/keelson/keelson/internal/level"
 )
 
+// EachProperty yields a copy of each property, which holds until the next. A plain loop around
+// a recursive call would put every copy on the heap, and a schema's node is over 500 bytes.
+func EachProperty[Node any](properties map[string]Node) iter.Seq2[string, *Node] {
+	return func(yield func(string, *Node) bool) {
+		if len(properties) == 0 {
+			return
+		}
+		var name string
+		var property Node
+		for name, property = range properties {
+			if !yield(name, &property) {
+				return
+			}
+		}
+	}
+}
+
 // eachSchema visits every node of a definition's schemas, with the path by which errors name it.
 func eachSchema(d *internal.CustomResourceDefinition, visit func(path func() *field.Path, node *internal.JSONSchemaProps, root bool)) {
 	var walk func(path func() *field.Path, node *internal.JSONSchemaProps, root bool)
 	walk = func(path func() *field.Path, node *internal.JSONSchemaProps, root bool) {
 		visit(path, node, root)
-		for name, property := range node.Properties {
-			walk(func() *field.Path { return path().Child("properties").Key(name) }, &property, false)
+		for name, property := range EachProperty(node.Properties) {
+			walk(func() *field.Path { return path().Child("properties").Key(name) }, property, false)
 		}
 		if node.Items != nil && node.Items.Schema != nil {
 			walk(func() *field.Path { return path().Child("items") }, node.Items.Schema, false)
@@ -62,9 +81,9 @@ func dropExamples(node *internal.JSONSchemaProps) {
 		return
 	}
 	node.Example, node.ExternalDocs = nil, nil
-	for name, property := range node.Properties {
-		dropExamples(&property)
-		node.Properties[name] = property
+	for name, property := range EachProperty(node.Properties) {
+		dropExamples(property)
+		node.Properties[name] = *property
 	}
 	for _, choices := range [][]internal.JSONSchemaProps{node.AllOf, node.AnyOf, node.OneOf} {
 		for i := range choices {
@@ -97,8 +116,8 @@ func respellValues(node *apiextensionsv1.JSONSchemaProps) {
 	for i := range node.Enum {
 		respell(&node.Enum[i])
 	}
-	for _, property := range node.Properties {
-		respellValues(&property)
+	for _, property := range EachProperty(node.Properties) {
+		respellValues(property)
 	}
 	for _, choices := range [][]apiextensionsv1.JSONSchemaProps{node.AllOf, node.AnyOf, node.OneOf} {
 		for i := range choices {

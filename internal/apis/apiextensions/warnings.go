@@ -28,8 +28,8 @@ func warningsOf(l level.Level, d Definition) []string {
 		if isUnrecognizedFormat(l, node) {
 			formats = append(formats, fmt.Sprintf("unrecognized format %q", node.Format))
 		}
-		for _, property := range node.Properties {
-			walk(&property)
+		for _, property := range EachProperty(node.Properties) {
+			walk(property)
 		}
 		if node.Items != nil && node.Items.Schema != nil {
 			items := node.Items.Schema

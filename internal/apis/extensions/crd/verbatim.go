@@ -8,6 +8,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/apis/apiextensions"
 	"github.com/keelson/keelson/internal/encoding/fastjson"
 )
 
@@ -57,9 +58,8 @@ func isVerbatim(s *props) bool {
 			return false
 		}
 	}
-	var property props
-	for _, property = range s.Properties {
-		if !isVerbatim(&property) {
+	for _, property := range apiextensions.EachProperty(s.Properties) {
+		if !isVerbatim(property) {
 			return false
 		}
 	}
