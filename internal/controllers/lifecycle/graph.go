@@ -12,7 +12,6 @@ import (
 	"github.com/keelson/keelson/internal/controllers/workqueue"
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/resource"
-	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
 // An ownerGraph says which objects name which owners. It is kept up one write at a time,
@@ -36,7 +35,7 @@ type object struct {
 }
 
 func objectAt(key workqueue.Key) object {
-	return object{unique.Make(key.Collection), mvcc.Key(key.Namespace, key.Name)}
+	return object{unique.Make(key.Collection), strings.TrimPrefix(key.Namespace+"/"+key.Name, "/")}
 }
 
 func (o object) queueKey() workqueue.Key {
