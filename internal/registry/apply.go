@@ -17,10 +17,6 @@ import (
 
 // apply merges a manager's whole intent into old, which is nil if there is no object yet.
 func (reg *Registry) apply(req *resource.Request, old resource.Object, patch []byte, force bool) (resource.Object, error) {
-	intent, duplicates, err := decodeIntent(patch)
-	if err != nil {
-		return nil, errUndecodable(reg.level, patch, err)
-	}
 	tracker, err := req.Resource.FieldTracker(reg.level, reg.types, reg.fieldCache)
 	if err != nil {
 		return nil, err
@@ -30,13 +26,33 @@ func (reg *Registry) apply(req *resource.Request, old resource.Object, patch []b
 		live = req.Resource.New()
 	}
 	var obj resource.Object
+	var text string
+	tidied := fastpath.ApplyText.Try(func() (ok bool) {
+		text, ok = codec.TidyJSONAsYAML(patch)
+		return ok
+	})
+	var intent *unstructured.Unstructured
+	var duplicates error
+	if !tidied {
+		if intent, duplicates, err = decodeIntent(patch); err != nil {
+			return nil, errUndecodable(reg.level, patch, err)
+		}
+	}
 	done := fastpath.Apply.Try(func() bool {
+		if !tidied && !codec.HasWholeFloat(intent.Object) {
+			text, _ = reg.level.Codec().JSONText(intent) // empty if that fails
+		}
 		if tracker.Fast != nil {
-			obj = reg.applyFast(req, tracker.Fast, live, intent, force)
+			obj = reg.applyFast(req, tracker.Fast, live, text, force)
 		}
 		return obj != nil
 	})
 	if !done {
+		if tidied {
+			if intent, duplicates, err = decodeIntent(patch); err != nil {
+				return nil, errUndecodable(reg.level, patch, err)
+			}
+		}
 		began := time.Now()
 		applied, err := tracker.Upstream.Apply(live, intent, req.FieldManager, force)
 		if err != nil {

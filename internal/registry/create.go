@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 	"github.com/keelson/keelson/internal/storage/mvcc"
@@ -16,6 +17,17 @@ const nameAttempts = 8
 
 // Create stores a new object, or runs the resource's action on it. It takes over obj, which has its defaults.
 func (reg *Registry) Create(req *resource.Request, obj resource.Object) (resource.Result, error) {
+	return reg.CreateFrom(req, obj, nil)
+}
+
+// A Body is what Decode has made an object of.
+type Body struct {
+	Format codec.Format
+	Data   []byte
+}
+
+// CreateFrom is Create for an object that is as Decode made it of source, which spares work that like bodies repeat. source may be nil.
+func (reg *Registry) CreateFrom(req *resource.Request, obj resource.Object, source *Body) (resource.Result, error) {
 	defer reg.writes.begin(req).end()
 	if req.Name == "" {
 		req.Name = obj.GetName()
@@ -27,7 +39,7 @@ func (reg *Registry) Create(req *resource.Request, obj resource.Object) (resourc
 		return resource.Result{}, err
 	}
 	dedupeOwnerReferences(req, obj, "")
-	obj, err := reg.track(req, obj, nil)
+	obj, err := reg.trackFrom(req, obj, nil, source)
 	if err != nil {
 		return resource.Result{}, err
 	}

@@ -1,15 +1,14 @@
 package registry
 
 import (
-	"reflect"
+	"unsafe"
 
 	corev1 "k8s.io/api/core/v1"
-	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
-	"github.com/keelson/keelson/internal/encoding/structwalk"
+	"github.com/keelson/keelson/internal/encoding/jsonscan"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -26,11 +25,8 @@ func (reg *Registry) trackUpdateFast(req *resource.Request, fast *fieldmanager.T
 	if len(write.Entries) == 0 && (write.Entries != nil || old.GetUID() != "") {
 		return false
 	}
-	if req.Resource.RoundTripsThroughProtobuf() && changesWhenStored(obj) {
-		return false
-	}
 	var ok bool
-	if write.Live, write.Given, ok = reg.textsToTrack(old, obj); !ok {
+	if write.Live, write.Given, ok = reg.textsToTrack(req.Resource, old, obj); !ok {
 		return false
 	}
 	entries, ok := fast.Update(write)
@@ -40,39 +36,50 @@ func (reg *Registry) trackUpdateFast(req *resource.Request, fast *fieldmanager.T
 	return ok
 }
 
-// trackCreateFast is trackUpdateFast for a new object that has no managedFields.
-func (reg *Registry) trackCreateFast(req *resource.Request, tracker *resource.FieldTracker, obj resource.Object) bool {
-	// Nobody owns a name, and without theirs the objects of one controller are mostly the same.
-	if name := obj.GetName(); name != "" {
-		obj.SetName("")
-		defer obj.SetName(name)
+// trackCreateFast is trackUpdateFast for a new object that has no managedFields. source may be nil.
+func (reg *Registry) trackCreateFast(req *resource.Request, tracker *resource.FieldTracker, obj resource.Object, source *Body) bool {
+	write := fieldmanager.Write{Manager: managerOf(req), Now: reg.now(), Live: tracker.Blank}
+	var digest *fieldmanager.Digest
+	// Which fields a built-in kind's defaults set follows from the body, whatever the name. Nobody owns that.
+	if source != nil && req.Resource.HasGeneratedSchema() {
+		digest = new(codec.DigestBesidesName(source.Format, source.Data))
+		if entries, ok := tracker.Fast.CreateAgain(write, *digest); ok {
+			setManagedFields(obj, entries)
+			return true
+		}
 	}
-	text, err := reg.level.Codec().JSONText(obj)
-	if err != nil {
+	var err error
+	if write.Given, err = reg.level.Codec().JSONText(obj); err != nil {
 		return false
 	}
-	entries, ok := tracker.Fast.Create(fieldmanager.Write{Manager: managerOf(req), Now: reg.now(), Live: tracker.Blank, Given: text})
+	entries, ok := tracker.Fast.Create(write, digest)
 	if ok {
 		setManagedFields(obj, entries)
 	}
 	return ok
 }
 
-// applyFast is the upstream manager's Apply for the usual intent. It returns nil for any other.
-func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker, live resource.Object, intent *unstructured.Unstructured, force bool) resource.Object {
+// isUsualIntent reports whether the compact JSON of an intent is of the resource's kind, and has no managedFields.
+func isUsualIntent(r *resource.Resource, intent string) bool {
+	text := unsafe.Slice(unsafe.StringData(intent), len(intent)) // which is only read
+	apiVersion, _ := jsonscan.Value(text, "apiVersion")
+	kind, _ := jsonscan.Value(text, "kind")
+	_, hasManagedFields := jsonscan.Value(text, "metadata", "managedFields")
+	return string(apiVersion) == `"`+r.Body.GroupVersion().String()+`"` && string(kind) == `"`+r.Body.Kind+`"` && !hasManagedFields
+}
+
+// applyFast is the upstream manager's Apply for the usual intent, which is given as compact JSON. It returns nil for any other.
+func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker, live resource.Object, intent string, force bool) resource.Object {
 	r := req.Resource
-	write := fieldmanager.Write{Manager: req.FieldManager, Now: reg.now(), Entries: managedFieldsOf(live), Force: force}
-	metadata, _ := intent.Object["metadata"].(map[string]any)
-	_, hasManagedFields := metadata["managedFields"]
-	if intent.GroupVersionKind() != r.Body || hasManagedFields || codec.HasWholeFloat(intent.Object) || len(write.Entries) == 0 && live.GetName() != "" {
+	write := fieldmanager.Write{Manager: req.FieldManager, Now: reg.now(), Entries: managedFieldsOf(live), Given: intent, Force: force}
+	if !isUsualIntent(r, intent) || len(write.Entries) == 0 && live.GetName() != "" {
 		return nil
 	}
-	var errLive, errGiven error
-	write.Live, errLive = reg.textWithoutManagedFields(live)
-	write.Given, errGiven = reg.level.Codec().JSONText(intent)
-	if errLive != nil || errGiven != nil {
+	var err error
+	if write.Live, err = reg.textWithoutManagedFields(live); err != nil {
 		return nil
 	}
+	write.LiveFits = isKnownToFit(live)
 	merged, entries, ok := fast.Apply(write)
 	if !ok {
 		return nil
@@ -100,32 +107,8 @@ func (reg *Registry) decodeFast(r *resource.Resource, text string) resource.Obje
 	if generic, ok := obj.(*unstructured.Unstructured); ok {
 		into = &generic.Object
 	}
-	if !reg.level.Codec().DecodeFast([]byte(text), into) {
+	if !reg.level.Codec().DecodeFast(unsafe.Slice(unsafe.StringData(text), len(text)), into) {
 		return nil
 	}
 	return obj
-}
-
-// changesWhenStored reports whether a Go value has a part that would come back from the store in another form: a list or map
-// that is empty but not nil, or a quantity that is not canonical. JSON does not show that, but the upstream manager compares
-// atomic values as Go does, and so takes it for a change.
-func changesWhenStored(obj resource.Object) bool {
-	return structwalk.AnyValue(reflect.ValueOf(obj), func(v reflect.Value) structwalk.Verdict {
-		isStruct := v.Kind() == reflect.Struct
-		switch {
-		case isStruct && v.Type() != reflect.TypeFor[apiresource.Quantity]():
-			return structwalk.Descend
-		case isStruct && !isCanonical(v.Interface().(apiresource.Quantity)), !isStruct && v.Len() == 0 && !v.IsNil():
-			return structwalk.Found
-		case isStruct, v.Len() == 0, v.Type().Elem().Kind() == reflect.String, v.Type().Elem().Kind() == reflect.Uint8:
-			return structwalk.Skip
-		}
-		return structwalk.Descend
-	})
-}
-
-func isCanonical(q apiresource.Quantity) bool {
-	printed := q // String caches its result in the quantity
-	parsed, err := apiresource.ParseQuantity(printed.String())
-	return err == nil && (parsed == q || reflect.DeepEqual(parsed, q))
 }

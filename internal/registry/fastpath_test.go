@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"maps"
 	"reflect"
 	"strings"
 	"testing"
@@ -112,7 +113,7 @@ func (s *side) do(name string, w write) (outcome string, stored resource.Object)
 	case w.verb == "strategic":
 		result, err = s.Patch(req, types.StrategicMergePatchType, w.body, false)
 	case err == nil && w.verb == "create":
-		result, err = s.Create(req, obj)
+		result, err = s.CreateFrom(req, obj, &registry.Body{Format: codec.JSON, Data: w.body})
 	case err == nil:
 		result, err = s.Update(req, obj)
 	}
@@ -186,7 +187,7 @@ func (c subject) compare(t *testing.T) {
 						w.body, story.text(story.stored), story.text(gotObject), story.text(stored))
 				}
 				if stored != nil {
-					story.stored = stored
+					story.stored, story.refused = stored, false
 					if fast.upstreamUses == before {
 						takenFast[w.verb]++
 					}
@@ -219,6 +220,10 @@ type story struct {
 	t     *testing.T
 	model reflect.Type
 	res   *resource.Resource
+
+	// template is how the last object began, and refused says that it was not stored.
+	template map[string]any
+	refused  bool
 
 	name    string
 	stored  resource.Object
@@ -260,7 +265,11 @@ func (s *story) next() write {
 	var body map[string]any
 	switch intent := s.intents[w.manager]; {
 	case s.stored == nil:
-		w.verb, w.status, body = sample.OneOf(s.Dice, "create", "apply"), false, s.fresh()
+		// Many objects begin as the one before did.
+		if s.template == nil || s.IntN(2) == 0 || s.refused {
+			s.template = s.fresh()
+		}
+		w.verb, w.status, body, s.refused = sample.OneOf(s.Dice, "create", "apply"), false, s.template, true
 	case w.verb == "apply" && intent != nil:
 		body = s.Blend(intent, s.fresh(), 12).(map[string]any)
 	case w.verb == "update", s.IntN(2) == 0:
@@ -268,6 +277,7 @@ func (s *story) next() write {
 	default:
 		body = s.Blend(map[string]any{}, s.fresh(), 2).(map[string]any)
 	}
+	body = maps.Clone(body)
 	given, _ := body["metadata"].(map[string]any)
 	metadata := map[string]any{"name": s.name}
 	for _, key := range []string{"labels", "annotations", "finalizers"} {

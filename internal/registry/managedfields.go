@@ -44,16 +44,28 @@ func recode[From, To any](from *From, to *To) bool {
 	return err == nil && managedFieldsCodec.Decode(data, to)
 }
 
-// textsToTrack is textWithoutManagedFields for both sides of an update. A Go object that has managedFields has been
-// found to fit its schema, which does not change, so the sections that stay as they are need no second look.
-func (reg *Registry) textsToTrack(old, obj resource.Object) (live, given string, ok bool) {
-	if genericMetadata(old) == nil && len(old.GetManagedFields()) > 0 {
+// isKnownToFit reports whether an object is a Go value that has managedFields. It has been found to fit its schema, which does not change.
+func isKnownToFit(obj resource.Object) bool {
+	return genericMetadata(obj) == nil && len(obj.GetManagedFields()) > 0
+}
+
+// textsToTrack is textWithoutManagedFields for both sides of an update. If old is known to fit, they lack the sections that stay as they are.
+func (reg *Registry) textsToTrack(r *resource.Resource, old, obj resource.Object) (live, given string, ok bool) {
+	if !r.Unstructured() {
+		fits := isKnownToFit(old)
 		defer old.SetManagedFields(old.GetManagedFields())
 		defer obj.SetManagedFields(obj.GetManagedFields())
 		old.SetManagedFields(nil)
 		obj.SetManagedFields(nil)
-		if live, given, ok = codec.DifferingText(old, obj); ok {
-			return live, given, true
+		difference, found := codec.DifferenceOf(old, obj)
+		// The upstream manager compares atomic values as Go does, so it sees changes that JSON does not show, such as from nil to empty.
+		if r.RoundTripsThroughProtobuf() && (!found || difference.Unstable()) {
+			return "", "", false
+		}
+		if fits && found {
+			if live, given, ok = difference.Texts(); ok {
+				return live, given, true
+			}
 		}
 	}
 	live, errLive := reg.textWithoutManagedFields(old)

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,12 +21,17 @@ import (
 
 func (reg *Registry) patchStrategically(req *resource.Request, old resource.Object, patch []byte) (obj resource.Object, err error) {
 	r := req.Resource
-	done := fastpath.StrategicMerge.Try(func() bool {
-		if tracker, _ := r.FieldTracker(reg.level, reg.types, reg.fieldCache); tracker != nil && tracker.Fast != nil {
-			obj = reg.patchSections(old, patch)
-		}
-		return obj != nil
-	})
+	tracker, _ := r.FieldTracker(reg.level, reg.types, reg.fieldCache)
+	try := func(path fastpath.Path, merge func() resource.Object) bool {
+		return path.Try(func() bool {
+			if tracker != nil && tracker.Fast != nil {
+				obj = merge()
+			}
+			return obj != nil
+		})
+	}
+	done := try(fastpath.StrategicMerge, func() resource.Object { return reg.patchFields(r, old, patch) }) ||
+		try(fastpath.StrategicSections, func() resource.Object { return reg.patchSections(old, patch) })
 	if !done {
 		if obj, err = patchWhole(req, old, patch); err != nil {
 			return nil, err
@@ -34,6 +40,27 @@ func (reg *Registry) patchStrategically(req *resource.Request, old resource.Obje
 	obj.GetObjectKind().SetGroupVersionKind(r.Body)
 	r.Default(obj)
 	return obj, nil
+}
+
+// patchFields sets the fields that the patch names in a copy of old. It returns nil unless the patch is flawless and usual.
+func (reg *Registry) patchFields(r *resource.Resource, old resource.Object, patch []byte) resource.Object {
+	if bytes.Contains(patch, []byte("managedFields")) {
+		return nil
+	}
+	managed := old.GetManagedFields()
+	old.SetManagedFields(nil)
+	defer old.SetManagedFields(managed)
+	// A write to a status gets the old spec in the end, and until then nothing changes that of a built-in kind in place.
+	var shared []string
+	if r.Subresource == "status" && r.HasGeneratedSchema() && slices.Contains(r.Rules.ResetFields, "spec") {
+		shared = []string{"spec"}
+	}
+	obj, _ := reg.level.Codec().Patched(old, patch, shared).(resource.Object)
+	if obj == nil || obj.GetName() == "" {
+		return nil
+	}
+	obj.SetManagedFields(slices.Clone(managed))
+	return obj
 }
 
 // patchSections merges only the top-level fields that the patch names, and copies the others.

@@ -17,12 +17,17 @@ import (
 
 // track records in obj's managedFields that the request owns what differs from old, which may be nil.
 func (reg *Registry) track(req *resource.Request, obj, old resource.Object) (resource.Object, error) {
+	return reg.trackFrom(req, obj, old, nil)
+}
+
+// trackFrom is track for an object that may have a source.
+func (reg *Registry) trackFrom(req *resource.Request, obj, old resource.Object, source *Body) (resource.Object, error) {
 	tracker, err := req.Resource.FieldTracker(reg.level, reg.types, reg.fieldCache)
 	if err != nil {
 		return nil, err
 	}
 	create := func() bool {
-		return tracker.Fast != nil && managedFieldsOf(obj) == nil && reg.trackCreateFast(req, tracker, obj)
+		return tracker.Fast != nil && managedFieldsOf(obj) == nil && reg.trackCreateFast(req, tracker, obj, source)
 	}
 	if old == nil && fastpath.TrackCreate.Try(create) {
 		return obj, nil

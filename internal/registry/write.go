@@ -45,8 +45,12 @@ func encode(req *resource.Request, obj resource.Object) (encoded, error) {
 // newWrite returns the write that puts obj in the place of current, which may be nil.
 func (reg *Registry) newWrite(req *resource.Request, obj resource.Object, stored encoded, current *mvcc.Entry) mvcc.Write {
 	r := req.Resource.Main()
+	key := mvcc.Key(obj.GetNamespace(), obj.GetName())
+	if obj.GetNamespace() == "" {
+		key = strings.Clone(key) // a decoded name shares its memory with other strings
+	}
 	write := mvcc.Write{
-		Collection: r.Storage.Collection, Key: mvcc.Key(obj.GetNamespace(), obj.GetName()),
+		Collection: r.Storage.Collection, Key: key,
 		Data: stored.data, OwnsData: true, Header: r.StoredHeader(obj, stored.raw), Author: authorOf(req),
 	}
 	if current != nil {

@@ -27,7 +27,7 @@ func protobufEncoding(structType reflect.Type) Encoding {
 	return Encoding{
 		Protobuf:      true,
 		PlainProtobuf: true,
-		Encode:        func(_ context.Context, obj Object) ([]byte, error) { return obj.(codec.Message).Marshal() },
+		Encode:        func(_ context.Context, obj Object) ([]byte, error) { return codec.MarshalProtobuf(obj.(codec.Message)) },
 		Decode: func(_ context.Context, stored [][]byte) ([]Object, error) {
 			objects := make([]Object, len(stored))
 			for i, data := range stored {

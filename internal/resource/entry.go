@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/storage/mvcc"
 )
 
@@ -65,6 +66,12 @@ func (r *Resource) Header(obj Object) mvcc.Header {
 
 // Undecorated returns an entry's object as an update finds it.
 func (r *Resource) Undecorated(ctx context.Context, entry *Entry) (Object, error) {
+	if r.Storage.Encoding.PlainProtobuf && r.Verbatim(entry) {
+		obj := r.Main().New()
+		if codec.UnmarshalFast(entry.Data(), obj) {
+			return obj, nil
+		}
+	}
 	objects, err := r.decodeEntries(ctx, entry)
 	if err != nil {
 		return nil, err

@@ -1,10 +1,12 @@
 package codec
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"unicode/utf8"
 
+	"github.com/keelson/keelson/internal/encoding/fastjson"
 	"github.com/keelson/keelson/internal/encoding/jsonscan"
 	"github.com/keelson/keelson/internal/observability/fastpath"
 )
@@ -17,6 +19,17 @@ func DecodeJSONAsYAML(body []byte) (content map[string]any, ok bool) {
 		return spelledAsYAML(body) && DecodeFast(body, &content) && content != nil && !HasWholeFloat(content)
 	})
 	return content, ok
+}
+
+// TidyJSONAsYAML is DecodeJSONAsYAML and then JSONText, except that members keep their order. It declines fractions too.
+func TidyJSONAsYAML(body []byte) (text string, ok bool) {
+	buffer := scratch.Get().(*[]byte)
+	data, plain, ok := fastjson.Tidy((*buffer)[:0], body)
+	defer recycle(buffer, data)
+	if !ok || data[0] != '{' || (!plain || bytes.IndexByte(body, 0x7f) >= 0) && !spelledAsYAML(body) {
+		return "", false
+	}
+	return string(data), true
 }
 
 // spelledAsYAML reports whether a text, if it is JSON, has only characters, escapes and keys that mean the same in YAML.

@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"strings"
@@ -42,10 +44,19 @@ func TestJSONAsYAMLEqualsTheYAMLParser(t *testing.T) {
 		return pick("1", "2.0", "1e3", "1E-7", "0.5", "-0", "-0.0", "1e400", "9223372036854775807", "9223372036854775808", "true", "null", "{}", "[]")
 	}
 	const runs = 20000
-	taken := 0
+	taken, tidied := 0, 0
 	for range runs {
 		body := []byte(space() + object(0) + space())
 		got, ok := DecodeJSONAsYAML(body)
+		if text, isTidy := TidyJSONAsYAML(body); isTidy {
+			tidied++
+			// Both have the same spelling if they are as long.
+			again, _, _ := DecodeGeneric([]byte(text))
+			encoded, _ := json.Marshal(got)
+			if !ok || !reflect.DeepEqual(again, got) || len(text) != len(encoded) {
+				t.Fatalf("%q is tidied to %s, and decodes to %s, %v", body, text, encoded, ok)
+			}
+		}
 		if !ok {
 			continue
 		}
@@ -55,7 +66,19 @@ func TestJSONAsYAMLEqualsTheYAMLParser(t *testing.T) {
 			t.Fatalf("%q gives %#v, and as YAML %#v, %v", body, got, want, err)
 		}
 	}
-	if taken < runs/4 {
-		t.Errorf("the fast path took only %d of %d", taken, runs)
+	if taken < runs/4 || tidied < runs/4 {
+		t.Errorf("the fast paths took only %d and %d of %d", taken, tidied, runs)
+	}
+}
+
+func TestTidyDeclinesARepeatedKeyAmongMany(t *testing.T) {
+	var members string
+	for i := range 40 {
+		members += fmt.Sprintf(`"k%d":1,`, i)
+	}
+	for last, want := range map[string]bool{"other": true, "k0": false, `\u006b39`: false} {
+		if _, ok := TidyJSONAsYAML([]byte("{" + members + `"` + last + `":1}`)); ok != want {
+			t.Errorf("with %s last, it is tidied: %v", last, ok)
+		}
 	}
 }

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
 const protobufMagic = "k8s\x00"
@@ -100,3 +103,38 @@ func AppendDelimiter(out []byte, number, size int) []byte {
 
 // DelimitedSize is FieldSize for a value of a size.
 func DelimitedSize(size int) int { return 1 + protowire.SizeBytes(size) }
+
+// MarshalProtobuf is a message's Marshal, without the pass that measures it if it is small.
+func MarshalProtobuf(message Message) ([]byte, error) {
+	if sized, ok := message.(sizedMarshaler); ok {
+		if data := marshalSmall(sized); data != nil {
+			return data, nil
+		}
+	}
+	return message.Marshal()
+}
+
+// A sizedMarshaler writes itself backwards from the end of a buffer, and panics if it reaches the start.
+type sizedMarshaler interface {
+	MarshalToSizedBuffer(buffer []byte) (size int, err error)
+}
+
+var smallMessages = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// marshalSmall returns nil for a message that does not fit, or that fails otherwise: Marshal will do so again.
+func marshalSmall(message sizedMarshaler) (data []byte) {
+	buffer := smallMessages.Get().(*[32 << 10]byte)
+	defer smallMessages.Put(buffer)
+	defer func() { _ = recover() }()
+	size, err := message.MarshalToSizedBuffer(buffer[:])
+	if err != nil {
+		return nil
+	}
+	return bytes.Clone(buffer[len(buffer)-size:])
+}
+
+// UnmarshalFast is Unmarshal for a zero message that will not be kept for long, since its strings share memory.
+// If it reports false, the message is worthless.
+func UnmarshalFast(data []byte, into runtime.Object) bool {
+	return fastpath.ProtobufDecode.Try(func() bool { return fast.Unmarshal(data, into) })
+}

@@ -2,10 +2,12 @@ package fastjson
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"reflect"
 	"strconv"
+	"strings"
 	"unsafe"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/keelson/keelson/internal/encoding/jsonscan"
 	"github.com/keelson/keelson/internal/observability/fastpath"
@@ -17,7 +19,7 @@ import (
 func (c *Codec) Decode(data []byte, into any) bool {
 	v := reflect.ValueOf(into).Elem()
 	done := fastpath.JSONDecode.Try(func() bool {
-		p, d := c.planFor(v.Type()), decoder{jsonscan.Scanner{Data: data}}
+		p, d := c.planFor(v.Type()), decoder{Scanner: jsonscan.Scanner{Data: data}}
 		return p != nil && d.value(p, v.Addr().UnsafePointer(), 0) && d.Peek() == 0 && d.At == len(data)
 	})
 	if !done {
@@ -26,13 +28,39 @@ func (c *Codec) Decode(data []byte, into any) bool {
 	return done
 }
 
-type decoder struct{ jsonscan.Scanner }
+type decoder struct {
+	jsonscan.Scanner
+	chunk
+	// patching says that the document is a strategic merge patch, where null and keys that begin with $ have meanings of their own.
+	patching bool
+}
+
+func (d *decoder) text() (string, bool) {
+	if raw, ok := d.OrdinaryText(); ok {
+		return d.keep(raw), true
+	}
+	return d.Text()
+}
+
+// key consumes the key of a map's member, and its colon.
+func (d *decoder) key() (string, bool) {
+	key, ok := d.text()
+	return key, ok && d.Take(':') && (!d.patching || !strings.HasPrefix(key, "$"))
+}
+
+// member is value for a struct's field.
+func (d *decoder) member(p *plan, v unsafe.Pointer, depth int) bool {
+	if d.patching && d.Peek() == 'n' {
+		return d.Word("null")
+	}
+	return d.value(p, v, depth)
+}
 
 // value reads into the zero value that v points to.
 func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 	next := d.Peek()
 	if next == 'n' && p.valueKind != asMarshaler {
-		return d.Word("null")
+		return !d.patching && d.Word("null")
 	}
 	depth++
 	if depth > jsonscan.MaxDepth {
@@ -40,7 +68,7 @@ func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 	}
 	switch p.valueKind {
 	case asString:
-		*(*string)(v), ok = d.Text()
+		*(*string)(v), ok = d.text()
 	case asBool:
 		*(*bool)(v), ok = next == 't', d.Word("true") || d.Word("false")
 	case asInt32:
@@ -50,7 +78,7 @@ func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 		*(*int64)(v), ok = d.Integer()
 	case asFloat:
 		n, err := strconv.ParseFloat(string(d.Number()), 64)
-		*(*float64)(v), ok = n, err == nil
+		*(*float64)(v), ok = n, err == nil && !d.patching
 	case asBase64:
 		raw, literal, _ := d.Quoted()
 		data, err := base64.StdEncoding.AppendDecode([]byte{}, raw)
@@ -61,14 +89,17 @@ func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 	case asSlice:
 		ok = d.slice(p, v, depth)
 	case asMap:
-		ok = d.typedMap(p, p.at(v), depth)
+		if p.common == resourceListType {
+			*(*corev1.ResourceList)(v), ok = d.resourceList(depth)
+		} else {
+			ok = d.typedMap(p, p.at(v), depth)
+		}
 	case asStringMap:
-		*(*map[string]string)(v), ok = decodeMap(d, d.Text)
+		*(*map[string]string)(v), ok = decodeMap(d, d.text)
 	case asStruct:
 		ok = d.object(p, v, depth)
 	case asMarshaler:
-		start := d.At
-		ok = d.Skip(depth) && reflect.NewAt(p.typ, v).Interface().(json.Unmarshaler).UnmarshalJSON(d.Data[start:d.At]) == nil
+		ok = d.own(p, v, depth)
 	case asGeneric:
 		*(*any)(v), ok = d.generic(depth)
 	case asGenericMap:
@@ -80,8 +111,8 @@ func (d *decoder) value(p *plan, v unsafe.Pointer, depth int) (ok bool) {
 func (d *decoder) object(p *plan, v unsafe.Pointer, depth int) bool {
 	seen := uint64(1) // the bit of no field
 	return d.Each('{', '}', func() bool {
-		name, literal, _ := d.Quoted()
-		if !literal || len(name) == 0 {
+		name, _ := d.OrdinaryText()
+		if len(name) == 0 {
 			return false
 		}
 		number := *p.slot(name)
@@ -90,7 +121,7 @@ func (d *decoder) object(p *plan, v unsafe.Pointer, depth int) bool {
 		}
 		seen |= 1 << number
 		f := &p.fields[number-1]
-		return d.Take(':') && d.value(f.plan, unsafe.Add(v, f.offset), depth)
+		return d.Take(':') && d.member(f.plan, unsafe.Add(v, f.offset), depth)
 	})
 }
 
@@ -98,11 +129,11 @@ func (d *decoder) slice(p *plan, v unsafe.Pointer, depth int) bool {
 	items, n := p.at(v), 0
 	ok := d.Each('[', ']', func() bool {
 		if n == items.Cap() {
-			items.Grow(max(2, n/2))
+			items.Grow(max(2, n))
 		}
 		n++
 		items.SetLen(n)
-		return d.value(p.elem, unsafe.Add(*(*unsafe.Pointer)(v), uintptr(n-1)*p.elem.size), depth)
+		return d.value(p.elem, p.item(v, n-1), depth)
 	})
 	if n == 0 {
 		items.Set(reflect.MakeSlice(p.typ, 0, 0))
@@ -114,9 +145,9 @@ func (d *decoder) typedMap(p *plan, v reflect.Value, depth int) bool {
 	v.Set(reflect.MakeMap(p.typ))
 	key, member := reflect.New(p.typ.Key()).Elem(), reflect.New(p.elem.typ)
 	return d.Each('{', '}', func() bool {
-		name, ok := d.Text()
+		name, ok := d.key()
 		member.Elem().SetZero()
-		if !ok || !d.Take(':') || !d.value(p.elem, member.UnsafePointer(), depth) {
+		if !ok || !d.value(p.elem, member.UnsafePointer(), depth) {
 			return false
 		}
 		before := v.Len()
@@ -129,8 +160,8 @@ func (d *decoder) typedMap(p *plan, v reflect.Value, depth int) bool {
 func decodeMap[V any](d *decoder, decodeValue func() (V, bool)) (map[string]V, bool) {
 	members := map[string]V{}
 	return members, d.Each('{', '}', func() bool {
-		key, ok := d.Text()
-		if !ok || !d.Take(':') {
+		key, ok := d.key()
+		if !ok {
 			return false
 		}
 		before := len(members)
@@ -141,10 +172,10 @@ func decodeMap[V any](d *decoder, decodeValue func() (V, bool)) (map[string]V, b
 
 func (d *decoder) generic(depth int) (any, bool) {
 	switch next := d.Peek(); {
-	case depth > jsonscan.MaxDepth:
+	case depth > jsonscan.MaxDepth, d.patching:
 		return nil, false
 	case next == '"':
-		return d.Text()
+		return d.text()
 	case next == '{':
 		return decodeMap(d, func() (any, bool) { return d.generic(depth + 1) })
 	case next == '[':

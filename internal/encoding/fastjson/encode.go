@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unsafe"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/keelson/keelson/internal/encoding/jsonscan"
 	"github.com/keelson/keelson/internal/observability/fastpath"
 )
@@ -54,7 +56,7 @@ func (e *encoder) value(p *plan, v unsafe.Pointer) {
 	case asStruct:
 		e.object(p, v)
 	case asMarshaler:
-		e.asMarshaler(reflect.NewAt(p.typ, v).Interface().(json.Marshaler))
+		e.own(p, v)
 	case asGeneric:
 		e.generic(*(*any)(v))
 	case asGenericMap:
@@ -77,15 +79,19 @@ func (e *encoder) reference(p *plan, v unsafe.Pointer) {
 		e.base64(*(*[]byte)(v))
 	case asSlice:
 		e.out = append(e.out, '[')
-		for i := range uintptr(lengthOf(v)) {
-			e.value(p.elem, unsafe.Add(*(*unsafe.Pointer)(v), i*p.elem.size))
+		for i := range lengthOf(v) {
+			e.value(p.elem, p.item(v, i))
 			e.out = append(e.out, ',')
 		}
 		e.end(']')
 	case asStringMap:
 		appendMap(e, *(*map[string]string)(v), (*encoder).text)
 	case asMap:
-		e.typedMap(p, p.at(v))
+		if p.common == resourceListType {
+			e.resourceList(*(*corev1.ResourceList)(v))
+		} else {
+			e.typedMap(p, p.at(v))
+		}
 	}
 }
 
@@ -138,6 +144,10 @@ func (p *plan) isEmpty(v unsafe.Pointer) bool {
 		return !*(*bool)(v)
 	case asInt32:
 		return *(*int32)(v) == 0
+	case asInt64:
+		return *(*int64)(v) == 0
+	case asStringMap:
+		return len(*(*map[string]string)(v)) == 0
 	case asStruct:
 		return false
 	}
@@ -240,10 +250,8 @@ func isTidyTree(data []byte) bool {
 			state = beforeKey
 		case c == '"' && (state == beforeKeyOrEnd || state == beforeKey):
 			for i++; i+1 < len(data); i++ {
-				if jsonscan.Ordinary(data[i]) {
-					continue
-				}
-				if data[i] != '\\' || data[i+1] != '"' {
+				i += jsonscan.OrdinaryPrefix(data[i:])
+				if i+1 >= len(data) || data[i] != '\\' || data[i+1] != '"' {
 					break
 				}
 				i++
@@ -262,7 +270,7 @@ func isTidyTree(data []byte) bool {
 func (e *encoder) text(text string) {
 	e.out = append(e.out, '"')
 	start, done := len(e.out)-1, 0
-	for i := range len(text) {
+	for i := jsonscan.OrdinaryPrefix(unsafe.Slice(unsafe.StringData(text), len(text))); i < len(text); i++ {
 		c := text[i]
 		if jsonscan.Ordinary(c) {
 			continue

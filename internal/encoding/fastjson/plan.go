@@ -1,4 +1,5 @@
 // Package fastjson encodes and decodes the JSON of well-formed API objects, in a fraction of the upstream libraries' time.
+// With the same knowledge of their Go types, it also reads their protobuf, patches them and compares them.
 //
 // It decides nothing. Encoding gives the bytes of encoding/json, and hands
 // that package whatever is unusual. Decoding gives the value of a strict
@@ -17,6 +18,8 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/encoding/structwalk"
 )
@@ -55,10 +58,13 @@ func (f valueKind) scalar() bool { return f < asPointer }
 
 type plan struct {
 	valueKind valueKind
+	common    commonType
 	typ       reflect.Type
-	size      uintptr
-	elem      *plan
-	fields    []field
+	// nilPointer is a nil pointer to the type.
+	nilPointer any
+	size       uintptr
+	elem       *plan
+	fields     []field
 	// byName is an open hash table of the fields that may be decoded: their indexes, plus one.
 	byName *[2 * maxFields]uint8
 }
@@ -71,6 +77,11 @@ type field struct {
 	omitEmpty, omitZero bool
 	// hasIsZero is set if the field's type has an IsZero method.
 	hasIsZero bool
+	// ofTypeMeta is set for an object's kind and apiVersion.
+	ofTypeMeta bool
+	// strategy and mergeKey are for strategic merge patches.
+	strategy strategy
+	mergeKey string
 }
 
 // maxFields is how many bits the decoder has for noticing a repeated field.
@@ -107,14 +118,14 @@ func (p *planner) plan(t reflect.Type) *plan {
 	if made := p.made[t]; made != nil {
 		return made
 	}
-	made := &plan{typ: t, size: t.Size()}
+	made := &plan{typ: t, size: t.Size(), common: commonTypeOf(t), nilPointer: reflect.Zero(reflect.PointerTo(t)).Interface()}
 	p.made[t] = made
 	switch kind := t.Kind(); {
 	case hasOwnEncoding(t):
 		made.valueKind = asMarshaler
 		p.require(t.Implements(reflect.TypeFor[json.Marshaler]()) && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()))
 	case t == reflect.TypeFor[map[string]string]():
-		made.valueKind = asStringMap
+		made.valueKind, made.elem = asStringMap, p.plan(t.Elem())
 	case t == reflect.TypeFor[map[string]any]():
 		made.valueKind = asGenericMap
 	case t == reflect.TypeFor[any]():
@@ -186,6 +197,8 @@ func (p *planner) describe(declared structwalk.Field) (f field, kept bool) {
 	}
 	f.key, f.omitEmpty, f.omitZero = `"`+f.name+`":`, declared.Has("omitempty"), declared.Has("omitzero")
 	f.hasIsZero = f.omitZero && reflect.PointerTo(declared.Type).Implements(reflect.TypeFor[zeroer]())
+	f.ofTypeMeta = declared.In == reflect.TypeFor[metav1.TypeMeta]()
+	f.strategy, f.mergeKey = strategyOf(declared.Tag), declared.Tag.Get("patchMergeKey")
 	p.require(!declared.Has("string") && strings.Trim(f.name, nameLetters) == "" &&
 		(!f.omitZero || f.hasIsZero || !declared.Type.Implements(reflect.TypeFor[zeroer]())))
 	return f, true
@@ -203,4 +216,18 @@ func (p *plan) slot(name []byte) *uint8 {
 }
 
 // at returns the value that a pointer points to.
-func (p *plan) at(pointer unsafe.Pointer) reflect.Value { return reflect.NewAt(p.typ, pointer).Elem() }
+func (p *plan) at(pointer unsafe.Pointer) reflect.Value {
+	return reflect.ValueOf(p.address(pointer)).Elem()
+}
+
+// address gives a pointer its type. reflect.NewAt would look that up in a map each time.
+func (p *plan) address(pointer unsafe.Pointer) any {
+	typed := p.nilPointer
+	(*[2]unsafe.Pointer)(unsafe.Pointer(&typed))[1] = pointer // an interface is a type and a pointer
+	return typed
+}
+
+// item returns the address of a slice's item, or, for 0, what a pointer points to.
+func (p *plan) item(v unsafe.Pointer, i int) unsafe.Pointer {
+	return unsafe.Add(*(*unsafe.Pointer)(v), uintptr(i)*p.elem.size)
+}

@@ -1,7 +1,6 @@
 package fastjson
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -44,6 +43,15 @@ func (s Sections) Clear(names []string) {
 	}
 }
 
+// Share makes the named sections shallow copies of those of another value of the same type.
+func (s Sections) Share(names []string, from Sections) {
+	for _, f := range s.plan.fields {
+		if slices.Contains(names, f.name) && from.plan.typ == s.plan.typ {
+			f.plan.at(unsafe.Add(s.at, f.offset)).Set(f.plan.at(unsafe.Add(from.at, f.offset)))
+		}
+	}
+}
+
 // Differences names the sections whose JSON may differ from that of another value.
 func (s Sections) Differences(other Sections) (names []string) {
 	for _, f := range s.plan.fields {
@@ -54,44 +62,9 @@ func (s Sections) Differences(other Sections) (names []string) {
 	return names
 }
 
-// same reports true only if two values have the same JSON.
-func (p *plan) same(a, b unsafe.Pointer) bool {
-	if unsafe.String((*byte)(a), p.size) == unsafe.String((*byte)(b), p.size) {
-		return true
-	}
-	switch p.valueKind {
-	case asBool, asInt32, asInt64, asFloat:
-		return false
-	case asString:
-		return *(*string)(a) == *(*string)(b)
-	case asStruct:
-		for i := range p.fields {
-			if f := &p.fields[i]; !f.plan.same(unsafe.Add(a, f.offset), unsafe.Add(b, f.offset)) {
-				return false
-			}
-		}
-		return true
-	case asPointer, asSlice, asStringMap:
-		return *(*unsafe.Pointer)(a) != nil && *(*unsafe.Pointer)(b) != nil && p.sameReferents(a, b)
-	}
-	return reflect.DeepEqual(reflect.NewAt(p.typ, a).Interface(), reflect.NewAt(p.typ, b).Interface())
-}
-
-func (p *plan) sameReferents(a, b unsafe.Pointer) bool {
-	count := 1
-	switch p.valueKind {
-	case asStringMap:
-		return maps.Equal(*(*map[string]string)(a), *(*map[string]string)(b))
-	case asSlice:
-		count = lengthOf(a)
-		if count != lengthOf(b) {
-			return false
-		}
-	}
-	for i := range uintptr(count) {
-		if !p.elem.same(unsafe.Add(*(*unsafe.Pointer)(a), i*p.elem.size), unsafe.Add(*(*unsafe.Pointer)(b), i*p.elem.size)) {
-			return false
-		}
-	}
-	return true
+// Unstable reports false only if the named sections would come back as they are from JSON and from protobuf.
+func (s Sections) Unstable(names []string) bool {
+	return slices.ContainsFunc(s.plan.fields, func(f field) bool {
+		return slices.Contains(names, f.name) && f.plan.unstable(unsafe.Add(s.at, f.offset))
+	})
 }

@@ -49,6 +49,7 @@ type transcoder struct {
 	// found is a stack, with the first occurrence of each field of the messages being written.
 	found      []wireField
 	cachedJSON cachedJSON
+	parts      cachedParts
 }
 
 var transcoders = sync.Pool{New: func() any { return new(transcoder) }}
@@ -108,12 +109,16 @@ func (x *transcoder) value(v *wireValue, f wireField, depth int) {
 	case asInt64:
 		x.out = strconv.AppendInt(x.out, int64(f.varint), 10)
 	case asStruct:
-		x.out = append(x.out, '{')
-		x.members(v, f, depth+1)
-		x.end('}')
+		x.recurring(v, f, depth)
 	case asMarshaler:
 		x.out = append(x.out, x.spell(v, f).json...)
 	}
+}
+
+func (x *transcoder) object(v *wireValue, f wireField, depth int) {
+	x.out = append(x.out, '{')
+	x.members(v, f, depth+1)
+	x.end('}')
 }
 
 type message interface{ Unmarshal([]byte) error }

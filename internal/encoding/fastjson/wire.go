@@ -15,6 +15,7 @@ type wireValue struct {
 	valueKind valueKind
 	kind      protowire.Type
 	typ       reflect.Type
+	plan      *plan
 	members   []wireMember
 	// byNumber holds the indexes of members, plus one.
 	byNumber []uint8
@@ -39,11 +40,14 @@ func (c *Codec) wireValueOf(t reflect.Type) *wireValue {
 	if known, found := c.messages.Load(t); found {
 		return known.(*wireValue)
 	}
-	p := wirePlanner{made: map[reflect.Type]*wireValue{}}
-	root := p.value(t)
+	var root *wireValue
 	// The plan for JSON knows of clashing names.
-	if p.unusual || c.planFor(t) == nil {
-		root = nil
+	if c.planFor(t) != nil {
+		p := wirePlanner{planner: planner{codec: c}, made: map[reflect.Type]*wireValue{}}
+		root = p.value(t)
+		if p.unusual {
+			root = nil
+		}
 	}
 	c.messages.Store(t, root)
 	return root
@@ -62,7 +66,7 @@ func (p *wirePlanner) value(t reflect.Type) *wireValue {
 	p.made[t] = v
 	switch kind := t.Kind(); {
 	case hasOwnEncoding(t):
-		v.valueKind = asMarshaler
+		v.valueKind, v.plan = asMarshaler, p.codec.planFor(t)
 		p.require(kind == reflect.Struct && reflect.PointerTo(t).Implements(reflect.TypeFor[ownCodec]()))
 	case kind == reflect.String:
 		v.valueKind = asString
@@ -91,6 +95,7 @@ func (p *wirePlanner) addMember(to *wireValue, declared structwalk.Field) {
 	if !kept {
 		return
 	}
+	f.offset, f.plan = declared.Offset, p.codec.planFor(declared.Type)
 	m, t := wireMember{field: f, nillable: true}, declared.Type
 	switch {
 	case t == reflect.TypeFor[[]byte]():

@@ -6,16 +6,31 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A Cache holds what trackers have lately worked out about texts that recur, as those of
-// one ReplicaSet's Pods do. The zero value is ready, and safe for concurrent use.
+// A Cache holds what trackers have lately worked out about objects that are alike, as one
+// ReplicaSet's Pods are. The zero value is ready, and safe for concurrent use.
 type Cache struct {
 	mu sync.Mutex
-	// created has the fields of new objects.
-	created map[seenText]*metav1.FieldsV1
-	// canonical has the FieldsV1 that an edit leaves as they are, unless it concerns them.
-	canonical map[seenText]bool
+	// owned has the fields that a create or an apply gives to its manager. They are shared, and never changed.
+	owned map[ownedKey]metav1.FieldsV1
+	// canonical has the FieldsV1 that an edit leaves as they are, unless it concerns their top-level fields, and those.
+	canonical map[seenText][]string
 	bytes     int
 }
+
+type ownedKey struct {
+	by     *Tracker
+	of     digested
+	digest Digest
+}
+
+// digested says what a digest is of.
+type digested uint8
+
+const (
+	createdSource digested = iota
+	createdShape
+	appliedShape
+)
 
 type seenText struct {
 	by   *Tracker
@@ -23,54 +38,61 @@ type seenText struct {
 }
 
 const (
-	cacheBytes     = 4 << 20
+	cacheBytes     = 1 << 20
 	maxCachedBytes = 32 << 10
+	// entryBytes is about what an entry takes in a map.
+	entryBytes = 128
 )
 
-// Create is Update for a write with no entries, whose Live is the same for all of this tracker's.
-func (t *Tracker) Create(write Write) (entries Entries, ok bool) {
-	m, key := t.cache, seenText{t, write.Given}
-	m.mu.Lock()
-	fields := m.created[key]
-	m.mu.Unlock()
-	if fields != nil && t.understands(write) {
-		own, _ := t.split(write, metav1.ManagedFieldsOperationUpdate)
-		own.FieldsV1, own.Time = new(*fields), &metav1.Time{Time: write.Now}
-		return Entries{own}, true
-	}
-	if entries, ok = t.Update(write); ok && len(entries) == 1 {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		fields = entries[0].FieldsV1
-		if m.makeRoom(len(key.text) + len(fields.GetRawBytes())) {
-			m.created[key] = new(*fields)
-		}
-	}
-	return entries, ok
-}
-
-func (m *Cache) isCanonical(t *Tracker, fields []byte) bool {
+func (m *Cache) fields(key ownedKey) (fields metav1.FieldsV1, found bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.canonical[seenText{t, string(fields)}]
+	fields, found = m.owned[key]
+	return fields, found
 }
 
-func (m *Cache) noteCanonical(t *Tracker, fields []byte) {
+func (m *Cache) noteFields(key ownedKey, fields metav1.FieldsV1) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.makeRoom(len(fields)) {
-		m.canonical[seenText{t, string(fields)}] = true
+	if m.makeRoom(len(fields.GetRawBytes())) {
+		m.owned[key] = fields
 	}
 }
 
-// makeRoom reports whether so many bytes are to be remembered. When full, it forgets all.
+// noteAlias gives a second key to fields that the cache has, if it still does.
+func (m *Cache) noteAlias(alias, key ownedKey) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.makeRoom(0)
+	if fields, found := m.owned[key]; found {
+		m.owned[alias] = fields
+	}
+}
+
+func (m *Cache) sectionsOf(t *Tracker, fields []byte) (sections []string, isCanonical bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	sections, isCanonical = m.canonical[seenText{t, string(fields)}]
+	return sections, isCanonical
+}
+
+func (m *Cache) noteCanonical(t *Tracker, fields string, sections []string) {
+	const stringBytes = 16
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.makeRoom(len(fields) + stringBytes*cap(sections)) {
+		m.canonical[seenText{t, fields}] = sections
+	}
+}
+
+// makeRoom reports whether an entry of so many bytes is to be remembered. When full, it forgets all.
 func (m *Cache) makeRoom(bytes int) bool {
 	if bytes > maxCachedBytes {
 		return false
 	}
-	if m.created == nil || m.bytes > cacheBytes {
-		m.created, m.canonical, m.bytes = map[seenText]*metav1.FieldsV1{}, map[seenText]bool{}, 0
+	if m.owned == nil || m.bytes > cacheBytes {
+		m.owned, m.canonical, m.bytes = map[ownedKey]metav1.FieldsV1{}, map[seenText][]string{}, 0
 	}
-	m.bytes += bytes
+	m.bytes += entryBytes + bytes
 	return true
 }

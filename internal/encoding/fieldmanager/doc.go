@@ -10,5 +10,5 @@
 // apply that conflicts, reorders a list or gives up a field.
 //
 // Documents must be compact JSON that has one spelling for each scalar, as
-// encoding/json writes it, and must not have managedFields.
+// encoding/json writes it. They must not repeat a key, or have managedFields.
 package fieldmanager

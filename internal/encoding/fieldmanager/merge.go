@@ -2,9 +2,9 @@ package fieldmanager
 
 import "slices"
 
-// merge writes live with the intent laid over it. Either may be absent.
+// merge writes live with the intent laid over it. Either may be absent. What stays as it is mostly keeps its text, for diff to pass over.
 func (w *walk) merge(s *typeSchema, live, intent value) {
-	if !intent.present() {
+	if !intent.present() || live.present() && live.text() == intent.text() {
 		w.out = append(w.out, live.text()...)
 		return
 	}
@@ -13,19 +13,38 @@ func (w *walk) merge(s *typeSchema, live, intent value) {
 		w.out = append(w.out, intent.text()...)
 		return
 	}
-	frame := w.inside(s, f, live, intent)
-	defer w.pop(frame)
 	if f == asList {
-		w.mergeItems(s.list.item, frame)
+		w.mergeLists(s.list, live, intent)
 		return
 	}
+	frame := w.match(live, intent)
+	defer w.pop(frame)
 	before := byte('{')
 	for _, p := range frame {
-		inner, _ := s.below(p.step)
+		var inner *typeSchema
+		if p.right.present() {
+			inner, _ = s.below(p.step)
+		}
 		w.out, before = append(append(append(w.out, before, '"'), p.name...), '"', ':'), ','
 		w.merge(inner, p.left, p.right)
 	}
 	w.out = append(w.out, '}')
+}
+
+func (w *walk) mergeLists(list *listSchema, live, intent value) {
+	frame, aligned := w.align(list, live, intent)
+	if aligned {
+		before := byte('[')
+		for _, p := range frame {
+			w.out, before = append(w.out, before), ','
+			w.merge(list.item, p.left, p.right)
+		}
+		w.out = append(w.out, ']')
+	} else {
+		frame = w.pairUp(list, live, intent)
+		w.mergeItems(list.item, frame)
+	}
+	w.pop(frame)
 }
 
 // mergeItems keeps the order of both lists, which must agree. Between two shared items, the live ones come first.

@@ -1,6 +1,6 @@
 package fieldmanager
 
-import "bytes"
+import "slices"
 
 // paths is a tree of marked steps, flattened: each is followed by those below it, in the order of steps.
 type paths []path
@@ -26,12 +26,12 @@ func (p paths) cut() (first path, below, rest paths) {
 	return p[0], p[1:p[0].size], p[p[0].size:]
 }
 
-// mayMeet reports false only if a canonical FieldsV1 has none of the paths' first steps.
-func (p paths) mayMeet(fields []byte) bool {
+// meet reports whether one of the paths begins with one of the fields.
+func (p paths) meet(fields []string) bool {
 	for len(p) > 0 {
 		var first path
 		first, _, p = p.cut()
-		if bytes.Contains(fields, []byte(`:`+first.name+`":{`)) {
+		if slices.Contains(fields, first.name) {
 			return true
 		}
 	}
@@ -101,7 +101,7 @@ func (w *walk) diff(s *typeSchema, e *exemption, before, after value) (marks mar
 		}
 		return marks
 	}
-	frame := w.inside(s, f, before, after)
+	frame := w.differing(s, f, before, after)
 	for _, p := range frame {
 		if !w.declined {
 			inner, _ := s.below(p.step)

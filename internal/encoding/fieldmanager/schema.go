@@ -76,6 +76,8 @@ func (o *objectSchema) memberSchema(name string) (s *typeSchema, named bool) {
 type compiler struct {
 	schema *smd.Schema
 	named  map[namedType]*typeSchema
+	// keyNames are those of all lists' keys.
+	keyNames []string
 }
 
 type namedType struct {
@@ -121,6 +123,9 @@ func (c *compiler) keysOf(list *smd.List) []listKey {
 	item, _ := c.schema.Resolve(list.ElementType)
 	for _, name := range slices.Sorted(slices.Values(list.Keys)) {
 		key := listKey{name: name}
+		if !slices.Contains(c.keyNames, name) {
+			c.keyNames = append(c.keyNames, name)
+		}
 		if item.Map != nil {
 			if field, _ := item.Map.FindField(name); field.Default != nil {
 				fallback, _ := json.Marshal(field.Default) // it was decoded from JSON

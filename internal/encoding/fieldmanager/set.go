@@ -1,6 +1,9 @@
 package fieldmanager
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // An edit turns one manager's FieldsV1 into the next, along a tree of paths.
 type edit struct {
@@ -28,6 +31,14 @@ func (e *edit) apply(s *typeSchema, fields string, along paths) []byte {
 	}
 	e.out[len(e.out)-1] = '}'
 	return e.out
+}
+
+// sections returns the top-level fields of the set that was last edited.
+func (e *edit) sections() (names []string) {
+	for member := range (value{&e.set, 0}).members {
+		names = append(names, strings.TrimPrefix(member.name(), "f:"))
+	}
+	return names
 }
 
 // members writes what is to be below one step, each with a comma after it. It reports whether owned has the step itself.

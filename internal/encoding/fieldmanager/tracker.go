@@ -26,12 +26,15 @@ type Tracker struct {
 	root                    *typeSchema
 	exempt                  exemption
 	cache                   *Cache
+	// keyNames are the names of the members that identify the items of any list.
+	keyNames []string
 }
 
 // New returns the tracker of a kind with the given type. A write gains no ownership of the untracked fields, which are dotted paths.
 func New(schema *smd.Schema, kind smd.TypeRef, apiVersion, subresource string, resetFields []string, memory *Cache) *Tracker {
 	c := compiler{schema: schema, named: map[namedType]*typeSchema{}}
 	t := &Tracker{apiVersion: apiVersion, subresource: subresource, root: c.compile(kind), cache: memory}
+	t.keyNames = c.keyNames
 	for _, dotted := range resetFields {
 		t.exempt.at(strings.Split(dotted, ".")...).resetFields = true
 	}
@@ -53,6 +56,8 @@ type Write struct {
 	Entries Entries
 	// Given is the new object of an update, or the intent of an apply.
 	Given string
+	// LiveFits says that Live is known to fit the schema.
+	LiveFits bool
 	// Force lets an apply take fields from other managers.
 	Force bool
 }
@@ -86,9 +91,17 @@ func (t *Tracker) Update(write Write) (entries Entries, ok bool) {
 func (t *Tracker) Apply(write Write) (merged string, entries Entries, ok bool) {
 	w := walks.Get().(*walk)
 	defer w.release()
-	live, intent := w.open(&w.before, write.Live, t.root), w.open(&w.intent, write.Given, t.root)
+	live, okLive := w.before.load(write.Live)
+	intent, okIntent := w.intent.load(write.Given)
+	if !okLive || !okIntent || !t.understands(write) {
+		return "", nil, false
+	}
+	key := ownedKey{t, appliedShape, t.shapeOf(w, intent, value{})}
+	owned, seen := t.cache.fields(key)
+	w.require(write.LiveFits && !strings.Contains(write.Live, "[]") || w.fits(t.root, live))
+	w.require(seen || w.fits(t.root, intent) && w.distinct(t.root, intent))
 	// Where a list is empty, the upstream manager may prune a field that is still applied.
-	if !w.require(t.understands(write) && !w.emptyLists) || !w.distinct(t.root, intent) {
+	if !w.require(!w.emptyLists) {
 		return "", nil, false
 	}
 	w.out = w.out[:0]
@@ -105,11 +118,19 @@ func (t *Tracker) Apply(write Write) (merged string, entries Entries, ok bool) {
 	entries, taken := t.removeFromOthers(w, others, w.paths)
 	w.require(write.Force || !taken)
 
+	if seen && (own.FieldsV1 == nil || own.FieldsV1.Equal(owned)) {
+		own.FieldsV1 = &owned
+		return merged, Sorted(append(entries, own)), !w.declined
+	}
 	w.paths = w.paths[:0]
 	w.claim(t.root, &t.exempt, intent)
 	renewal := edit{walk: w, add: claimed}
-	entries = withFields(entries, own, renewal.apply(t.root, own.FieldsV1.GetRawString(), w.paths))
-	return merged, Sorted(entries), w.require(!renewal.unclaimed)
+	fields := renewal.apply(t.root, own.FieldsV1.GetRawString(), w.paths)
+	entries = withFields(entries, own, fields)
+	if w.require(!renewal.unclaimed) && fields != nil && !seen {
+		t.cache.noteFields(key, *metav1.NewFieldsV1(string(fields)))
+	}
+	return merged, Sorted(entries), !w.declined
 }
 
 // understands reports whether all entries are well formed, of this version, and each of another manager.
@@ -148,14 +169,15 @@ func (t *Tracker) removeFromOthers(w *walk, others Entries, diff paths) (left En
 	e := edit{walk: w, drop: changed | removed}
 	for _, entry := range others {
 		owned := entry.FieldsV1.GetRawBytes()
-		apart := !diff.mayMeet(owned)
-		if apart && t.cache.isCanonical(t, owned) {
+		sections, isCanonical := t.cache.sectionsOf(t, owned)
+		if isCanonical && !diff.meet(sections) {
 			left = append(left, entry)
 			continue
 		}
-		edited := e.apply(t.root, string(owned), diff)
-		if apart && !w.declined && string(edited) == string(owned) {
-			t.cache.noteCanonical(t, owned)
+		text := string(owned)
+		edited := e.apply(t.root, text, diff)
+		if !isCanonical && !w.declined && string(edited) == text {
+			t.cache.noteCanonical(t, text, e.sections())
 		}
 		left = withFields(left, entry, edited)
 	}

@@ -49,7 +49,7 @@ func (w *walk) openBeside(into *document, text string, s *typeSchema, fitting va
 	if !w.require(ok && s.kindOf(root) == asObject && fitting.lead() == '{') {
 		return root
 	}
-	frame := w.pairUp(nil, root, fitting)
+	frame := w.match(root, fitting)
 	defer w.pop(frame)
 	for _, p := range frame {
 		if p.left.present() && (!p.right.present() || p.left.text() != p.right.text()) {
@@ -173,7 +173,7 @@ func (w *walk) equal(left, right value) bool {
 	case lead != right.lead(), len(left.text()) != len(right.text()):
 		return false
 	case lead == '{':
-		frame := w.pairUp(nil, left, right)
+		frame := w.match(left, right)
 		defer w.pop(frame)
 		return !slices.ContainsFunc(frame, func(p pair) bool {
 			return !p.left.present() || !p.right.present() || !w.equal(p.left, p.right)

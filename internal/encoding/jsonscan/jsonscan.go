@@ -2,7 +2,9 @@
 package jsonscan
 
 import (
+	"encoding/binary"
 	"encoding/json"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -76,7 +78,7 @@ func (s *Scanner) Quoted() (raw []byte, literal, ok bool) {
 		return nil, false, false
 	}
 	data, escaped, ascii := s.Data, false, true
-	for i := s.At; i < len(data); i++ {
+	for i := s.At + OrdinaryPrefix(data[s.At:]); i < len(data); i++ {
 		switch c := data[i]; {
 		case classes[c] == ordinary:
 		case c == '"':
@@ -164,6 +166,21 @@ func (s *Scanner) Integer() (int64, bool) {
 	return n, err == nil
 }
 
+// OrdinaryText consumes a string and returns its value, if one is next and all its bytes are Ordinary.
+// Otherwise it consumes only white space, and the scanner is still of use.
+func (s *Scanner) OrdinaryText() (text []byte, ok bool) {
+	if s.Peek() != '"' {
+		return nil, false
+	}
+	rest := s.Data[s.At+1:]
+	n := OrdinaryPrefix(rest)
+	if n == len(rest) || rest[n] != '"' {
+		return nil, false
+	}
+	s.At += n + len(`""`)
+	return rest[:n], true
+}
+
 // Each consumes an object or an array, and has member consume each thing between its commas.
 func (s *Scanner) Each(open, end byte, member func() bool) bool {
 	if !s.Take(open) {
@@ -199,3 +216,21 @@ func (s *Scanner) Skip(depth int) bool {
 
 // Ordinary reports whether a byte stands for itself in a string, whoever encodes it.
 func Ordinary(c byte) bool { return classes[c] == ordinary }
+
+// OrdinaryPrefix returns how many of the first bytes are Ordinary.
+func OrdinaryPrefix(data []byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	n := 0
+	// Eight at a time: taking one from a byte sets its high bit if it was zero. Only the bytes after such a one can be wrong.
+	for ; n+8 <= len(data); n += 8 {
+		word := binary.LittleEndian.Uint64(data[n:])
+		quoteOrAmpersand, angle, backslash := (word|ones*4)^(ones*'&'), (word|ones*2)^(ones*'>'), word^(ones*'\\')
+		if found := (word | (word - ones*' ') | (quoteOrAmpersand - ones) | (angle - ones) | (backslash - ones)) & highs; found != 0 {
+			return n + bits.TrailingZeros64(found)/8
+		}
+	}
+	for n < len(data) && Ordinary(data[n]) {
+		n++
+	}
+	return n
+}

@@ -40,38 +40,3 @@ func AnyType(t reflect.Type, look func(reflect.Type) Verdict) bool {
 	}
 	return false
 }
-
-// AnyValue reports whether look finds something in a value or below it. It sees only structs, slices and maps.
-func AnyValue(v reflect.Value, look func(reflect.Value) Verdict) bool {
-	kind := v.Kind()
-	if kind == reflect.Pointer {
-		return !v.IsNil() && AnyValue(v.Elem(), look)
-	}
-	if kind != reflect.Struct && kind != reflect.Slice && kind != reflect.Map {
-		return false
-	}
-	if verdict := look(v); verdict != Descend {
-		return verdict == Found
-	}
-	switch kind {
-	case reflect.Struct:
-		for i := range v.NumField() {
-			if field := v.Field(i); field.CanInterface() && AnyValue(field, look) {
-				return true
-			}
-		}
-	case reflect.Slice:
-		for i := range v.Len() {
-			if AnyValue(v.Index(i), look) {
-				return true
-			}
-		}
-	default:
-		for entry := v.MapRange(); entry.Next(); {
-			if AnyValue(entry.Value(), look) {
-				return true
-			}
-		}
-	}
-	return false
-}

@@ -51,14 +51,4 @@ func TestSearchesEndOnRecursiveTypes(t *testing.T) {
 	if !has(reflect.Map) || has(reflect.Slice) {
 		t.Errorf("has a map: %t, has a slice: %t", has(reflect.Map), has(reflect.Slice))
 	}
-	secret := func(v reflect.Value) Verdict {
-		if inner, ok := v.Interface().(Inner); ok && inner.Secret != "" {
-			return Found
-		}
-		return Descend
-	}
-	deep := outer{ByName: map[string]Inner{"a": {Next: &Inner{Secret: "x"}}}}
-	if !AnyValue(reflect.ValueOf(deep), secret) || AnyValue(reflect.ValueOf(outer{}), secret) {
-		t.Error("the secret was missed, or found where there is none")
-	}
 }

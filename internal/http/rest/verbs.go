@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/registry"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -42,15 +43,15 @@ func (x *exchange) list() error {
 }
 
 func (x *exchange) create() error {
-	obj, err := x.readObject("CreateOptions")
+	obj, source, err := x.readObject("CreateOptions")
 	if err != nil {
 		return err
 	}
-	return x.sendWritten(x.Registry.Create(x.req, obj))
+	return x.sendWritten(x.Registry.CreateFrom(x.req, obj, source))
 }
 
 func (x *exchange) update() error {
-	obj, err := x.readObject("UpdateOptions")
+	obj, _, err := x.readObject("UpdateOptions")
 	if err != nil {
 		return err
 	}
@@ -58,27 +59,27 @@ func (x *exchange) update() error {
 	return x.sendWritten(x.Registry.Update(x.req, obj))
 }
 
-func (x *exchange) readObject(optionsKind string) (resource.Object, error) {
+func (x *exchange) readObject(optionsKind string) (resource.Object, *registry.Body, error) {
 	format, err := x.bodyFormat()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	body, err := x.readBody()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	x.readWriteOptions()
 	errs := metavalidation.ValidateCreateOptions(&metav1.CreateOptions{
 		DryRun: x.r.Query["dryRun"], FieldManager: x.req.FieldManager, FieldValidation: x.req.FieldValidation,
 	})
 	if len(errs) > 0 {
-		return nil, invalidOptions(optionsKind, errs)
+		return nil, nil, invalidOptions(optionsKind, errs)
 	}
 	obj, err := x.Registry.Decode(x.req, format, body)
 	if err == nil {
 		x.r.Exchanged.NoteRequest(obj)
 	}
-	return obj, err
+	return obj, &registry.Body{Format: format, Data: body}, err
 }
 
 func (x *exchange) patch() error {

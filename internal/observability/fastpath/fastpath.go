@@ -18,12 +18,16 @@ type Path int
 const (
 	JSONDecode Path = iota
 	JSONEncode
+	ProtobufDecode
 	ProtobufToJSON
 	JSONAsYAML
 	TrackCreate
 	TrackUpdate
 	Apply
+	ApplyText
 	StrategicMerge
+	StrategicSections
+	Compare
 	Prune
 	Schema
 	CEL
@@ -35,8 +39,8 @@ const (
 
 var (
 	names = [count]string{
-		"json_decode", "json_encode", "protobuf_to_json", "json_as_yaml", "track_create", "track_update", "apply",
-		"strategic_merge", "prune", "schema", "cel", "compile_rules", "publish_schema", "names",
+		"json_decode", "json_encode", "protobuf_decode", "protobuf_to_json", "json_as_yaml", "track_create", "track_update", "apply",
+		"apply_text", "strategic_merge", "strategic_sections", "compare", "prune", "schema", "cel", "compile_rules", "publish_schema", "names",
 	}
 	off      = os.Getenv("KEELSON_FAST_PATHS") == "off"
 	declines [count]atomic.Uint64

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/observability/fastpath"
 )
 
 // A NameRule lists what is wrong with an object's name, or with the prefix of a generated one.
@@ -16,14 +18,23 @@ type NameRule = apivalidation.ValidateNameFunc
 
 // SubdomainName is the rule for most kinds' names.
 func SubdomainName(name string, prefix bool) []string {
-	if plainly(isSubdomain, name) {
+	whole := name
+	if prefix {
+		whole = strings.TrimSuffix(name, "-")
+	}
+	if plainly(isSubdomain, whole) {
 		return nil
 	}
 	return apivalidation.NameIsDNSSubdomain(name, prefix)
 }
 
 // LabelName is the rule for names that become one label of a DNS name.
-func LabelName(name string, prefix bool) []string { return apivalidation.NameIsDNSLabel(name, prefix) }
+func LabelName(name string, prefix bool) []string {
+	if plainly(isLabel, name) {
+		return nil
+	}
+	return apivalidation.NameIsDNSLabel(name, prefix)
+}
 
 // PathSegmentName is the least that is asked of any name: it must fit in a URL.
 func PathSegmentName(name string, prefix bool) []string {
@@ -53,12 +64,18 @@ func (f Field) Meta(obj metav1.Object, scope Scope, rule NameRule) {
 
 // GenericMeta validates the metadata of the object at f by the rules that hold for every kind.
 func (f Field) GenericMeta(obj metav1.Object, scope Scope, rule NameRule) {
+	if fastpath.Names.Try(func() bool { return isPlainMeta(obj, scope, rule) }) {
+		return
+	}
 	meta := f.Child("metadata")
 	meta.addOfMeta(obj, apivalidation.ValidateObjectMetaAccessor(withoutPlainParts{obj}, bool(scope), rule, meta.Path()))
 }
 
 // MetaUpdate validates a change to the metadata of the object at f.
 func (f Field) MetaUpdate(obj, old metav1.Object) {
+	if fastpath.Names.Try(func() bool { return isPlainMetaUpdate(obj, old) }) {
+		return
+	}
 	meta := f.Child("metadata")
 	meta.addOfMeta(obj, apivalidation.ValidateObjectMetaAccessorUpdate(withoutPlainParts{obj}, old, meta.Path()))
 }

@@ -98,7 +98,9 @@ func (f Field) Tolerations(tolerations []corev1.Toleration) {
 		}
 		switch t.Operator {
 		case corev1.TolerationOpEqual, "":
-			operator.JoinedProblems(t.Value, validation.IsValidLabelValue(t.Value))
+			if !plainly(isLabelValue, t.Value) {
+				operator.JoinedProblems(t.Value, validation.IsValidLabelValue(t.Value))
+			}
 		case corev1.TolerationOpExists:
 			if t.Value != "" {
 				operator.Invalid(t.Value, "value must be empty when `operator` is 'Exists'")

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	celgo "github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
@@ -34,6 +35,8 @@ type celFastPath struct {
 type celFastRule struct {
 	cel.CompilationResult
 	optionalOld bool
+	// direct is nil if only the program can evaluate the rule.
+	direct *directRule
 }
 
 // newCELFastPath returns nil for a schema without rules.
@@ -74,12 +77,13 @@ func (c *celFastPath) compile(s *structural.Structural, isResource bool) {
 	results, err := cel.Compile(s, model.SchemaDeclType(s, isResource), celconfig.PerCallLimit,
 		environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()), cel.StoredExpressionsEnvLoader())
 	c.undecidable = c.undecidable || err != nil || len(results) != len(s.XValidations)
-	for i, result := range results {
-		c.undecidable = c.undecidable || result.Error != nil || result.Program == nil
-		c.rules = append(c.rules, celFastRule{result, ptr.Deref(s.XValidations[i].OptionalOldSelf, false)})
-	}
+	rules := s.XValidations
 	if isResource {
 		s = model.WithTypeAndObjectMeta(s)
+	}
+	for i, result := range results {
+		c.undecidable = c.undecidable || result.Error != nil || result.Program == nil
+		c.rules = append(c.rules, celFastRule{result, ptr.Deref(rules[i].OptionalOldSelf, false), newDirectRule(rules[i].Rule, s)})
 	}
 	c.schema = remember(&model.Structural{Structural: s})
 }
@@ -99,12 +103,12 @@ func (c *celFastPath) passes(ctx context.Context, value any, creating bool, budg
 			}
 			return false
 		}
-		verdict, details, err := rule.Program.ContextEval(ctx, self{common.UnstructuredToVal(value, c.schema)})
-		if err != nil || verdict != types.True || details == nil || details.ActualCost() == nil {
-			return false
+		cost, ok := rule.direct.passes(value)
+		if !ok {
+			cost, ok = c.interpret(ctx, rule.Program, value)
 		}
-		*budget -= int64(*details.ActualCost())
-		if *budget <= 0 {
+		*budget -= cost
+		if !ok || *budget <= 0 {
 			return false
 		}
 	}
@@ -112,6 +116,9 @@ func (c *celFastPath) passes(ctx context.Context, value any, creating bool, budg
 	case []any:
 		return c.items == nil || !slices.ContainsFunc(value, func(item any) bool { return !c.items.passes(ctx, item, creating, budget) })
 	case map[string]any:
+		if c.properties == nil && c.values == nil {
+			return true
+		}
 		for name, child := range value {
 			if !c.properties[name].passes(ctx, child, creating, budget) || !c.values.passes(ctx, child, creating, budget) {
 				return false
@@ -119,6 +126,15 @@ func (c *celFastPath) passes(ctx context.Context, value any, creating bool, budg
 		}
 	}
 	return true
+}
+
+// interpret reports whether a value keeps a rule, and what it cost to find out.
+func (c *celFastPath) interpret(ctx context.Context, rule celgo.Program, value any) (cost int64, ok bool) {
+	verdict, details, err := rule.ContextEval(ctx, self{common.UnstructuredToVal(value, c.schema)})
+	if err != nil || verdict != types.True || details == nil || details.ActualCost() == nil {
+		return 0, false
+	}
+	return int64(*details.ActualCost()), true
 }
 
 // self is a rule's only variable.

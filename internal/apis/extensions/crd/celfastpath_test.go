@@ -68,10 +68,15 @@ func TestCELFastPathAgreesWithTheLibrary(t *testing.T) {
 		if !creating {
 			old = random()
 		}
-		errs, left := library.Validate(t.Context(), nil, s, obj, old, budget)
+		// The fast path may overrate a rule's cost, so it need pass only what is well within the budget.
+		ample := dice.IntN(2) == 0
+		if ample {
+			budget = celconfig.RuntimeCELCostBudget
+		}
+		errs, _ := library.Validate(t.Context(), nil, s, obj, old, budget)
 		transitions := obj["first"] != nil || obj["fixed"] != nil && !creating
 		switch passes := quick.passes(t.Context(), obj, creating, &budget); {
-		case passes && len(errs) > 0, !passes && len(errs) == 0 && !transitions && left > 0:
+		case passes && len(errs) > 0, !passes && len(errs) == 0 && !transitions && ample:
 			t.Fatalf("the screen says %v of %v, and the library %v", passes, obj, errs)
 		case passes:
 			passed++

@@ -29,15 +29,17 @@ type compiled struct {
 	// structure is nil if the definition is from before v1 and has no structural schema.
 	structure  func() *structural.Structural
 	pruneCheck func() *pruneCheck
+	defaults   func() *sparseSchema
 	validators func() (*validators, error)
 	v3, v2     func() string
 }
 
 type validators struct {
 	// Any of these is nil if there is nothing for it to check.
-	whole, status  validation.SchemaValidator
-	schemaFastPath *schemaFastPath
-	celFastPath    *celFastPath
+	whole, status        validation.SchemaValidator
+	schemaFastPath       *schemaFastPath
+	celFastPath          *celFastPath
+	keyedLists, embedded *sparseSchema
 	// rules explains what the screen does not pass.
 	rules func() *cel.Validator
 }
@@ -106,6 +108,7 @@ func newCompiled(l level.Level, definitions *resource.Resource, entry *resource.
 		}),
 	}
 	c.pruneCheck = sync.OnceValue(func() *pruneCheck { return newPruneCheck(c.structure()) })
+	c.defaults = sync.OnceValue(func() *sparseSchema { return newSparseSchema(c.structure(), hasDefault) })
 	c.validators = sync.OnceValues(func() (*validators, error) {
 		schema, err := load()
 		if err != nil || schema == nil {
@@ -133,6 +136,7 @@ func newValidators(l level.Level, schema *internal.JSONSchemaProps, s *structura
 		v.status = newSchemaValidator(l, &status)
 	}
 	v.celFastPath = newCELFastPath(s, true)
+	v.keyedLists, v.embedded = newSparseSchema(s, isKeyedList), newSparseSchema(s, isEmbedded)
 	v.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s, true, celconfig.PerCallLimit) })
 	return v, nil
 }
@@ -198,7 +202,7 @@ func (c *compiled) hasDefaults(obj *unstructured.Unstructured) bool {
 }
 
 func (c *compiled) fillDefaults(obj *unstructured.Unstructured) {
-	if !c.hasDefaults(obj) {
+	if !fastpath.Prune.Try(func() bool { return c.defaults().all(obj.Object, fillDefaults) }) {
 		defaulting.Default(obj.Object, c.structure())
 	}
 }

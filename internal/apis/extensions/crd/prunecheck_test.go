@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -35,7 +36,8 @@ func TestPruneCheckSkipsOnlyWhatTheLibrariesLeaveAlone(t *testing.T) {
 	for range 1000 {
 		s := d.structure(3)
 		m, structure := newPruneCheck(s), func() *structural.Structural { return s }
-		quick := compiled{structure: structure, pruneCheck: func() *pruneCheck { return m }}
+		defaults := newSparseSchema(s, hasDefault)
+		quick := compiled{structure: structure, pruneCheck: func() *pruneCheck { return m }, defaults: func() *sparseSchema { return defaults }}
 		plain := compiled{structure: structure, pruneCheck: func() *pruneCheck { return nil }}
 		for range 20 {
 			given := &unstructured.Unstructured{Object: map[string]any{"kind": "K", "metadata": d.metadata(), "a": d.value(2)}}
@@ -47,7 +49,7 @@ func TestPruneCheckSkipsOnlyWhatTheLibrariesLeaveAlone(t *testing.T) {
 			unknown, err := quick.coerce(got, how)
 			wantUnknown, wantErr := plain.coerce(want, how)
 			quick.fillDefaults(got)
-			plain.fillDefaults(want)
+			defaulting.Default(want.Object, s)
 			if !reflect.DeepEqual(got, want) || len(unknown) != len(wantUnknown) || (err == nil) != (wantErr == nil) {
 				t.Fatalf("%v becomes %v (%v, %v), and not %v (%v, %v)", given, got, unknown, err, want, wantUnknown, wantErr)
 			}

@@ -59,6 +59,9 @@ func (r *rules) validate(f validation.Field, req *resource.Request, obj, old obj
 		default:
 			r.validateWhole(own, v, obj, old, pair)
 		}
+		if fastpath.Schema.Try(func() bool { return v.keyedLists.all(obj.Object, hasDistinctItems) }) {
+			return
+		}
 		if duplicates := listtype.ValidateListSetsAndMaps(nil, s, obj.Object); len(duplicates) > 0 &&
 			(old == nil || len(listtype.ValidateListSetsAndMaps(nil, s, old.Object)) == 0) {
 			own.Add(duplicates...)
@@ -104,7 +107,9 @@ func (r *rules) validateWhole(f validation.Field, v *validators, obj, old object
 	}
 	r.scale.validateSpec(f, obj)
 	r.scale.validateStatus(f, obj)
-	f.Add(objectmeta.Validate(context.Background(), nil, obj.Object, r.schema.structure(), false)...)
+	if v.embedded != nil {
+		f.Add(objectmeta.Validate(context.Background(), nil, obj.Object, r.schema.structure(), false)...)
+	}
 }
 
 func (r *rules) validateStatus(f validation.Field, v *validators, obj, old object, pair *common.CorrelatedObject) {

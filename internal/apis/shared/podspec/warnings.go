@@ -3,6 +3,7 @@ package podspec
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,7 +29,7 @@ func WarnPod(pod *corev1.Pod) []string {
 
 // WarnName warns about a name that pods' names or hostnames will be made from.
 func WarnName(consequence, name string) []string {
-	if complaints := utilvalidation.IsDNS1123Label(name); len(complaints) > 0 {
+	if complaints := validation.LabelName(name, false); len(complaints) > 0 {
 		return []string{fmt.Sprintf("metadata.name: this is used in %s, which can result in surprising behavior; "+
 			"a DNS label is recommended: %v", consequence, complaints)}
 	}
@@ -219,7 +220,28 @@ func (w *warner) hiddenVariables(place Place, env []corev1.EnvVar) {
 	}
 }
 
+// hasPlainPorts reports whether a spec has few ports, each with a number and name of its own and no address.
+func hasPlainPorts(spec *corev1.PodSpec) bool {
+	seen := make([]*corev1.ContainerPort, 0, 16)
+	for _, c := range Containers(spec) {
+		for i := range c.Ports {
+			port := &c.Ports[i]
+			clashes := func(other *corev1.ContainerPort) bool {
+				return other.ContainerPort == port.ContainerPort || port.Name != "" && other.Name == port.Name
+			}
+			if port.HostIP != "" || len(seen) == cap(seen) || slices.ContainsFunc(seen, clashes) {
+				return false
+			}
+			seen = append(seen, port)
+		}
+	}
+	return true
+}
+
 func (w *warner) ports() {
+	if hasPlainPorts(w.spec) {
+		return
+	}
 	type listener struct {
 		corev1.ContainerPort
 		place Place

@@ -14,12 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 )
 
-// Same is validation.Equal for large values, which are faster to encode than to walk.
+// Same is validation.Equal for large values, which are slow to walk by reflection.
 func Same[T interface{ Marshal() ([]byte, error) }](a, b T) bool {
+	if equal, known := codec.Compare(a, b); known {
+		return equal
+	}
 	first, errA := a.Marshal()
 	second, errB := b.Marshal()
 	return errA == nil && errB == nil && bytes.Equal(first, second) || validation.Equal(a, b)
