@@ -168,6 +168,7 @@ func serveWith(cmd *cobra.Command, cfg *config.Config, options keelson.Options, 
 		stop()
 	}()
 	go feedWatchdog(running, s, cfg, options.Logger)
+	go tendProcessors(running)
 	tendMemory(running)
 	options.Logger.Info("stopping")
 	return s.Close()
