@@ -21,6 +21,8 @@ const (
 	// leastHeadroom is the garbage that may always gather between two collections. In a burst, a heap may grow to burstHeap.
 	leastHeadroom = 16 << 20
 	burstHeap     = 46 << 20
+	// What is allocated beyond floodRate in a second, as by many new CRDs, may gather too, up to floodHeadroom.
+	floodRate, floodHeadroom = 256 << 20, 128 << 20
 	// smallHeap is the size up to which a collection takes a few milliseconds.
 	smallHeap = 32 << 20
 )
@@ -89,7 +91,9 @@ func tendMemory(ctx context.Context) {
 func (h heap) collectAt(perSecond uint64) int {
 	const smallestGoal = 4 << 20 // which the runtime scales by GOGC
 	beyondSmall := h.live - min(h.live, smallHeap)
-	headroom := max(leastHeadroom, h.live/4, min(beyondSmall, 2*h.withPointers), min(perSecond, burstHeap-min(h.live, burstHeap)))
+	burst := min(perSecond, burstHeap-min(h.live, burstHeap))
+	flood := min(floodHeadroom, perSecond-min(perSecond, floodRate))
+	headroom := max(leastHeadroom, h.live/4, min(beyondSmall, 2*h.withPointers), burst, flood)
 	const step = 5 // setting it stops the world, so small changes are let be
 	return int(100*headroom/max(h.live+h.roots, smallestGoal)) / step * step
 }

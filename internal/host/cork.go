@@ -12,7 +12,7 @@ import (
 const (
 	// corkedBytes and corkedTime bound what a connection holds back. The bytes are within HTTP/2's least usual window.
 	// The time is for a write that never comes: on a busy server, those of one response are milliseconds apart.
-	corkedBytes = 48 << 10
+	corkedBytes = 56 << 10
 	corkedTime  = 30 * time.Millisecond
 	// bulkTime takes its place while a large response is written, which may well be waiting for the client to read what is held.
 	bulkTime = 3 * time.Millisecond
