@@ -169,6 +169,7 @@ func serveWith(cmd *cobra.Command, cfg *config.Config, options keelson.Options, 
 	}()
 	go feedWatchdog(running, s, cfg, options.Logger)
 	go tendProcessors(running)
+	go holdDeepStack(running.Done(), nil)
 	tendMemory(running)
 	options.Logger.Info("stopping")
 	return s.Close()
