@@ -11,7 +11,7 @@ type processorPolicy struct {
 	// most is how many processors the server may use.
 	most int
 	one  bool
-	// saturated and quiet count the last samples that were so.
+	// saturated counts the last samples in which one core was full and another was free, and quiet those with little load.
 	saturated, quiet int
 	// After one core has been too little, pause is the number of samples until the next try, and backoff the last such pause.
 	pause, backoff int
@@ -22,24 +22,24 @@ const (
 	// These are in cores. A load of fitsInOne on several cores usually takes less than one on one.
 	quietLoad, saturatedLoad, fitsInOne = 0.25, 0.9, 1.2
 	// spareCore is how much must be idle for another processor to get anything done.
-	spareCore = 0.5
+	spareCore = 0.6
 	// These are in samples.
 	saturatedSamples, quietSamples, firstBackoff, longestBackoff = 2, 50, 10, 600
 )
 
 // wantsOne takes a sample, of how many cores the server has used and how many the machine has left idle.
 func (p *processorPolicy) wantsOne(used, idle float64) bool {
-	p.saturated, p.quiet = countIf(used > saturatedLoad, p.saturated), countIf(used < quietLoad, p.quiet)
+	p.saturated, p.quiet = countIf(used > saturatedLoad && idle >= spareCore, p.saturated), countIf(used < quietLoad, p.quiet)
 	p.pause = max(0, p.pause-1)
 	// On a full machine the server gets less than it needs, and its share follows its threads. With two cores, one is a fair share.
 	crowded := idle < spareCore && p.most > 2
 	switch {
 	case p.quiet >= quietSamples:
 		p.one, p.backoff = false, 0
-	case p.one && (crowded || p.saturated >= saturatedSamples && idle >= spareCore):
+	case p.one && (crowded || p.saturated >= saturatedSamples):
 		p.backoff = min(max(2*p.backoff, firstBackoff), longestBackoff)
 		p.one, p.pause = false, p.backoff
-	case !p.one && p.pause == 0 && !crowded && used >= quietLoad && used < fitsInOne:
+	case !p.one && (p.pause == 0 || idle < spareCore/2) && !crowded && used >= quietLoad && used < fitsInOne:
 		p.one, p.saturated = true, 0
 	}
 	return p.one

@@ -20,7 +20,7 @@ func TestOneProcessorIsOnlyForALoadThatFits(t *testing.T) {
 		"one busy moment":                {8, []phase{fits, {1, 1, 7, true}, {1, 0.6, 7, true}, {1, 1, 7, true}}},
 		"a load that outgrows its core":  {8, []phase{fits, {2, 1, 7, false}, {100, 2, 6, false}}},
 		"tries that grow rarer":          {8, []phase{fits, {2, 1, 7, false}, {10, 1.1, 7, true}, {2, 1, 7, false}, {19, 1.1, 7, false}, {1, 1.1, 7, true}}},
-		"a client on the other core":     {2, []phase{fits, {100, 1, 0.2, true}, {1, 1, 0.8, false}}},
+		"a client on the other core":     {2, []phase{fits, {100, 1, 0.2, true}, {2, 1, 0.8, false}, {1, 1.1, 0.1, true}}},
 		"neighbours on all of the cores": {8, []phase{fits, {1, 0.5, 0, false}, {100, 0.8, 0, false}}},
 	} {
 		policy := processorPolicy{most: c.most}
