@@ -131,12 +131,8 @@ func fillTenant(ctx context.Context, dir string, manifest backup.Manifest, recor
 		return r.Collection == "configmaps" && r.Entry.Key == "kube-system/extension-apiserver-authentication"
 	})
 	var size int64
-	counted := map[*packed.Base]bool{}
 	for i, record := range records {
-		size += int64(len(record.Entry.Body.Stored()))
-		for base := record.Entry.Body.Base(); base != nil && !counted[base]; base = base.Parent() {
-			size, counted[base] = size+int64(len(base.Stored())), true
-		}
+		size += int64(record.Entry.Body.Len())
 		if record.Collection == "secrets" && record.Entry.Fields.Get("type") == string(corev1.SecretTypeServiceAccountToken) {
 			var err error
 			if records[i].Entry, err = withoutToken(record.Entry); err != nil {

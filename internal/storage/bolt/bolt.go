@@ -66,7 +66,7 @@ var (
 
 // Options configure a Journal.
 type Options struct {
-	// QuotaBytes, unless it is 0, bounds the pages that are in use.
+	// QuotaBytes, unless it is 0, bounds the pages that are in use, and the live objects at their unpacked size.
 	QuotaBytes int64
 	// QuotaCause, if set, is what a write is told at the quota, in place of the file's name and the flag's.
 	QuotaCause string

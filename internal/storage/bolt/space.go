@@ -35,7 +35,7 @@ func (j *Journal) measure() error {
 func (j *Journal) Space() mvcc.Space {
 	j.releaseIfIdle()
 	size, free := j.usage()
-	space := mvcc.Space{Used: size - free, Limit: j.options.QuotaBytes, Cause: j.quotaCause}
+	space := mvcc.Space{Used: size - free, Limit: j.options.QuotaBytes, Cause: j.quotaCause, Quota: j.options.QuotaBytes, QuotaCause: j.quotaCause}
 	if available, known := availableBytes(j.file); known {
 		capacity := size + available
 		capacity -= min(maxReserve, capacity/4)

@@ -61,6 +61,27 @@ func TestQuotaRefusesGrowthAndNotHistoryOrDeletes(t *testing.T) {
 	}
 }
 
+func TestQuotaCountsObjectsUnpacked(t *testing.T) {
+	t.Parallel()
+	dir, created := t.TempDir(), 0
+	for _, deletes := range []int{0, 5} {
+		journal, err := OpenWith(dir, Options{QuotaBytes: 1 << 20})
+		must(t, err)
+		s, err := mvcc.Open(mvcc.Options{Journal: journal})
+		must(t, err)
+		for n := range deletes {
+			must(t, put(s, "things", fmt.Sprint(n), -1))
+		}
+		for ; err == nil && created < 100; created++ {
+			_, err = s.Commit(mvcc.Write{Collection: "things", Key: fmt.Sprint(created), Data: object(mvcctest.Text(1, 50<<10))})
+		}
+		if !errors.Is(err, mvcc.ErrNoSpace) || s.Count("things") != 20 {
+			t.Errorf("with %d like objects of 50 KiB in 1 MiB, a create gave %v", s.Count("things"), err)
+		}
+		must(t, s.Close())
+	}
+}
+
 func TestCommitWritesNoFreelist(t *testing.T) {
 	t.Parallel()
 	journal, err := Open(filled(t, mvcc.Options{}, 2))

@@ -60,6 +60,9 @@ func (a *appender) finish(g *group) {
 		a.store.publish(g.events)
 	}
 	a.mu.Lock()
+	if g.err != nil {
+		a.plainBytes -= g.plainGrowth
+	}
 	for _, event := range g.events {
 		delete(a.pending, location{event.Collection, event.Key()})
 	}

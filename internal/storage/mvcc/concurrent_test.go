@@ -47,17 +47,18 @@ func TestConcurrentReadsMatchTheModel(t *testing.T) {
 			r := &race{T: t, store: open(t, mvcc.Options{Journal: journal, HistoryBytes: 200 << 10})}
 			var writers, readers sync.WaitGroup
 			var reads atomic.Int64
+			busy := func() bool { return reads.Load() < 1200 || r.store.CompactRevision("pods") == 0 }
 			for seed := range uint64(4) {
 				readers.Go(func() {
 					dice := rand.New(rand.NewPCG(seed, 1))
-					for reads.Add(1) < 1200 {
+					for ; busy(); reads.Add(1) {
 						r.read(dice)
 						runtime.Gosched()
 					}
 				})
 				writers.Go(func() {
 					dice := rand.New(rand.NewPCG(seed, 2))
-					for n := int64(0); reads.Load() < 1200; runtime.Gosched() {
+					for n := int64(0); busy(); runtime.Gosched() {
 						if n <= reads.Load() { // which keeps the log short
 							r.write(dice)
 							n++

@@ -33,6 +33,9 @@ type Space struct {
 	Used, Limit int64
 	// Cause names what sets the limit, and what the operator can do about it.
 	Cause string
+	// Quota, unless it is 0, also bounds the live objects at their unpacked size, which is what reading them takes. QuotaCause is its Cause.
+	Quota      int64
+	QuotaCause string
 }
 
 // A Record is an event as a journal holds it.

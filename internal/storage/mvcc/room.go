@@ -39,30 +39,48 @@ func (q *sequencer) measureRoom() {
 
 // claimRoom takes the room that events need, or refuses them. Deletes are never refused. The caller holds mu.
 func (q *sequencer) claimRoom(events []*Event) error {
-	limit := q.room.space.Limit
-	if limit == 0 {
+	space := &q.room.space
+	if space.Limit == 0 {
 		return nil
 	}
-	var growth, plainGrowth int64
+	var growth int64
 	creates := false
 	for _, event := range events {
 		growth += int64(q.store.packer.Growth(event.Prev.body(), event.Entry.body()))
-		plainGrowth += event.Entry.plainSize() - event.Prev.plainSize()
 		if event.Prev == nil {
 			growth, creates = growth+entryOverhead, true
 		}
 	}
-	if growth <= 0 {
-		return nil
+	plainGrowth := plainGrowthOf(events)
+	var leeway int64
+	if !creates && plainGrowth <= smallGrowth {
+		leeway = space.Limit / 2
 	}
-	available := q.room.bytes
-	if !creates && min(growth, plainGrowth) <= smallGrowth {
-		available += limit / 2
+	if space.Quota > 0 && plainGrowth > 0 && q.plainBytes+plainGrowth > space.Quota+leeway {
+		return fmt.Errorf("%w: %s", errNoRoom, space.QuotaCause)
 	}
-	if growth > available {
-		return fmt.Errorf("%w: %s", errNoRoom, q.room.space.Cause)
+	if growth > 0 && growth > q.room.bytes+leeway {
+		return fmt.Errorf("%w: %s", errNoRoom, space.Cause)
 	}
-	q.room.bytes -= growth
-	q.open.growth += growth
+	q.plainBytes += plainGrowth
+	q.open.plainGrowth += plainGrowth
+	q.room.bytes -= max(0, growth)
+	q.open.growth += max(0, growth)
 	return nil
+}
+
+func plainGrowthOf(events []*Event) (growth int64) {
+	for _, event := range events {
+		growth += event.Entry.plainSize() - event.Prev.plainSize()
+	}
+	return growth
+}
+
+// countPlainBytes returns the unpacked size of the live objects.
+func (s *Store) countPlainBytes() (bytes int64) {
+	entries, _ := s.All()
+	for _, entry := range entries {
+		bytes += entry.plainSize()
+	}
+	return bytes
 }

@@ -80,7 +80,9 @@ type sequencer struct {
 	// pending holds the groups of the keys whose last write is not yet published.
 	pending map[location]*group
 	room    room
-	closed  bool
+	// plainBytes is the unpacked size of the live objects after the writes so far. It is right only if the journal has a quota.
+	plainBytes int64
+	closed     bool
 }
 
 type location struct{ collection, key string }
@@ -88,10 +90,10 @@ type location struct{ collection, key string }
 type group struct {
 	events  []*Event
 	writers int
-	// growth is what the events add to the live objects.
-	growth int64
-	done   chan struct{}
-	err    error
+	// growth and plainGrowth are what the events add to the live objects, packed and unpacked.
+	growth, plainGrowth int64
+	done                chan struct{}
+	err                 error
 }
 
 func newGroup() *group { return &group{done: make(chan struct{})} }
@@ -103,6 +105,9 @@ func startSequencer(s *Store, journal Journal, marks Watermarks) *sequencer {
 		q.wake, q.stopped = make(chan struct{}, 1), make(chan struct{})
 		q.open, q.pending = newGroup(), map[location]*group{}
 		q.measureRoom()
+		if q.room.space.Quota > 0 {
+			q.plainBytes = s.countPlainBytes()
+		}
 		go (&appender{sequencer: q, marks: marks}).run()
 	}
 	return q
