@@ -3,6 +3,7 @@
 package host
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -74,7 +75,7 @@ func (s *socket) move(d *direction, data []byte) (int, error) {
 	d.data = data
 	err := d.await(d.try)
 	d.data = nil
-	if failure, ok := err.(*net.OpError); ok {
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		failure.Op = d.name
 	}
 	if err != nil {
