@@ -16,8 +16,10 @@ const (
 	// A server that allocates less than quietBytes in each of restTicks is at rest.
 	quietBytes = 256 << 10
 	restTicks  = 3
-	// worthTrimming is how much must have been allocated since the last trim, or a sixteenth of a heap that takes long to collect.
-	worthTrimming = 16 << 20
+	// longRestTicks is when a pause has become more than a gap between bursts.
+	longRestTicks = 15
+	// leastTrimmed is how much must have been allocated since the last trim.
+	leastTrimmed = 16 << 20
 	// leastHeadroom is the garbage that may always gather between two collections. In a burst, a heap may grow to burstHeap.
 	leastHeadroom = 16 << 20
 	burstHeap     = 46 << 20
@@ -65,7 +67,7 @@ func tendMemory(ctx context.Context) {
 			quiet = 0
 		}
 		switch {
-		case quiet >= restTicks && (trimmedAt == 0 || h.allocated-trimmedAt > max(worthTrimming, h.live/16)):
+		case quiet >= restTicks && (trimmedAt == 0 || h.worthTrimming(h.allocated-trimmedAt, quiet)):
 			if trimmedAt != 0 && h.live < smallHeap {
 				runtime.GC() // pools give up their buffers only at a second collection
 			}
@@ -86,6 +88,12 @@ func tendMemory(ctx context.Context) {
 	}
 }
 
+// worthTrimming reports whether what has been allocated since the last trim calls for another, after some quiet ticks.
+// A trim is a whole collection, so a large heap is not trimmed for little garbage in each short pause.
+func (h heap) worthTrimming(allocated uint64, quiet int) bool {
+	return allocated > leastTrimmed && (allocated > h.live/2 || allocated > h.live/16 && quiet >= longRestTicks)
+}
+
 // collectAt returns the GOGC for a heap that allocates so many bytes a second. With Go's default, a small busy one spends a third
 // of its time collecting, and a large one may waste half its memory: a collection's cost follows the bytes that hold pointers.
 func (h heap) collectAt(perSecond uint64) int {
@@ -93,7 +101,7 @@ func (h heap) collectAt(perSecond uint64) int {
 	beyondSmall := h.live - min(h.live, smallHeap)
 	burst := min(perSecond, burstHeap-min(h.live, burstHeap))
 	flood := min(floodHeadroom, perSecond-min(perSecond, floodRate))
-	headroom := max(leastHeadroom, h.live/4, min(beyondSmall, 2*h.withPointers), burst, flood)
+	headroom := max(leastHeadroom, h.live/4, min(beyondSmall, h.withPointers), burst, flood)
 	const step = 5 // setting it stops the world, so small changes are let be
 	return int(100*headroom/max(h.live+h.roots, smallestGoal)) / step * step
 }
