@@ -182,7 +182,7 @@ func (x *exchange) sendProtobufList(kind schema.GroupVersionKind, listing regist
 	b.data = codec.AppendField(codec.AppendEnvelopeHead(b.data, kind, size), metaField, meta)
 	for i := 0; i < len(listing.Entries) && err == nil; i++ {
 		switch entry := listing.Entries[i]; {
-		case l.isStored(entry):
+		case l.shortcutOf(entry) == asStored:
 			b.data = entry.AppendData(codec.AppendDelimiter(b.data, itemsField, entry.Body.Len()))
 		case l.direct(entry):
 			item, _ := l.directItem(entry) // it has been measured

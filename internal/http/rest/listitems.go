@@ -21,9 +21,7 @@ func (d *renderer) forList() *listRenderer {
 }
 
 // direct reports whether an entry's item follows from its bytes without decoding.
-func (l *listRenderer) direct(entry *resource.Entry) bool {
-	return l.isStored(entry) || l.isStoredMetadata(entry) || l.transcodes(entry)
-}
+func (l *listRenderer) direct(entry *resource.Entry) bool { return l.shortcutOf(entry) != noShortcut }
 
 // decoded returns the entries that are not direct.
 func (l *listRenderer) decoded(entries []*resource.Entry) []*resource.Entry {
@@ -35,9 +33,9 @@ func (l *listRenderer) decoded(entries []*resource.Entry) []*resource.Entry {
 
 // directItem returns a direct entry's item, which is valid until the next call.
 func (l *listRenderer) directItem(entry *resource.Entry) ([]byte, error) {
-	if !l.transcodes(entry) {
+	if l.shortcut != transcoded {
 		l.stored = entry.AppendData(l.stored[:0])
-		if l.wholeObjects() {
+		if l.shortcut == asStored {
 			return l.stored, nil
 		}
 		return metadataItem(l.stored)
@@ -56,7 +54,7 @@ func (l *listRenderer) directItem(entry *resource.Entry) ([]byte, error) {
 
 // directSize returns the length of a direct entry's item.
 func (l *listRenderer) directSize(entry *resource.Entry) (int, error) {
-	if l.isStored(entry) {
+	if l.shortcut == asStored {
 		return entry.Body.Len(), nil
 	}
 	item, err := l.directItem(entry)

@@ -29,7 +29,20 @@ type renderer struct {
 	kind schema.GroupVersionKind
 	// format names these items in the store's cache.
 	format string
+	// shortcut is for the entries whose bytes are what the resource serves.
+	shortcut shortcut
 }
+
+// A shortcut is how an item follows from an entry's bytes without decoding.
+type shortcut int
+
+const (
+	noShortcut shortcut = iota
+	// asStored is the bytes themselves, storedMetadata what metadataItem cuts from them, and transcoded their protobuf turned into JSON.
+	asStored
+	storedMetadata
+	transcoded
+)
 
 func (x *exchange) renderer(protobuf bool, kind schema.GroupVersionKind) *renderer {
 	res := x.req.Resource
@@ -37,10 +50,26 @@ func (x *exchange) renderer(protobuf bool, kind schema.GroupVersionKind) *render
 	if protobuf {
 		encoding = "protobuf "
 	}
-	return &renderer{
+	d := &renderer{
 		ctx: x.req.Context, registry: x.Registry, resource: res, protobuf: protobuf, kind: kind,
 		format: encoding + kind.Kind + kind.Version + res.GroupVersion.Group + res.GroupVersion.Version + res.Storage.Encoding.CacheEpoch,
 	}
+	switch stored, whole := &res.Storage.Encoding, d.wholeObjects(); {
+	case whole && stored.Protobuf == protobuf:
+		d.shortcut = asStored
+	case !whole && stored.Protobuf && protobuf:
+		d.shortcut = storedMetadata
+	case whole && stored.PlainProtobuf && !protobuf:
+		d.shortcut = transcoded
+	}
+	return d
+}
+
+func (d *renderer) shortcutOf(entry *resource.Entry) shortcut {
+	if d.resource.Verbatim(entry) {
+		return d.shortcut
+	}
+	return noShortcut
 }
 
 // itemRenderer returns the renderer for what the client asked for, which is not a table.
@@ -98,41 +127,33 @@ func (d *renderer) each(entries []*resource.Entry, visit func(item []byte) error
 }
 
 // one returns an entry's item.
-func (d *renderer) one(entry *resource.Entry) (item []byte, err error) {
-	item = d.ready(entry)
-	if item == nil {
-		err = d.each([]*resource.Entry{entry}, func(made []byte) error { item = made; return nil })
+func (d *renderer) one(entry *resource.Entry) ([]byte, error) {
+	if item := d.ready(entry); item != nil {
+		return item, nil
 	}
+	var item []byte
+	err := d.each([]*resource.Entry{entry}, func(made []byte) error { item = made; return nil })
 	return item, err
 }
 
 // ready returns an entry's item if that needs no decoding, and otherwise nil.
 func (d *renderer) ready(entry *resource.Entry) []byte {
-	if d.isStored(entry) {
+	way := d.shortcutOf(entry)
+	if way == asStored {
 		return entry.Data()
 	}
-	if d.isStoredMetadata(entry) {
+	if way == storedMetadata {
 		item, _ := metadataItem(entry.Data()) // or else decoding says what is wrong
 		return item
 	}
 	item, cached := entry.CachedEncoding(d.format)
-	if !cached && d.transcodes(entry) {
+	if !cached && way == transcoded {
 		item = codec.ProtobufToJSON(entry.Data(), d.resource.Type)
 		if item != nil && entry.Revision != 0 {
 			d.registry.CacheEncoding(entry, d.format, item)
 		}
 	}
 	return item
-}
-
-// isStored reports whether an entry's item is its stored bytes.
-func (d *renderer) isStored(entry *resource.Entry) bool {
-	return d.resource.Storage.Encoding.Protobuf == d.protobuf && d.wholeObjects() && d.resource.Verbatim(entry)
-}
-
-// isStoredMetadata reports whether an entry's item is what metadataItem cuts from its stored bytes.
-func (d *renderer) isStoredMetadata(entry *resource.Entry) bool {
-	return d.resource.Storage.Encoding.Protobuf && d.protobuf && !d.wholeObjects() && d.resource.Verbatim(entry)
 }
 
 // metadataItem relies on the metadata being the first field of both kinds.
@@ -144,14 +165,9 @@ func metadataItem(stored []byte) ([]byte, error) {
 	return stored[:codec.FieldSize(meta)], nil
 }
 
-// transcodes reports whether an entry's item is its protobuf turned into JSON.
-func (d *renderer) transcodes(entry *resource.Entry) bool {
-	return !d.protobuf && d.wholeObjects() && d.resource.Storage.Encoding.PlainProtobuf && d.resource.Verbatim(entry)
-}
-
 // appendUncached is appendObject for an entry that nobody else may ever read as JSON, if it transcodes.
 func (d *renderer) appendUncached(out []byte, entry *resource.Entry) ([]byte, bool) {
-	if entry == nil || !d.transcodes(entry) {
+	if entry == nil || d.shortcutOf(entry) != transcoded {
 		return out, false
 	}
 	head := d.appendKind(out)

@@ -25,13 +25,19 @@ type limitedSender struct {
 	limit sendLimit
 	// slow says that the last send outlasted its slot, so the next takes none.
 	slow bool
+	// patience ends a wait for a slot, and expiry its use. They are made when first needed, and used again.
+	patience, expiry *time.Timer
 }
 
 func (s *limitedSender) run(send func() error) error {
-	if !s.slow && s.limit.acquire() {
-		expiry := time.AfterFunc(longestSend, s.limit.release)
+	if !s.slow && s.acquire() {
+		if s.expiry == nil {
+			s.expiry = time.AfterFunc(longestSend, s.limit.release)
+		} else {
+			s.expiry.Reset(longestSend)
+		}
 		defer func() {
-			if expiry.Stop() {
+			if s.expiry.Stop() {
 				s.limit.release()
 			}
 		}()
@@ -42,16 +48,22 @@ func (s *limitedSender) run(send func() error) error {
 	return err
 }
 
-func (l sendLimit) acquire() bool {
+func (s *limitedSender) acquire() bool {
 	select {
-	case l <- struct{}{}:
-		return true // without making a timer
+	case s.limit <- struct{}{}:
+		return true // without setting a timer
 	default:
 	}
+	if s.patience == nil {
+		s.patience = time.NewTimer(longestWait)
+	} else {
+		s.patience.Reset(longestWait)
+	}
+	defer s.patience.Stop()
 	select {
-	case l <- struct{}{}:
+	case s.limit <- struct{}{}:
 		return true
-	case <-time.After(longestWait):
+	case <-s.patience.C:
 		return false
 	}
 }
