@@ -125,5 +125,6 @@ func revisionOf(event *mvcc.Event) (history.Revision, *resource.Entry) {
 	} else if event.Entry == nil {
 		change, entry = history.Deleted, event.Prev
 	}
-	return history.Revision{Revision: event.Revision, Type: change, Time: event.Time.UTC(), User: event.User, Verb: event.Verb}, entry
+	author := event.Author()
+	return history.Revision{Revision: event.Revision, Type: change, Time: event.Time.UTC(), User: author.User, Verb: author.Verb}, entry
 }

@@ -156,7 +156,7 @@ func (s *Server) examine(ctx context.Context, object *busyObject) (found Rewritt
 	var by Writer
 	for _, write := range slices.Backward(object.latest) {
 		after := versionOf(ctx, res, write.Entry)
-		by = Writer{write.User, managerOf(before.managers, after.managers, by.Manager)}
+		by = Writer{write.Author().User, managerOf(before.managers, after.managers, by.Manager)}
 		var changes []Change
 		switch {
 		case write.Prev == nil:

@@ -59,7 +59,7 @@ func stateOf(t *testing.T, s *mvcc.Store) string {
 	state := fmt.Sprintln(objectsOf(t, s), s.Revision(), s.CompactRevision("things"), s.CompactRevision("others"))
 	history, _, complete := s.Since(s.CompactRevision("things"))
 	for _, event := range history {
-		state += fmt.Sprintln(event.Key(), event.Revision, event.Prev != nil, event.Entry != nil, event.Time, event.Author)
+		state += fmt.Sprintln(event.Key(), event.Revision, event.Prev != nil, event.Entry != nil, event.Time, event.Author())
 	}
 	return fmt.Sprint(state, complete)
 }

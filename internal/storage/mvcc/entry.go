@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/storage/packed"
@@ -66,7 +67,8 @@ type Event struct {
 	// Entry is nil if the write was a delete, and Prev if it was a create.
 	Entry, Prev *Entry
 	Time        time.Time
-	Author
+	// author is shared by all events that have it, since a history may hold a million.
+	author unique.Handle[Author]
 
 	// retained is the memory that the event keeps alive beyond the live objects,
 	// and offset the sum of that over the earlier events of its collection.
@@ -77,6 +79,9 @@ type Event struct {
 type Author struct {
 	User, Verb string
 }
+
+// Author returns who made the write, as far as that is known.
+func (e *Event) Author() Author { return e.author.Value() }
 
 // Key returns the key that was written.
 func (e *Event) Key() string {
@@ -113,10 +118,10 @@ func (e *Event) DeletedObject() *Entry {
 // deletedObject is a type that no memo can have.
 type deletedObject struct{ *Entry }
 
-// About what an Entry takes without its bytes, and an Event with its slots in two logs.
+// About what an Entry takes without its bytes, and an Event with its slots in two logs whose arrays are half empty.
 const (
 	entryOverhead = 192
-	eventOverhead = 176
+	eventOverhead = 192
 )
 
 // size is the memory of an entry, which may be nil, without that of its bases.

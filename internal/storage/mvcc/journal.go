@@ -151,7 +151,7 @@ func newBatch(marks Watermarks, compactions []compaction, events []*Event) Batch
 		if entry == nil {
 			entry = &Entry{Key: event.Prev.Key, Revision: event.Revision}
 		}
-		batch.Records = append(batch.Records, Record{event.Collection, entry, event.Time, event.Author})
+		batch.Records = append(batch.Records, Record{event.Collection, entry, event.Time, event.Author()})
 		next.Revision = event.Revision
 	}
 	return batch

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"unique"
 
 	"golang.org/x/sync/errgroup"
 
@@ -68,7 +69,7 @@ func (r Replica) Apply(updates []Update, upTo int64) {
 	events, now := make([]*Event, 0, len(updates)), r.options.Now()
 	for i := range updates {
 		u := &updates[i]
-		events = append(events, &Event{Collection: u.Collection, Revision: u.Revision, Entry: r.entryOf(u), Time: now, Author: u.Author})
+		events = append(events, &Event{Collection: u.Collection, Revision: u.Revision, Entry: r.entryOf(u), Time: now, author: unique.Make(u.Author)})
 	}
 	t := r.begin()
 	t.events = make([]*Event, 0, len(events))
@@ -232,5 +233,5 @@ func (s *Store) eventOf(u Update, prev *Entry) *Event {
 	if prev == nil && u.Data == nil {
 		prev = &Entry{Key: u.Key, Body: packed.Plain([]byte(Unreadable))}
 	}
-	return &Event{Collection: u.Collection, Revision: u.Revision, Entry: s.entryOf(&u), Prev: prev, Time: s.options.Now(), Author: u.Author}
+	return &Event{Collection: u.Collection, Revision: u.Revision, Entry: s.entryOf(&u), Prev: prev, Time: s.options.Now(), author: unique.Make(u.Author)}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/keelson/keelson/internal/storage/packed"
 )
@@ -63,7 +64,7 @@ func (s *Store) replay(journal Journal) (Watermarks, error) {
 
 func (r *replayer) visit(record Record) error {
 	entry, key := record.Entry, record.Entry.Key
-	event := &Event{Collection: record.Collection, Revision: entry.Revision, Time: record.Time, Author: record.Author}
+	event := &Event{Collection: record.Collection, Revision: entry.Revision, Time: record.Time, author: unique.Make(record.Author)}
 	if !entry.Body.IsZero() {
 		event.Entry = r.adopt(record)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 )
@@ -198,7 +199,7 @@ func (q *sequencer) sequence(writes []Write) ([]*Event, error) {
 		if prev == nil && (w.Expect != 0 || w.Data == nil) || prev != nil && prev.Revision != w.Expect {
 			return nil, ErrConflict
 		}
-		event := &Event{Collection: w.Collection, Revision: q.revision + int64(i) + 1, Prev: prev, Time: now, Author: w.Author}
+		event := &Event{Collection: w.Collection, Revision: q.revision + int64(i) + 1, Prev: prev, Time: now, author: unique.Make(w.Author)}
 		if w.Data != nil {
 			stamp := codec.Stamp
 			if w.OwnsData {
