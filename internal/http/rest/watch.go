@@ -25,6 +25,8 @@ const (
 	lastBookmarkLead = 2 * time.Second
 	// sendLastBookmark is how long a client that has stopped reading may hold up the end of its watch.
 	sendLastBookmark = 500 * time.Millisecond
+	// manyChanges is how far behind a watch is taken to be on its own. Those that keep up share each event's encoding.
+	manyChanges = 256
 )
 
 // A watchSession sends one watch's events.
@@ -134,12 +136,12 @@ func (s *watchSession) nextBookmark() <-chan time.Time {
 }
 
 func (s *watchSession) sendInitial() error {
-	var list *listRenderer
-	if len(s.Initial) > 1 && s.as.View.Kind != tableView {
-		list = s.itemRenderer().forList()
+	send := s.sendEntry
+	if len(s.Initial) > 1 {
+		send = s.bulkSender()
 	}
 	for _, entry := range s.Initial {
-		if err := s.sendInitialEntry(list, entry); err != nil {
+		if err := send(watch.Added, entry); err != nil {
 			return err
 		}
 	}
@@ -150,24 +152,35 @@ func (s *watchSession) sendInitial() error {
 	return nil
 }
 
-// sendInitialEntry renders an entry as a list would, unless list is nil, so that an informer's start leaves as little in the cache.
-func (s *watchSession) sendInitialEntry(list *listRenderer, entry *resource.Entry) error {
-	if list == nil || !list.direct(entry) {
-		return s.sendEntry(watch.Added, entry)
+// bulkSender returns a sendEntry that renders entries as a list would, so that an informer
+// that starts, or a watch that catches up, leaves as little in the cache.
+func (s *watchSession) bulkSender() func(watch.EventType, *resource.Entry) error {
+	if s.as.View.Kind == tableView {
+		return s.sendEntry
 	}
-	item, err := list.directItem(entry)
-	if err != nil {
-		return err
+	list := s.itemRenderer().forList()
+	return func(eventType watch.EventType, entry *resource.Entry) error {
+		if !list.direct(entry) {
+			return s.sendEntry(eventType, entry)
+		}
+		item, err := list.directItem(entry)
+		if err != nil {
+			return err
+		}
+		return s.out.write(eventType, func(out []byte) ([]byte, error) { return list.appendObject(out, item), nil })
 	}
-	return s.out.write(watch.Added, func(out []byte) ([]byte, error) { return list.appendObject(out, item), nil })
 }
 
 // sendChanges sends and flushes all that is queued.
 func (s *watchSession) sendChanges() error {
 	changes, failure := s.Watcher.Take()
 	defer s.Watcher.Release()
+	send := s.sendEntry
+	if len(changes) >= manyChanges {
+		send = s.bulkSender()
+	}
 	for _, change := range changes {
-		if err := s.sendEntry(change.Type, change.Entry()); err != nil {
+		if err := send(change.Type, change.Entry()); err != nil {
 			return err
 		}
 		s.Revision = change.Event.Revision
