@@ -43,6 +43,9 @@ func withoutPlainRules(schema *internal.CustomResourceValidation) *internal.Cust
 	if schema == nil || schema.OpenAPIV3Schema == nil {
 		return schema
 	}
+	if len(schema.OpenAPIV3Schema.Properties["metadata"].XValidations) > 0 {
+		return schema // no rule may stand there, which the library must see
+	}
 	return &internal.CustomResourceValidation{OpenAPIV3Schema: dropPlainRules(schema.OpenAPIV3Schema, true)}
 }
 

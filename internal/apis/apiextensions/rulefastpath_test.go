@@ -119,6 +119,11 @@ func TestRulesPassOnlyWhereTheLibraryPassesThem(t *testing.T) {
 		if m.oneIn(4) {
 			root.XValidations = append(root.XValidations, m.rule("self.metadata.name.contains(self.kind)"))
 		}
+		if m.oneIn(8) {
+			name := node{Type: "string", XValidations: pick(m, nil, internal.ValidationRules{m.rule("self.size() > 1")})}
+			rules := pick(m, nil, internal.ValidationRules{m.rule("self.name.size() > 1")})
+			root.Properties["metadata"] = node{Type: "object", Properties: map[string]node{"name": name}, XValidations: rules}
+		}
 		d := definitionOf(root)
 		before := d.DeepCopy()
 		errs := crdvalidation.ValidateCustomResourceDefinition(context.Background(), d)
