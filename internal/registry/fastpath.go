@@ -79,7 +79,6 @@ func (reg *Registry) applyFast(req *resource.Request, fast *fieldmanager.Tracker
 	if write.Live, err = reg.textWithoutManagedFields(live); err != nil {
 		return nil
 	}
-	write.LiveFits = isKnownToFit(live)
 	merged, entries, ok := fast.Apply(write)
 	if !ok {
 		return nil

@@ -44,15 +44,16 @@ func recode[From, To any](from *From, to *To) bool {
 	return err == nil && managedFieldsCodec.Decode(data, to)
 }
 
-// isKnownToFit reports whether an object is a Go value that has managedFields. It has been found to fit its schema, which does not change.
-func isKnownToFit(obj resource.Object) bool {
+// isTakenToFit reports whether an object is a Go value that has managedFields. It has been found to fit its schema, which does not
+// change. docs/compatibility.md has the exceptions, which would cost every update a walk over the whole object to find.
+func isTakenToFit(obj resource.Object) bool {
 	return genericMetadata(obj) == nil && len(obj.GetManagedFields()) > 0
 }
 
-// textsToTrack is textWithoutManagedFields for both sides of an update. If old is known to fit, they lack the sections that stay as they are.
+// textsToTrack is textWithoutManagedFields for both sides of an update. If old is taken to fit, they lack the sections that stay as they are.
 func (reg *Registry) textsToTrack(r *resource.Resource, old, obj resource.Object) (live, given string, ok bool) {
 	if !r.Unstructured() {
-		fits := isKnownToFit(old)
+		fits := isTakenToFit(old)
 		defer old.SetManagedFields(old.GetManagedFields())
 		defer obj.SetManagedFields(obj.GetManagedFields())
 		old.SetManagedFields(nil)

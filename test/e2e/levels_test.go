@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -234,5 +235,20 @@ func TestSettingsThatALevelRefuses(t *testing.T) {
 		if _, err := harness.TryStart(t.Context(), t, append(at(c.refusing), c.flags...)...); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%v at %s gave %v, want %q", c.flags, c.refusing, err, c.want)
 		}
+	}
+}
+
+// From 1.37 on, an update that cannot be tracked keeps the managedFields, so those do not show that an object fits its schema.
+func TestApplyFailsOnALiveObjectWhoseListItemHasNoKey(t *testing.T) {
+	t.Parallel()
+	const path = "/api/v1/namespaces/default/serviceaccounts"
+	s := harness.Start(t, at("1.37")...)
+	create(t, s, path, `{"metadata":{"name":"keyless","labels":{"a":"b"}}}`)
+	mergePatch(t, s, path+"/keyless", `{"secrets":[{}]}`)
+	intent := `{"apiVersion":"v1","kind":"ServiceAccount","metadata":{"name":"keyless","labels":{"c":"d"}}}`
+	_, err := kubernetes.NewForConfigOrDie(s.Config("admin")).CoreV1().ServiceAccounts("default").
+		Patch(t.Context(), "keyless", types.ApplyPatchType, []byte(intent), metav1.PatchOptions{FieldManager: "m"})
+	if !strings.Contains(fmt.Sprint(err), "failed to create typed live object") {
+		t.Errorf("the apply gives %v", err)
 	}
 }

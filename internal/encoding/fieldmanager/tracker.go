@@ -56,8 +56,6 @@ type Write struct {
 	Entries Entries
 	// Given is the new object of an update, or the intent of an apply.
 	Given string
-	// LiveFits says that Live is known to fit the schema.
-	LiveFits bool
 	// Force lets an apply take fields from other managers.
 	Force bool
 }
@@ -98,7 +96,7 @@ func (t *Tracker) Apply(write Write) (merged string, entries Entries, ok bool) {
 	}
 	key := ownedKey{t, appliedShape, t.shapeOf(w, intent, value{})}
 	owned, seen := t.cache.fields(key)
-	w.require(write.LiveFits && !strings.Contains(write.Live, "[]") || w.fits(t.root, live))
+	w.require(w.fits(t.root, live))
 	w.require(seen || w.fits(t.root, intent) && w.distinct(t.root, intent))
 	// Where a list is empty, the upstream manager may prune a field that is still applied.
 	if !w.require(!w.emptyLists) {
