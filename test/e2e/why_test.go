@@ -283,6 +283,18 @@ func TestWhyStuckWithoutControllers(t *testing.T) {
 	admin.expect("why-stuck pv/disk", `pv-protection.*persistentvolumeclaims/data -n default is not being deleted`)
 }
 
+// A Deployment's controller drops unavailableReplicas as it raises availableReplicas, many times in a second.
+func TestTopSeesNoFightInOneWriterThatRemovesItsOwnField(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t)
+	create(t, s, configMapsPath, `{"metadata":{"name":"status"},"data":{"a":"b"}}`)
+	for range 10 {
+		mergePatch(t, s, configMapsPath+"/status?fieldManager=controller", `{"data":{"ready":"0","unready":"1"}}`)
+		mergePatch(t, s, configMapsPath+"/status?fieldManager=controller", `{"data":{"ready":"1","unready":null}}`)
+	}
+	newColleague(t, s.Kubeconfig(t, "admin")).expect("top --since=5m", `Loop: configmaps/status[^\n]*\n +by +admin \(controller\)\n`)
+}
+
 func TestTopAndDu(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--storage-backend=embedded", "--data-dir="+t.TempDir())

@@ -153,10 +153,9 @@ func (s *Server) examine(ctx context.Context, object *busyObject) (found Rewritt
 	found = Rewritten{Resource: s.resourceName(newest.Collection), Namespace: entry.Namespace(), Name: entry.Name(), Writes: object.writes}
 	fields := map[string]*fieldPast{}
 	before := versionOf(ctx, res, object.latest[len(object.latest)-1].Prev)
-	var by Writer
+	lastManagerOf := map[string]string{}
 	for _, write := range slices.Backward(object.latest) {
 		after := versionOf(ctx, res, write.Entry)
-		by = Writer{write.Author().User, managerOf(before.managers, after.managers, by.Manager)}
 		var changes []Change
 		switch {
 		case write.Prev == nil:
@@ -166,9 +165,12 @@ func (s *Server) examine(ctx context.Context, object *busyObject) (found Rewritt
 		case before.fields != nil && after.fields != nil:
 			changes = changesBetween(before.fields, after.fields, nil)
 		}
+		by, onlyRemoves := Writer{User: write.Author().User}, !slices.ContainsFunc(changes, func(c Change) bool { return c.To != "" })
+		by.Manager = managerOf(before.managers, after.managers, lastManagerOf[by.User], onlyRemoves)
 		if write.Prev == nil || write.Entry == nil {
 			by.Manager = "" // a deletion has none, and one client must not count as two
 		}
+		lastManagerOf[by.User] = by.Manager
 		for _, c := range changes {
 			if fields[c.Path] == nil {
 				fields[c.Path] = &fieldPast{left: map[string]Writer{}}
@@ -213,8 +215,8 @@ func versionOf(ctx context.Context, res *resource.Resource, entry *resource.Entr
 }
 
 // managerOf returns the manager whose entry a write has added, renewed or enlarged. An entry's time is in whole
-// seconds, so a manager that writes the same fields again may change nothing: it is then the one before.
-func managerOf(before, after []metav1.ManagedFieldsEntry, previous string) string {
+// seconds, so a manager that writes the same fields again may change nothing: it is then that of the user's previous write.
+func managerOf(before, after []metav1.ManagedFieldsEntry, previous string, onlyRemoves bool) string {
 	size := func(e metav1.ManagedFieldsEntry) int {
 		if e.FieldsV1 == nil {
 			return 0
@@ -235,7 +237,7 @@ func managerOf(before, after []metav1.ManagedFieldsEntry, previous string) strin
 			newest = entry
 		}
 	}
-	if lost {
+	if lost && onlyRemoves {
 		return "" // whoever only removes a field leaves no entry
 	}
 	return cmp.Or(previous, newest.Manager)
