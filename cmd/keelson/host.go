@@ -31,7 +31,7 @@ func hostCommand() *cobra.Command {
 	own.DurationVar(&options.SleepAfter, "sleep-after", options.SleepAfter, "How long a cluster stays in memory with no request or watch.")
 	own.IntVar(&options.MaxAwake, "max-awake", options.MaxAwake, "How many clusters may be in memory. The longest idle makes room for another.")
 	size := resource.QuantityValue{Quantity: *resource.NewQuantity(options.MaxBytes, resource.BinarySI)}
-	own.Var(&size, "cluster-bytes", "The most that a cluster's database may take.")
+	own.Var(&size, "cluster-bytes", "The most that a cluster's database may take, and its objects at their unpacked size.")
 	own.Int64Var(&options.MaxObjects, "cluster-objects", options.MaxObjects, "The most objects that a cluster may have.")
 	own.Int64Var(&options.MaxSeats, "cluster-seats", options.MaxSeats, "The most requests that a cluster works on at once.")
 	allowed := own.StringSlice("allow-egress", nil, "The only ranges of addresses that clusters' webhooks, APIServices and proxies may dial, or none. "+

@@ -40,7 +40,7 @@ func Set(c *config.Config) *pflag.FlagSet {
 	addAudit(f, &c.Audit)
 	addFlowControl(f, &c.FlowControl)
 	f.StringVar(&c.DataDir, "data-dir", c.DataDir, "The directory of the embedded store.")
-	f.Var(byteSize{&c.QuotaBytes}, "quota-backend-bytes", "How large the embedded store's database may grow, as in 8Gi. By default only its disk limits it.")
+	f.Var(byteSize{&c.QuotaBytes}, "quota-backend-bytes", "How large the embedded store's database may grow, as in 8Gi. The objects must also fit in it at their unpacked size. By default only its disk limits it.")
 	f.Var(positiveDuration{&c.HistoryAge}, "history-age", "How long past revisions are kept, for watches, paged lists and keelson history. Unset, it is 24h on the embedded store and 1h on the others.")
 	f.Var(byteSize{&c.HistoryBytes}, "history-size", "How much of past revisions is kept, as in 128Mi.")
 

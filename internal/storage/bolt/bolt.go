@@ -79,8 +79,8 @@ type Journal struct {
 	options Options
 	// path is the database's name, and realPath the same without symbolic links.
 	path, realPath string
-	// quotaCause and diskCause say why a write is refused at each limit.
-	quotaCause, diskCause string
+	// These say why a write is refused at each limit.
+	quotaCause, unpackedCause, diskCause string
 
 	db       *bbolt.DB
 	file     *os.File

@@ -35,7 +35,7 @@ func (j *Journal) measure() error {
 func (j *Journal) Space() mvcc.Space {
 	j.releaseIfIdle()
 	size, free := j.usage()
-	space := mvcc.Space{Used: size - free, Limit: j.options.QuotaBytes, Cause: j.quotaCause, Quota: j.options.QuotaBytes, QuotaCause: j.quotaCause}
+	space := mvcc.Space{Used: size - free, Limit: j.options.QuotaBytes, Cause: j.quotaCause, Quota: j.options.QuotaBytes, QuotaCause: j.unpackedCause}
 	if available, known := availableBytes(j.file); known {
 		capacity := size + available
 		capacity -= min(maxReserve, capacity/4)
@@ -61,6 +61,7 @@ func (j *Journal) releaseIfIdle() {
 func (j *Journal) describeLimits() {
 	j.quotaCause = fmt.Sprintf("%s has reached its quota of %d bytes: delete objects, or raise --quota-backend-bytes", j.path, j.options.QuotaBytes)
 	j.quotaCause = cmp.Or(j.options.QuotaCause, j.quotaCause)
+	j.unpackedCause = j.quotaCause + " (objects count at their unpacked size)"
 	j.diskCause = fmt.Sprintf("%s: %v: delete objects, or free space on its disk", j.path, syscall.ENOSPC)
 }
 

@@ -75,7 +75,7 @@ func TestQuotaCountsObjectsUnpacked(t *testing.T) {
 		for ; err == nil && created < 100; created++ {
 			_, err = s.Commit(mvcc.Write{Collection: "things", Key: fmt.Sprint(created), Data: object(mvcctest.Text(1, 50<<10))})
 		}
-		if !errors.Is(err, mvcc.ErrNoSpace) || s.Count("things") != 20 {
+		if !errors.Is(err, mvcc.ErrNoSpace) || !strings.Contains(err.Error(), "unpacked size") || s.Count("things") != 20 {
 			t.Errorf("with %d like objects of 50 KiB in 1 MiB, a create gave %v", s.Count("things"), err)
 		}
 		must(t, s.Close())
