@@ -1,6 +1,7 @@
 package mvcc
 
 import (
+	"slices"
 	"sort"
 	"sync/atomic"
 )
@@ -49,6 +50,8 @@ func (l *eventLog) read(from int64) ([]*Event, bool) {
 	}
 	return events, true
 }
+
+func (l *eventLog) reserve(events int) { l.slots = slices.Grow(l.slots, events) }
 
 func (l *eventLog) append(event *Event) {
 	l.slots = append(l.slots, slot{revision: event.Revision})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 	"unique"
 
@@ -25,6 +26,8 @@ type replayer struct {
 	writes map[string]map[string]*[]replayedWrite
 	// repacked are the records that the journal holds plain, as earlier formats did, and the store does not.
 	repacked []Record
+	// author is the last record's, and most likely the next one's.
+	author unique.Handle[Author]
 }
 
 type replayedWrite struct {
@@ -64,7 +67,10 @@ func (s *Store) replay(journal Journal) (Watermarks, error) {
 
 func (r *replayer) visit(record Record) error {
 	entry, key := record.Entry, record.Entry.Key
-	event := &Event{Collection: record.Collection, Revision: entry.Revision, Time: record.Time, author: unique.Make(record.Author)}
+	if len(r.events) == 0 || r.author.Value() != record.Author {
+		r.author = unique.Make(record.Author)
+	}
+	event := &Event{Collection: record.Collection, Revision: entry.Revision, Time: record.Time, author: r.author}
 	if !entry.Body.IsZero() {
 		event.Entry = r.adopt(record)
 	}
@@ -80,9 +86,17 @@ func (r *replayer) visit(record Record) error {
 		byNamespace[prefix] = writes
 	}
 	node, _ := scheduledNode(event.Entry)
-	*writes = append(*writes, replayedWrite{key, node, event.Entry, len(r.events)})
-	r.events = append(r.events, event)
+	*writes = appendDoubling(*writes, replayedWrite{key, node, event.Entry, len(r.events)})
+	r.events = appendDoubling(r.events, event)
 	return nil
+}
+
+// appendDoubling leaves less garbage than append, which grows a long slice by a quarter. Each new page of memory costs a start a fault.
+func appendDoubling[T any](items []T, item T) []T {
+	if len(items) == cap(items) {
+		items = append(make([]T, 0, 2*len(items)+1), items...)
+	}
+	return append(items, item)
 }
 
 // adopt makes a record's entry the store's, and packs it if the journal has not.
@@ -140,6 +154,7 @@ func (r *replayer) link(byNamespace map[string]*[]replayedWrite) (o objects) {
 
 // recordEvents keeps the books for each event, and puts those into the history that are still part of it.
 func (r *replayer) recordEvents() error {
+	r.reserveLogs()
 	var c *collection
 	for _, event := range r.events {
 		if event.Revision > r.marks.Revision || event.Entry == nil && event.Prev == nil {
@@ -160,6 +175,19 @@ func (r *replayer) recordEvents() error {
 		}
 	}
 	return nil
+}
+
+// reserveLogs makes room for the events that have not been forgotten, for appendDoubling's reason.
+func (r *replayer) reserveLogs() {
+	kept := r.events[sort.Search(len(r.events), func(i int) bool { return r.events[i].Revision > r.marks.Forgotten }):]
+	r.log.reserve(len(kept))
+	counts := map[string]int{}
+	for _, event := range kept {
+		counts[event.Collection]++
+	}
+	for name, count := range counts {
+		r.edit(name).history.reserve(count)
+	}
 }
 
 // replacePlainRecords is the migration from earlier formats. A journal can hold records of both kinds, and each batch
