@@ -21,7 +21,7 @@ import (
 //	data       the rest: the object, or what package packed stores of it; none for a delete
 //
 // No collection's name is empty, so the byte after expires tells the two kinds apart.
-const recordHead = 4 + 8 + 8
+const recordHead, recordTexts = 4 + 8 + 8, 7
 
 func checksum(revision int64, body []byte) uint32 {
 	table := crc32.MakeTable(crc32.Castagnoli)
@@ -77,18 +77,20 @@ type recordDecoder struct {
 	bases map[int64]storedBase
 	texts map[string]string
 	pairs map[string]mvcc.Pairs
+	// last has the texts of the record before, which the next mostly repeats.
+	last [recordTexts]string
 }
 
-func newRecordDecoder(bases map[int64]storedBase) recordDecoder {
-	return recordDecoder{bases: bases, texts: map[string]string{}, pairs: map[string]mvcc.Pairs{}}
+func newRecordDecoder(bases map[int64]storedBase) *recordDecoder {
+	return &recordDecoder{bases: bases, texts: map[string]string{}, pairs: map[string]mvcc.Pairs{}}
 }
 
-func (d recordDecoder) decode(revision int64, data []byte) (mvcc.Record, error) {
+func (d *recordDecoder) decode(revision int64, data []byte) (mvcc.Record, error) {
 	if len(data) < recordHead || binary.BigEndian.Uint32(data) != checksum(revision, data[4:]) {
 		return mvcc.Record{}, fmt.Errorf("the record of revision %d fails its checksum", revision)
 	}
 	baseID, rest := cutBaseID(data)
-	var texts [7][]byte
+	var texts [recordTexts][]byte
 	for i := range texts {
 		size, width := binary.Uvarint(rest)
 		if width <= 0 || size > uint64(len(rest)-width) {
@@ -96,8 +98,14 @@ func (d recordDecoder) decode(revision int64, data []byte) (mvcc.Record, error) 
 		}
 		texts[i], rest = rest[width:width+int(size)], rest[width+int(size):]
 	}
+	text := func(i int) string {
+		if d.last[i] != string(texts[i]) {
+			d.last[i] = d.text(texts[i])
+		}
+		return d.last[i]
+	}
 	entry := &mvcc.Entry{Key: string(texts[1]), Revision: revision, Header: mvcc.Header{
-		SchemaID: d.text(texts[4]), Labels: d.pairsOf(texts[5]), Fields: d.pairsOf(texts[6]), Expires: readNumber(data[12:20]),
+		SchemaID: text(4), Labels: d.pairsOf(texts[5]), Fields: d.pairsOf(texts[6]), Expires: readNumber(data[12:20]),
 	}}
 	var stored []byte
 	if len(rest) > 0 {
@@ -109,12 +117,12 @@ func (d recordDecoder) decode(revision int64, data []byte) (mvcc.Record, error) 
 	}
 	entry.Body = packed.Load(base, stored)
 	return mvcc.Record{
-		Collection: d.text(texts[0]), Entry: entry, Time: time.Unix(0, readNumber(data[4:12])),
-		Author: mvcc.Author{User: d.text(texts[2]), Verb: d.text(texts[3])},
+		Collection: text(0), Entry: entry, Time: time.Unix(0, readNumber(data[4:12])),
+		Author: mvcc.Author{User: text(2), Verb: text(3)},
 	}, nil
 }
 
-func (d recordDecoder) text(encoded []byte) string {
+func (d *recordDecoder) text(encoded []byte) string {
 	text, found := d.texts[string(encoded)]
 	if !found {
 		text = string(encoded)
@@ -124,7 +132,7 @@ func (d recordDecoder) text(encoded []byte) string {
 }
 
 // pairsOf remembers some of the sets, since finding one here is much quicker than among all that the process shares.
-func (d recordDecoder) pairsOf(encoded []byte) mvcc.Pairs {
+func (d *recordDecoder) pairsOf(encoded []byte) mvcc.Pairs {
 	const mostRemembered = 1 << 16
 	pairs, found := d.pairs[string(encoded)]
 	if !found {
