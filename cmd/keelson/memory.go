@@ -101,7 +101,8 @@ func (h heap) collectAt(perSecond uint64) int {
 	beyondSmall := h.live - min(h.live, smallHeap)
 	burst := min(perSecond, burstHeap-min(h.live, burstHeap))
 	flood := min(floodHeadroom, perSecond-min(perSecond, floodRate))
-	headroom := max(leastHeadroom, h.live/4, min(beyondSmall, h.withPointers), burst, flood)
+	stacks := 2 * h.roots // those of thousands of watches cost more to scan than the heap does
+	headroom := max(leastHeadroom, h.live/4, min(beyondSmall, h.withPointers)+stacks, burst, flood)
 	const step = 5 // setting it stops the world, so small changes are let be
 	return int(100*headroom/max(h.live+h.roots, smallestGoal)) / step * step
 }

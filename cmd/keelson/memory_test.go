@@ -13,6 +13,7 @@ func TestHeadroomFollowsTheHeapAndTheLoad(t *testing.T) {
 		"small and quiet":          {heap{live: 8 * mb}, 0, 200},
 		"small, in a burst":        {heap{live: 8 * mb}, 100 * mb, 475},
 		"small, in a flood":        {heap{live: 8 * mb}, 1000 * mb, 1600},
+		"small, with many stacks":  {heap{live: 30 * mb, roots: 30 * mb}, 100 * mb, 100},
 		"large, with few pointers": {heap{live: 1000 * mb, withPointers: 50 * mb}, 100 * mb, 25},
 		"large, with many":         {heap{live: 1000 * mb, withPointers: 600 * mb}, 100 * mb, 60},
 	} {
