@@ -134,3 +134,39 @@ func TestMigrateToKineAndBack(t *testing.T) {
 		}
 	})
 }
+
+// dropWrites makes PostgreSQL drop three rows in five, as it does one whose revision kine has filled in the meantime.
+const dropWrites = `
+CREATE SEQUENCE attempts;
+CREATE FUNCTION drop_some() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN RETURN CASE WHEN nextval('attempts') % 5 < 3 THEN NULL ELSE NEW END; END $$;
+CREATE TRIGGER drop_some BEFORE INSERT ON kine FOR EACH ROW WHEN (NEW.name LIKE '/registry/%') EXECUTE FUNCTION drop_some();`
+
+func TestWritesThatKineDropsAreSentAgain(t *testing.T) {
+	t.Parallel()
+	database := startPostgres(t)
+	url, _ := startKine(t, database)
+	psql := exec.Command(filepath.Join(os.Getenv("KEELSON_POSTGRES_BIN"), "psql"), "--command="+dropWrites, database)
+	if output, err := psql.CombinedOutput(); err != nil {
+		t.Fatalf("psql: %v: %s", err, output)
+	}
+	dir, keys := stopped(t)
+	o := moving(dir, url, keys)
+	for _, o.Overwrite = range []bool{false, true} {
+		_, err := migrate.ToEtcd(t.Context(), o)
+		harness.Must(t, err)
+	}
+	r := start(t, onEtcd(url), keys)
+	r.expectSecret(t, "s")
+	for i := range 20 {
+		name := fmt.Sprint("dropped-", i/2) // each is created once more after its deletion
+		made := r.create(t, name)
+		made.Data = map[string]string{"changed": "yes"}
+		_, err := r.configMaps().Update(t.Context(), made, metav1.UpdateOptions{})
+		harness.Must(t, err)
+		harness.Must(t, r.configMaps().Delete(t.Context(), name, metav1.DeleteOptions{}))
+		if _, err := r.configMaps().Get(t.Context(), name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			t.Fatalf("after its deletion, %s gives %v", name, err)
+		}
+	}
+}

@@ -91,8 +91,21 @@ func (r *Remote) operation(ctx context.Context, key string, sent *sentWrite) (cl
 }
 
 // conditionally does an operation if a key is at a revision, and otherwise reads the key, unless it was to be created.
-// It turns to another member only if the write cannot have been made, since a second try would take the first for a conflict.
 func (r *Remote) conditionally(ctx context.Context, key string, expect int64, operation clientv3.Op) (*clientv3.TxnResponse, error) {
+	for {
+		response, err := r.sendTransaction(ctx, key, expect, operation)
+		dropped := isDroppedCreate(err)
+		if err == nil {
+			dropped, err = wasDropped(ctx, r.client(), expect, operation, response)
+		}
+		if !dropped {
+			return response, err
+		}
+	}
+}
+
+// sendTransaction turns to another member only if the write cannot have been made, since a second try would take the first for a conflict.
+func (r *Remote) sendTransaction(ctx context.Context, key string, expect int64, operation clientv3.Op) (*clientv3.TxnResponse, error) {
 	for {
 		client := r.client()
 		if client.ActiveConnection().GetState() == connectivity.Ready {
