@@ -295,6 +295,18 @@ func TestTopSeesNoFightInOneWriterThatRemovesItsOwnField(t *testing.T) {
 	newColleague(t, s.Kubeconfig(t, "admin")).expect("top --since=5m", `Loop: configmaps/status[^\n]*\n +by +admin \(controller\)\n`)
 }
 
+func TestTopNamesTheManagerThatScales(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t)
+	const path = "/apis/apps/v1/namespaces/default/deployments"
+	create(t, s, path, `{"metadata":{"name":"web"},"spec":{"selector":{"matchLabels":{"app":"web"}},`+
+		`"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"name":"web","image":"web"}]}}}}`)
+	for i := range 20 {
+		mergePatch(t, s, path+"/web/scale?fieldManager=scaler", `{"spec":{"replicas":%d}}`, i%2+2)
+	}
+	newColleague(t, s.Kubeconfig(t, "admin")).expect("top --since=5m", `Loop: deployments[^\n]*/web[^\n]*\n +by +admin \(scaler\)\n`)
+}
+
 func TestTopAndDu(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, "--storage-backend=embedded", "--data-dir="+t.TempDir())

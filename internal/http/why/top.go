@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -167,6 +168,7 @@ func (s *Server) examine(ctx context.Context, object *busyObject) (found Rewritt
 		}
 		by, onlyRemoves := Writer{User: write.Author().User}, !slices.ContainsFunc(changes, func(c Change) bool { return c.To != "" })
 		by.Manager = managerOf(before.managers, after.managers, lastManagerOf[by.User], onlyRemoves)
+		by.Manager = cmp.Or(scalerOf(after.managers, changes), by.Manager)
 		if write.Prev == nil || write.Entry == nil {
 			by.Manager = "" // a deletion has none, and one client must not count as two
 		}
@@ -212,6 +214,21 @@ func versionOf(ctx context.Context, res *resource.Resource, entry *resource.Entr
 	}
 	data, _ := json.Marshal(obj) // without it there are no fields
 	return version{parse(data), obj.GetManagedFields()}
+}
+
+// scalerOf returns the manager that has made some changes through the scale subresource, or "".
+// Its entry has one field and no time, so managerOf cannot see it renewed.
+func scalerOf(managers []metav1.ManagedFieldsEntry, changes []Change) string {
+	if len(changes) != 1 {
+		return ""
+	}
+	owned := `{"f:` + strings.ReplaceAll(changes[0].Path, ".", `":{"f:`) + `":{}`
+	for _, entry := range managers {
+		if entry.Subresource == "scale" && entry.FieldsV1 != nil && strings.HasPrefix(entry.FieldsV1.String(), owned) {
+			return entry.Manager
+		}
+	}
+	return ""
 }
 
 // managerOf returns the manager whose entry a write has added, renewed or enlarged. An entry's time is in whole
