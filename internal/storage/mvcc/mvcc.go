@@ -169,11 +169,11 @@ type Counter struct {
 func (s *Store) Changed(collection string) Counter { return Counter{s.Of(collection), collection} }
 
 // Load returns the revision of the collection's last write, without a lock. For an empty collection it may be a later one.
-func (c Counter) Load() int64 { return c.store.current.Load().collection(c.collection).changed }
+func (c Counter) Load() int64 { return c.store.current.Load().lastChangeOf(c.collection) }
 
 // Get returns the latest entry with the key, or nil.
 func (s *Store) Get(collection, key string) *Entry {
-	return s.Of(collection).current.Load().collection(collection).entries.get(key)
+	return s.Of(collection).current.Load().entriesOf(collection).get(key)
 }
 
 // Stale reports whether an entry would be stored in another format if it were written again.
@@ -194,7 +194,7 @@ func (s *Store) Objects() int64 { return s.objects.Load() }
 
 // Count returns how many objects a collection has.
 func (s *Store) Count(collection string) int {
-	return s.Of(collection).current.Load().collection(collection).entries.len()
+	return s.Of(collection).current.Load().entriesOf(collection).len()
 }
 
 // Advanced returns a channel that is closed once the store is past a revision, or earlier if it is not there yet.

@@ -114,42 +114,55 @@ func (r *replayer) adopt(record Record) *Entry {
 
 // link gives each event of a collection the entry that it replaced, and returns the objects that are left.
 func (r *replayer) link(byNamespace map[string]*[]replayedWrite) (o objects) {
-	inOrder := func(a, b replayedWrite) int {
-		if order := strings.Compare(a.key, b.key); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.position, b.position)
-	}
+	var live [][]replayedWrite
 	count := 0
-	for _, writes := range byNamespace {
-		count += len(*writes)
-	}
-	live := make([]replayedWrite, 0, count)
 	for _, prefix := range slices.Sorted(maps.Keys(byNamespace)) {
-		writes := *byNamespace[prefix]
-		slices.SortFunc(writes, inOrder)
-		for i, w := range writes {
-			if next := i + 1; next < len(writes) && writes[next].key == w.key {
-				r.events[writes[next].position].Prev = w.entry
-			} else if w.entry != nil {
-				live = append(live, w)
-				o.namespaced += min(1, len(prefix))
-			}
+		left := r.linkNamespace(*byNamespace[prefix])
+		live, count = append(live, left), count+len(left)
+		if prefix != "" {
+			o.namespaced += len(left)
 		}
 	}
 	// Keys without a namespace belong between the others.
 	if byNamespace[""] != nil && len(byNamespace) > 1 {
-		slices.SortFunc(live, inOrder)
+		live = [][]replayedWrite{slices.Concat(live...)}
+		slices.SortFunc(live[0], compareWrites)
 	}
-	o.entries = sortedTree(len(live), func(i int) (string, *Entry) { return live[i].key, live[i].entry })
 	byNode := map[string][]string{}
-	for _, w := range live {
-		if w.node != "" {
-			byNode[w.node] = append(byNode[w.node], w.key)
+	o.entries = sortedTree(count, func(int) (string, *Entry) {
+		for len(live[0]) == 0 {
+			live = live[1:]
 		}
-	}
+		w := live[0][0]
+		live[0] = live[0][1:]
+		if w.node != "" {
+			byNode[w.node] = appendDoubling(byNode[w.node], w.key)
+		}
+		return w.key, w.entry
+	})
 	o.byNode = keyIndexOf(byNode)
 	return o
+}
+
+// linkNamespace links the events of some writes. It returns the writes that are still live, by key, in the memory of those given.
+func (r *replayer) linkNamespace(writes []replayedWrite) []replayedWrite {
+	slices.SortFunc(writes, compareWrites)
+	live := writes[:0]
+	for i, w := range writes {
+		if next := i + 1; next < len(writes) && writes[next].key == w.key {
+			r.events[writes[next].position].Prev = w.entry
+		} else if w.entry != nil {
+			live = append(live, w)
+		}
+	}
+	return live
+}
+
+func compareWrites(a, b replayedWrite) int {
+	if order := strings.Compare(a.key, b.key); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.position, b.position)
 }
 
 // recordEvents keeps the books for each event, and puts those into the history that are still part of it.

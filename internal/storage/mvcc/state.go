@@ -41,6 +41,22 @@ func (s *state) collection(name string) *collection {
 	return &collection{name: name, changed: s.removedRevision, trimmedRevision: s.removedRevision}
 }
 
+// entriesOf is collection(name).entries. Every request reads some collections that are empty, and this makes no stand-in for them.
+func (s *state) entriesOf(name string) tree[*Entry] {
+	if c := s.collections.get(name); c != nil {
+		return c.entries
+	}
+	return tree[*Entry]{}
+}
+
+// lastChangeOf is collection(name).changed, for entriesOf's reason.
+func (s *state) lastChangeOf(name string) int64 {
+	if c := s.collections.get(name); c != nil {
+		return c.changed
+	}
+	return s.removedRevision
+}
+
 // compactRevisionOf returns the oldest revision at which c can be read. A quiet
 // collection's is far older than the history, which spares its clients a relist.
 func (s *state) compactRevisionOf(c *collection) int64 {

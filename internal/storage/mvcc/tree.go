@@ -57,7 +57,7 @@ func buildTree[V any](content map[string]V) tree[V] {
 	return sortedTree(len(pairs), func(i int) (string, V) { return pairs[i].key, pairs[i].value })
 }
 
-// sortedTree returns the tree of a number of keys, which at gives in their order.
+// sortedTree returns the tree of a number of keys, which at gives in their order. It is called once for each, in turn.
 func sortedTree[V any](count int, at func(int) (string, V)) tree[V] {
 	const fill = maxNodeKeys * 3 / 4
 	var level []*node[V]
