@@ -27,6 +27,8 @@ const (
 	floodRate, floodHeadroom = 256 << 20, 128 << 20
 	// smallHeap is the size up to which a collection takes a few milliseconds.
 	smallHeap = 32 << 20
+	// largeHeap is the size from which the next burst would spend much of its time on getting back what a trim gave away.
+	largeHeap = 256 << 20
 )
 
 // A heap is what the runtime says of its memory, in bytes.
@@ -53,7 +55,7 @@ func tendMemory(ctx context.Context) {
 	headstart.End()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	var before, trimmedAt uint64
+	var before, trimmedAt, collectedAt uint64
 	var pages programPages
 	for ticks, percent, quiet := 0, 0, 0; ; ticks++ {
 		h := readHeap()
@@ -73,7 +75,10 @@ func tendMemory(ctx context.Context) {
 			}
 			debug.FreeOSMemory()
 			pages.release()
-			trimmedAt = h.allocated
+			trimmedAt, collectedAt = h.allocated, h.allocated
+		case quiet == restTicks && h.worthCollecting(h.allocated-collectedAt):
+			runtime.GC()
+			collectedAt = h.allocated
 		case ticks == 1:
 			pages.release() // a server that is busy from its start has no more use for those of the start
 		case quiet >= restTicks:
@@ -89,9 +94,17 @@ func tendMemory(ctx context.Context) {
 }
 
 // worthTrimming reports whether what has been allocated since the last trim calls for another, after some quiet ticks.
-// A trim is a whole collection, so a large heap is not trimmed for little garbage in each short pause.
+// A trim is a whole collection, so a heap is not trimmed for little garbage in each short pause, and a large one in none.
 func (h heap) worthTrimming(allocated uint64, quiet int) bool {
-	return allocated > leastTrimmed && (allocated > h.live/2 || allocated > h.live/16 && quiet >= longRestTicks)
+	if quiet >= longRestTicks {
+		return allocated > max(leastTrimmed, h.live/16)
+	}
+	return h.live < largeHeap && allocated > max(leastTrimmed, h.live/2)
+}
+
+// worthCollecting reports whether a large heap is to be collected in a short pause, which spares the next burst that work.
+func (h heap) worthCollecting(allocated uint64) bool {
+	return h.live >= largeHeap && allocated > h.live/2
 }
 
 // collectAt returns the GOGC for a heap that allocates so many bytes a second. With Go's default, a small busy one spends a third

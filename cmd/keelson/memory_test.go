@@ -23,16 +23,24 @@ func TestHeadroomFollowsTheHeapAndTheLoad(t *testing.T) {
 	}
 }
 
-func TestALargeHeapIsTrimmedForLittleOnlyAfterALongRest(t *testing.T) {
+func TestWhatAPauseDoesToAHeap(t *testing.T) {
 	const mb = 1 << 20
-	large := heap{live: 1000 * mb}
-	for _, c := range []struct {
-		allocated uint64
-		quiet     int
-		want      bool
-	}{{600 * mb, restTicks, true}, {100 * mb, restTicks, false}, {100 * mb, longRestTicks, true}, {20 * mb, longRestTicks, false}} {
-		if got := large.worthTrimming(c.allocated, c.quiet); got != c.want {
-			t.Errorf("after %d MB and %d quiet ticks, a trim is worth it: %v, want %v", c.allocated/mb, c.quiet, got, c.want)
+	for name, c := range map[string]struct {
+		live, allocated uint64
+		quiet           int
+		trim, collect   bool
+	}{
+		"small, much garbage":                 {100 * mb, 60 * mb, restTicks, true, false},
+		"small, little garbage":               {100 * mb, 20 * mb, restTicks, false, false},
+		"small, little garbage, a long rest":  {100 * mb, 20 * mb, longRestTicks, true, false},
+		"large, much garbage":                 {1000 * mb, 600 * mb, restTicks, false, true},
+		"large, little garbage":               {1000 * mb, 100 * mb, restTicks, false, false},
+		"large, little garbage, a long rest":  {1000 * mb, 100 * mb, longRestTicks, true, false},
+		"large, next to nothing, a long rest": {1000 * mb, 20 * mb, longRestTicks, false, false},
+	} {
+		h := heap{live: c.live}
+		if trim, collect := h.worthTrimming(c.allocated, c.quiet), h.worthCollecting(c.allocated); trim != c.trim || collect != c.collect {
+			t.Errorf("%s: trimmed %v and collected %v, want %v and %v", name, trim, collect, c.trim, c.collect)
 		}
 	}
 }

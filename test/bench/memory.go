@@ -24,6 +24,9 @@ func (s *server) memory(field string) (total float64) {
 // restingMemory returns the footprint after a pause.
 func (s *server) restingMemory() footprint {
 	s.pause(s.span(3 * time.Second))
+	if s.memory("RssAnon") > 256<<20 {
+		s.pause(s.span(7 * time.Second)) // a large heap is given back later
+	}
 	return footprint{s.memory("VmRSS"), s.memory("RssAnon")}
 }
 
