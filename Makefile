@@ -20,7 +20,10 @@ THROUGH_A_HOST := ^Test(Transcripts|ExecAndAttach|PortForward|Logs|Proxies|Aggre
 # The tests say where they want another level than the default.
 unexport KEELSON_KUBERNETES_VERSION
 
-.PHONY: build test pytest race cover apidiff api-baseline vet lint generate dist bench
+.PHONY: build test pytest race cover apidiff api-baseline vet lint generate dist bench profile
+
+# With cmd/keelson/default.pgo, these would compile every library a second time.
+test pytest cover vet lint: export GOFLAGS := $(shell go env GOFLAGS) -pgo=off
 
 build:
 	CGO_ENABLED=0 go build -ldflags='-X main.version=$(VERSION)' -o bin/keelson ./cmd/keelson
@@ -93,3 +96,8 @@ dist:
 
 bench: build
 	cd test && go run ./bench -kube-apiserver='$(abspath $(KUBE_APISERVER))' -etcd='$(abspath $(ETCD))' -doc=../docs/performance.md $(BENCH_FLAGS)
+
+# Without -trimpath, the profile would name this machine's folders.
+profile:
+	CGO_ENABLED=0 go build -trimpath -pgo=off -o bin/keelson-profiled ./cmd/keelson
+	cd test && go run ./bench -keelson=../bin/keelson-profiled -profile=../cmd/keelson/default.pgo

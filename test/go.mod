@@ -7,6 +7,7 @@ replace github.com/keelson/keelson => ../
 require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/google/go-cmp v0.7.0
+	github.com/google/pprof v0.0.0-20260402051712-545e8a4df936
 	github.com/keelson/keelson v0.0.0
 	go.etcd.io/etcd/server/v3 v3.7.0
 	golang.org/x/net v0.62.0

@@ -54,10 +54,11 @@ func install(progress io.Writer) (string, error) {
 	}
 	// The two modules share their commits, but not the tags that a pseudo-version counts from.
 	version := regexp.MustCompile(`^.*\d{14}-([0-9a-f]{12})$`).ReplaceAllString(own.Version, "$1")
-	build := exec.Command("go", "install", "-mod=readonly", keelsonModule+"/cmd/keelson@"+version)
+	// With the command's profile, Go would compile anew every library that it has in its cache.
+	build := exec.Command("go", "install", "-mod=readonly", "-pgo=off", keelsonModule+"/cmd/keelson@"+version)
 	released := version != ""
 	if !released {
-		build = exec.Command("go", "install", "-mod=readonly", "./cmd/keelson")
+		build = exec.Command("go", "install", "-mod=readonly", "-pgo=off", "./cmd/keelson")
 		build.Dir = filepath.Dir(own.Dir)
 		version = fmt.Sprintf("checkout-%.6x", sha256.Sum256([]byte(build.Dir)))
 	}

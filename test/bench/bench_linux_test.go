@@ -4,12 +4,15 @@ import (
 	"context"
 	"encoding/xml"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/google/pprof/profile"
 
 	"github.com/keelson/keelson"
 	"github.com/keelson/keelson/test/harness"
@@ -145,5 +148,18 @@ func TestChartKeepsThePartsOfEarlierRuns(t *testing.T) {
 func TestCountTextAcrossReads(t *testing.T) {
 	if found, err := countText(iotest.OneByteReader(strings.NewReader("mark mar markmark")), "mark", -1); found != 3 || err != nil {
 		t.Errorf("found %d (%v)", found, err)
+	}
+}
+
+func TestAProfileNamesNoProgram(t *testing.T) {
+	b, path := scratchDocument(t), filepath.Join(t.TempDir(), "default.pgo")
+	b.progress = io.Discard
+	harness.Must(t, b.writeProfile(t.Context(), path))
+	data, err := os.ReadFile(path)
+	harness.Must(t, err)
+	written, err := profile.ParseData(data)
+	harness.Must(t, err)
+	if written.DurationNanos == 0 || len(written.Mapping) == 0 || written.Mapping[0].File != "" {
+		t.Errorf("the profile lasts %d ns, and has the mappings %v", written.DurationNanos, written.Mapping)
 	}
 }

@@ -195,6 +195,9 @@ func (s *server) cost(label string, l load) figure {
 
 // metered returns the server's CPU time for each of the operations that work reports.
 func (s *server) metered(label string, work func() (operations int)) figure {
+	if s.profiles != nil {
+		defer s.sampleCPU()()
+	}
 	began, before := time.Now(), s.cpu()
 	operations := float64(work())
 	f := figure{label, (s.cpu() - before).Seconds() / operations, seconds}

@@ -71,10 +71,16 @@ func main() {
 	flag.IntVar(&b.etcdPods, "etcd-pods", 20_000, "How many Pods it stores on etcd.")
 	flag.StringVar(&b.manifests, "manifests", "", "A folder of YAML manifests for the part storage/others, with a subfolder for each project. Without it, they are skipped.")
 	chosen := flag.String("parts", strings.Join(names, ","), "The parts to measure. storage stands for all those below it.")
+	profilePath := flag.String("profile", "", "Measure nothing, and write to this file a CPU profile of keelson's usual requests, for the compiler.")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := b.run(ctx, strings.Split(*chosen, ","), os.Stdout)
+	var err error
+	if *profilePath != "" {
+		err = b.writeProfile(ctx, *profilePath)
+	} else {
+		err = b.run(ctx, strings.Split(*chosen, ","), os.Stdout)
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

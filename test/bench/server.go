@@ -15,6 +15,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/keelson/keelson/internal/auth/pki"
 )
 
@@ -50,6 +52,8 @@ type server struct {
 	trust       *tls.Config
 	// withoutEtcd leaves etcd's CPU time and memory out of the figures.
 	withoutEtcd bool
+	// profiles, unless it is nil, gets a CPU profile of each load.
+	profiles *[]*profile.Profile
 	// startup runs from the first exec, which is etcd's if there is one, until the server is ready.
 	startup time.Duration
 }

@@ -21,7 +21,7 @@ var buildBinary = sync.OnceValue(func() (err error) {
 		return err
 	}
 	// It is built in its own module, which has the dependencies that only the command needs.
-	out, err := exec.Command("go", "build", "-C", "../..", "-o", binaryDir, "./cmd/keelson").CombinedOutput()
+	out, err := exec.Command("go", "build", "-C", "../..", "-pgo=off", "-o", binaryDir, "./cmd/keelson").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
