@@ -49,7 +49,7 @@ func loadBases(tx *bbolt.Tx) (*baseTable, error) {
 	}
 	return t, bucket.ForEach(func(key, value []byte) error {
 		id := readNumber(key)
-		if len(value) < 4 || binary.BigEndian.Uint32(value) != checksum(id, value[4:]) {
+		if len(value) < 4 || binary.BigEndian.Uint32(value) != checksum(number(id), value[4:]) {
 			return fmt.Errorf("base %d fails its checksum", id)
 		}
 		parentID, width := binary.Uvarint(value[4:])
@@ -124,7 +124,7 @@ func (j *Journal) useBase(tx *bbolt.Tx, base *packed.Base) (int64, error) {
 	j.digest += baseTerm(id)
 	start := len(j.buffer)
 	j.buffer = append(binary.AppendUvarint(append(j.buffer, 0, 0, 0, 0), uint64(parentID)), base.Stored()...)
-	binary.BigEndian.PutUint32(j.buffer[start:], checksum(id, j.buffer[start+4:]))
+	binary.BigEndian.PutUint32(j.buffer[start:], checksum(number(id), j.buffer[start+4:]))
 	return id, bucket.Put(number(id), j.buffer[start:])
 }
 

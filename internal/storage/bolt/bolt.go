@@ -148,7 +148,7 @@ func (j *Journal) Replay(visit func(mvcc.Record) error) error {
 		defer releasePages(j.db, tx.Size())
 		decoder := newRecordDecoder(j.bases.byID)
 		return tx.Bucket(recordsBucket).ForEach(func(key, value []byte) error {
-			record, err := decoder.decode(readNumber(key), value)
+			record, err := decoder.decode(key, value)
 			if err != nil {
 				return err
 			}

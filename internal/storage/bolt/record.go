@@ -23,9 +23,10 @@ import (
 // No collection's name is empty, so the byte after expires tells the two kinds apart.
 const recordHead, recordTexts = 4 + 8 + 8, 7
 
-func checksum(revision int64, body []byte) uint32 {
+// checksum covers a key, as number gives it, and a value.
+func checksum(key, body []byte) uint32 {
 	table := crc32.MakeTable(crc32.Castagnoli)
-	return crc32.Update(crc32.Checksum(number(revision), table), table, body)
+	return crc32.Update(crc32.Checksum(key, table), table, body)
 }
 
 // AppendRecord encodes a record plain, without its revision. That is how backups hold records.
@@ -50,7 +51,7 @@ func appendRecord(out []byte, record mvcc.Record, baseID int64) []byte {
 	} else {
 		out = entry.AppendData(out)
 	}
-	binary.BigEndian.PutUint32(out[start:], checksum(entry.Revision, out[start+4:]))
+	binary.BigEndian.PutUint32(out[start:], checksum(number(entry.Revision), out[start+4:]))
 	return out
 }
 
@@ -69,7 +70,7 @@ func cutBaseID(data []byte) (id int64, rest []byte) {
 
 // DecodeRecord decodes a plain record. It copies what it returns out of data.
 func DecodeRecord(revision int64, data []byte) (mvcc.Record, error) {
-	return newRecordDecoder(nil).decode(revision, data)
+	return newRecordDecoder(nil).decode(number(revision), data)
 }
 
 // A recordDecoder gives the records that it decodes the same strings for the same text.
@@ -85,8 +86,9 @@ func newRecordDecoder(bases map[int64]storedBase) *recordDecoder {
 	return &recordDecoder{bases: bases, texts: map[string]string{}, pairs: map[string]mvcc.Pairs{}}
 }
 
-func (d *recordDecoder) decode(revision int64, data []byte) (mvcc.Record, error) {
-	if len(data) < recordHead || binary.BigEndian.Uint32(data) != checksum(revision, data[4:]) {
+func (d *recordDecoder) decode(key, data []byte) (mvcc.Record, error) {
+	revision := readNumber(key)
+	if len(data) < recordHead || binary.BigEndian.Uint32(data) != checksum(key, data[4:]) {
 		return mvcc.Record{}, fmt.Errorf("the record of revision %d fails its checksum", revision)
 	}
 	baseID, rest := cutBaseID(data)

@@ -15,7 +15,7 @@ func FuzzRecordBehindItsChecksum(f *testing.F) {
 		f.Add(whole[:size])
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		first, err := DecodeRecord(7, append(binary.BigEndian.AppendUint32(nil, checksum(7, body)), body...))
+		first, err := DecodeRecord(7, append(binary.BigEndian.AppendUint32(nil, checksum(number(7), body)), body...))
 		if err != nil {
 			return
 		}
