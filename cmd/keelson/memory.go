@@ -16,8 +16,8 @@ const (
 	// A server that allocates less than quietBytes in each of restTicks is at rest.
 	quietBytes = 256 << 10
 	restTicks  = 3
-	// longRestTicks is when a pause has become more than a gap between bursts.
-	longRestTicks = 15
+	// longRestTicks is when a pause has become more than a gap between bursts. A large heap has more to lose, and waits for largeRestTicks.
+	longRestTicks, largeRestTicks = 15, 20
 	// leastTrimmed is how much must have been allocated since the last trim.
 	leastTrimmed = 16 << 20
 	// leastHeadroom is the garbage that may always gather between two collections. In a burst, a heap may grow to burstHeap.
@@ -96,10 +96,13 @@ func tendMemory(ctx context.Context) {
 // worthTrimming reports whether what has been allocated since the last trim calls for another, after some quiet ticks.
 // A trim is a whole collection, so a heap is not trimmed for little garbage in each short pause, and a large one in none.
 func (h heap) worthTrimming(allocated uint64, quiet int) bool {
-	if quiet >= longRestTicks {
+	switch {
+	case h.live >= largeHeap && quiet < largeRestTicks:
+		return false
+	case quiet >= longRestTicks:
 		return allocated > max(leastTrimmed, h.live/16)
 	}
-	return h.live < largeHeap && allocated > max(leastTrimmed, h.live/2)
+	return allocated > max(leastTrimmed, h.live/2)
 }
 
 // worthCollecting reports whether a large heap is to be collected in a short pause, which spares the next burst that work.

@@ -35,8 +35,8 @@ func TestWhatAPauseDoesToAHeap(t *testing.T) {
 		"small, little garbage, a long rest":  {100 * mb, 20 * mb, longRestTicks, true, false},
 		"large, much garbage":                 {1000 * mb, 600 * mb, restTicks, false, true},
 		"large, little garbage":               {1000 * mb, 100 * mb, restTicks, false, false},
-		"large, little garbage, a long rest":  {1000 * mb, 100 * mb, longRestTicks, true, false},
-		"large, next to nothing, a long rest": {1000 * mb, 20 * mb, longRestTicks, false, false},
+		"large, little garbage, a long rest":  {1000 * mb, 100 * mb, largeRestTicks, true, false},
+		"large, next to nothing, a long rest": {1000 * mb, 20 * mb, largeRestTicks, false, false},
 	} {
 		h := heap{live: c.live}
 		if trim, collect := h.worthTrimming(c.allocated, c.quiet), h.worthCollecting(c.allocated); trim != c.trim || collect != c.collect {
