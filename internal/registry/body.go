@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,14 +18,48 @@ import (
 
 	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/structwalk"
+	"github.com/keelson/keelson/internal/observability/fastpath"
 	"github.com/keelson/keelson/internal/resource"
 )
 
 // Decode reads the body of a create or update and fills in its defaults.
 func (reg *Registry) Decode(req *resource.Request, format codec.Format, body []byte) (resource.Object, error) {
+	return reg.decodeRequest(req, body, func() (resource.Object, codec.Decoded, error) { return reg.decode(req.Resource, format, body) })
+}
+
+// DecodeNew is Decode for a create. It also returns what CreateFrom needs, which may be nil.
+func (reg *Registry) DecodeNew(req *resource.Request, format codec.Format, body []byte) (resource.Object, *Body, error) {
+	r := req.Resource
+	if !r.HasGeneratedSchema() {
+		obj, err := reg.Decode(req, format, body)
+		return obj, nil, err
+	}
+	digest, name := codec.DigestBesidesName(format, body)
+	obj, err := reg.decodeRequest(req, body, func() (resource.Object, codec.Decoded, error) {
+		if r.Type != reflect.TypeFor[corev1.Pod]() {
+			return reg.decode(r, format, body)
+		}
+		var pod *corev1.Pod
+		if fastpath.LikePods.Try(func() bool { pod = reg.likePods.copyOf(digest); return pod != nil }) {
+			if name != nil {
+				pod.Name = string(name) // on which no default of a Pod depends
+			}
+			return pod, codec.Decoded{}, nil
+		}
+		obj, decoded, err := reg.decode(r, format, body)
+		if err == nil && len(decoded.StrictErrors) == 0 {
+			reg.likePods.note(digest, obj.(*corev1.Pod))
+		}
+		return obj, decoded, err
+	})
+	return obj, &Body{digest}, err
+}
+
+// decodeRequest runs a decoder of a body, and turns what that finds into the request's warnings or its error.
+func (reg *Registry) decodeRequest(req *resource.Request, body []byte, decode func() (resource.Object, codec.Decoded, error)) (resource.Object, error) {
 	r := req.Resource
 	step := req.Trace.Begin(resource.StepDefaults, "", "")
-	obj, decoded, err := reg.decode(r, format, body)
+	obj, decoded, err := decode()
 	var otherVersion *otherVersionError
 	if err == nil || errors.As(err, &otherVersion) {
 		err = cmp.Or(applyFieldValidation(req, decoded.StrictErrors), err)

@@ -6,7 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/keelson/keelson/internal/encoding/codec"
+	"github.com/keelson/keelson/internal/encoding/fieldmanager"
 	"github.com/keelson/keelson/internal/resource"
 	"github.com/keelson/keelson/internal/resource/validation"
 	"github.com/keelson/keelson/internal/storage/mvcc"
@@ -20,13 +20,13 @@ func (reg *Registry) Create(req *resource.Request, obj resource.Object) (resourc
 	return reg.CreateFrom(req, obj, nil)
 }
 
-// A Body is what Decode has made an object of.
+// A Body is what DecodeNew has made an object of.
 type Body struct {
-	Format codec.Format
-	Data   []byte
+	// digest leaves out the object's name.
+	digest fieldmanager.Digest
 }
 
-// CreateFrom is Create for an object that is as Decode made it of source, which spares work that like bodies repeat. source may be nil.
+// CreateFrom is Create for an object that is as DecodeNew made it of source, which spares work that like bodies repeat. source may be nil.
 func (reg *Registry) CreateFrom(req *resource.Request, obj resource.Object, source *Body) (resource.Result, error) {
 	defer reg.writes.begin(req).end()
 	if req.Name == "" {

@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/encoding/fieldmanager"
 	"github.com/keelson/keelson/internal/encoding/jsonscan"
 	"github.com/keelson/keelson/internal/resource"
@@ -41,8 +40,8 @@ func (reg *Registry) trackCreateFast(req *resource.Request, tracker *resource.Fi
 	write := fieldmanager.Write{Manager: managerOf(req), Now: reg.now(), Live: tracker.Blank}
 	var digest *fieldmanager.Digest
 	// Which fields a built-in kind's defaults set follows from the body, whatever the name. Nobody owns that.
-	if source != nil && req.Resource.HasGeneratedSchema() {
-		digest = new(codec.DigestBesidesName(source.Format, source.Data))
+	if source != nil {
+		digest = &source.digest
 		if entries, ok := tracker.Fast.CreateAgain(write, *digest); ok {
 			setManagedFields(obj, entries)
 			return true

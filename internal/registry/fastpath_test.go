@@ -106,14 +106,14 @@ func (s *side) do(name string, w write) (outcome string, stored resource.Object)
 		req.Resource = s.res.Sub("status")
 	}
 	var result resource.Result
-	obj, err := s.Decode(req, codec.JSON, w.body)
+	obj, source, err := s.DecodeNew(req, codec.JSON, w.body)
 	switch {
 	case w.verb == "apply":
 		result, err = s.Patch(req, types.ApplyYAMLPatchType, w.body, w.force)
 	case w.verb == "strategic":
 		result, err = s.Patch(req, types.StrategicMergePatchType, w.body, false)
 	case err == nil && w.verb == "create":
-		result, err = s.CreateFrom(req, obj, &registry.Body{Format: codec.JSON, Data: w.body})
+		result, err = s.CreateFrom(req, obj, source)
 	case err == nil:
 		result, err = s.Update(req, obj)
 	}

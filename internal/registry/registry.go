@@ -52,6 +52,7 @@ type Registry struct {
 	since      map[schema.GroupVersion]level.Release
 	writes     *inProgress
 	fieldCache *fieldmanager.Cache
+	likePods   *likePods
 	merged     *atomic.Pointer[mergedSet]
 	log        *slog.Logger
 	// trackingFailures keeps a client that repeats a write from filling the log.
@@ -98,7 +99,7 @@ func New(config Config) *Registry {
 	}
 	return &Registry{
 		store: config.Store, level: config.Level, types: config.Types, now: config.Now, builtIn: resource.NewSet(served), byType: byType, since: since,
-		writes: &inProgress{}, fieldCache: &fieldmanager.Cache{}, merged: &atomic.Pointer[mergedSet]{},
+		writes: &inProgress{}, fieldCache: &fieldmanager.Cache{}, likePods: &likePods{}, merged: &atomic.Pointer[mergedSet]{},
 		log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), trackingFailures: &rate.Sometimes{Interval: time.Second},
 		podDeletionPause: config.PodDeletionPause,
 	}

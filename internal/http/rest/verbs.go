@@ -15,7 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/utils/ptr"
 
-	"github.com/keelson/keelson/internal/registry"
+	"github.com/keelson/keelson/internal/encoding/codec"
 	"github.com/keelson/keelson/internal/resource"
 )
 
@@ -43,43 +43,50 @@ func (x *exchange) list() error {
 }
 
 func (x *exchange) create() error {
-	obj, source, err := x.readObject("CreateOptions")
+	format, body, err := x.readObject("CreateOptions")
 	if err != nil {
 		return err
 	}
+	obj, source, err := x.Registry.DecodeNew(x.req, format, body)
+	if err != nil {
+		return err
+	}
+	x.r.Exchanged.NoteRequest(obj)
 	return x.sendWritten(x.Registry.CreateFrom(x.req, obj, source))
 }
 
 func (x *exchange) update() error {
-	obj, _, err := x.readObject("UpdateOptions")
+	format, body, err := x.readObject("UpdateOptions")
 	if err != nil {
 		return err
 	}
+	obj, err := x.Registry.Decode(x.req, format, body)
+	if err != nil {
+		return err
+	}
+	x.r.Exchanged.NoteRequest(obj)
 	x.req.MayCreate = x.mayCreate
 	return x.sendWritten(x.Registry.Update(x.req, obj))
 }
 
-func (x *exchange) readObject(optionsKind string) (resource.Object, *registry.Body, error) {
+// readObject reads the body of a create or an update, and its options.
+func (x *exchange) readObject(optionsKind string) (codec.Format, []byte, error) {
 	format, err := x.bodyFormat()
 	if err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
 	body, err := x.readBody()
 	if err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
 	x.readWriteOptions()
 	errs := metavalidation.ValidateCreateOptions(&metav1.CreateOptions{
 		DryRun: x.r.Query["dryRun"], FieldManager: x.req.FieldManager, FieldValidation: x.req.FieldValidation,
 	})
 	if len(errs) > 0 {
-		return nil, nil, invalidOptions(optionsKind, errs)
+		return "", nil, invalidOptions(optionsKind, errs)
 	}
-	obj, err := x.Registry.Decode(x.req, format, body)
-	if err == nil {
-		x.r.Exchanged.NoteRequest(obj)
-	}
-	return obj, &registry.Body{Format: format, Data: body}, err
+	return format, body, nil
 }
 
 func (x *exchange) patch() error {

@@ -34,13 +34,15 @@ const (
 	CompileRules
 	PublishSchema
 	Names
+	LikePods
 	count
 )
 
 var (
 	names = [count]string{
 		"json_decode", "json_encode", "protobuf_decode", "protobuf_to_json", "json_as_yaml", "track_create", "track_update", "apply",
-		"apply_text", "strategic_merge", "strategic_sections", "compare", "prune", "schema", "cel", "compile_rules", "publish_schema", "names",
+		"apply_text", "strategic_merge", "strategic_sections", "compare", "prune", "schema", "cel", "compile_rules", "publish_schema",
+		"names", "like_pods",
 	}
 	off      = os.Getenv("KEELSON_FAST_PATHS") == "off"
 	declines [count]atomic.Uint64
